@@ -1,0 +1,18 @@
+"""Sizes beyond which deccal refuses, before it allocates anything."""
+
+from deccal.base.errors import InputError
+
+CLASSES = 10_000
+DIMENSIONS = 10_000
+LEVELS = 10_000
+MEMBERS = 100_000
+ACTIONS = 100_000
+CONTEXT_COLUMNS = 500
+FITS = 10_000  # values of `by`
+MODEL_BYTES = 2 * 1024**3  # unpacked
+MAGNITUDE = 1e100  # squares and sums of larger numbers overflow
+
+
+def require_at_most(count: float, limit: int, what: str, remedy: str) -> None:
+    if count > limit:
+        raise InputError(f"{count:,.0f} {what} is more than the limit of {limit:,}. {remedy}")
