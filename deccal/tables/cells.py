@@ -1,0 +1,139 @@
+"""Reading columns as numbers, keys or context."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from deccal.base.errors import InputError
+from deccal.tables import spelling
+from deccal.tables.table import Floats, Labels, Table, first
+
+
+def as_text(table: Table, column: int) -> pl.Series:
+    cells = table.cells(column)
+    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
+        raise InputError(
+            f"{table.name}, column {table.header[column]!r} holds values of type {cells.dtype}. "
+            "Store one number, date or text in each cell."
+        )
+    return cells.cast(pl.String)
+
+
+def read_numbers(table: Table, columns: Sequence[int]) -> Floats:
+    """(rows, columns), with NaN for missing cells."""
+    values = np.empty((len(table), len(columns)))
+    textual = []
+    for position, column in enumerate(columns):
+        cells = table.cells(column)
+        if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+            values[:, position] = cells.cast(pl.Float64).to_numpy()
+        else:
+            textual.append(position)
+    if textual:
+        parsed = _parse(table, [columns[position] for position in textual])
+        values[:, textual] = parsed.to_numpy().reshape(len(textual), len(table)).T
+    return values
+
+
+def _parse(table: Table, columns: list[int]) -> pl.Series:
+    """The columns end to end, so that a wide table takes no more calls than a narrow one."""
+    cells = pl.concat([as_text(table, column) for column in columns])
+    conventions = table.conventions
+    has_comma = cells.str.contains(",", literal=True).any()
+    mark = conventions.decimal
+    if mark is None and (has_comma or cells.str.contains(".", literal=True).any()):
+        mark = conventions.settle_decimal([table.cells(column).name for column in columns])
+    point_is_usual = conventions.separator in (",", None)
+    if mark == "." or (mark is None and point_is_usual):
+        plain = cells.cast(pl.Float64, strict=False)
+        if plain.null_count() == cells.null_count():
+            return plain
+
+    def refuse(position: int, problem: str) -> InputError:
+        return table.refuse(columns[position // len(table)], position % len(table), problem)
+
+    text = spelling.tidy(cells)
+    if (position := first(text.is_not_null() & ~spelling.is_number(text))) is not None:
+        raise refuse(
+            position,
+            "is not a number. Write it without units, currency or percent signs, "
+            "or leave the cell empty if it is missing.",
+        )
+    if mark is None:
+        position = first(text.str.contains("," if point_is_usual else "[.,]"))
+        if position is not None:
+            raise refuse(
+                position,
+                "may hold a decimal mark or a thousands separator. "
+                "Say which mark the decimals have: --decimal . or --decimal ,",
+            )
+        mark = "."
+    values = spelling.parse(text, mark)
+    if (position := first(text.is_not_null() & values.is_null())) is not None:
+        raise refuse(
+            position,
+            f"does not fit {mark!r}, the decimal mark of this table. Use one mark throughout, "
+            f"or pass --decimal {spelling.OTHER_MARK[mark]} if that is the one.",
+        )
+    return values
+
+
+def canonical(text: pl.Series) -> pl.Series:
+    """One spelling for a value that programs write in several: 1 and 1.0, TRUE and true."""
+    text = text.str.strip_chars().str.normalize("NFC")
+    for pattern, replacement in (
+        (r"^(-?[0-9]+)[.,](?:0{1,2}|0{4,})$", "${1}"),  # three zeros may be thousands
+        (r"^(-?[0-9]+),([0-9]{1,2}|[0-9]{4,})$", "${1}.${2}"),
+        (r"^(?i:true)$", "true"),
+        (r"^(?i:false)$", "false"),
+        (r"^([0-9-]{10})[T ]([0-9:]{8})(?:\.0+)?$", "${1} ${2}"),
+        (r"^([0-9-]{10}) 00:00:00$", "${1}"),
+        (r"^'([=+@-])", "${1}"),  # the writer's guard against formulas
+    ):
+        text = text.str.replace(pattern, replacement)
+    return text.replace("", None)
+
+
+def canonical_labels(labels: Sequence[str]) -> list[str]:
+    return canonical(pl.Series(labels, dtype=pl.String)).fill_null("").to_list()
+
+
+def key_cells(table: Table, column: int) -> pl.Series:
+    """Canonical text. Only an empty cell is missing: NA may be Namibia, and None a diagnosis."""
+    text = as_text(table, column)
+    if table.cells(column).dtype.is_float():
+        text = text.replace("NaN", None)
+    distinct = text.drop_nulls().unique()
+    return text.replace(distinct, canonical(distinct)) if len(distinct) else text
+
+
+def read_keys(table: Table, columns: Sequence[int]) -> Labels:
+    """One label a row. Several columns are joined as `a / b`, and are missing if any of them is."""
+    parts = [key_cells(table, column) for column in columns]
+    if len(parts) > 1:
+        parts = [part.str.replace_all("/", "//", literal=True) for part in parts]
+    joined = parts[0]
+    for part in parts[1:]:
+        joined = joined + " / " + part
+    return np.array(joined.to_list(), dtype=object)
+
+
+def holds_numbers(table: Table, column: int) -> bool:
+    """Whether a context column is numeric. Codes with leading zeros are categories."""
+    dtype = table.cells(column).dtype
+    if dtype != pl.String:
+        return dtype.is_numeric()
+    text = spelling.tidy(table.cells(column))
+    is_number = spelling.is_number(text)
+    if not is_number.any() or text.str.contains("^0[0-9]+$").any():
+        return False
+    stray = first(text.is_not_null() & ~is_number)
+    if stray is not None and is_number.sum() > text.count() / 2:
+        raise table.refuse(
+            column,
+            stray,
+            "is not a number, though most of the column is. Correct it, "
+            f"or pass --categorical {table.header[column].strip()} if these are categories.",
+        )
+    return stray is None

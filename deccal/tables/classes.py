@@ -1,0 +1,106 @@
+"""Classes from column names, and outcomes matched to them."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import polars as pl
+
+from deccal.base.errors import InputError, listed, nearest
+from deccal.tables.cells import canonical_labels, key_cells
+from deccal.tables.names import fold, stems
+from deccal.tables.spelling import MISSING
+from deccal.tables.table import Labels, Table, first
+
+_NO_AND_YES = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y"))
+
+
+def _loose(label: str) -> str:
+    folded = fold(label)
+    return {"false": "0", "true": "1"}.get(folded, folded)
+
+
+def matcher(classes: Sequence[str]) -> Callable[[str], str | None]:
+    """A function from a label to the class spelled so, or to the only one spelled nearly so."""
+    exact = set(classes)
+    near: dict[str, str | None] = {}
+    for each in classes:
+        near[_loose(each)] = None if _loose(each) in near else each
+    return lambda label: label if label in exact else near.get(_loose(label))
+
+
+def distinct_labels(table: Table, column: int) -> list[str]:
+    return key_cells(table, column).drop_nulls().unique(maintain_order=True).to_list()
+
+
+def name_classes(names: Sequence[str], labels: Sequence[str], table: str) -> list[str]:
+    """The class of each column: its name, less the shared words whose removal best fits `labels`."""
+    candidates = [canonical_labels(each) for each in stems(names)]
+    candidates = [each for each in candidates if len(set(each)) == len(names)]
+    if not candidates:
+        raise InputError(f"{table}: two of the columns {listed(names)} name the same class. Select one.")
+
+    def fitted(classes: list[str]) -> int:
+        return len(set(map(matcher(classes), labels)) - {None})
+
+    classes = max(candidates, key=fitted)
+    # Headers are often re-cased, so the outcomes have the better claim to the spelling.
+    match, seen = matcher(classes), set(labels)
+    spelled = {match(label): label for label in reversed(labels)}
+    return [each if each in seen else spelled.get(each, each) for each in classes]
+
+
+def name_two_classes(name: str, labels: Sequence[str], positive: str | None, table: str) -> list[str]:
+    """The other class, then the one whose probability column `name` holds."""
+    present = list({_loose(label): label for label in reversed(labels)}.values())
+    known = [label for label in present if label.casefold() not in MISSING]
+    usual = next((pair for pair in _NO_AND_YES if known and set(map(fold, known)) <= set(pair)), None)
+    if usual:
+        classes = [matcher(known)(each) or each for each in usual]
+    else:
+        classes = present if len(known) == 1 else known  # beside one other label, "None" is a class
+    if len(classes) != 2:
+        raise InputError(
+            f"{table}: the single column {name!r} can forecast two classes, but the outcomes are "
+            f"{listed(sorted(present))}. Give a column for each class."
+        )
+    match = matcher(classes)
+    if positive is not None:
+        chosen = match(canonical_labels([positive])[0])
+        if chosen is None:
+            raise InputError(
+                f"--positive {positive!r} is not among the outcomes of {table}: {listed(classes)}."
+            )
+    else:
+        # The whole name or its end, longest first: p_not_spam is about not_spam, not about spam.
+        ends = [each[0] for each in stems([name]) if name.endswith(each[0])][::-1]
+        chosen = next(filter(None, map(match, ends)), None)
+        if usual and name.casefold() in ("y", "n"):
+            chosen = None
+        if chosen is None and usual:
+            chosen = classes[1]
+        elif chosen is None or _negates(name, chosen):
+            raise InputError(
+                f"{table}: it is not clear which of {listed(sorted(classes))} column {name!r} forecasts. "
+                "Name that class with --positive."
+            )
+    return [*(each for each in classes if each != chosen), chosen]
+
+
+def _negates(name: str, label: str) -> bool:
+    return fold(name).removesuffix(fold(label)).rstrip("_.").split("_")[-1] in ("not", "non", "no")
+
+
+def read_labels(table: Table, column: int, classes: Sequence[str]) -> Labels:
+    """Each row's class. NA and its like are missing unless a class has that name."""
+    cells, match = key_cells(table, column), matcher(classes)
+    found: dict[str | None, str | None] = {None: None}
+    for label in cells.drop_nulls().unique(maintain_order=True):
+        found[label] = match(label)
+        if found[label] is None and label.casefold() not in MISSING:
+            raise table.refuse(
+                column,
+                first(cells == pl.Series([label])) or 0,
+                f"is none of the forecast's classes, which are {listed(classes)}.{nearest(label, classes)} "
+                "Correct it, or name a forecast column after each class, as in p_cat for cat.",
+            )
+    return np.array([found[label] for label in cells.to_list()], dtype=object)

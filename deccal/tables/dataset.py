@@ -1,0 +1,204 @@
+"""From a table and the roles of its columns to arrays."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import attrs
+import numpy as np
+
+from deccal.base import limits
+from deccal.base.errors import InputError, listed
+from deccal.tables.cells import holds_numbers, read_keys, read_numbers
+from deccal.tables.classes import distinct_labels, read_labels
+from deccal.tables.columns import Columns, ContextColumn, Form
+from deccal.tables.forecasts import find_forecast, read_forecast
+from deccal.tables.join import join_outcomes, name_outcomes
+from deccal.tables.long import long_column, recognise, widen
+from deccal.tables.names import Names, fold
+from deccal.tables.source import Source
+from deccal.tables.table import Floats, Labels, Table, first
+from deccal.tables.times import Times, read_times
+
+_TOTALS = ("total", "totals", "grand_total", "sum")
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Dataset:
+    """A table's arrays, all with one entry for each row of `table`.
+
+    `values` is (n,) or (n, d) for a point, (n, k) or (n, k, d) for samples, (n, len(levels)) for
+    quantiles, (n, len(classes)) for probabilities and logits, and (n, 2) for a normal's mean and sd.
+    """
+
+    table: Table  # with one row for each forecast
+    columns: Columns  # settled: what a model should remember
+    form: Form
+    names: tuple[str, ...]  # of the columns that the forecast was read from
+    values: Floats
+    levels: tuple[float, ...]
+    classes: tuple[str, ...]
+    context: Mapping[str, Floats | Labels]
+    by: Labels | None
+    outcomes: Floats | Labels | None = None
+    weights: Floats | None = None
+    time: Times | None = None
+    groups: Labels | None = None
+
+    def parameter(self, name: str) -> Floats:
+        """Any other column as numbers, such as a cost that differs by row."""
+        column = Names(self.table.name, self.table.header).find(name, "a parameter of the loss")
+        return read_numbers(self.table, [column])[:, 0]
+
+
+def extract(table: Table, columns: Columns, outcomes_from: Table | None = None) -> Dataset:
+    """Forecasts with their outcomes, for a fit or an audit."""
+    if not len(table):
+        raise InputError(f"{table.name} has column names but no rows. Check that it was exported in full.")
+    if outcomes_from is not None:
+        columns = name_outcomes(outcomes_from, columns)
+    table, columns, wide = _one_row_each(table, columns)
+    if outcomes_from is not None:
+        table = join_outcomes(table, outcomes_from, columns)
+    names = Names(table.name, table.header)
+    if not columns.outcome:
+        raise InputError(
+            f"Name the outcome's column with --outcome, or a table that has it with --outcomes-from. "
+            f"{table.name} has {listed(names.names)}."
+        )
+    outcome = names.select(columns.outcome, "--outcome", _named(names, attrs.evolve(columns, outcome=())))
+    columns = attrs.evolve(columns, outcome=tuple(names[column] for column in outcome))
+    _refuse_totals(table, outcome)
+    labels = distinct_labels(table, outcome[0]) if columns.has_classes and not columns.classes else []
+    data = _forecasts(table, names, columns, wide, labels)
+
+    outcomes: Floats | Labels
+    if columns.has_classes:
+        outcomes = read_labels(table, outcome[0], data.classes)
+        used = np.array([label is not None for label in outcomes])
+    else:
+        numbers = read_numbers(table, outcome)
+        outcomes = numbers if len(outcome) > 1 else numbers[:, 0]
+        used = np.isnan(numbers).sum(axis=1) == 0
+    blank = np.isnan(data.values).reshape(len(table), -1)
+    used &= ~(blank.all(axis=1) if data.form == "samples" else blank.any(axis=1))
+    return _with_design(attrs.evolve(data, outcomes=outcomes), names, used)
+
+
+def extract_forecasts(table: Table, columns: Columns) -> Dataset:
+    """Forecasts alone, to predict or decide. The outcome, weight, time and group may be absent."""
+    table, columns, wide = _one_row_each(table, columns)
+    return _forecasts(table, Names(table.name, table.header), columns, wide, [])
+
+
+def stream_forecasts(source: Source, columns: Columns, rows: int | None = None) -> Iterator[Dataset]:
+    """`extract_forecasts` on each batch. A long table is one batch, as its rows may be in any order."""
+    is_long = long_column(Names(source.name, source.header), columns) is not None
+    for table in [source.read()] if is_long else source.batches(rows):
+        data = extract_forecasts(table, columns)
+        columns = data.columns
+        yield data
+
+
+def _one_row_each(table: Table, columns: Columns) -> tuple[Table, Columns, tuple[str, ...]]:
+    """Also gives the names or globs that find the forecast in the returned table."""
+    columns = recognise(table, columns)
+    table, wide = (table, columns.forecast) if columns.long is None else widen(table, columns)
+    return table, columns, wide
+
+
+def _named(names: Names, columns: Columns) -> set[int]:
+    """The columns that have been given a role by name, which no glob may take."""
+    given = [*columns.forecast, *columns.outcome, *columns.group, *columns.by, columns.weight, columns.time]
+    given += [each.name for each in columns.context]
+    return {column for name in given if name is not None for column in names.like(name)}
+
+
+def _forecasts(
+    table: Table, names: Names, columns: Columns, wide: tuple[str, ...], labels: Sequence[str]
+) -> Dataset:
+    assert columns.form is not None
+    in_wide = attrs.evolve(columns, forecast=wide)
+    context = _context(table, names, in_wide)
+    in_wide = attrs.evolve(in_wide, context=tuple(context))
+    layout = find_forecast(names, in_wide, _named(names, in_wide), labels)
+    by = [names.find(name, "--by") for name in columns.by]
+    inputs = {*layout.positions, *context.values(), *by}
+    for name in columns.outcome:
+        if any(names[column] == name for column in inputs.intersection(names.like(name))):
+            raise InputError(
+                f"Column {name!r} of {table.name} is the outcome, so it cannot also be in the forecast, "
+                "--context or --by: it is unknown when a forecast is made."
+            )
+    return Dataset(
+        table=table,
+        columns=attrs.evolve(layout.columns, forecast=columns.forecast) if columns.long else layout.columns,
+        form=columns.form,
+        names=tuple(names[column] for column in layout.positions),
+        values=read_forecast(table, layout),
+        levels=layout.levels,
+        classes=tuple(each.label for each in layout.columns.classes),
+        context={
+            each.name: read_numbers(table, [column])[:, 0]
+            if each.kind == "numeric"
+            else read_keys(table, [column])
+            for each, column in context.items()
+        },
+        by=read_keys(table, by) if by else None,
+    )
+
+
+def _context(table: Table, names: Names, columns: Columns) -> dict[ContextColumn, int]:
+    """Each context column with its kind settled. One with a kind keeps the name that the model knows."""
+    spared = _named(names, attrs.evolve(columns, context=()))
+    found: dict[int, ContextColumn] = {}
+    for each in columns.context:
+        for column in names.select([each.name], "--context", spared):
+            if each.kind is not None:
+                found[column] = ContextColumn(
+                    names[column] if names.is_glob(each.name) else each.name, each.kind
+                )
+            else:
+                found.setdefault(column, ContextColumn(names[column]))
+    limits.require_at_most(len(found), limits.CONTEXT_COLUMNS, "context columns", "Select fewer.")
+    return {
+        ContextColumn(
+            each.name, each.kind or ("numeric" if holds_numbers(table, column) else "categorical")
+        ): column
+        for column, each in found.items()
+    }
+
+
+def _with_design(data: Dataset, names: Names, used: np.typing.NDArray[np.bool_]) -> Dataset:
+    """Add weights, times and groups, which every row in `used` must have."""
+    table, columns = data.table, data.columns
+
+    def require(column: int, is_missing: np.typing.NDArray[np.bool_], what: str) -> None:
+        if (row := first(is_missing & used)) is not None:
+            raise table.refuse(column, row, f"is not {what}. Fill it in, or remove the row.")
+
+    weights = time = None
+    if columns.weight is not None:
+        column = names.find(columns.weight, "--weight")
+        weights = read_numbers(table, [column])[:, 0]
+        require(column, ~np.isfinite(weights) | (weights < 0), "a finite weight of 0 or more")
+    if columns.time is not None:
+        column = names.find(columns.time, "--time")
+        time = read_times(table, column)
+        require(column, ~np.isfinite(time), "a time")
+    group = [names.find(name, "--group") for name in columns.group]
+    for column in group:
+        require(column, np.array([key is None for key in read_keys(table, [column])]), "a group")
+    return attrs.evolve(data, weights=weights, time=time, groups=read_keys(table, group) if group else None)
+
+
+def _refuse_totals(table: Table, outcome: Sequence[int]) -> None:
+    """A spreadsheet's last row of sums would pass for one huge outcome."""
+    filled = np.flatnonzero(
+        np.any([cells.tail(50).is_not_null().to_numpy() for cells in table.frame], axis=0)
+    )
+    if len(table) < 3 or not len(filled):
+        return
+    row = max(0, len(table) - 50) + int(filled[-1])
+    for column, cell in enumerate(table.frame.row(row)):
+        is_total = isinstance(cell, str) and fold(cell).rstrip(":") in _TOTALS and column not in outcome
+        if is_total and (table.cells(column) == cell).sum() == 1:
+            raise table.refuse(column, row, "marks a row of totals, which is no forecast. Remove the row.")

@@ -1,0 +1,165 @@
+"""The forecast's columns, in the order and shape that each form needs."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import attrs
+import numpy as np
+
+from deccal.base import limits
+from deccal.base.errors import InputError, counted, listed
+from deccal.tables.cells import read_numbers
+from deccal.tables.classes import name_classes, name_two_classes
+from deccal.tables.columns import ClassColumn, Columns
+from deccal.tables.levels import read_levels
+from deccal.tables.names import Names, fold, pair_by_name
+from deccal.tables.table import Floats, Table, first
+
+_SPREAD = re.compile(r"(.*[\W_])?(sd|std|stdev|stddev|sigma|scale|se)([\W_].*)?")
+
+
+@attrs.frozen
+class Layout:
+    """Where a forecast is in a table, and the `Columns` that will find it again."""
+
+    columns: Columns
+    positions: Sequence[int]
+    shape: tuple[int, ...]  # of one row
+    levels: tuple[float, ...] = ()
+
+
+def find_forecast(names: Names, columns: Columns, spared: Collection[int], labels: Sequence[str]) -> Layout:
+    """`labels` are the distinct outcomes, from which classes are named if they are not yet settled."""
+    role, dimensions = f"--{columns.form}", len(columns.outcome)
+    found = names.select(columns.forecast, role, spared)
+    limits.require_at_most(dimensions, limits.DIMENSIONS, "outcome columns", "Select fewer.")
+    if columns.form == "point":
+        return _point(names, columns, found)
+    if columns.form == "samples":
+        limits.require_at_most(len(found) / max(1, dimensions), limits.MEMBERS, "members", "Select fewer.")
+        return (
+            _vector_samples(names, columns, spared)
+            if dimensions > 1
+            else Layout(columns, found, (len(found),))
+        )
+    if dimensions > 1:
+        raise InputError(
+            f"{role} forecasts one outcome, not {listed(columns.outcome)}. "
+            "Choose one, or use --point or --samples for a vector."
+        )
+    if columns.form == "normal":
+        return _normal(names, columns, found)
+    if columns.form == "quantiles":
+        limits.require_at_most(len(found), limits.LEVELS, "quantile levels", "Select fewer.")
+        levels = read_levels([names[column] for column in found], columns.interval_width, names.table)
+        ordered, positions = zip(*sorted(zip(levels, found, strict=True)), strict=True)
+        return Layout(columns, positions, (len(found),), ordered)
+    limits.require_at_most(len(found), limits.CLASSES, "classes", "Merge the rarest.")
+    return _classes(names, columns, found, labels)
+
+
+def read_forecast(table: Table, layout: Layout) -> Floats:
+    values = read_numbers(table, layout.positions).reshape(len(table), *layout.shape)
+    form = layout.columns.form
+    if form == "normal" and (row := first(values[:, 1] <= 0)) is not None:
+        raise table.refuse(
+            layout.positions[1],
+            row,
+            "is no standard deviation, which must be above 0. --normal takes the mean first.",
+        )
+    if layout.columns.has_classes and layout.shape == (1,):
+        if form == "logits":  # the log-odds, split so that an infinite one stays a certainty
+            return np.hstack([np.minimum(-values, 0), np.minimum(values, 0)])
+        if (row := first(np.abs(values[:, 0] - 0.5) > 0.5 + 1e-6)) is not None:
+            raise table.refuse(
+                layout.positions[0],
+                row,
+                "is no probability. Divide percentages by 100, and pass log-odds with --logits.",
+            )
+        values = values.clip(0, 1)
+        return np.hstack([1 - values, values])
+    return values
+
+
+def _named(names: Names, columns: Columns, found: Sequence[int], shape: tuple[int, ...]) -> Layout:
+    """Forms with a fixed set of columns remember names in place of globs."""
+    return Layout(attrs.evolve(columns, forecast=tuple(names[column] for column in found)), found, shape)
+
+
+def _point(names: Names, columns: Columns, found: list[int]) -> Layout:
+    given = [names[column] for column in found]
+    if columns.outcome and len(found) != len(columns.outcome):
+        raise InputError(
+            f"{names.table}: --point has {counted(len(found), 'column')} ({listed(given)}) and --outcome has "
+            f"{len(columns.outcome)} ({listed(columns.outcome)}). Give one forecast for each outcome, "
+            "or use --samples for an ensemble."
+        )
+    if len(columns.outcome) > 1:
+        is_listed = not any(map(names.is_glob, columns.forecast))
+        found = [found[position] for position in _pair(given, columns.outcome, is_listed, names.table)]
+    return _named(names, columns, found, (len(found),) if len(found) > 1 else ())
+
+
+def _pair(given: Sequence[str], outcomes: Sequence[str], is_listed: bool, table: str) -> list[int]:
+    """A list pairs by position unless its names say otherwise; a glob pairs by name or not at all."""
+    by_name, in_order = pair_by_name(given, outcomes), list(range(len(given)))
+    if is_listed and by_name in (None, in_order):
+        return in_order
+    if not is_listed and by_name is not None:
+        return by_name
+    raise InputError(
+        f"{table}: it is not clear which of {listed(given)} forecasts which of {listed(outcomes)}. "
+        "List both by name in the same order, as in --point forecast_a,forecast_b --outcome a,b."
+    )
+
+
+def _vector_samples(names: Names, columns: Columns, spared: Collection[int]) -> Layout:
+    groups = [names.select([pattern], "--samples", spared) for pattern in columns.forecast]
+    members = [[names[column] for column in group] for group in groups]
+    orders = [pair_by_name(each, members[0]) for each in members]
+    by_name = pair_by_name([pattern.strip("*") or pattern for pattern in columns.forecast], columns.outcome)
+    if len(groups) != len(columns.outcome) or None in orders or by_name not in (None, [*range(len(groups))]):
+        raise InputError(
+            f"{names.table}: samples of the vector {listed(columns.outcome)} need one glob for each outcome, "
+            "in the same order and over members named alike, as in --samples 'a_*,b_*' --outcome a,b."
+        )
+    grid = np.array([np.array(group)[order] for group, order in zip(groups, orders, strict=True)]).T
+    return Layout(columns, grid.ravel().tolist(), grid.shape)
+
+
+def _normal(names: Names, columns: Columns, found: list[int]) -> Layout:
+    is_spread = [bool(_SPREAD.fullmatch(fold(names[column]))) for column in found]
+    is_listed = not any(map(names.is_glob, columns.forecast))
+    if not is_listed and is_spread == [True, False]:
+        found, is_spread = found[::-1], is_spread[::-1]
+    if len(found) != 2 or is_spread == [True, False] or not (is_listed or is_spread == [False, True]):
+        raise InputError(
+            f"{names.table}: --normal needs the mean's column and then the standard deviation's, as in "
+            f"--normal mean,sd. It was given {listed(names[column] for column in found)}."
+        )
+    return _named(names, columns, found, (2,))
+
+
+def _classes(names: Names, columns: Columns, found: list[int], labels: Sequence[str]) -> Layout:
+    given = [names[column] for column in found]
+    classes = columns.classes
+    if not classes and len(found) == 1:
+        other, positive = name_two_classes(given[0], labels, columns.positive, names.table)
+        classes = (ClassColumn(other, None), ClassColumn(positive, given[0]))
+    elif not classes:
+        pairs = map(ClassColumn, name_classes(given, labels, names.table), given)
+        # Sorted, so that neither a model nor its ties depend on the order of the columns.
+        classes = tuple(sorted(pairs, key=lambda each: _natural(each.label)))
+    positions = [
+        names.find(each.column, f"class {each.label!r}") for each in classes if each.column is not None
+    ]
+    if extra := sorted(set(found) - set(positions)):
+        raise InputError(
+            f"{names.table}: {listed(names[column] for column in extra)} would be classes that the model was "
+            "not fitted on. Rename or remove those columns, or fit again with them."
+        )
+    return Layout(attrs.evolve(columns, classes=classes), positions, (len(positions),))
+
+
+def _natural(label: str) -> tuple[float, str]:
+    return (float(label) if re.fullmatch(r"-?\d+(\.\d+)?", label) else np.inf, label)

@@ -1,0 +1,197 @@
+"""Long tables, with a row for each level, sample or class, turned into one row for each forecast."""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+import polars as pl
+
+from deccal.base import limits
+from deccal.base.errors import InputError, counted, listed, warn
+from deccal.tables import spelling
+from deccal.tables.cells import key_cells, read_numbers
+from deccal.tables.columns import Columns, Form
+from deccal.tables.names import Names, is_index
+from deccal.tables.table import Positions, Table, first
+
+_SCORINGUTILS: dict[str, Form] = {
+    "quantile_level": "quantiles",
+    "sample_id": "samples",
+    "predicted_label": "probabilities",
+}
+_HUBVERSE: dict[str, Form] = {"quantile": "quantiles", "sample": "samples", "pmf": "probabilities"}
+_MOST_CELLS = 500_000_000
+
+
+def long_column(names: Names, columns: Columns) -> str | None:
+    """The column that makes this table long, going by the header alone."""
+    if columns.long is not None:
+        return columns.long
+    value = "value" if "output_type" in names else "predicted"
+    keys = ["output_type_id"] if "output_type" in names else list(_SCORINGUTILS)
+    if columns.form is not None and [names.like(each) for each in columns.forecast] != [names.like(value)]:
+        return None
+    # Beside a single forecast column, sample_id may well be the id of a specimen.
+    if columns.form not in (None, "samples"):
+        keys = [key for key in keys if key != "sample_id"]
+    return next((key for key in keys if key in names and value in names), None)
+
+
+def recognise(table: Table, columns: Columns) -> Columns:
+    """Fill in what the columns of a scoringutils or hubverse table imply."""
+    names = Names(table.name, table.header)
+    key = long_column(names, columns)
+    if columns.form is None:
+        if key == "output_type_id" and "output_type" in names:
+            columns = attrs.evolve(columns, form=_only_type(table, names), forecast=("value",))
+        elif key in _SCORINGUTILS:
+            columns = attrs.evolve(columns, form=_SCORINGUTILS[key], forecast=("predicted",))
+        else:
+            raise InputError(
+                f"Say which columns of {table.name} hold the forecast, with --point, --samples, --quantiles, "
+                f"--probabilities, --logits or --normal. Its columns are {listed(names.names)}."
+            )
+    if key is not None and not columns.outcome and "observed" in names:
+        columns = attrs.evolve(columns, outcome=("observed",))
+    return attrs.evolve(columns, long=key)
+
+
+def _output_types(table: Table, names: Names) -> pl.Series:
+    return key_cells(table, names.find("output_type", "the output type")).str.to_lowercase()
+
+
+def _only_type(table: Table, names: Names) -> Form:
+    types = sorted(_output_types(table, names).drop_nulls().unique())
+    usable = [each for each in types if each in _HUBVERSE]
+    if len(usable) != 1:
+        raise InputError(
+            f"{table.name} has the output types {listed(types)}. Choose quantile, sample or pmf with "
+            "--quantiles value, --samples value or --probabilities value."
+        )
+    return _HUBVERSE[usable[0]]
+
+
+def of_output_type(table: Table, form: Form | None) -> Table:
+    """The rows of a hubverse table that have this form. Other tables are returned whole."""
+    names = Names(table.name, table.header)
+    if "output_type" not in names or "output_type_id" not in names or not len(table):
+        return table
+    types = _output_types(table, names)
+    wanted = [name for name, each in _HUBVERSE.items() if each == form]
+    rows = np.flatnonzero(types.is_in(wanted).fill_null(False).to_numpy())
+    if not len(rows):
+        raise InputError(
+            f"{table.name} has no rows for --{form}: its output types are "
+            f"{listed(sorted(types.drop_nulls().unique()))}. Choose a form that it has."
+        )
+    return table.take(rows)
+
+
+def number_rows(keys: Sequence[pl.Series], height: int) -> tuple[Positions, Positions]:
+    """Number the distinct rows of `keys` as they first appear. Also gives each one's first row."""
+    if not keys:
+        return np.zeros(height, dtype=np.int64), np.arange(min(1, height))
+    frame = pl.DataFrame({str(position): key for position, key in enumerate(keys)})
+    firsts = frame.with_row_index("row").select(pl.col("row").min().over(frame.columns)).to_series()
+    starts, numbers = np.unique(firsts.to_numpy().astype(np.int64), return_inverse=True)
+    return numbers, starts
+
+
+def widen(table: Table, columns: Columns) -> tuple[Table, tuple[str, ...]]:
+    """One row for each combination of the other columns, and the names of the forecast's new columns."""
+    if columns.form in ("point", "normal") or len(columns.forecast) != 1 or len(columns.outcome) > 1:
+        raise InputError(
+            f"{table.name} is a long table, with a row for each {columns.long!r}. Name its one column of "
+            "values with --quantiles, --samples, --probabilities or --logits, and one outcome."
+        )
+    table = of_output_type(table, columns.form)
+    names = Names(table.name, table.header)
+    key = names.find(columns.long or "", "--long")
+    value = names.find(columns.forecast[0], f"--{columns.form}")
+    outcome = [column for name in columns.outcome for column in names.like(name)]
+    dropped = {key, value, *names.like("output_type")}
+    kept = [column for column, name in enumerate(names.names) if column not in dropped and not is_index(name)]
+    unit = [column for column in kept if column not in outcome]
+    forecasts, starts = number_rows([key_cells(table, column) for column in unit], len(table))
+    for column in outcome:
+        _require_one_outcome(table, column, starts[forecasts])
+
+    values = read_numbers(table, [value])[:, 0]
+    keys = _keys(table, key, columns, np.isnan(values))
+    if (row := first(keys.is_null().to_numpy() & ~np.isnan(values))) is not None:
+        raise table.refuse(key, row, "does not say what the row's value forecasts. Fill it in.")
+    rows = np.flatnonzero(keys.is_not_null().to_numpy())
+    if not len(rows):
+        raise InputError(f"{table.name} has no forecasts: column {names[key]!r} is empty. Check the file.")
+    keys, forecasts = keys.gather(rows), forecasts[rows]
+    _require_distinct(table.take(rows), key, keys, forecasts, [names[column] for column in unit])
+
+    slots, suffixes = _slots(keys, forecasts, columns)
+    limits.require_at_most(
+        len(starts) * len(suffixes), _MOST_CELLS, "cells", f"Check that {names[key]!r} is the right column."
+    )
+    grid = np.full((len(suffixes), len(starts)), np.nan)
+    grid[slots, forecasts] = values[rows]
+    counts = np.bincount(forecasts, minlength=len(starts))
+    short = (counts > 0) & (counts < len(suffixes))
+    if columns.form != "samples" and (row := first(short)) is not None:
+        warn(
+            f"{table.name}: in {counted(int(short.sum()), 'forecast')}, there is not every "
+            f"{names[key]!r} (first on {table.line(starts[row])}). Such forecasts count as missing. "
+            "To use them, keep only the values that all forecasts have."
+        )
+    added = {
+        f"{columns.forecast[0]}_{suffix}": pl.Series(cells, nan_to_null=True)
+        for suffix, cells in zip(suffixes, grid, strict=True)
+    }
+    return table.take(starts).keep(kept).extend(added), tuple(added)
+
+
+def _keys(table: Table, key: int, columns: Columns, is_blank: np.typing.NDArray[np.bool_]) -> pl.Series:
+    if columns.form != "quantiles":
+        keys = key_cells(table, key)
+        return keys.set(spelling.is_missing(keys) & pl.Series(is_blank), None)
+    levels = read_numbers(table, [key])[:, 0]
+    if (row := first((levels < 0) | (levels > 1))) is not None:
+        raise table.refuse(key, row, "is no quantile level. Write levels from 0 to 1.")
+    return pl.Series(levels.round(7 if table.cells(key).dtype == pl.Float32 else 12), nan_to_null=True)
+
+
+def _slots(keys: pl.Series, forecasts: Positions, columns: Columns) -> tuple[Positions, list[str]]:
+    """The new column of each row, and the end of each new column's name."""
+    if columns.form == "samples":  # ids need not recur from one forecast to the next
+        ranks = pl.DataFrame({"of": forecasts}).select(pl.int_range(pl.len()).over("of"))
+        slots = ranks.to_series().to_numpy()
+        return slots, [str(member + 1) for member in range(slots.max() + 1)]
+    distinct = keys.unique().sort().to_list()
+    limits.require_at_most(len(distinct), limits.LEVELS, f"values of {columns.long!r}", "Check that column.")
+    if columns.form == "quantiles":
+        distinct = [f"q{np.format_float_positional(level, trim='0')}" for level in distinct]
+    return keys.rank("dense").to_numpy().astype(np.int64) - 1, distinct
+
+
+def _require_one_outcome(table: Table, column: int, firsts: Positions) -> None:
+    cells = key_cells(table, column)
+    if (row := first(cells.ne_missing(cells.gather(firsts)))) is not None:
+        raise table.refuse(
+            column,
+            row,
+            f"differs from the outcome of the same forecast on {table.line(firsts[row])}. "
+            "Correct it, or add a column that tells the two forecasts apart.",
+        )
+
+
+def _require_distinct(table: Table, key: int, keys: pl.Series, forecasts: Positions, unit: list[str]) -> None:
+    numbers, starts = number_rows([pl.Series(forecasts), keys], len(table))
+    if (row := first(starts[numbers] != np.arange(len(table)))) is not None:
+        raise table.refuse(
+            key,
+            row,
+            f"repeats {table.line(starts[numbers[row]])} for the same {listed(unit)}. "
+            "Remove one, or add a column that tells the two forecasts apart.",
+        )
+    if keys.n_unique() > 1 and np.bincount(forecasts).max() == 1:
+        raise InputError(
+            f"{table.name}: no two rows agree in {listed(unit)}, so each would be a forecast of its own. "
+            "Remove the columns that change within a forecast, such as a row number."
+        )

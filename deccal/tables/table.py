@@ -1,0 +1,101 @@
+"""Rows of a file, with what is needed to read their cells and to point at them in a message."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import attrs
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from deccal.base.errors import InputError
+from deccal.tables import spelling
+
+Floats = NDArray[np.float64]
+Labels = NDArray[np.object_]  # str, or None where missing
+Positions = NDArray[np.int64]
+
+
+@attrs.define(eq=False)
+class Conventions:
+    """What holds for a whole file, shared by its batches.
+
+    The decimal mark and the order of day and month are settled when first needed, by reading as far
+    as it takes, and never change afterwards.
+    """
+
+    scan: Callable[[], Iterator[pl.DataFrame]]
+    separator: str | None = None  # None for Parquet and workbooks
+    bom: bool = False
+    decimal: str | None = None
+    day_first: bool | None = None
+    _searched: bool = False
+    day_first_by_column: dict[str, bool] = attrs.field(factory=dict, init=False)
+
+    def settle_decimal(self, columns: Sequence[str] = ()) -> str | None:
+        """The mark that `columns` prove, or else the one on which all columns of numbers agree."""
+        if self.decimal is None and self.separator is not None and not self._searched:
+            self.decimal, self._searched = self._search(columns), True
+        return self.decimal
+
+    def _search(self, columns: Sequence[str]) -> str | None:
+        if columns:
+            for frame in self.scan():
+                if mark := spelling.proven_mark(spelling.tidy(pl.concat(frame[each] for each in columns))):
+                    return mark
+        for frame in self.scan():
+            marked = (cells for cells in frame if cells.str.contains("[.,]").any())
+            texts = (spelling.tidy(cells).drop_nulls() for cells in marked)
+            marks = {spelling.proven_mark(text) for text in texts if spelling.is_number(text).all()} - {None}
+            if marks:
+                return marks.pop() if len(marks) == 1 else None
+        return None
+
+
+@attrs.frozen(eq=False)
+class Table:
+    """A whole table or one batch of it. Columns are addressed by position in `header`."""
+
+    name: str
+    header: tuple[str, ...]  # as written: perhaps empty, padded or repeated
+    frame: pl.DataFrame  # named by ids, since polars takes some real names for patterns
+    lines: Positions  # where each row starts in the file, from 1
+    conventions: Conventions
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def cells(self, column: int) -> pl.Series:
+        return self.frame.to_series(column)
+
+    def line(self, row: int) -> str:
+        """`line 12` for text, `row 12` for Parquet and workbooks."""
+        return f"{'line' if self.conventions.separator else 'row'} {self.lines[row]}"
+
+    def place(self, row: int) -> str:
+        """`sales.csv, line 12`, for the row at this position from 0."""
+        return f"{self.name}, {self.line(row)}"
+
+    def refuse(self, column: int, row: int, problem: str) -> InputError:
+        """An error that names a cell and its value, followed by `problem`."""
+        value = self.cells(column)[row]
+        shown = "an empty cell" if value is None else repr(str(value)[:60])
+        return InputError(f"{self.place(row)}, column {self.header[column].strip()!r}: {shown} {problem}")
+
+    def take(self, rows: Positions) -> "Table":
+        return attrs.evolve(self, frame=self.frame[rows], lines=self.lines[rows])
+
+    def keep(self, columns: Sequence[int]) -> "Table":
+        frame = pl.DataFrame([self.cells(column) for column in columns])
+        return attrs.evolve(self, header=tuple(self.header[column] for column in columns), frame=frame)
+
+    def extend(self, columns: Mapping[str, pl.Series]) -> "Table":
+        first = max(map(int, self.frame.columns), default=-1) + 1
+        added = [cells.alias(str(index)) for index, cells in enumerate(columns.values(), first)]
+        frame = pl.DataFrame([*self.frame, *added])
+        return attrs.evolve(self, header=(*self.header, *columns), frame=frame)
+
+
+def first(mask: pl.Series | NDArray[np.bool_]) -> int | None:
+    """The first position at which `mask` holds."""
+    found = np.flatnonzero(mask.fill_null(False).to_numpy() if isinstance(mask, pl.Series) else mask)
+    return int(found[0]) if len(found) else None

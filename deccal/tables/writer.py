@@ -1,0 +1,179 @@
+"""Writing a table back with new columns, whole or batch by batch."""
+
+import gzip
+import os
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from itertools import chain
+from numbers import Integral, Real
+from pathlib import Path
+from typing import BinaryIO, cast
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from deccal.base.errors import InputError, listed
+from deccal.base.files import PathLike, replacing
+from deccal.tables.names import Names
+from deccal.tables.table import Table
+
+Part = tuple[Table, Mapping[str, ArrayLike]]
+
+_FORMULA = r"^(?:\s*[=+@＝＋＠－-]|[\t\r])"
+_SIGNED_NUMBER = r"^ *[+-](?:[0-9.,'’\s]*(?:[eE][+-]?[0-9]+)?%?|(?i:inf|infinity)) *$"
+_PARQUET = (".parquet", ".pq")
+_TABBED = (".tsv", ".tab")
+
+
+def refuse_overwrite(output: PathLike, inputs: Iterable[PathLike | None]) -> None:
+    """Refuse an output that is one of the inputs, under whatever name or link."""
+    if os.fspath(output) == "-" or not os.path.isfile(output):  # noqa: PTH113 (this one never raises)
+        return
+    for each in inputs:
+        if each is not None and _is_same_file(each, Path(output)):
+            raise InputError(f"The output {output} is also the input {each}. Give the output another name.")
+
+
+def _is_same_file(given: PathLike, output: Path) -> bool:
+    try:
+        status = os.fstat(sys.stdin.fileno()) if os.fspath(given) == "-" else Path(given).stat()
+        return os.path.samestat(status, output.stat())
+    except (OSError, ValueError):  # an input that is not a file cannot be overwritten
+        return False
+
+
+def write_table(path: PathLike, parts: Iterable[Part], inputs: Iterable[PathLike | None] = ()) -> int:
+    """Write each batch's own columns and then its new ones, and return the number of rows.
+
+    The name of `path` gives the format, and "-" is CSV on standard output. NaN and None are written
+    as missing. A file is replaced only once every batch has been written.
+    """
+    refuse_overwrite(path, inputs)
+    name = Path(path).name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix not in ("", ".csv", ".txt", *_TABBED) and not name.endswith(_PARQUET):
+        raise InputError(f"Cannot write {path}: name it .csv, .tsv, .csv.gz, .tsv.gz or .parquet.")
+    tables = (_extended(table, added) for table, added in parts)
+    if os.fspath(path) == "-":
+        sys.stdout.flush()
+        rows = _write_text(sys.stdout.buffer, tables, tabbed=False, allow_bom=False)
+        sys.stdout.buffer.flush()
+        return rows
+    with ExitStack() as stack:
+        file = stack.enter_context(replacing(path))
+        if suffix in _PARQUET:
+            return _write_parquet(file, tables, Path(path))
+        if name.endswith(".gz"):
+            # Without a name or a time in the header, the same table gives the same bytes.
+            file = cast(BinaryIO, stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0)))
+        return _write_text(file, tables, tabbed=suffix in _TABBED, allow_bom=True)
+
+
+def _extended(table: Table, added: Mapping[str, ArrayLike]) -> Table:
+    names = Names(table.name, table.header)
+    if clash := [name for name in added if name in names]:
+        raise InputError(
+            f"{table.name} already has {listed(clash)}, which the result would add. "
+            "Rename or remove those columns first."
+        )
+    columns = {name: _series(values) for name, values in added.items()}
+    for name, cells in columns.items():
+        if len(cells) != len(table):
+            raise InputError(f"{name!r} has {len(cells):,} values for {len(table):,} rows. Give one a row.")
+    return table.extend(columns)
+
+
+def _series(values: ArrayLike) -> pl.Series:
+    array = np.asarray(values)
+    if array.dtype != object and array.ndim == 1:
+        return pl.Series(array, nan_to_null=True)
+    cells = [None if isinstance(cell, float) and np.isnan(cell) else cell for cell in array.tolist()]
+    kinds = {type(cell) for cell in cells if cell is not None}
+    if not kinds:
+        return pl.Series(cells, dtype=pl.Null)
+    if bool not in kinds and all(issubclass(kind, Real) for kind in kinds):
+        whole = all(issubclass(kind, Integral) for kind in kinds)
+        return pl.Series(cells, dtype=pl.Int64 if whole else pl.Float64, strict=False)
+    return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+
+
+def _guarded(text: pl.Series) -> pl.Series:
+    """An apostrophe before whatever a spreadsheet would run."""
+    risky = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
+    return ("'" + text).zip_with(risky.fill_null(False), text).alias(text.name) if risky.any() else text
+
+
+def _writable(table: Table, column: int) -> pl.Series:
+    cells = table.cells(column)
+    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
+        raise InputError(
+            f"{table.name}, column {table.header[column]!r} holds values of type {cells.dtype}, "
+            "which a text table cannot. Write to a .parquet file."
+        )
+    if cells.dtype == pl.Duration:
+        cells = cells.dt.to_string("iso")
+    return _guarded(cells.cast(pl.String)) if cells.dtype in (pl.String, pl.Categorical, pl.Enum) else cells
+
+
+def _write_text(file: BinaryIO, tables: Iterator[Table], *, tabbed: bool, allow_bom: bool) -> int:
+    start = next(tables)
+    conventions = start.conventions
+    was_semicolon = conventions.separator == ";"
+    # In a comma-separated table only the forecast's own cells can make the mark a comma.
+    mark = conventions.decimal if conventions.separator == "," else conventions.settle_decimal()
+    comma = mark == "," or (mark is None and was_semicolon)
+    separator = "\t" if tabbed else ";" if was_semicolon or (comma and conventions.separator != ",") else ","
+
+    def write(frame: pl.DataFrame) -> None:
+        file.write(frame.write_csv(include_header=False, separator=separator, decimal_comma=comma).encode())
+
+    if allow_bom and conventions.bom:  # without it, Excel takes UTF-8 for the local code page
+        file.write("\ufeff".encode())
+    header = _guarded(pl.Series(start.header, dtype=pl.String)).replace("", None)
+    write(header.to_frame().transpose())
+    rows = 0
+    for table in chain([start], tables):
+        write(pl.DataFrame([_writable(table, column) for column in range(len(table.header))]))
+        rows += len(table)
+    return rows
+
+
+def _distinct(header: Iterable[str]) -> list[str]:
+    """Parquet cannot repeat a name, so later ones are numbered."""
+    given = list(header)
+    names: dict[str, None] = {}
+    for name in given:
+        candidate, number = name, 1
+        while candidate in names or (number > 1 and candidate in given):
+            number += 1
+            candidate = f"{name}_{number}"
+        names[candidate] = None
+    return list(names)
+
+
+def _write_parquet(file: BinaryIO, tables: Iterator[Table], path: Path) -> int:
+    """polars cannot append to Parquet, so batches wait on disk and are then streamed into one file."""
+    # Beside the output, because the system's temporary folder may be in memory.
+    beside = path.resolve().parent if path.is_file() or not path.exists() else None
+    with tempfile.TemporaryDirectory(prefix=".deccal-", dir=beside) as folder:
+        pieces: list[Path] = []
+        shapes, rows = [], 0
+        try:
+            for table in tables:
+                pieces.append(Path(folder) / f"{len(pieces)}.parquet")
+                table.frame.write_parquet(pieces[-1], compression="lz4", statistics=False)
+                shapes.append(table.frame.clear())
+                rows += len(table)
+            # A batch in which a new column is all missing does not show its type.
+            schema = pl.concat(shapes, how="vertical_relaxed").schema
+            for piece, shape in zip(pieces, shapes, strict=True):
+                if shape.schema != schema:
+                    pl.read_parquet(piece.read_bytes()).cast(schema).write_parquet(piece)
+            names = dict(zip(schema, _distinct(table.header), strict=True))
+            pl.scan_parquet(pieces, glob=False, hive_partitioning=False).rename(names).sink_parquet(file)
+        except pl.exceptions.PolarsError as error:
+            raise OSError(str(error)) from error
+    return rows
