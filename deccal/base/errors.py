@@ -2,11 +2,12 @@
 
 import difflib
 import inspect
+import os
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-_PACKAGE = str(Path(__file__).parents[1])
+_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 
 
 class DeccalError(Exception):
@@ -14,7 +15,14 @@ class DeccalError(Exception):
 
 
 class InputError(DeccalError, ValueError):
-    """A forecast, outcome, loss or table is wrong or ambiguous."""
+    """A forecast, outcome, loss or table is wrong or ambiguous.
+
+    `row` is the position at fault, counted from 0, where there is one.
+    """
+
+    def __init__(self, message: str, row: int | None = None) -> None:
+        super().__init__(message)
+        self.row = row
 
 
 class ConfigError(DeccalError, ValueError):
@@ -32,13 +40,17 @@ class ModelFileError(DeccalError, ValueError):
 class DeccalWarning(UserWarning):
     """The result stands, but there is something to know about it."""
 
+    row: int | None = None
 
-def warn(message: str) -> None:
+
+def warn(message: str, row: int | None = None) -> None:
     """Warn, pointing at the first caller outside deccal."""
     level, frame = 1, inspect.currentframe()
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         level, frame = level + 1, frame.f_back
-    warnings.warn(message, DeccalWarning, stacklevel=level)
+    warning = DeccalWarning(message)
+    warning.row = row
+    warnings.warn(warning, stacklevel=level)
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:

@@ -1,0 +1,90 @@
+"""Expected losses and best actions, for one block of forecasts."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+import numpy as np
+
+from deccal.base.arrays import Array
+from deccal.base.errors import InputError
+from deccal.values.atoms import Atoms, average, average_by_row
+from deccal.values.domain import Domain
+from deccal.values.losses import Continuum, Loss
+
+
+class _Block(Protocol):
+    @property
+    def domain(self) -> Domain: ...
+    def _atoms(self) -> Atoms: ...
+    def _quantiles(self, levels: Array) -> Array: ...
+
+
+def expected(block: _Block, loss: Loss) -> Array:
+    """(n, actions)."""
+    atoms, domain = block._atoms(), block.domain
+    outcomes = _with_weight(atoms)
+    _require_row_by_row(domain, loss, outcomes[0])
+    if not any(values.ndim for values in loss.parameters.values()):
+        return average(outcomes, atoms.weights, lambda points: loss.table(domain, points), len(loss.actions))
+
+    def table(points: Array, rows: slice) -> Array:
+        repeated = {
+            name: np.repeat(values[rows], outcomes.shape[1]) if values.ndim else values
+            for name, values in loss.parameters.items()
+        }
+        return loss.table(domain, points, repeated)
+
+    return average_by_row(outcomes, atoms.weights, table, len(loss.actions))
+
+
+def best(block: _Block, loss: Loss) -> Array:
+    """The best action, as a number on a continuum and else as a position, and its loss: (n, 2)."""
+    if loss.continuum is None:
+        losses = expected(block, loss)
+        return np.c_[first_least(losses), losses.min(axis=1)]
+    orders = best_on_continuum(block, loss.continuum, loss.parameters)
+    return np.c_[orders, expected_on_continuum(block._atoms(), loss.continuum, loss.parameters, orders)]
+
+
+def first_least(losses: Array) -> Array:
+    """The first column that is least, up to rounding, so that a tie does not hang on the last bit."""
+    least = losses.min(axis=1, keepdims=True)
+    return np.asarray((losses <= least + 1e-13 * np.abs(least)).argmax(axis=1))
+
+
+def best_on_continuum(block: _Block, continuum: Continuum, parameters: Mapping[str, Array]) -> Array:
+    """(n,)."""
+    levels = np.reshape(continuum.level(parameters), (-1, 1))
+    return np.asarray(block._quantiles(levels.clip(1e-9, 1 - 1e-9))[:, 0, 0])
+
+
+def expected_on_continuum(
+    atoms: Atoms, continuum: Continuum, parameters: Mapping[str, Array], actions: Array
+) -> Array:
+    """The expected loss of one action for each row: (n,)."""
+    columns = {name: values[..., None] for name, values in parameters.items()}
+    costs = continuum.cost(atoms.outcomes()[..., 0], actions[:, None], columns)
+    return np.asarray(np.einsum("nk,nk->n", atoms.weights, costs))
+
+
+def _with_weight(atoms: Atoms) -> Array:
+    """The outcomes, with those of no weight replaced: a loss need not be defined there."""
+    outcomes, used = atoms.outcomes(), atoms.weights != 0
+    if len(outcomes) == 1:
+        used = used.any(axis=0, keepdims=True)
+    if used.all():
+        return outcomes
+    stand_in = np.take_along_axis(outcomes, used.argmax(axis=1)[:, None, None], axis=1)
+    return np.where(used[..., None], outcomes, stand_in)
+
+
+def _require_row_by_row(domain: Domain, loss: Loss, points: Array) -> None:
+    """A function that looks across its rows would give answers that hang on the block size."""
+    parameters = {name: values.flat[0] for name, values in loss.parameters.items()}
+    probe = points[[0, len(points) // 2, -1]]
+    together, alone = loss.table(domain, probe, parameters)[-1], loss.table(domain, probe[-1:], parameters)[0]
+    if not np.allclose(together, alone, rtol=1e-4, atol=1e-6 * np.abs(together).max()):
+        raise InputError(
+            f"The loss {loss.name!r} gives an outcome different costs alone and beside others. It must work "
+            "row by row: pass whatever differs by forecast in `parameters`."
+        )

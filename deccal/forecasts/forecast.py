@@ -1,0 +1,301 @@
+"""What every forecast, raw or calibrated, can be asked."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import cast
+
+import numpy as np
+from attrs import frozen
+from numpy.typing import ArrayLike
+
+from deccal.base import limits
+from deccal.base.arrays import Array, Indices, Mask, Selection, spans
+from deccal.base.errors import InputError, listed
+from deccal.forecasts import deciding
+from deccal.values import distribution, inputs
+from deccal.values.atoms import Atoms, joined
+from deccal.values.domain import Domain, Label, Labels, as_labels
+from deccal.values.losses import Loss, require_loss
+
+BLOCK_CELLS = 2**19
+
+
+class Forecast(ABC):
+    """Forecasts for `n` rows. A row with no forecast keeps its place, and its results are empty."""
+
+    __slots__ = ()
+
+    @property
+    @abstractmethod
+    def domain(self) -> Domain:
+        """The kind of outcome."""
+
+    @property
+    @abstractmethod
+    def missing(self) -> Mask:
+        """Which rows have no forecast: (n,)."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def _take(self, rows: Selection) -> "Forecast": ...
+
+    @abstractmethod
+    def _pieces(self) -> Iterator[tuple[Indices, "Piece"]]:
+        """All rows that have a forecast, in blocks that fit in memory, with their positions."""
+
+    @property
+    def _index(self) -> Labels | None:
+        """The pandas index that the forecast came with."""
+        return None
+
+    def _check(self, loss: Loss) -> None:  # noqa: B027
+        """Warn if this forecast cannot be trusted with `loss`."""
+
+    def _without_tails(self) -> "Forecast | None":
+        """This forecast with nothing assumed beyond what was given, if it does assume something."""
+        return None
+
+    def __getitem__(self, rows: int | slice | ArrayLike) -> "Forecast":
+        """The forecasts at a position, a slice, a list of positions or a mask."""
+        if isinstance(rows, slice):
+            return self._take(rows)
+        chosen = np.atleast_1d(np.asarray(rows))
+        return self._take(np.arange(len(self))[chosen if chosen.size else []])
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {len(self):,} forecasts of {self.domain}>"
+
+    @property
+    def classes(self) -> tuple[Label, ...] | None:
+        """The labels of the columns of `probabilities()`; None for numbers and vectors."""
+        return self.domain.classes or None
+
+    def expected_loss(self, loss: Loss) -> Array:
+        """The loss that the forecast promises for each action: (n, len(actions))."""
+        loss = self.resolve(loss)
+        return self._gather_with(loss, (len(loss.actions),), deciding.expected)
+
+    def decide(self, loss: Loss) -> Labels:
+        """The action of least expected loss, the first on ties: (n,). NaN or None with no forecast."""
+        return self.decisions(loss)[0]
+
+    def decisions(self, loss: Loss) -> tuple[Labels, Array]:
+        """The best actions, and the loss that the forecast promises for them: (n,) twice."""
+        loss = self.resolve(loss)
+        chosen, promised = self._gather_with(loss, (2,), deciding.best).T
+        if loss.continuum:
+            return chosen, promised
+        absent = np.isnan(chosen)
+        actions = as_labels(loss.actions)[np.where(absent, 0, chosen).astype(np.intp)]
+        if absent.any():
+            actions = np.where(absent, np.nan if actions.dtype.kind in "iuf" else np.array(None), actions)
+        return actions, promised
+
+    def resolve(self, loss: Loss) -> Loss:
+        """The one loss that `loss` means for this forecast, with its `actions` filled in."""
+        members = require_loss(loss).members(self.domain, self._points)
+        if len(members) != 1:
+            raise InputError(
+                f"The loss {loss.name!r} stands for {len(members)} decision makers "
+                f"({listed((each.name for each in members), 3)}), and a decision needs one. "
+                "Set its options, as in newsvendor:under=4,over=1; `deccal plugins NAME` lists them."
+            )
+        members[0].require_rows(len(self), self._index)
+        return members[0]
+
+    def quantiles(self, levels: ArrayLike) -> Array:
+        """Quantiles at `levels`: (n, len(levels)), or (n, len(levels), d) for vectors."""
+        self._require_numbers("quantiles")
+        wanted = np.atleast_1d(inputs.numbers(levels, "Levels"))
+        if wanted.ndim != 1 or not ((wanted >= 0) & (wanted <= 1)).all():
+            raise InputError(f"Levels must be a list of numbers from 0 to 1, such as 0.9, not {levels!r}.")
+        limits.require_at_most(len(wanted), limits.LEVELS, "levels", "Ask for fewer.")
+        shape = (len(wanted), self.domain.dimensions)
+        return self._presented(self._gather(shape, lambda piece, _: piece._quantiles(wanted[None])))
+
+    def probabilities(self) -> Array:
+        """Each class's probability, in the order of `classes`: (n, K)."""
+        if self.domain.kind != "class":
+            raise InputError(f"A forecast of {self.domain} has no classes. Use quantiles() or cdf().")
+        shape = (len(self.domain.classes),)
+        return self._gather(shape, lambda piece, _: distribution.probabilities(piece._atoms().weights))
+
+    def mean(self) -> Array:
+        """The mean outcome: (n,), or (n, d) for vectors. For classes, their probabilities."""
+        if self.domain.kind == "class":
+            return self.probabilities()
+        return self._presented(self._gather((self.domain.dimensions,), lambda piece, _: piece._mean()))
+
+    def cdf(self, x: ArrayLike) -> Array:
+        """The probability of an outcome of at most `x`.
+
+        One number, or one for each row, gives (n,). Any other list of L numbers gives (n, L), as does
+        `x` of shape (1, L) or (n, L). For vectors `x` is (d,) or (n, d), and each dimension is taken
+        alone: (n, d).
+        """
+        self._require_numbers("a distribution function")
+        points, n, d = inputs.numbers(x, "x", infinite=True), len(self), self.domain.dimensions
+        single = self.domain.kind == "vector" or points.shape in ((), (n,))
+        try:
+            if self.domain.kind == "vector":
+                points = np.broadcast_to(points, (n, d))[:, None]
+            else:
+                points = points.reshape(-1, 1) if single else np.atleast_2d(points)
+                points = np.broadcast_to(points, (n, points.shape[1]))[..., None]
+        except ValueError:
+            raise InputError(
+                f"x has shape {np.shape(x)}, which does not fit {n:,} forecasts of {self.domain}. "
+                "Pass one outcome, or one for each row."
+            ) from None
+        below = self._gather(points.shape[1:], lambda piece, rows: piece._cdf(points[rows]))
+        below[np.isnan(points)] = np.nan
+        return self._presented(below[:, 0] if single else below)
+
+    def sample(self, k: int, seed: int = 0) -> Labels:
+        """Draw `k` outcomes for each row: (n, k) numbers or labels, or (n, k, d) vectors."""
+        if not isinstance(k, int | np.integer) or k < 1:
+            raise InputError(f"The number of draws must be a positive whole number, not {k!r}.")
+        limits.require_at_most(k, limits.MEMBERS, "draws for each row", "Draw in several calls.")
+        chances = np.random.default_rng(seed).random((len(self), k))
+        draws = self._gather((k, self.domain.dimensions), lambda piece, rows: piece._draw(chances[rows]))
+        absent = np.isnan(draws[..., 0])
+        if self.domain.kind == "class" and absent.any():
+            return np.where(absent, np.array(None), self.domain.present(np.nan_to_num(draws)))
+        return self.domain.present(draws)
+
+    def coefficients(self) -> tuple[Labels, Array]:
+        """The anchors yᵢ and coefficients αᵢ of p(x) = Σᵢ αᵢ(x) φ(yᵢ), as in Proposition 5.1.
+
+        Anchors are (n, k) numbers or labels, or (n, k, d) vectors, and coefficients are (n, k).
+        Coefficients sum to 1; under a general kernel some may be negative.
+        """
+        if self.missing.any() or not len(self):
+            raise InputError("Rows with no forecast have no anchors. Use forecast[~forecast.missing].")
+        atoms = self._all_atoms()
+        anchors = self.domain.present(atoms.values)
+        return np.broadcast_to(anchors, (len(self), *anchors.shape[1:])), atoms.weights
+
+    def _all_atoms(self) -> Atoms:
+        """Every row that has a forecast, in order and at once. For samples of bounded size."""
+        pieces = list(self._pieces())
+        order = np.argsort(np.concatenate([rows for rows, _ in pieces]))
+        return joined([piece._atoms() for _, piece in pieces]).take(order)
+
+    def _points(self) -> Array:
+        """Outcomes that are typical of these forecasts, (j, d), from at most 2,000 rows."""
+        if self.domain.kind == "class":
+            return np.arange(len(self.domain.classes), dtype=np.float64)[:, None]
+        present = np.flatnonzero(~self.missing)
+        if not len(present):
+            return np.zeros((1, self.domain.dimensions))
+        some = self._take(present[:: -(-len(present) // 2000)])
+        chances = np.array([0.001, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.999])
+        shape = (len(chances), self.domain.dimensions)
+        drawn = some._gather(shape, lambda piece, rows: piece._draw(np.tile(chances, (len(rows), 1))))
+        return drawn.reshape(-1, self.domain.dimensions)
+
+    def _gather(self, shape: tuple[int, ...], read: Callable[["Piece", Indices], Array]) -> Array:
+        result = np.full((len(self), *shape), np.nan)
+        for rows, piece in self._pieces():
+            result[rows] = read(piece, rows)
+        return result
+
+    def _gather_with(
+        self, loss: Loss, shape: tuple[int, ...], read: Callable[["Piece", Loss], Array]
+    ) -> Array:
+        if (absent := loss.missing(len(self))).any():
+            result = np.full((len(self), *shape), np.nan)
+            result[~absent] = self._take(~absent)._gather_with(loss.take(~absent), shape, read)
+            return result
+        result = self._gather(shape, lambda piece, rows: read(piece, loss.take(rows)))
+        self._check(loss)
+        return result
+
+    def _presented(self, values: Array) -> Array:
+        return cast(Array, self.domain.present(values))
+
+    def _require_numbers(self, what: str) -> None:
+        if self.domain.kind == "class":
+            raise InputError(f"Classes have no order, so their forecast has no {what}. Use probabilities().")
+
+
+class Piece(Forecast):
+    """A forecast that can give its atoms at once. A form overrides what it knows more exactly."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def _take(self, rows: Selection) -> "Piece": ...
+
+    @abstractmethod
+    def _atoms(self) -> Atoms: ...
+
+    @property
+    @abstractmethod
+    def _width(self) -> int:
+        """Roughly the cells that one row's atoms take."""
+
+    def _pieces(self) -> Iterator[tuple[Indices, "Piece"]]:
+        present = np.flatnonzero(~self.missing)
+        for span in spans(len(present), BLOCK_CELLS // self._width):
+            yield present[span], self._take(span if len(present) == len(self) else present[span])
+
+    def _quantiles(self, levels: Array) -> Array:
+        """(1 or n, L) to (n, L, d)."""
+        atoms = self._atoms()
+        columns = np.moveaxis(atoms.outcomes(), 2, 0)
+        return np.stack([distribution.quantiles(each, atoms.weights, levels) for each in columns], axis=2)
+
+    def _cdf(self, points: Array) -> Array:
+        """(n, L, d) to (n, L, d)."""
+        atoms, result = self._atoms(), np.empty(points.shape)
+        for axis, column in enumerate(np.moveaxis(atoms.outcomes(), 2, 0)):
+            values, below = distribution.staircase(column, atoms.weights)
+            for place in range(points.shape[1]):
+                result[:, place, axis] = np.where(values <= points[:, place, axis, None], below, 0).max(
+                    axis=1
+                )
+        return result
+
+    def _mean(self) -> Array:
+        return self._atoms().mean()
+
+    def _draw(self, chances: Array) -> Array:
+        """(n, k) uniform numbers to (n, k, d) outcomes."""
+        if self.domain.kind == "number":
+            return self._quantiles(chances)
+        atoms = self._atoms()
+        places = np.arange(atoms.weights.shape[1], dtype=np.float64)[None]
+        drawn = distribution.quantiles(places, distribution.probabilities(atoms.weights), chances)
+        return np.take_along_axis(atoms.outcomes(), drawn.astype(np.intp)[..., None], axis=1)
+
+
+@frozen(eq=False, repr=False)
+class Mixture(Piece):
+    """Atoms that are in memory already."""
+
+    _domain: Domain
+    atoms: Atoms
+
+    @property
+    def domain(self) -> Domain:
+        return self._domain
+
+    @property
+    def missing(self) -> Mask:
+        return np.zeros(len(self), bool)
+
+    @property
+    def _width(self) -> int:
+        return self.atoms.values[0].size if len(self.atoms.values) else 1
+
+    def __len__(self) -> int:
+        return len(self.atoms)
+
+    def _take(self, rows: Selection) -> "Mixture":
+        return Mixture(self._domain, self.atoms.take(rows))
+
+    def _atoms(self) -> Atoms:
+        return self.atoms

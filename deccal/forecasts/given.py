@@ -1,0 +1,45 @@
+"""What the five forms share: a private array with one row per forecast."""
+
+import copy
+from typing import Self
+
+import numpy as np
+
+from deccal.base.arrays import Array, Mask, Selection
+from deccal.forecasts.forecast import Piece
+from deccal.values import inputs
+from deccal.values.domain import Domain, Labels
+
+
+class Given(Piece):
+    __slots__ = ("_domain", "_labels", "_missing", "_values")
+
+    def __init__(self, domain: Domain, values: Array, missing: Mask | np.bool_, source: object) -> None:
+        self._domain, self._values, self._missing = domain, values, np.asarray(missing)
+        self._labels = inputs.index_of(source)
+        self._values.flags.writeable = self._missing.flags.writeable = False
+
+    @property
+    def domain(self) -> Domain:
+        return self._domain
+
+    @property
+    def missing(self) -> Mask:
+        return self._missing
+
+    @property
+    def _index(self) -> Labels | None:
+        return self._labels
+
+    @property
+    def _width(self) -> int:
+        return int(np.prod(self._values.shape[1:]))
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def _take(self, rows: Selection) -> Self:
+        part = copy.copy(self)
+        part._values, part._missing = self._values[rows], self._missing[rows]
+        part._labels = None if self._labels is None else self._labels[rows]
+        return part

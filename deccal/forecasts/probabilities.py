@@ -1,0 +1,105 @@
+"""Forecasts of classes."""
+
+from collections.abc import Iterable
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from deccal.base import limits
+from deccal.base.arrays import Array, first, softmax
+from deccal.base.errors import InputError, listed
+from deccal.forecasts.given import Given
+from deccal.values import inputs
+from deccal.values.atoms import Atoms
+from deccal.values.domain import Domain, Label, label_key
+
+Classes = Iterable[Label] | ArrayLike | None
+
+
+class Probabilities(Given):
+    """Each class's probability: (n, K), with `classes` naming the columns (by default 0 to K − 1).
+
+    One column is the probability of the second of two classes. Sums that are off by rounding are put right.
+    """
+
+    __slots__ = ()
+
+    def __init__(self, values: object, classes: Classes = None) -> None:
+        array = _table(values, "Probabilities")
+        missing = np.isnan(array).any(axis=1)
+        _require_probabilities(array, missing)
+        array = array.clip(0, 1)
+        array = np.c_[1 - array, array] if array.shape[1] == 1 else array
+        sums = array.sum(axis=1, keepdims=True)
+        array /= np.where((np.abs(sums - 1) > 1e-12) & (sums > 0), sums, 1)
+        labels = _labels(classes, array.shape[1], list(getattr(values, "columns", ())))
+        super().__init__(Domain("class", 1, labels), array, missing, values)
+
+    @classmethod
+    def from_logits(cls, values: object, classes: Classes = None) -> Self:
+        """From logits or log probabilities, (n, K); one column is the log odds of the second class."""
+        array = _table(values, "Logits", infinite=True)
+        array = np.c_[np.zeros(len(array)), array.clip(-1e4, 1e4)] if array.shape[1] == 1 else array
+        if (endless := np.isinf(array.max(axis=1))).any():
+            raise InputError(
+                f"Row {first(endless)} has a logit of infinity, or none that is finite. Correct it.",
+                first(endless),
+            )
+        forecast = cls(softmax(array), _labels(classes, array.shape[1], list(getattr(values, "columns", ()))))
+        forecast._labels = inputs.index_of(values)
+        return forecast
+
+    def _atoms(self) -> Atoms:
+        codes = np.arange(self._values.shape[1], dtype=np.float64)
+        return Atoms.plain("class", codes[None, :, None], self._values)
+
+
+def _table(values: object, what: str, infinite: bool = False) -> Array:
+    array = inputs.numbers(values, what, infinite=infinite)
+    if array.ndim not in (1, 2) or 0 in array.shape[1:]:
+        raise InputError(f"{what} must have shape (n, classes), not {array.shape}.")
+    array = array[:, None] if array.ndim == 1 else array
+    limits.require_at_most(array.shape[1], limits.CLASSES, "classes", "Are the rows and columns swapped?")
+    return array
+
+
+def _require_probabilities(array: Array, missing: object) -> None:
+    sums, width = array.sum(axis=1), array.shape[1]
+    # Two decimals in each of K columns put a sum off by about 0.003 √K.
+    slack = min(0.1, 0.011 + 0.01 * np.sqrt(width))
+    outside = ((array < -1e-6) | (array > 1 + 1e-6)).any(axis=1)
+    wrong = (outside | ((np.abs(sums - 1) > slack) & (width > 1))) & np.logical_not(missing)
+    if not wrong.any():
+        return
+    row = first(wrong)
+    if (array[row] < -1e-6).any():
+        cause = "has a value below 0: these look like logits. Use Probabilities.from_logits, or --logits"
+    elif abs(sums[row] - 100) <= 100 * slack or (width == 1 and sums[row] <= 100):
+        cause = f"sums to {sums[row]:.4g}: these look like percentages. Divide them by 100"
+    elif outside[row]:
+        cause = "has a value above 1. If these are logits, use Probabilities.from_logits, or --logits"
+    else:
+        cause = f"sums to {sums[row]:.4g}, not 1. Give one column for every class, and no others"
+    raise InputError(f"Row {row} of the probabilities {cause}.", row)
+
+
+def _labels(classes: Classes, count: int, columns: list[object]) -> tuple[Label, ...]:
+    if classes is None:
+        keys = [label_key(name) for name in columns]
+        # Columns named 1, 0 would otherwise be read the wrong way round.
+        named = len(keys) == count and all(key.lstrip("-").isdigit() for key in keys)
+        return tuple(map(int, keys)) if named and len(set(keys)) == count else tuple(range(count))
+    if isinstance(classes, str) or not isinstance(classes, Iterable):
+        raise InputError(f"`classes` must list a label for each column, not {classes!r}.")
+    labels: list[Label] = []
+    for each in classes:
+        label = each.item() if isinstance(each, np.generic) else each
+        if not isinstance(label, str | int | float) or inputs.is_missing(label):
+            raise InputError(f"A class's label must be text, a number or a boolean, not {label!r}.")
+        labels.append(label)
+    if len(labels) != count or len(set(map(label_key, labels))) != count:
+        raise InputError(
+            f"There are {count} classes, and `classes` is {listed(labels)}. Give each its own label."
+        )
+    return tuple(labels)

@@ -1,0 +1,1 @@
+"""The values that flow through deccal: outcomes, weighted outcomes and losses."""

@@ -1,0 +1,128 @@
+"""A block of forecasts as weighted outcomes: the α and yᵢ of p(x) = Σᵢ αᵢ(x) φ(yᵢ)."""
+
+from collections.abc import Callable, Sequence
+from typing import Self
+
+import numpy as np
+from attrs import evolve, frozen
+
+from deccal.base.arrays import Array, Selection, spans
+from deccal.values.domain import Kind
+from deccal.values.support import Support
+
+_CACHED_CELLS = 2**16  # temporaries of this size stay in the processor's cache
+_TABLE_CELLS = 2**23
+
+
+@frozen(eq=False)
+class Atoms:
+    """Each row's outcomes are `centre + scale * values`, moved to the nearest point of `support`."""
+
+    kind: Kind
+    values: Array
+    """(1 or n, k, d). For classes, (1, K, 1): their codes."""
+    weights: Array
+    """(n, k). Rows sum to 1. A general kernel can make some negative."""
+    centre: Array
+    """(n, d)."""
+    scale: Array
+    """(n, d), positive."""
+    support: Support | None = None
+
+    @classmethod
+    def plain(cls, kind: Kind, values: Array, weights: Array) -> Self:
+        """Atoms in the user's own units: centre 0 and scale 1."""
+        shape = (len(weights), values.shape[2])
+        return cls(kind, values, weights, np.broadcast_to(0.0, shape), np.broadcast_to(1.0, shape))
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def take(self, rows: Selection) -> Self:
+        values = self.values if len(self.values) == 1 else self.values[rows]
+        return evolve(
+            self, values=values, weights=self.weights[rows], centre=self.centre[rows], scale=self.scale[rows]
+        )
+
+    def outcomes(self) -> Array:
+        """The atoms in the user's units: (1 or n, k, d)."""
+        outcomes = self.values
+        if self.centre.any() or (self.scale != 1).any():
+            outcomes = self.centre[:, None] + self.scale[:, None] * outcomes
+        return outcomes if self.support is None else self.support.snap(outcomes)
+
+    def flat(self) -> "Atoms":
+        """The same forecasts with centre 0 and scale 1."""
+        return Atoms.plain(self.kind, self.outcomes(), self.weights)
+
+    def mean(self) -> Array:
+        """(n, d)."""
+        outcomes = self.outcomes()
+        if len(outcomes) == 1:
+            return np.asarray(self.weights @ outcomes[0])
+        return np.asarray(np.einsum("nk,nkd->nd", self.weights, outcomes))
+
+    def spread(self) -> Array:
+        """The mean absolute deviation from the mean: (n, d)."""
+        deviations = np.abs(self.outcomes() - self.mean()[:, None])
+        return np.asarray(np.einsum("nk,nkd->nd", np.abs(self.weights), deviations))
+
+    def points(self, most: int, rng: np.random.Generator) -> Array:
+        """At most `most` of the `values` that carry weight, (j, d); all of them if they are shared."""
+        if len(self.values) == 1:
+            return np.asarray(self.values[0])
+        rows, atoms = np.nonzero(self.weights)
+        keep = slice(None) if len(rows) <= most else rng.choice(len(rows), most, replace=False)
+        return np.asarray(self.values[rows[keep], atoms[keep]])
+
+
+def joined(blocks: Sequence[Atoms]) -> Atoms:
+    """Stack blocks of rows, in the user's units. Narrower ones are padded with atoms of no weight."""
+    outcomes = [block.outcomes() for block in blocks]
+    if all(len(each) == 1 and np.array_equal(each, outcomes[0]) for each in outcomes):
+        return Atoms.plain(blocks[0].kind, outcomes[0], np.concatenate([block.weights for block in blocks]))
+    width = max(each.shape[1] for each in outcomes)
+    values, weights = [], []
+    for block, each in zip(blocks, outcomes, strict=True):
+        padding = (0, width - each.shape[1])
+        rows = np.broadcast_to(each, (len(block), *each.shape[1:]))
+        values.append(np.pad(rows, ((0, 0), padding, (0, 0)), mode="edge"))
+        weights.append(np.pad(block.weights, ((0, 0), padding)))
+    return Atoms.plain(blocks[0].kind, np.concatenate(values), np.concatenate(weights))
+
+
+def average(values: Array, weights: Array, function: Callable[[Array], Array], width: int) -> Array:
+    """Σⱼ weights[i, j] · function(values[i, j]), in bounded memory: (n, width).
+
+    `values` is (1 or n, k, d), and `function` maps (j, d) to (j, width), point by point.
+    """
+    if len(values) == 1:
+        total = np.zeros((len(weights), width))
+        for part in spans(values.shape[1], _TABLE_CELLS // width):
+            total += weights[:, part] @ function(values[0, part])
+        return total
+    # Counts and reused errors repeat from row to row, and then each needs one evaluation.
+    points = values.reshape(-1, values.shape[2])
+    _, where, codes = np.unique(
+        points @ np.sqrt(np.arange(2, points.shape[1] + 2)), return_index=True, return_inverse=True
+    )
+    if len(where) <= min(len(points) / 2, _TABLE_CELLS / width) and (points[where][codes] == points).all():
+        from scipy.sparse import csr_array
+
+        starts = np.arange(0, weights.size + 1, weights.shape[1])
+        mixing = csr_array((weights.ravel(), codes, starts), shape=(len(weights), len(where)))
+        return np.asarray(mixing @ function(points[where]))
+    return average_by_row(values, weights, lambda points, _: function(points), width)
+
+
+def average_by_row(
+    values: Array, weights: Array, function: Callable[[Array, slice], Array], width: int
+) -> Array:
+    """As `average`, for a function that also wants to know which rows its points belong to."""
+    count, dimensions = values.shape[1:]
+    values = np.broadcast_to(values, (len(weights), count, dimensions))
+    total = np.empty((len(weights), width))
+    for rows in spans(len(weights), _CACHED_CELLS // (count * width)):
+        table = function(values[rows].reshape(-1, dimensions), rows).reshape(-1, count, width)
+        total[rows] = (weights[rows, None, :] @ table)[:, 0]
+    return total

@@ -1,0 +1,185 @@
+"""A decision maker: their actions, and what each costs under each outcome."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Self, cast
+
+import numpy as np
+from attrs import evolve, field, frozen
+from numpy.typing import ArrayLike
+
+from deccal.base import limits
+from deccal.base.arrays import Array, Mask, Selection
+from deccal.base.errors import DeccalError, InputError
+from deccal.values import inputs
+from deccal.values.domain import Domain, Label, Labels
+from deccal.values.matrix import CostMatrix, read_matrix
+
+
+@frozen
+class Continuum:
+    """Says of a loss that any number is an action, and that the best is a quantile of the forecast."""
+
+    level: Callable[[Mapping[str, Array]], Array | float]
+    """From the loss's parameters to the best action's level, for all rows or for each."""
+    cost: Callable[[Array, Array, Mapping[str, Array]], Array]
+    """From outcomes, actions and parameters, which broadcast together, to losses."""
+
+
+@frozen(eq=False)
+class _Parameters(Mapping[str, Array]):
+    """Each is (n,), or () for all rows. The pandas index is kept, to be checked against the forecast's."""
+
+    arrays: Mapping[str, Array]
+    index: Labels | None
+
+    def __getitem__(self, name: str) -> Array:
+        return self.arrays[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.arrays)
+
+    def __len__(self) -> int:
+        return len(self.arrays)
+
+
+def _parameters(given: Mapping[str, ArrayLike] | None) -> _Parameters:
+    if isinstance(given, _Parameters):
+        return given
+    arrays, indexes = {}, {}
+    for name, values in (given or {}).items():
+        what = f"the loss parameter {name!r}"
+        array = inputs.numbers(values, f"Values of {what}")
+        arrays[name] = cast(Array, inputs.column(array, f"Values of {what}")) if array.ndim else array
+        indexes[what] = inputs.index_of(values)
+    inputs.require_aligned(indexes)
+    return _Parameters(arrays, next((index for index in indexes.values() if index is not None), None))
+
+
+def _actions(given: Iterable[Label] | ArrayLike) -> tuple[Label, ...]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise InputError(f"A loss's actions must be a list of numbers or names, not {given!r}.")
+    if isinstance(given, Sequence | np.ndarray):
+        limits.require_at_most(len(given), limits.ACTIONS, "actions", "Use a coarser set of actions.")
+    actions = tuple(each.item() if isinstance(each, np.generic) else each for each in given)
+    if odd := [each for each in actions if not isinstance(each, str | int | float) or each != each]:
+        raise InputError(f"Each action must be one number or one name, not {odd[0]!r}. Give it a name.")
+    return cast(tuple[Label, ...], actions)
+
+
+@frozen(eq=False, repr=False)
+class Loss:
+    """What each action costs under each outcome.
+
+    `function(outcomes)` returns `(len(outcomes), len(actions))`, and works row by row. It gets
+    outcomes as the user has them: `(k,)` numbers, `(k, d)` vectors or `(k,)` labels.
+
+    Each entry of `parameters` has one value per forecast. It reaches the function by keyword, as a
+    `(k,)` array that lines up with the outcomes.
+    """
+
+    actions: tuple[Label, ...] = field(converter=_actions)
+    function: Callable[..., ArrayLike] = field()
+    parameters: _Parameters = field(default=None, converter=_parameters)
+    name: str = field(default="loss", kw_only=True)
+    continuum: Continuum | None = field(default=None, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        if not callable(self.function):
+            raise InputError("A loss's function must be callable. For a table, use Loss.from_matrix.")
+
+    def __repr__(self) -> str:
+        actions = f", {len(self.actions)} actions" if self.actions and not self.continuum else ""
+        return f"<Loss {self.name!r}{actions}>"
+
+    @staticmethod
+    def from_matrix(
+        costs: object,
+        actions: Sequence[Label] | None = None,
+        classes: Sequence[Label] | None = None,
+        *,
+        name: str = "costs",
+    ) -> "Loss":
+        """A loss from a table of costs, with a row for each action and a column for each class.
+
+        `costs` is a data frame, `{action: {class: cost}}`, or an array whose columns `classes` names.
+        A frame's actions are its first column, if that is text, or else its pandas index. Classes
+        are matched by label: their order is free, and a transposed table is put right, unless its
+        actions are named after the classes too.
+        """
+        matrix = read_matrix(costs, actions, classes)
+        return Loss(matrix.actions, matrix, name=name)
+
+    def members(self, domain: Domain, points: Callable[[], Array]) -> Sequence["Loss"]:
+        """The losses that this stands for on `domain`. `points()` gives typical outcomes, (j, d)."""
+        if isinstance(self.function, CostMatrix):
+            if domain.kind != "class":
+                raise InputError(
+                    f"The cost matrix {self.name!r} needs a forecast of classes, not of {domain}."
+                )
+            matrix = self.function.facing(domain.classes)
+            return [evolve(self, actions=matrix.actions, function=matrix)]
+        if not self.actions:
+            raise InputError(f"The loss {self.name!r} has no actions. Give it at least one.")
+        return [self]
+
+    def table(self, domain: Domain, outcomes: Array, parameters: Mapping[str, Array] | None = None) -> Array:
+        """The checked losses of (k, d) outcomes: (k, actions). Parameters are (k,) or ()."""
+        given = self.parameters if parameters is None else parameters
+        lined_up = {name: np.broadcast_to(values, len(outcomes)) for name, values in given.items()}
+        shown = np.array(domain.present(outcomes))  # a copy: the function may write to it
+        wanted = (len(outcomes), len(self.actions))
+        try:
+            table = np.asarray(self.function(shown, **lined_up), dtype=np.float64)
+        except DeccalError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"The loss {self.name!r} failed on outcomes of shape {shown.shape}: {error!r}. It must "
+                f"return shape {wanted}; outcomes and parameters are rows, so write `y[:, None]`."
+            ) from error
+        if table.shape != wanted:
+            raise InputError(
+                f"The loss {self.name!r} returned shape {table.shape}. It must return {wanted}: "
+                "a row for each outcome and a column for each action."
+            )
+        if not np.isfinite(table.sum()):
+            at = shown[np.isfinite(table).all(axis=1).argmin()]
+            raise InputError(
+                f"The loss {self.name!r} is NaN or infinite at the outcome {at}. "
+                "Make it finite for every outcome that the forecast allows."
+            )
+        return table
+
+    def take(self, rows: Selection) -> Self:
+        """This loss for some of the forecasts."""
+        if not self.parameters:
+            return self
+        arrays = {name: each[rows] if each.ndim else each for name, each in self.parameters.items()}
+        return evolve(self, parameters=_Parameters(arrays, None))
+
+    def require_rows(self, count: int, index: Labels | None) -> None:
+        """Refuse parameters that do not line up with `count` forecasts."""
+        for name, values in self.parameters.items():
+            if values.ndim:
+                inputs.require_rows(len(values), count, f"the loss parameter {name!r}")
+        inputs.require_aligned({"the forecast": index, "the loss's parameters": self.parameters.index})
+
+    def missing(self, count: int) -> Mask:
+        """Which of `count` rows lack a parameter."""
+        return np.asarray(np.isnan(sum(self.parameters.values(), np.zeros(count))))
+
+
+@frozen(eq=False, repr=False)
+class OpenLoss(Loss):
+    """A loss family, which gets its members and their actions from the forecast that it meets."""
+
+    resolve: Callable[[Domain, Array], Sequence[Loss]] = field(kw_only=True)
+
+    def members(self, domain: Domain, points: Callable[[], Array]) -> Sequence[Loss]:
+        return self.resolve(domain, points())
+
+
+def require_loss(given: object) -> Loss:
+    if not isinstance(given, Loss):
+        raise InputError(f"{given!r:.60} is not a loss. Build one with deccal.loss(...) or deccal.Loss(...).")
+    return given

@@ -1,0 +1,75 @@
+"""A table of costs, whose classes are found by label."""
+
+from collections.abc import Mapping, Sequence
+from typing import cast
+
+import numpy as np
+from attrs import frozen
+
+from deccal.base.arrays import Array
+from deccal.base.errors import InputError, listed
+from deccal.values import inputs
+from deccal.values.domain import Label, Labels, label_key
+
+
+@frozen(eq=False)
+class CostMatrix:
+    actions: tuple[Label, ...]
+    classes: tuple[Label, ...]
+    costs: Array  # (actions, classes)
+
+    def __call__(self, outcomes: Labels) -> Array:
+        place = {label_key(label): column for column, label in enumerate(self.classes)}
+        codes, keys, labels = inputs.categories(outcomes, "The outcomes")
+        if unknown := [label for key, label in zip(keys, labels, strict=True) if key not in place]:
+            raise InputError(f"The cost matrix has no column for {listed(unknown)}. Add one for each class.")
+        return np.asarray(self.costs.T[np.array([place[key] for key in keys], np.intp)[codes]])
+
+    def facing(self, classes: Sequence[Label]) -> "CostMatrix":
+        """This matrix or its transpose, whichever has `classes` as its columns."""
+        wanted = sorted(map(label_key, classes))
+        for matrix in (self, CostMatrix(self.classes, self.actions, self.costs.T)):
+            if sorted(map(label_key, matrix.classes)) == wanted:
+                return matrix
+        raise InputError(
+            f"The cost matrix has columns {listed(self.classes)} and rows {listed(self.actions)}, but the "
+            f"forecast's classes are {listed(classes)}. Give it one column for each class, named after it."
+        )
+
+
+def read_matrix(
+    table: object, actions: Sequence[Label] | None, classes: Sequence[Label] | None
+) -> CostMatrix:
+    rows, columns, cells = _labelled(table)
+    costs = inputs.numbers(cells, "The costs")
+    if costs.ndim != 2 or not costs.size or np.isnan(costs).any():
+        raise InputError("A cost matrix needs a number for every action and class. Fill in every cell.")
+    if classes is not None and columns is not None and list(classes) != list(columns):
+        raise InputError("This cost table names its own columns. Leave `classes` out, or pass an array.")
+    names = [
+        tuple(np.array(given if given is not None else own if own is not None else range(count), object))
+        for given, own, count in ((actions, rows, costs.shape[0]), (classes, columns, costs.shape[1]))
+    ]
+    for labels, count, side in zip(names, costs.shape, ("row", "column"), strict=True):
+        if len(set(map(label_key, labels))) != count or len(labels) != count:
+            raise InputError(
+                f"The cost matrix has {count} {side}s, named {listed(labels)}. Give each {side} its own name."
+            )
+    return CostMatrix(names[0], names[1], costs)
+
+
+def _labelled(table: object) -> tuple[Sequence[Label] | None, Sequence[Label] | None, object]:
+    """Row labels, column labels and cells."""
+    if isinstance(table, Mapping):
+        if not all(isinstance(row, Mapping) for row in table.values()):
+            raise InputError(
+                "A mapping of costs must be {action: {class: cost}}, so that classes have labels."
+            )
+        columns = list(dict.fromkeys(label for row in table.values() for label in row))
+        return list(table), columns, [[row.get(label) for label in columns] for row in table.values()]
+    if not hasattr(table, "columns"):
+        return None, None, table
+    columns, cells, index = list(table.columns), inputs.array_of(table, "The costs"), inputs.index_of(table)
+    if cells.size and (isinstance(cells[0, 0], str) or str(columns[0]).casefold() in ("action", "actions")):
+        return cells[:, 0].tolist(), columns[1:], cells[:, 1:]
+    return None if index is None else cast(list[Label], index.tolist()), columns, cells
