@@ -1,0 +1,1 @@
+"""From names to working parts: the registry, plugin discovery, config, and the check that parts fit."""

@@ -1,0 +1,205 @@
+"""From a config to components that are known to work together."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import cast
+
+import numpy as np
+from attrs import evolve, frozen
+
+from deccal.assembly import options
+from deccal.assembly.config import ConfigLike, Outcome, Rounds, layer_of, with_defaults
+from deccal.assembly.registry import PROTOCOLS, Origin, Registry, lacking
+from deccal.base.errors import ConfigError, DeccalError, listed
+from deccal.protocols import (
+    Auditor,
+    DecisionRule,
+    Declares,
+    FeatureMap,
+    LossFamily,
+    Objects,
+    Parts,
+    Patcher,
+    Start,
+    Trait,
+)
+from deccal.values.domain import Kind
+
+_KINDS: Mapping[Trait, str] = {"number": "numbers", "vector": "vectors", "class": "classes"}
+
+
+@frozen(eq=False)
+class Part:
+    """A component and where it came from. One passed as an object, whose class is unregistered, has no origin."""
+
+    kind: str
+    name: str
+    component: object
+    origin: Origin | None
+
+    def __str__(self) -> str:
+        return f"{self.kind.replace('_', ' ')} {self.name!r}"
+
+    @property
+    def traits(self) -> frozenset[Trait]:
+        return self.component.traits() if isinstance(self.component, Declares) else frozenset()
+
+
+@frozen(eq=False)
+class Assembly:
+    kind: Kind
+    parts: Mapping[str, Part]
+    """One of each kind but `start`."""
+    starts: Sequence[Part]
+    rounds: Rounds
+    outcome: Outcome
+    seed: int
+    preset: str | None
+
+    @property
+    def feature_map(self) -> FeatureMap:
+        return cast(FeatureMap, self.parts["feature_map"].component)
+
+    @property
+    def family(self) -> LossFamily:
+        return cast(LossFamily, self.parts["loss_family"].component)
+
+    @property
+    def rule(self) -> DecisionRule:
+        return cast(DecisionRule, self.parts["decision_rule"].component)
+
+    @property
+    def auditor(self) -> Auditor:
+        return cast(Auditor, self.parts["auditor"].component)
+
+    @property
+    def patcher(self) -> Patcher:
+        return cast(Patcher, self.parts["patcher"].component)
+
+    @property
+    def traits(self) -> frozenset[Trait]:
+        features, family = self.parts["feature_map"].traits, self.parts["loss_family"].traits
+        held: set[Trait] = {self.kind}
+        if "simplex" in features and self.rounds.projection == "own":
+            held.add("simplex")
+        if "relative-frame" in features & family:
+            held.add("relative-frame")
+        return frozenset(held)
+
+    def complaint(self, part: Part, data: frozenset[Trait] = frozenset()) -> str | None:
+        """Why `part` cannot work here, if it cannot."""
+        takes = [words for trait, words in _KINDS.items() if trait in part.traits]
+        if takes and self.kind not in part.traits:
+            return f"it takes {' and '.join(takes)}"
+        if isinstance(part.component, Objects):
+            parts = Parts(
+                self.traits | data, self.feature_map, self.family, self.rule, self.auditor, self.patcher
+            )
+            return part.component.objection(parts)
+        return None
+
+    def candidates(self, data: frozenset[Trait]) -> list[Part]:
+        """Every setting of every start that suits forecasts with the traits `data`."""
+        offered = [
+            evolve(part, component=each)
+            for part in self.starts
+            for each in cast(Start, part.component).candidates()
+        ]
+        suited = [part for part in offered if not self.complaint(part, data)]
+        if not suited:
+            why = f"{self.complaint(offered[0], data)}" if offered else "it has no candidates"
+            raise ConfigError(
+                f"The {self.starts[0]} cannot work with this forecast: {why}. Leave `start` out."
+            )
+        return suited
+
+    def sound(self, skip: str = "") -> bool:
+        return not any(self.complaint(part) for kind, part in self.parts.items() if kind != skip)
+
+
+def assemble(
+    config: ConfigLike, kind: Kind, registry: Registry, *, context: bool = False, patching: bool = True
+) -> Assembly:
+    """Build every component, and refuse parts that cannot work together. An audit does no `patching`."""
+    layer = with_defaults(layer_of(config), kind, context)
+    tables = cast(dict[str, dict[str, object]], layer)
+    seed = layer["seed"]
+    if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
+        raise ConfigError(f"seed must be a whole number from 0 up, not {seed!r:.60}.")
+    names = tables["start"]["name"]
+    starts = [
+        {**tables["start"], "name": name} for name in (names if isinstance(names, list | tuple) else [names])
+    ]
+    if not starts or (len(starts) > 1 and len(tables["start"]) > 1):
+        raise ConfigError(f"Options under `start` need start.name to name one of {listed(registry.starts)}.")
+    assembly = Assembly(
+        kind,
+        {each: part_of(each, tables[each], registry) for each in PROTOCOLS if each != "start"},
+        [part_of("start", table, registry) for table in starts],
+        options.build(Rounds, tables.get("rounds", {}), "rounds"),
+        options.build(Outcome, tables.get("outcome", {}), "outcome"),
+        int(seed),
+        cast(str | None, layer.get("preset")),
+    )
+    if context and not assembly.rounds.extra:
+        raise ConfigError(
+            "With rounds.extra = false, as under the presets, a rule sees the forecast alone. "
+            "Leave the context out, or set rounds.extra = true."
+        )
+    skip = "" if patching else "patcher"
+    for part in assembly.parts.values():
+        if part.kind != skip and (why := assembly.complaint(part)):
+            raise ConfigError(_refusal(assembly, part, why, registry, skip))
+    return assembly
+
+
+def part_of(kind: str, table: Mapping[str, object], registry: Registry) -> Part:
+    """The component that one table of a config describes."""
+    name, given = table.get("name"), {key: value for key, value in table.items() if key != "name"}
+    if isinstance(name, str):
+        entry = registry.tables[kind].entry(name)
+        return Part(kind, name, options.build(entry.factory, given, kind), entry.origin)
+    if absent := lacking(name, kind):
+        raise ConfigError(
+            f"{kind} must be a name or a component, and {name!r:.60} lacks {listed(absent)}. "
+            f"The names are {listed(registry.tables[kind], 40)}."
+        )
+    if isinstance(name, type):
+        component = options.build(name, given, kind)
+    else:
+        component = options.build(type(name), options.options_of(name) | given, kind) if given else name
+    for entry in registry.tables[kind].entries():
+        if entry.factory is type(component):
+            return Part(kind, entry.name, component, entry.origin)
+    return Part(kind, type(component).__name__, component, None)
+
+
+def _swaps(assembly: Assembly, kind: str, registry: Registry) -> Iterator[tuple[str, Assembly]]:
+    for name in registry.tables[kind]:
+        try:
+            part = part_of(kind, {"name": name}, registry)
+        except DeccalError:  # it needs options, or two plugins claim it
+            continue
+        yield name, evolve(assembly, parts={**assembly.parts, kind: part})
+
+
+def _refusal(assembly: Assembly, part: Part, why: str, registry: Registry, skip: str) -> str:
+    """Name the partners whose replacement would end the objection, and the replacements that work."""
+    partners, remedies = [], []
+    for kind, other in assembly.parts.items():
+        swaps = [
+            (name, new)
+            for name, new in _swaps(assembly, kind, registry)
+            if not new.complaint(new.parts[part.kind])
+        ]
+        if swaps and other is not part:
+            partners.append(f"the {other}")
+        if names := [name for name, new in swaps if new.sound(skip)] or [name for name, _ in swaps]:
+            remedies.append(f"{kind}.name = {' or '.join(map(repr, names[:6]))}")
+    if not evolve(assembly, rounds=evolve(assembly.rounds, projection="own")).complaint(part):
+        partners.append("rounds.projection = 'ball'")
+        remedies.append("rounds.projection = 'own'")
+    if not partners:
+        partners = [f"a forecast of {_KINDS[assembly.kind]}"]
+        if part.kind != "feature_map":
+            partners[0] += f" under the {assembly.parts['feature_map']}"
+    return f"The {part} cannot work with {' and '.join(partners)}: {why}. Set {'; or '.join(remedies) or 'other parts'}."

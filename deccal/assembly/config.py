@@ -1,0 +1,158 @@
+"""What the user asks for, and how layers of it merge."""
+
+import os
+import tomllib
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from typing import Literal, cast
+
+from attrs import field, fields_dict, frozen, validators
+
+from deccal.assembly.registry import PROTOCOLS
+from deccal.base.errors import ConfigError, listed, nearest
+from deccal.base.files import PathLike
+from deccal.protocols import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Start
+
+Options = Mapping[str, object]
+Layer = dict[str, object]
+
+
+@frozen(kw_only=True)
+class Config:
+    """Which components to use, and how. What is left out has the default for the kind of outcome.
+
+    A component is a name, a mapping of `name` and options, or the component itself.
+    """
+
+    preset: str | None = None
+    seed: int | None = None
+    feature_map: str | Options | FeatureMap | None = None
+    loss_family: str | Options | LossFamily | None = None
+    decision_rule: str | Options | DecisionRule | None = None
+    auditor: str | Options | Auditor | None = None
+    patcher: str | Options | Patcher | None = None
+    start: str | Sequence[str] | Options | Start | None = None
+    rounds: Options | None = None
+    outcome: Options | None = None
+
+
+ConfigLike = Config | Options | PathLike | None
+
+
+@frozen(kw_only=True)
+class Rounds:
+    """The table `rounds`: when the engine stops, and what a round sees."""
+
+    stop: Literal["held-out", "gap"] = "held-out"
+    epsilon: float | None = field(default=None, validator=validators.optional(validators.gt(0)))
+    threshold: float = field(default=0.75, validator=validators.gt(0))
+    max: int = field(default=60, validator=validators.ge(0))
+    batch: int | None = field(default=None, validator=validators.optional(validators.ge(1)))
+    projection: Literal["own", "ball"] = "own"
+    extra: bool = True
+
+    def __attrs_post_init__(self) -> None:
+        if self.stop == "gap" and self.epsilon is None:
+            raise ConfigError('rounds.stop = "gap" needs rounds.epsilon, the gap to reach.')
+        if self.batch is not None and self.stop != "gap":
+            raise ConfigError('rounds.batch needs rounds.stop = "gap", as under the presets.')
+
+
+Bound = float | tuple[float, ...] | None
+
+
+@frozen(kw_only=True)
+class Outcome:
+    """The table `outcome`: what is possible. Each bound is one number, or one for each dimension."""
+
+    lower: Bound = None
+    upper: Bound = None
+    step: Bound = None
+    infer: bool = True
+    keep_wild: bool = False
+
+
+@cache
+def _defaults() -> dict[str, dict[str, object]]:
+    return tomllib.loads(resources.files(__package__).joinpath("defaults.toml").read_text("utf-8"))
+
+
+def default_panel(kind: str) -> list[str]:
+    return cast(list[str], _defaults()["panel"][kind])
+
+
+def layer_of(config: ConfigLike) -> Layer:
+    """Any config as a mapping of known keys, in which each component is a table."""
+    if isinstance(config, str | os.PathLike):
+        config = _read(Path(config))
+    keys = fields_dict(Config)
+    if isinstance(config, Config):
+        config = {key: getattr(config, key) for key in keys}
+    if not isinstance(config, Mapping | None):
+        raise ConfigError(
+            f"A config is a deccal.Config, a mapping or a TOML file's path, not {config!r:.60}."
+        )
+    layer: Layer = {}
+    for key, value in (config or {}).items():
+        if key not in keys:
+            raise ConfigError(
+                f"{key!r} is not a config key.{nearest(key, keys)} The keys are {listed(keys)}."
+            )
+        if value is None:
+            continue
+        if isinstance(value, Mapping):
+            value = dict(value)
+        elif key in PROTOCOLS:
+            value = {"name": value}
+        elif key in ("rounds", "outcome"):
+            raise ConfigError(f"{key} must be a table of options, not {value!r:.60}.")
+        layer[key] = value
+    return layer
+
+
+def merged(*layers: Layer) -> Layer:
+    """Later layers win key by key, but a new `name` drops the options that its table inherited."""
+    result: Layer = {}
+    for layer in layers:
+        for key, value in layer.items():
+            old = result.get(key)
+            if (
+                isinstance(value, dict)
+                and isinstance(old, dict)
+                and _same(value.get("name"), old.get("name"))
+            ):
+                value = {**old, **value}
+            result[key] = value
+    return result
+
+
+def _same(name: object, inherited: object) -> bool:
+    return name is None or (isinstance(name, str) and isinstance(inherited, str) and name == inherited)
+
+
+def with_defaults(layer: Layer, kind: str, context: bool) -> Layer:
+    defaults, preset = _defaults(), layer.get("preset")
+    presets = defaults["preset"]
+    if preset is not None and (not isinstance(preset, str) or preset not in presets):
+        raise ConfigError(
+            f"There is no preset {preset!r}.{nearest(preset, presets)} It may be {listed(presets)}."
+        )
+    under = [
+        defaults["base"],
+        defaults["kind"][kind],
+        defaults["context"] if context else {},
+        {} if preset is None else presets[preset],
+    ]
+    return merged(*cast(list[Layer], under), layer)
+
+
+def _read(path: Path) -> Layer:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise ConfigError(
+            f"Cannot read the config {path}: {reason}. Give the path of a TOML file."
+        ) from error

@@ -1,0 +1,54 @@
+"""Losses by the name of their family."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from attrs import evolve
+
+from deccal.assembly import options
+from deccal.assembly.assemble import assemble
+from deccal.assembly.registry import Registry
+from deccal.base.arrays import Array
+from deccal.base.errors import InputError
+from deccal.protocols import Narrows, Space
+from deccal.protocols.panel import members_of
+from deccal.values import inputs
+from deccal.values.domain import Domain
+from deccal.values.losses import Loss, OpenLoss
+
+
+def loss(
+    family: str, /, *, name: str | None = None, registry: Registry | None = None, **given: object
+) -> Loss:
+    """A loss from a registered family, such as `deccal.loss("newsvendor", under=4, over=1)`.
+
+    Options narrow the family. An audit takes all the members that remain; a decision needs exactly
+    one. Where a family allows it, an option may be an array with one value per forecast. `name` is
+    what reports call the loss.
+    """
+    known = registry or Registry()
+    built = options.build(known.loss_families.entry(family).factory, given, family)
+    if isinstance(built, Narrows) and (only := built.only()) is not None:
+        return _as_asked(only, name, given)
+
+    def resolve(domain: Domain, points: Array) -> Sequence[Loss]:
+        assembly = assemble({"loss_family": built}, domain.kind, known, patching=False)
+        rng, features = np.random.default_rng(0), assembly.feature_map
+        space = Space(features.bind(features.fit(points, np.ones(len(points)), rng)), domain)
+        members = members_of(built, space, rng)
+        return [
+            _as_asked(bound, name if len(members) == 1 else None, given)
+            for member in members
+            for bound in member.members(domain, lambda: points)
+        ]
+
+    def unresolved(outcomes: object) -> Array:
+        raise InputError(f"The loss {family!r} gets its actions from a forecast. Use forecast.resolve(loss).")
+
+    return OpenLoss((), unresolved, name=name or family, resolve=resolve)
+
+
+def _as_asked(member: Loss, name: str | None, given: Mapping[str, object]) -> Loss:
+    """Put back the pandas columns that became arrays, so that their index is checked."""
+    indexed = {key: given[key] for key in member.parameters if inputs.index_of(given.get(key)) is not None}
+    return evolve(member, name=name or member.name, parameters={**member.parameters, **indexed})

@@ -1,0 +1,142 @@
+"""An attrs class's fields as options: built from plain data, and written back as plain data."""
+
+import json
+import types
+import typing
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import TypeVar, cast
+
+import attrs
+import cattrs
+import numpy as np
+
+from deccal.base.arrays import Array
+from deccal.base.errors import ConfigError, DeccalError, listed, nearest
+from deccal.values import inputs
+
+Built = TypeVar("Built")
+_WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", type(None): "nothing"}
+
+
+def fields_of(factory: type) -> dict[str, "attrs.Attribute[object]"]:
+    """A component's options by name. A class without attrs has none."""
+    return {each.alias: each for each in attrs.fields(factory) if each.init} if attrs.has(factory) else {}
+
+
+def build(factory: type[Built], options: Mapping[str, object], table: str) -> Built:
+    """An instance with `options`, which stand under the config key `table`."""
+    fields = fields_of(factory)
+    for key in options:
+        if key not in fields:
+            raise ConfigError(
+                f"{table}.{key} is not an option.{nearest(key, fields)} The options are {listed(fields, 40)}."
+            )
+    if absent := [
+        key for key, each in fields.items() if each.default is attrs.NOTHING and key not in options
+    ]:
+        raise ConfigError(f"{table}.{absent[0]} has no default. Give it a value.")
+    values = {}
+    for key, value in options.items():
+        hint = _hint(factory, fields[key])
+        try:
+            values[key] = value if hint is object else _converter().structure(value, cast(type[object], hint))
+        except (ValueError, TypeError, OverflowError, cattrs.BaseValidationError) as error:
+            raise ConfigError(f"{table}.{key} must be {_described(hint)}, not {value!r:.60}.") from error
+    try:
+        return factory(**values)
+    except DeccalError:
+        raise
+    except (ValueError, TypeError) as error:
+        raise ConfigError(
+            f"An option of {table} is not allowed: {error.args[0] if error.args else error}"
+        ) from error
+
+
+def options_of(component: object) -> dict[str, object]:
+    return {key: getattr(component, each.name) for key, each in fields_of(type(component)).items()}
+
+
+def plain(value: object) -> object:
+    """`value` as JSON holds it. Raises TypeError if it cannot."""
+    return json.loads(json.dumps(_converter().unstructure(value)))
+
+
+def _hint(factory: type, field: "attrs.Attribute[object]") -> object:
+    try:
+        hint: object = typing.get_type_hints(factory).get(field.name, object)
+    except NameError:  # an annotation that only the type checker can resolve
+        return object
+    return hint
+
+
+def _is_union(hint: object) -> bool:
+    return typing.get_origin(hint) in (typing.Union, types.UnionType)
+
+
+def _is_array(hint: object) -> bool:
+    return hint is np.ndarray or hint == Array or typing.get_origin(hint) is np.ndarray
+
+
+def _described(hint: object) -> str:
+    if _is_union(hint):
+        return " or ".join(_described(each) for each in typing.get_args(hint) if each is not type(None))
+    if typing.get_origin(hint) is typing.Literal:
+        return f"one of {listed(typing.get_args(hint))}"
+    return _WORDS.get(cast(type, hint), "a list" if _is_array(hint) or typing.get_origin(hint) else str(hint))
+
+
+def _scalar(value: object, hint: type) -> object:
+    """Stricter than cattrs, which would read 2.5 as 2 and "false" as true."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if hint is float and type(value) is int:
+        return float(value)
+    if hint is int and type(value) is float and value.is_integer():
+        return int(value)
+    if type(value) is not hint or value != value:
+        raise TypeError(value)
+    return value
+
+
+def _array(value: object, _: object) -> Array:
+    array = inputs.numbers(value, "An option")
+    if not array.ndim:
+        raise TypeError(value)
+    return array
+
+
+def _union(value: object, hint: object) -> object:
+    # A value's own type goes first, so that 1 stays whole where 1.0 would do too.
+    for member in sorted(typing.get_args(hint), key=lambda each: each is not type(value)):
+        try:
+            return _converter().structure(value, member)
+        except (ValueError, TypeError, cattrs.BaseValidationError):
+            continue
+    raise TypeError(value)
+
+
+def _tuple(value: object, hint: object) -> tuple[object, ...]:
+    if isinstance(value, str | Mapping):
+        raise TypeError(value)
+    member = typing.get_args(hint)[0]
+    return tuple(_converter().structure(each, member) for each in cast(list[object], value))
+
+
+def _is_open_tuple(hint: object) -> bool:
+    return typing.get_origin(hint) is tuple and typing.get_args(hint)[-1] is Ellipsis
+
+
+@cache
+def _converter() -> cattrs.Converter:
+    converter = cattrs.Converter()
+    for scalar in _WORDS:
+        converter.register_structure_hook(scalar, _scalar)
+    converter.register_structure_hook_func(_is_array, _array)
+    converter.register_structure_hook_func(_is_open_tuple, _tuple)
+    converter.register_structure_hook_func(_is_union, _union)
+    converter.register_structure_hook_func(
+        lambda hint: typing.get_origin(hint) is Callable, lambda value, _: value
+    )
+    converter.register_unstructure_hook(np.ndarray, lambda array: array.tolist())
+    converter.register_unstructure_hook(np.generic, lambda number: number.item())
+    return converter

@@ -1,0 +1,171 @@
+"""Components by kind and name, and their discovery through entry points."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from importlib import metadata
+from typing import Generic, TypeVar, cast
+
+import pluggy
+from attrs import frozen
+
+from deccal.base.errors import ConfigError, PluginError, listed, nearest
+from deccal.protocols import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Start
+
+GROUP = "deccal"
+PROTOCOLS: Mapping[str, type] = {
+    "feature_map": FeatureMap,
+    "loss_family": LossFamily,
+    "decision_rule": DecisionRule,
+    "auditor": Auditor,
+    "patcher": Patcher,
+    "start": Start,
+}
+"""Each kind of component, by its config key."""
+
+Component = TypeVar("Component")
+_Hook = Callable[["Registry"], None]
+
+
+def hookimpl(function: _Hook) -> _Hook:
+    """Mark a plugin's `deccal_register(registry)`."""
+    return pluggy.HookimplMarker(GROUP)(function)
+
+
+class _Hooks:
+    @pluggy.HookspecMarker(GROUP)
+    def deccal_register(self, registry: "Registry") -> None:
+        """Add components to the registry's tables."""
+
+
+@frozen
+class Origin:
+    """The distribution that a component came from; empty for one that was added by hand."""
+
+    distribution: str = ""
+    version: str = ""
+
+    def __str__(self) -> str:
+        return self.distribution or "this program"
+
+
+@frozen
+class Entry(Generic[Component]):
+    """One registered component."""
+
+    name: str
+    factory: type[Component]
+    origin: Origin
+
+
+@frozen
+class Failure:
+    """A plugin that could not be loaded."""
+
+    origin: Origin
+    entry_point: str
+    error: str
+
+
+def lacking(candidate: object, kind: str) -> list[str]:
+    """The methods of a kind's protocol that a class or object does not have."""
+    wanted = [name for name in vars(PROTOCOLS[kind]) if not name.startswith("_")]
+    return [name for name in wanted if not callable(getattr(candidate, name, None))]
+
+
+class Table(Generic[Component]):
+    """The components of one kind. Iterating gives their names."""
+
+    def __init__(self, kind: str, failures: list[Failure]) -> None:
+        self.kind = kind
+        self._claims: dict[str, list[Entry[Component]]] = {}
+        self._failures = failures
+
+    def add(self, name: str, factory: type[Component]) -> None:
+        """Register a class under `name`. Its attrs fields are its options."""
+        if not isinstance(name, str) or not name or set(name) & set(":,= "):
+            raise PluginError(f"{name!r} cannot name a component. Use letters, digits and hyphens.")
+        if not inspect.isclass(factory):
+            raise PluginError(f"Register the class of {name!r}, not an instance or a function.")
+        if absent := lacking(factory, self.kind) or sorted(getattr(factory, "__abstractmethods__", ())):
+            raise PluginError(
+                f"{factory.__name__} cannot be a {self.kind}: it lacks {listed(absent)}. Is this the right table?"
+            )
+        claims = self._claims.get(name, [])
+        if any(claim.origin.distribution and claim.factory is not factory for claim in claims):
+            raise PluginError(
+                f"{claims[0].origin} has a {self.kind} named {name!r} already. Choose another name."
+            )
+        # Running a notebook's cell again replaces what it added before.
+        if not any(claim.factory is factory for claim in claims):
+            self._claims[name] = [Entry(name, factory, Origin())]
+
+    def entry(self, name: str) -> Entry[Component]:
+        """The component of this name, or an error that says what there is."""
+        if name not in self._claims:
+            broken = "".join(
+                f" The plugin {each.origin} failed to load, and may be the one that has it: {each.error}"
+                for each in self._failures
+            )
+            raise ConfigError(
+                f"There is no {self.kind} named {name!r}.{nearest(name, self)} "
+                f"{self.kind}.name may be {listed(self, 40)}.{broken}"
+            )
+        claims = self._claims[name]
+        if len(claims) > 1:
+            origins = " and ".join(str(claim.origin) for claim in claims)
+            raise PluginError(f"{origins} both register a {self.kind} named {name!r}. Uninstall one of them.")
+        return claims[0]
+
+    def entries(self) -> list[Entry[Component]]:
+        """Every claim to a name, rival ones too."""
+        return [claim for name in self for claim in self._claims[name]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(self._claims))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._claims
+
+
+class Registry:
+    """The components that a config can name: those of all installed plugins, and any that you add.
+
+    Each registry stands alone, so adding to one changes no other.
+    """
+
+    def __init__(self, *, installed: bool = True) -> None:
+        self.failures: list[Failure] = []
+        self.feature_maps = Table[FeatureMap]("feature_map", self.failures)
+        self.loss_families = Table[LossFamily]("loss_family", self.failures)
+        self.decision_rules = Table[DecisionRule]("decision_rule", self.failures)
+        self.auditors = Table[Auditor]("auditor", self.failures)
+        self.patchers = Table[Patcher]("patcher", self.failures)
+        self.starts = Table[Start]("start", self.failures)
+        # pluggy's own loader would stop at the first broken plugin, and drop a second of one name.
+        for point in metadata.entry_points(group=GROUP) if installed else ():
+            self._load(point)
+
+    @property
+    def tables(self) -> Mapping[str, Table[object]]:
+        """Each table, by its config key."""
+        found = (each for each in vars(self).values() if isinstance(each, Table))
+        return {table.kind: cast(Table[object], table) for table in found}
+
+    def _load(self, point: metadata.EntryPoint) -> None:
+        origin = Origin(point.dist.name, point.dist.version) if point.dist else Origin(point.name)
+        offered = Registry(installed=False)  # a plugin that fails half-way leaves nothing behind
+        try:
+            manager = pluggy.PluginManager(GROUP)
+            manager.add_hookspecs(_Hooks)
+            manager.register(point.load())
+            if not manager.hook.deccal_register.get_hookimpls():
+                raise PluginError("it has no function deccal_register marked with @deccal.hookimpl")
+            manager.hook.deccal_register(registry=offered)
+        except (Exception, SystemExit) as error:
+            self.failures.append(Failure(origin, point.value, f"{type(error).__name__}: {error}"))
+            return
+        for kind, table in offered.tables.items():
+            for entry in table.entries():
+                claims = self.tables[kind]._claims.setdefault(entry.name, [])
+                if all(claim.factory is not entry.factory for claim in claims):
+                    claims.append(Entry(entry.name, entry.factory, origin))

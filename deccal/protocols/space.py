@@ -1,0 +1,135 @@
+"""A fitted feature map, and what follows from it for forecasts and losses."""
+
+from functools import cached_property
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+from attrs import frozen
+
+from deccal.base.arrays import Array
+from deccal.base.errors import PluginError
+from deccal.values.atoms import average
+from deccal.values.domain import Domain, Labels
+from deccal.values.losses import Loss
+
+
+@runtime_checkable
+class Embedding(Protocol):
+    """Outcomes as m orthonormal coordinates, in which inner products are dot products."""
+
+    @property
+    def anchors(self) -> Array:
+        """(k, d): the outcomes over which a calibrated forecast is weighted."""
+
+    @property
+    def radius(self) -> float:
+        """R₂: no embedded outcome is longer."""
+
+    def embed(self, outcomes: Array, /) -> Array:
+        """φ: (n, d) to (n, m). Classes come as codes."""
+
+    def expand(self, predicted: Array, /) -> Array:
+        """Coordinates to weights α over the anchors: (n, m) to (n, k). Affine; rows sum to 1."""
+
+    def project(self, predicted: Array, /) -> Array:
+        """The nearest point of a convex set that holds every φ(y): (n, m) to (n, m)."""
+
+
+@runtime_checkable
+class Averages(Protocol):
+    """Optional, on an embedding: a quicker way to embed a whole forecast."""
+
+    def average(self, values: Array, weights: Array, /) -> Array:
+        """Σⱼ weights[i, j] φ(values[i, j]): (1 or n, k, d) and (n, k) to (n, m)."""
+
+
+def checked(array: object, shape: tuple[int | None, ...], owner: str, method: str) -> Array:
+    """What a component returned, if it has `shape` (None is any length) and is finite."""
+    if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
+        fault = f"{type(array).__name__}, not an array of numbers"
+    elif array.ndim != len(shape) or any(b not in (a, None) for a, b in zip(array.shape, shape, strict=True)):
+        fault = f"shape {array.shape}, not {str(shape).replace('None', 'any')}"
+    elif not np.isfinite(array.sum()):
+        fault = "NaN or infinity"
+    else:
+        return array if array.dtype.kind == "f" else array.astype(np.float64)
+    raise PluginError(f"The {owner} returned {fault}, from {method}. Check it with deccal.testing.")
+
+
+def onto_ball(points: Array, radius: float) -> Array:
+    """Shrink what is longer than `radius`, along the last axis."""
+    lengths = np.linalg.norm(points, axis=-1, keepdims=True)
+    return np.asarray(points * (radius / np.maximum(lengths, max(radius, 1e-30))))
+
+
+@frozen(eq=False, slots=False)
+class Space:
+    """An `Embedding` as families and auditors get it: checked, and able to translate losses."""
+
+    embedding: Embedding
+    domain: Domain
+    owner: str = "feature map"
+    """How errors name the feature map."""
+
+    @cached_property
+    def anchors(self) -> Array:
+        """(k, d). Classes are codes."""
+        return checked(self.embedding.anchors, (None, self.domain.dimensions), self.owner, "anchors")
+
+    @property
+    def outcomes(self) -> Labels:
+        """The anchors as a loss function gets them: (k,) numbers or labels, or (k, d) vectors."""
+        return self.domain.present(self.anchors)
+
+    @property
+    def radius(self) -> float:
+        """R₂."""
+        return float(self.embedding.radius)
+
+    @cached_property
+    def dimension(self) -> int:
+        """m, the number of coordinates."""
+        return int(checked(self.embedding.embed(self.anchors[:1]), (1, None), self.owner, "embed").shape[1])
+
+    def embed(self, outcomes: Array, /) -> Array:
+        """(n, d) to (n, m)."""
+        return checked(self.embedding.embed(outcomes), (len(outcomes), self.dimension), self.owner, "embed")
+
+    def average(self, values: Array, weights: Array, /) -> Array:
+        """Embed weighted outcomes: (1 or n, k, d) and (n, k) to (n, m)."""
+        if isinstance(self.embedding, Averages):
+            mean = self.embedding.average(values, weights)
+            return checked(mean, (len(weights), self.dimension), self.owner, "average")
+        return average(values, weights, self.embed, self.dimension)
+
+    def expand(self, predicted: Array, /) -> Array:
+        """(n, m) to (n, k)."""
+        shape = (len(predicted), len(self.anchors))
+        return checked(self.embedding.expand(predicted), shape, self.owner, "expand")
+
+    def project(self, predicted: Array, /) -> Array:
+        """(n, m) to (n, m)."""
+        return checked(self.embedding.project(predicted), predicted.shape, self.owner, "project")
+
+    @cached_property
+    def _expansion(self) -> Array:
+        """(m + 1, k), such that expand(p) = [p, 1] · this."""
+        rows = self.expand(np.eye(self.dimension + 1, self.dimension))
+        return np.r_[rows[:-1] - rows[-1], rows[-1:]]
+
+    def linearise(self, table: Array, /) -> Array:
+        """Losses at the anchors, (k, actions), to each action's r and intercept: (actions, m + 1)."""
+        return np.asarray((self._expansion @ table).T)
+
+    def coefficients(self, loss: Loss, /) -> Array:
+        """A loss as ⟨r(a), φ(y)⟩ + c(a): (actions, m + 1), with the intercepts c last."""
+        (member,) = loss.members(self.domain, lambda: self.anchors)
+        return self.linearise(member.table(self.domain, self.anchors))
+
+    def loss(self, coefficients: Array, /, name: str = "loss") -> Loss:
+        """The loss ⟨r(a), φ(y)⟩, for r of shape (actions, m)."""
+
+        def function(outcomes: Labels) -> Array:
+            return np.asarray(self.embed(self.domain.encode(outcomes)) @ coefficients.T)
+
+        return Loss(range(len(coefficients)), function, name=name)

@@ -1,0 +1,67 @@
+"""The values that the engine and its components pass to each other."""
+
+from typing import Literal
+
+import numpy as np
+from attrs import frozen
+
+from deccal.base.arrays import Array
+
+Trait = Literal["number", "vector", "class", "simplex", "relative-frame", "spread", "zeros"]
+"""What a component declares, or finds in `Parts.traits`.
+
+- `number`, `vector`, `class`: the outcomes that a component takes. Naming none means all.
+- `simplex`: a feature map whose coordinates are class probabilities, or a projection that keeps them so.
+- `relative-frame`: a feature map or family that allows outcomes to be shifted and scaled by row.
+- `spread`, `zeros`: the forecast is more than a point; outcomes pile up at zero.
+"""
+
+
+@frozen(eq=False)
+class Sample:
+    """Embedded rows."""
+
+    predicted: Array
+    """(n, m): p(x)."""
+    observed: Array
+    """(n, m): φ(y)."""
+    extra: Array
+    """(n, e): what else a rule may see, each column of order 1."""
+    weights: Array
+    """(n,), positive, on any scale."""
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def error_sums(self, choices: Array) -> Array:
+        """Σ weight · k(x, a) · (φ(y) − p(x)), for choices k of shape (n, actions): (actions, m)."""
+        return np.asarray((choices * self.weights[:, None]).T @ (self.observed - self.predicted))
+
+    def errors(self, choices: Array) -> Array:
+        """Each action's error Gₐ = E[(φ(y) − p(x)) k(x, a)]: (actions, m)."""
+        return np.asarray(self.error_sums(choices) / self.weights.sum())
+
+    def expected(self, policy: Array) -> Array:
+        """The losses that a policy expects, [p, extra, 1] · policyᵀ: (n, actions)."""
+        return expected_by(policy, self.predicted, self.extra)
+
+
+def expected_by(policy: Array, predicted: Array, extra: Array) -> Array:
+    """[predicted, extra, 1] · policyᵀ: (n, actions)."""
+    m = predicted.shape[1]
+    return np.asarray(predicted @ policy[:, :m].T + extra @ policy[:, m:-1].T + policy[:, -1])
+
+
+@frozen(eq=False)
+class Witness:
+    """A decision maker whom the forecast misleads."""
+
+    loss: Array
+    """(actions, m): the r(a) whose promised and realised loss differ."""
+    policy: Array
+    """(actions, m + e + 1): choices are `rule.choose(sample.expected(policy))`."""
+    gap: float
+    """Σₐ ⟨loss(a), Gₐ⟩ on the sample, in absolute value."""
+    bound: float | None = None
+    """No gap on the sample is larger, among the rules that `bound_over` describes."""
+    bound_over: str = ""
