@@ -1,0 +1,1 @@
+"""The fit: rows, held-out choices, and the rounds of audit and patch."""

@@ -1,0 +1,188 @@
+"""Context columns: read from the user's table, and turned into what a rule may see."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from attrs import frozen
+from numpy.typing import NDArray
+
+from deccal.base import limits
+from deccal.base.arrays import Array, Selection, hats, weighted_quantiles
+from deccal.base.errors import InputError, listed, nearest
+from deccal.values import inputs
+from deccal.values.atoms import Atoms
+
+Column = Array | NDArray[np.object_]
+"""Numbers with NaN where missing, or each category's `label_key` with None where missing."""
+Context = Mapping[str, Column]
+
+_KNOTS = 13
+_CATEGORIES = 200
+_RANKED_DIMENSIONS = 4
+
+
+def take(context: Context, rows: Selection) -> Context:
+    return {name: values[rows] for name, values in context.items()}
+
+
+def read_context(table: object, count: int, only: Sequence[str] | None = None) -> Context:
+    """From a data frame, a mapping of columns, one column or a 2-D array. `only` picks columns by name."""
+    columns = _columns(table)
+    if only is not None:
+        if len(only) == 1 == len(columns) and "0" in (*only, *columns):  # one of the two had no name
+            columns = dict(zip(only, columns.values(), strict=True))
+        if absent := [name for name in only if name not in columns]:
+            raise InputError(
+                f"The model was calibrated with the context {listed(only)}, and {absent[0]!r} is not among "
+                f"{listed(columns)}.{nearest(absent[0], columns)} Pass those columns as `context`."
+            )
+        columns = {name: columns[name] for name in only}
+    limits.require_at_most(len(columns), limits.CONTEXT_COLUMNS, "context columns", "Keep those that matter.")
+    context = {name: _column(values, f"The context column {name!r}") for name, values in columns.items()}
+    for name, values in context.items():
+        inputs.require_rows(len(values), count, f"the context column {name!r}")
+    return context
+
+
+def keys_of(labels: object, what: str) -> NDArray[np.object_]:
+    codes, keys, _ = inputs.categories(labels, what)
+    return np.array([*keys, None], dtype=object)[codes]
+
+
+def _columns(table: object) -> dict[str, object]:
+    import narwhals
+
+    if table is None:
+        return {}
+    if isinstance(table, Mapping):
+        inputs.require_aligned(
+            {f"the context column {key!r}": inputs.index_of(each) for key, each in table.items()}
+        )
+        return {str(name): values for name, values in table.items()}
+    names = [str(name) for name in getattr(table, "columns", ())]
+    if len(set(names)) < len(names) and not hasattr(table, "column_names"):
+        raise InputError(f"The context has two columns of one name: {listed(names)}. Rename one.")
+    frame: object = narwhals.from_native(table, eager_only=True, allow_series=True, pass_through=True)  # type: ignore[call-overload]
+    if isinstance(frame, narwhals.DataFrame | narwhals.Series):
+        series = [frame] if isinstance(frame, narwhals.Series) else list(frame.iter_columns())
+        return {
+            "0" if each.name in (None, "") else str(each.name): each.to_native()
+            if each.dtype.is_numeric() or each.dtype.is_temporal()
+            else keys_of(np.array(each.to_list(), dtype=object), "A context column")
+            for each in series
+        }
+    array = inputs.array_of(table, "The context")
+    if array.ndim not in (1, 2):
+        raise InputError(
+            f"The context must be a table with a row for each forecast, not of shape {array.shape}."
+        )
+    return {str(place): values for place, values in enumerate(array.T if array.ndim == 2 else [array])}
+
+
+def _column(values: object, what: str) -> Column:
+    array = inputs.column(inputs.array_of(values, what), what)
+    if array.dtype.kind == "O":
+        sorts = {type(cell) for cell in array.tolist() if not inputs.is_missing(cell)}
+        if any(hasattr(sort, "toordinal") for sort in sorts):
+            return inputs.times(array, what)
+        if any(issubclass(sort, str | bool | np.bool_) for sort in sorts):
+            return keys_of(array, what)
+    if array.dtype.kind in "mM":
+        return inputs.times(array, what)
+    return keys_of(array, what) if array.dtype.kind in "USb" else inputs.numbers(array, what)
+
+
+@frozen(eq=False)
+class Numeric:
+    """A numeric column, as itself standardised, as hats on quantile knots, and as missing or not."""
+
+    name: str
+    knots: Array
+    centre: float
+    spread: float
+
+    def numbers(self, values: Column) -> Array:
+        return inputs.numbers(values, f"The context column {self.name!r}, which held numbers at calibration,")
+
+    def encode(self, values: Column) -> Array:
+        numbers = self.numbers(values)
+        absent = np.isnan(numbers)
+        filled = np.where(absent, self.centre, numbers).clip(self.knots[0], self.knots[-1])
+        level = ((filled - self.centre) / self.spread).clip(-4, 4)
+        return np.c_[level, hats(filled, self.knots) * ~absent[:, None], absent]
+
+
+@frozen(eq=False)
+class Categorical:
+    """The commonest categories, one-hot. A rarer or new one is all zeros; missing is a category."""
+
+    name: str
+    categories: tuple[str | None, ...]
+
+    def codes(self, values: Column) -> NDArray[np.intp]:
+        keys = values if values.dtype == object else keys_of(values, f"The context column {self.name!r}")
+        places = {key: place for place, key in enumerate(self.categories)}
+        return np.array([places.get(key, -1) for key in keys.tolist()], np.intp)
+
+    def encode(self, values: Column) -> Array:
+        return np.asarray(self.codes(values)[:, None] == np.arange(len(self.categories)), np.float64)
+
+
+@frozen(eq=False)
+class Extra:
+    """What a rule sees beside p(x): the raw forecast's rank and log spread, and the context."""
+
+    ranks: Array | None = None  # (quantiles, dimensions) of the forecast's mean
+    spread: Array | None = None  # the floor of its spread, and the mean and deviation of the log
+    numeric: tuple[Numeric, ...] = ()
+    categorical: tuple[Categorical, ...] = ()
+
+    @classmethod
+    def fit(cls, forecast: Atoms, context: Context, weights: Array) -> "Extra":
+        ranks = spread = None
+        if forecast.kind != "class":
+            ranks = weighted_quantiles(
+                forecast.mean()[:, :_RANKED_DIMENSIONS], weights, np.linspace(0, 1, 65)
+            )
+            spreads = forecast.spread().mean(axis=1)
+            if np.ptp(spreads) > 1e-6 * spreads.mean() > 0:
+                logs = np.log(spreads + (floor := 0.01 * spreads.mean()))
+                spread = np.array([floor, logs.mean(), logs.std()])
+        numeric, categorical = [], []
+        for name, values in context.items():
+            if values.dtype == object:
+                codes, keys, _ = inputs.categories(values, name)
+                mass = np.bincount(codes % (len(keys) + 1), weights, len(keys) + 1)
+                common = np.argsort(-mass, kind="stable")[: min(_CATEGORIES, np.count_nonzero(mass))]
+                categorical.append(Categorical(name, tuple([*keys, None][place] for place in common)))
+            else:
+                numeric.append(_numeric(name, np.asarray(values, np.float64), weights))
+        return cls(ranks, spread, tuple(numeric), tuple(categorical))
+
+    def encode(self, forecast: Atoms, context: Context) -> Array:
+        """(n, e). Pass no context to get the forecast's own columns, which come first."""
+        columns = [np.empty((len(forecast), 0))]
+        if self.ranks is not None:
+            for means, marks in zip(forecast.mean().T, self.ranks.T, strict=False):
+                distinct, place = np.unique(marks, return_inverse=True)
+                levels = np.bincount(place, np.linspace(-1, 1, len(marks))) / np.bincount(place)
+                columns.append(np.sqrt(3) * np.interp(means, distinct, levels)[:, None])
+        if self.spread is not None:
+            floor, mean, deviation = self.spread
+            logs = np.log(forecast.spread().mean(axis=1) + floor)
+            columns.append(((logs - mean) / deviation).clip(-4, 4)[:, None])
+        if context:
+            columns += [each.encode(context[each.name]) for each in (*self.numeric, *self.categorical)]
+        return np.concatenate(columns, axis=1)
+
+
+def _numeric(name: str, values: Array, weights: Array) -> Numeric:
+    present = ~np.isnan(values)
+    if not present.any():
+        return Numeric(name, np.zeros(1), 0.0, 1.0)
+    values, weights = values[present], weights[present]
+    knots = np.unique(weighted_quantiles(values, weights, np.linspace(0.001, 0.999, _KNOTS)))
+    values = values.clip(knots[0], knots[-1])
+    centre = float(np.average(values, weights=weights))
+    spread = float(np.sqrt(np.average((values - centre) ** 2, weights=weights)))
+    return Numeric(name, knots, centre, spread if len(knots) > 1 else 1.0)

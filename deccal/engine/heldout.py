@@ -1,0 +1,95 @@
+"""The one way in which the engine chooses: by the score on rows that the fit did not see."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from attrs import frozen
+from numpy.random import Generator
+
+from deccal.base.arrays import Array, Indices, Mask
+from deccal.engine.cases import Cases
+from deccal.engine.uncertainty import Estimate, estimate
+from deccal.values.atoms import Atoms
+from deccal.values.distribution import score
+
+FOLDS = 4
+_LATER = (0.4, 0.6, 0.8)  # with time, where each held-out stretch begins
+
+
+@frozen(eq=False)
+class Fold:
+    train: Indices
+    test: Indices
+
+
+@frozen(eq=False)
+class HeldOut:
+    """Folds of a sample. A rival, be it a start, a frame or a number of rounds, is a forecast for each fold."""
+
+    cases: Cases
+    folds: Sequence[Fold]
+    unit: Array
+
+    @property
+    def tested(self) -> Indices:
+        return np.concatenate([fold.test for fold in self.folds])
+
+    def scores(self, forecasts: Sequence[Atoms]) -> Array:
+        """Each held-out row's score, in the user's units."""
+        pairs = zip(forecasts, self.folds, strict=True)
+        return np.concatenate(
+            [score(each, self.cases.outcomes[fold.test], self.unit) for each, fold in pairs]
+        )
+
+    def mean(self, scores: Array) -> float:
+        return float(np.average(scores, weights=self.cases.weights[self.tested]))
+
+    def best(self, rivals: Sequence[Array]) -> int:
+        """The first rival that no other beats by more than rounding."""
+        means = np.array([self.mean(scores) for scores in rivals])
+        return int((means <= means.min() + 1e-9 * abs(means.min())).argmax())
+
+    def gain(self, before: Array, after: Array) -> Estimate:
+        return estimate(self.cases.take(self.tested), before - after)
+
+
+def folds_of(cases: Cases, rng: Generator) -> list[Fold]:
+    """Random folds that keep groups whole; with time, later rows held out from earlier ones."""
+    if cases.time is None:
+        return partition(cases, rng)
+    cuts = [*np.unique(np.quantile(cases.time, _LATER, method="higher")), np.inf]
+    pairs = [
+        apart(cases, cases.time < begin, (cases.time >= begin) & (cases.time < end), rng)
+        for begin, end in zip(cuts, cuts[1:], strict=False)
+    ]
+    return _folds(pairs)
+
+
+def partition(cases: Cases, rng: Generator, count: int = FOLDS) -> list[Fold]:
+    """Folds that hold out each row once. With time they are stretches, which keep each time whole."""
+    if cases.time is not None:
+        cuts = np.quantile(cases.time, np.arange(1, count) / count, method="higher")
+        fold = np.searchsorted(cuts, cases.time, side="right")
+    else:
+        unit = np.unique(cases.row if cases.groups is None else cases.groups, return_inverse=True)[1]
+        fold = (rng.permutation(unit.max() + 1) % count)[unit]
+    return _folds([(fold != each, fold == each) for each in range(count)])
+
+
+def apart(cases: Cases, earlier: Mask, later: Mask, rng: Generator) -> tuple[Mask, Mask]:
+    """Trim earlier and later rows until no group has rows among both."""
+    if cases.groups is None:
+        return earlier, later
+    if np.isin(cases.groups[earlier], cases.groups[later]).sum() > earlier.sum() / 2:
+        # Groups last through time, so only some of them can be held out.
+        present = rng.permutation(np.unique(cases.groups[later]))
+        later = later & np.isin(cases.groups, present[: len(present) // 2])
+    return earlier & ~np.isin(cases.groups, cases.groups[later]), later
+
+
+def _folds(pairs: Sequence[tuple[Mask, Mask]]) -> list[Fold]:
+    return [
+        Fold(np.flatnonzero(train), np.flatnonzero(test))
+        for train, test in pairs
+        if train.sum() > 1 and test.any()
+    ]

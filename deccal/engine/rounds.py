@@ -1,0 +1,154 @@
+"""Audit, patch, project: the paper's loop."""
+
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+import numpy as np
+from attrs import evolve, frozen
+from numpy.random import Generator
+
+from deccal.assembly.assemble import Assembly
+from deccal.base.arrays import Array, Selection, State
+from deccal.base.errors import PluginError
+from deccal.engine.rows import InMemory, Rows, count, drawn
+from deccal.protocols import ConvexFamily, Sample, Space, Witness
+from deccal.protocols.panel import choices_of, worst_of_set
+from deccal.protocols.space import checked, onto_ball
+from deccal.protocols.values import expected_by
+
+SEARCH_ROWS = 5000
+_ERRORS, _WEIGHT = " errors", " weight"  # no patcher's moment is named so
+
+
+@frozen(eq=False)
+class Embedded:
+    """A block of rows between rounds. φ(y) is made when needed, which halves the memory."""
+
+    predicted: Array  # (n, m)
+    outcomes: Array  # (n, d), in the frame
+    extra: Array  # (n, e)
+    weights: Array  # (n,)
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def take(self, rows: Selection) -> Self:
+        return type(self)(self.predicted[rows], self.outcomes[rows], self.extra[rows], self.weights[rows])
+
+    @classmethod
+    def join(cls, blocks: Sequence[Self]) -> Self:
+        names = ("predicted", "outcomes", "extra", "weights")
+        return cls(*(np.concatenate([getattr(block, name) for block in blocks]) for name in names))
+
+
+@frozen(eq=False)
+class Round:
+    """All that a model keeps of one round."""
+
+    policy: Array  # (actions, m + e + 1)
+    patch: State
+
+
+Chain = tuple[Round, ...]
+
+
+@frozen(eq=False)
+class Engine:
+    """The assembled parts, at work in one space."""
+
+    assembly: Assembly
+    space: Space
+
+    def rounds(self, rows: Rows[Embedded], searched: int, rng: Generator) -> Iterator[tuple[float, Round]]:
+        """Algorithms 1 and 2. Yields each round with its gap, and leaves it to the caller to stop."""
+        while True:
+            witness = self.search(drawn(rows, searched, rng), rng)
+            witness, sums = self.measure(rows, witness)
+            patch = self.assembly.patcher.solve(sums, witness, self.assembly.rounds.epsilon)
+            step = Round(witness.policy, self._state(patch, "solve"))
+            yield witness.gap, step
+            rows = self.patched(rows, step)
+
+    def search(self, block: Embedded, rng: Generator) -> Witness:
+        """The auditor's witness on a bounded sample."""
+        sample, parts = self.sample(block), self.assembly
+        witness = parts.auditor.search(sample, self.space, parts.family, parts.rule, rng)
+        owner, m = str(parts.parts["auditor"]), self.space.dimension
+        if not isinstance(witness, Witness):
+            raise PluginError(f"The {owner} returned {type(witness).__name__}, not a Witness, from search.")
+        loss = checked(witness.loss, (None, m), owner, "search, as the witness's loss")
+        shape = (len(loss), m + sample.extra.shape[1] + 1)
+        policy = checked(witness.policy, shape, owner, "search, as the witness's policy")
+        checked(np.asarray(witness.gap), (), owner, "search, as the witness's gap")
+        return evolve(witness, loss=loss.astype(np.float64), policy=policy.astype(np.float64))
+
+    def measure(self, rows: Rows[Embedded], witness: Witness) -> tuple[Witness, State]:
+        """The witness's loss and gap on all rows, and the patcher's moments."""
+
+        def moments(block: Embedded) -> State:
+            sample = self.sample(block)
+            choices = self.choices(witness.policy, sample.predicted, sample.extra)
+            own = self._state(self.assembly.patcher.moments(sample, choices), "moments")
+            return {**own, _ERRORS: sample.error_sums(choices), _WEIGHT: np.asarray(sample.weights.sum())}
+
+        sums = dict(rows.total(moments))
+        errors, family = sums.pop(_ERRORS) / sums.pop(_WEIGHT), self.assembly.family
+        loss = worst_of_set(family, errors, self.space) if isinstance(family, ConvexFamily) else witness.loss
+        return evolve(witness, loss=loss, gap=abs(float((loss * errors).sum()))), sums
+
+    def patched(self, rows: Rows[Embedded], step: Round) -> Rows[Embedded]:
+        return rows.update(lambda block: self.advanced(block, [step]))
+
+    def advanced(self, block: Embedded, chain: Sequence[Round]) -> Embedded:
+        predicted = self.replay(chain, block.predicted, block.extra)
+        return evolve(block, predicted=predicted.astype(block.predicted.dtype, copy=False))
+
+    def replay(self, chain: Sequence[Round], predicted: Array, extra: Array) -> Array:
+        """Patch and project, round after round: (n, m) twice."""
+        owner, ball = str(self.assembly.parts["patcher"]), self.assembly.rounds.projection == "ball"
+        predicted = predicted.astype(np.float64, copy=False)
+        for step in chain:
+            moved = self.assembly.patcher.apply(
+                step.patch, predicted, self.choices(step.policy, predicted, extra)
+            )
+            moved = checked(moved, predicted.shape, owner, "apply")
+            predicted = onto_ball(moved, self.space.radius) if ball else self.space.project(moved)
+        return predicted
+
+    def choices(self, policy: Array, predicted: Array, extra: Array) -> Array:
+        """k(x, a). A stage without context reads only the leading columns of `extra`."""
+        seen = extra[:, : policy.shape[1] - predicted.shape[1] - 1]
+        return choices_of(self.assembly.rule, expected_by(policy, predicted, seen))
+
+    def sample(self, block: Embedded) -> Sample:
+        predicted, extra = (each.astype(np.float64, copy=False) for each in (block.predicted, block.extra))
+        return Sample(predicted, self.space.embed(block.outcomes), extra, block.weights)
+
+    def _state(self, state: State, method: str) -> State:
+        return checked_state(state, str(self.assembly.parts["patcher"]), method)
+
+
+def checked_state(state: object, owner: str, method: str) -> State:
+    """A component's state, in the one layout that saving gives back, so that results are bit for bit the same."""
+    if not hasattr(state, "items"):
+        raise PluginError(
+            f"The {owner} returned {type(state).__name__}, not a mapping of arrays, from {method}."
+        )
+    arrays = {name: np.array(values, order="C") for name, values in state.items()}
+    for name, values in arrays.items():
+        if not isinstance(name, str) or values.dtype.kind not in "biuf" or np.isnan(values).any():
+            raise PluginError(
+                f"The {owner} returned NaN or something other than numbers as {name!r}, from {method}."
+            )
+    return arrays
+
+
+def rows_of(block: Embedded) -> Rows[Embedded]:
+    """In blocks that fit the processor's cache."""
+    size = max(64, 2**17 // block.predicted.shape[1])
+    return InMemory.of(block.take(slice(first, first + size)) for first in range(0, len(block), size))
+
+
+def searched_of(rows: Rows[Embedded]) -> int:
+    """At most half of the rows are searched, so that the other half tempers the patch."""
+    return max(1, min(SEARCH_ROWS, count(rows) // 2))

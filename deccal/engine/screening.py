@@ -1,0 +1,96 @@
+"""Before a fit: which outcomes are wild, and which are possible."""
+
+import numpy as np
+from attrs import evolve
+from numpy.random import Generator
+
+from deccal.assembly.config import Outcome
+from deccal.base.arrays import Array, Mask, first
+from deccal.base.errors import ConfigError, InputError, counted, warn
+from deccal.engine.cases import Cases
+from deccal.engine.rows import Rows, count
+from deccal.values.support import Support, infer_support
+
+_MOST_WILD = 5
+_NEIGHBOURS = 8
+
+
+def without_wild(rows: Rows[Cases], sample: Cases, rng: Generator) -> tuple[Rows[Cases], Cases]:
+    """Leave out outcomes that stand far apart from all others, and as far from their forecast."""
+    if sample.forecast.domain.kind == "class" or len(sample) < 4 * _NEIGHBOURS:
+        return rows, sample
+    middle = np.median(sample.outcomes, axis=0)
+
+    def distances(block: Cases) -> Array:
+        means = block.forecast.mean().reshape(block.outcomes.shape)
+        return np.abs([block.outcomes - middle, block.outcomes - means])
+
+    fences = np.array([[_fence(column) for column in each.T] for each in distances(sample)])
+
+    def wild(block: Cases) -> Mask:
+        if not (np.abs(block.outcomes - middle) > fences[0]).any():
+            return np.zeros(len(block), bool)
+        return np.asarray((distances(block) > fences[:, None]).all(axis=0).any(axis=1))
+
+    strays = rows.update(lambda block: block.take(wild(block)))
+    if (found := strays.draw(_MOST_WILD, rng)) is None:
+        return rows, sample
+    named = ", ".join(f"row {row} ({y.squeeze()})" for row, y in zip(found.row, found.outcomes, strict=True))
+    warn(
+        f"Left out {counted(count(strays), 'wild outcome')}, far beyond all others: {named}. "
+        "Correct the data, or set outcome.keep_wild = true if it is real.",
+        int(found.row[0]),
+    )
+    return rows.update(lambda block: block.take(~wild(block))), sample.take(~wild(sample))
+
+
+def _fence(distances: Array) -> float:
+    """The distance beyond which a row is wild. It widens with the tail, so heavy tails are kept."""
+    largest = np.sort(distances)[::-1][: _MOST_WILD + _NEIGHBOURS + 1]
+    edges = largest[: _MOST_WILD + 1]
+    fences = np.maximum(3 * edges, edges + 20 * (edges - largest[_NEIGHBOURS:]))
+    fences[edges == 0] = np.inf
+    broken = np.flatnonzero(edges[:-1] > fences[1:])
+    return float(fences[broken[-1] + 1 if len(broken) else 0])
+
+
+def support_of(rows: Rows[Cases], sample: Cases, stated: Outcome, rng: Generator) -> Support | None:
+    """What the config states, and for the rest what every calibration outcome agrees with."""
+    domain = sample.forecast.domain
+    given = {key: value for key in ("lower", "upper", "step") if (value := getattr(stated, key)) is not None}
+    if domain.kind == "class":
+        if given:
+            raise ConfigError(
+                f"outcome.{next(iter(given))} is for numbers and vectors. Leave it out for classes."
+            )
+        return None
+    for key, value in given.items():
+        if np.shape(value) not in ((), (domain.dimensions,)):
+            raise ConfigError(
+                f"outcome.{key} must be one number, or one for each of {domain.dimensions} dimensions."
+            )
+    free = np.full(domain.dimensions, np.inf)
+    arrays = {key: np.zeros(domain.dimensions) + value for key, value in given.items()}
+    support = evolve(Support(-free, free, np.zeros(domain.dimensions)), **arrays)
+    if (support.lower > support.upper).any() or not ((support.step >= 0) & np.isfinite(support.step)).all():
+        raise ConfigError("outcome.lower must not be above outcome.upper, nor outcome.step below 0.")
+    if (found := _outside(rows, support, rng)) is not None:
+        row = int(found.row[first(support.excludes(found.outcomes))])
+        raise InputError(
+            f"The outcome {found.outcomes[0].squeeze()} in row {row} breaks the config's "
+            f"{', '.join(f'outcome.{key} = {value}' for key, value in given.items())}. Correct one or the other.",
+            row,
+        )
+    if not stated.infer:
+        return support if given else None
+    outcomes = sample.outcomes
+    for _ in range(8):
+        inferred = evolve(infer_support(outcomes), **arrays)
+        if (found := _outside(rows, inferred, rng)) is None:
+            return inferred
+        outcomes = np.r_[outcomes, found.outcomes]
+    return support
+
+
+def _outside(rows: Rows[Cases], support: Support, rng: Generator) -> Cases | None:
+    return rows.update(lambda block: block.take(support.excludes(block.outcomes))).draw(100, rng)

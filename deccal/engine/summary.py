@@ -1,0 +1,63 @@
+"""What a fit chose, what that gained on held-out rows, and why it stopped."""
+
+from typing import Literal
+
+from attrs import frozen
+
+Stop = Literal["held-out", "gap", "max", "out-of-rows", "no-gain", "too-few-rows"]
+
+
+@frozen
+class RoundRecord:
+    """One round: the gap of its witness on the rows that it patched, and the score after it."""
+
+    stage: int
+    gap: float
+    score: float
+    """On held-out rows, in `Summary.score_name`; under `stop = "gap"`, the squared error on the round's rows."""
+    kept: bool
+
+
+@frozen
+class Trial:
+    """A start that was tried, and its score on held-out rows."""
+
+    start: str
+    score: float
+
+
+@frozen(kw_only=True)
+class Summary:
+    """How a fit went. Scores are on held-out rows, and None where no rows were held out."""
+
+    rows: int
+    stop: Stop
+    reason: str
+    """`stop`, in a sentence."""
+    score_name: str
+    start: str | None = None
+    """The start that the model uses, with its options; None if the forecast is returned as given."""
+    rounds: int = 0
+    raw_score: float | None = None
+    start_score: float | None = None
+    score: float | None = None
+    gain_error: float | None = None
+    """The standard error of `raw_score - score`."""
+    trials: tuple[Trial, ...] = ()
+    history: tuple[RoundRecord, ...] = ()
+
+    @property
+    def changed(self) -> bool:
+        """Whether the model changes forecasts at all."""
+        return self.start is not None
+
+    def __str__(self) -> str:
+        lines = [f"Calibrated on {self.rows:,} rows. {self.reason}"]
+        if self.changed:
+            lines.append(f"Start: {self.start}. Rounds: {self.rounds}.")
+        if self.changed and self.raw_score and self.start_score is not None and self.score is not None:
+            lines.append(
+                f"Held-out {self.score_name}: {self.raw_score:.4g} as given, {self.start_score:.4g} after the start, "
+                f"{self.score:.4g} after the rounds ({1 - self.score / self.raw_score:.1%} better)."
+            )
+        return "\n".join(lines)
