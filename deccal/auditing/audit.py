@@ -1,0 +1,195 @@
+"""An audit, from the user's columns to a report."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from attrs import evolve, frozen
+
+from deccal.assembly.assemble import Assembly, assemble
+from deccal.assembly.config import ConfigLike, default_panel
+from deccal.assembly.losses import loss as named_loss
+from deccal.assembly.registry import Registry
+from deccal.auditing.decisions import Makers
+from deccal.auditing.gap import Probe, holm
+from deccal.auditing.reliability import curves_of
+from deccal.auditing.split import Split
+from deccal.auditing.tally import Tally
+from deccal.base.arrays import Array, State, unit_of
+from deccal.base.errors import InputError, counted, listed, warn
+from deccal.engine.cases import Cases, by_counts, in_memory, read_cases, rows_of, usable
+from deccal.engine.fit import sample_of
+from deccal.engine.fitted import fit_space, space_of
+from deccal.engine.rounds import Engine
+from deccal.engine.rows import Rows
+from deccal.engine.stopping import Progress
+from deccal.engine.uncertainty import Buckets, estimates
+from deccal.forecasts.forecast import Forecast
+from deccal.report.findings import Change, Report
+from deccal.values.losses import Loss, require_loss
+
+_FEWEST_ROWS = 10
+_PANEL_MEMBERS = 30
+
+
+def audit(
+    forecast: Forecast,
+    outcomes: object,
+    losses: Loss | Sequence[Loss] = (),
+    *,
+    context: object = None,
+    weights: object = None,
+    time: object = None,
+    groups: object = None,
+    by: object = None,
+    config: ConfigLike = None,
+    registry: Registry | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Find the decision maker whom a forecast misleads most, and measure by how much.
+
+    Args:
+        forecast: The forecasts, raw or calibrated.
+        outcomes: What happened: (n,) numbers or labels, or (n, d) vectors.
+        losses: Decision makers to report on. By default newsvendors, or thresholds for classes.
+        context: A table of columns that a decision maker may also act on.
+        weights: How much each row counts.
+        time: When each outcome occurred. Intervals then allow for serial dependence.
+        groups: Labels of related rows, which are kept together and counted as one piece of evidence.
+        by: Labels of series, each of which gets a report of its own in `report.by`.
+        config: A `Config`, a mapping of the same shape, or the path of a TOML file.
+        registry: Where the config's names are looked up; by default, the installed plugins.
+        progress: Called with a few words at each step.
+    """
+    cases = read_cases(forecast, outcomes, context=context, weights=weights, time=time, groups=groups, by=by)
+    known = registry or Registry()
+    assembly = assemble(config, forecast.domain.kind, known, context=bool(cases.context), patching=False)
+    rows, _, left_out = usable(in_memory(cases))
+    return audit_rows(rows, losses, assembly, known, progress, left_out, cases)
+
+
+def audit_rows(
+    rows: Rows[Cases],
+    losses: Loss | Sequence[Loss],
+    assembly: Assembly,
+    registry: Registry,
+    progress: Progress | None,
+    left_out: int,
+    whole: Cases | None = None,
+) -> Report:
+    """Audit usable rows. `whole` is the table that they came from, if it is in memory."""
+    rng = np.random.default_rng(assembly.seed)
+    sample = sample_of(rows, rng)
+    domain = sample.forecast.domain
+    forecasts = [each._all_atoms() for each in (sample.forecast, sample.before) if each is not None]
+    space = space_of(assembly, domain, fit_space(assembly, sample.outcomes, sample.weights, forecasts, rng))
+    named, rivals = _decision_makers(losses, sample, registry, whole)
+    unit = unit_of(sample.outcomes, sample.weights)
+    auditor = _Auditor(Engine(assembly, space), named, rivals, unit, progress or (lambda _: None))
+    if (report := auditor.report(rows, sample)) is None:
+        raise InputError(
+            f"An audit searches some rows and measures on others, and {counted(len(sample), 'row')} cannot be split "
+            f"so. It takes at least {_FEWEST_ROWS}, in more than one group and at more than one time."
+        )
+    report = evolve(report, left_out=left_out)
+    if sample.by is None:
+        return report
+    found = {key: auditor.report(own := rows_of(rows, key), sample_of(own, rng)) for key in by_counts(rows)}
+    if skipped := [key for key, each in found.items() if each is None]:
+        warn(f"These values of `by` have too few rows for an audit of their own: {listed(skipped)}.")
+    return _corrected(report, {key: each for key, each in found.items() if each is not None})
+
+
+def _decision_makers(
+    losses: Loss | Sequence[Loss], sample: Cases, registry: Registry, whole: Cases | None
+) -> tuple[list[Loss], list[Loss]]:
+    """The losses to report on, and further rivals for their type regret."""
+    domain = sample.forecast.domain
+
+    def points() -> Array:
+        return sample.forecast._points() if domain.kind == "class" else sample.outcomes
+
+    families = [name for name in default_panel(domain.kind) if name in registry.loss_families]
+    panel = [
+        each for name in families for each in named_loss(name, registry=registry).members(domain, points)
+    ]
+    panel = panel[:: -(-len(panel) // _PANEL_MEMBERS) or 1]
+    given = losses if isinstance(losses, Sequence) and not isinstance(losses, str) else [losses]
+    named = [member for each in given for member in require_loss(each).members(domain, points)]
+    if whole is not None:
+        for member in named:
+            member.require_rows(len(whole), whole.forecast._index)
+            whole.forecast._check(member)
+    return (named, panel) if named else (panel, [])
+
+
+def _corrected(pooled: Report, by: dict[str, Report]) -> Report:
+    """Correct the p-values for their number. The whole is miscalibrated if any part is."""
+    reports = [pooled, *by.values()]
+    first, *rest = holm([each.p_value for each in reports])
+    befores = [each.before for each in reports if each.before is not None]
+    before = _corrected(befores[0], dict(zip(by, befores[1:], strict=True))) if befores else None
+    parts = {
+        key: evolve(each, p_value=p_value, before=before and before.by[key])
+        for (key, each), p_value in zip(by.items(), rest, strict=True)
+    }
+    return evolve(pooled, p_value=min([first, *rest]), by=parts, before=before)
+
+
+def _as_is(cases: Cases) -> Cases:
+    return cases
+
+
+def _raw(cases: Cases) -> Cases:
+    assert cases.before is not None
+    return evolve(cases, forecast=cases.before, before=None)
+
+
+@frozen(eq=False)
+class _Auditor:
+    """What every report of one audit shares, so that their figures can be compared."""
+
+    engine: Engine
+    named: Sequence[Loss]
+    rivals: Sequence[Loss]
+    unit: Array
+    progress: Progress
+
+    def report(self, rows: Rows[Cases], sample: Cases) -> Report | None:
+        rng = np.random.default_rng(self.engine.assembly.seed)
+        if len(sample) < _FEWEST_ROWS or (split := Split.of(sample, rng)) is None:
+            return None
+        self.progress("searching for a witness")
+        searched, measured = sample.take(split.searched(sample)), sample.take(split.measured(sample))
+        views = [_as_is] if sample.before is None else [_as_is, _raw]
+        tallies = [
+            Tally(
+                split,
+                Probe.search(self.engine, view(searched), rng),
+                Makers.of(self.named, self.rivals, view(sample)),
+                curves_of(sample),
+                self.unit,
+                Buckets.over(sample.time),
+                Buckets.over(measured.time),
+            )
+            for view in views
+        ]
+
+        def sums(cases: Cases) -> State:
+            found = [tally.sums(view(cases)) for tally, view in zip(tallies, views, strict=True)]
+            total = {
+                f"{side}/{name}": each for side, (own, _) in enumerate(found) for name, each in own.items()
+            }
+            return {**total, **tallies[0].buckets.sums(cases, found[0][1] - found[-1][1], "change")}
+
+        self.progress("measuring")
+        total, reports = rows.total(sums), []
+        for side, (tally, view) in enumerate(zip(tallies, views, strict=True)):
+            own = {name[2:]: each for name, each in total.items() if name.startswith(f"{side}/")}
+            reports.append(tally.report(own, view(searched), view(measured), rng))
+        if sample.before is None:
+            return reports[0]
+        score_change, *changes = (Change(each.value, each.interval) for each in estimates(total, "change"))
+        losses = tuple(
+            evolve(each, change=change) for each, change in zip(reports[0].losses, changes, strict=True)
+        )
+        return evolve(reports[0], before=reports[1], score_change=score_change, losses=losses)

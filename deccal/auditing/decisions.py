@@ -1,0 +1,155 @@
+"""What each named decision maker was promised, and what they got."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from attrs import frozen
+
+from deccal.base.arrays import Array, Indices, State, first
+from deccal.base.errors import InputError
+from deccal.engine.cases import Cases
+from deccal.engine.uncertainty import Buckets, estimates
+from deccal.forecasts import deciding
+from deccal.forecasts.forecast import Forecast
+from deccal.report.findings import ActionFinding, LossFinding
+from deccal.values.losses import Loss
+
+_LISTED_ACTIONS = 12
+_TAIL_SHARE = 0.1
+
+
+@frozen(eq=False)
+class Bins:
+    """How a loss's actions are listed: each by itself, or as ranges or "others" when there are many."""
+
+    names: Sequence[str]
+    of_action: Indices | None = None  # by the action's position
+    edges: Array | None = None  # by the action's value, on a continuum
+
+    @classmethod
+    def of(cls, loss: Loss, chosen: Array) -> "Bins":
+        if not loss.continuum and len(loss.actions) <= _LISTED_ACTIONS:
+            return cls([_shown(action) for action in loss.actions], np.arange(len(loss.actions)))
+        if not loss.continuum and any(isinstance(action, str) for action in loss.actions):
+            common = np.argsort(
+                -np.bincount(chosen.astype(np.intp), minlength=len(loss.actions)), kind="stable"
+            )
+            names = [_shown(loss.actions[place]) for place in common[: _LISTED_ACTIONS - 1]]
+            return cls([*names, "others"], np.argsort(common).clip(max=len(names)))
+        values = np.array(loss.actions, np.float64)
+        taken = chosen if loss.continuum else values[chosen.astype(np.intp)]
+        edges = np.unique(
+            [float(f"{each:.4g}") for each in np.quantile(taken, [0.25, 0.5, 0.75], method="lower")]
+        )
+        names = [f"over {low:g} to {high:g}" for low, high in zip(edges, edges[1:], strict=False)]
+        names = [f"up to {edges[0]:g}", *names, f"over {edges[-1]:g}"]
+        return cls(names, edges=edges) if loss.continuum else cls(names, np.searchsorted(edges, values))
+
+    def __call__(self, chosen: Array) -> Indices:
+        if self.edges is not None:
+            return np.searchsorted(self.edges, chosen)
+        assert self.of_action is not None
+        return np.asarray(self.of_action[chosen.astype(np.intp)])
+
+
+@frozen(eq=False)
+class Makers:
+    """The losses that are reported on, followed by those that only serve as rivals for type regret."""
+
+    losses: Sequence[Loss]
+    bins: Sequence[Bins]
+
+    @classmethod
+    def of(cls, named: Sequence[Loss], rivals: Sequence[Loss], sample: Cases) -> "Makers":
+        bins = [Bins.of(loss, _best(sample.forecast, _for(loss, sample))[0]) for loss in named]
+        return cls(
+            [*named, *(each for each in rivals if any(_same_actions(each, loss) for loss in named))], bins
+        )
+
+    def sums(self, cases: Cases, buckets: Buckets) -> tuple[State, Array]:
+        """Sums for `findings`, and each row's realised loss: (n, losses)."""
+        own = [_for(loss, cases) for loss in self.losses]
+        decided = [_best(cases.forecast, loss) for loss in own]
+        flat, sums, realised_by = cases.forecast._without_tails(), dict[str, Array](), []
+        for place, (loss, bins) in enumerate(zip(own, self.bins, strict=False)):
+            (chosen, promised), table = decided[place], loss.table(cases.forecast.domain, cases.outcomes)
+            realised = _realised(loss, table, cases, chosen)
+            realised_by.append(realised)
+            figures = np.c_[promised, realised - promised]
+            sums |= buckets.sums(cases, figures, f"loss {place}")
+            for each in np.unique(binned := bins(chosen)):
+                sums |= buckets.sums(cases, figures, f"loss {place} action {each}", binned == each)
+                sums[f"share {place} {each}"] = np.asarray(cases.weights[binned == each].sum())
+            rivals = [
+                _realised(loss, table, cases, d[0])
+                for o, d in zip(own, decided, strict=True)
+                if _same_actions(o, loss)
+            ]
+            sums[f"rivals {place}"] = np.array(rivals) @ cases.weights
+            sums[f"constants {place}"] = cases.weights @ table
+            sums[f"tails {place}"] = cases.weights @ (
+                promised - (promised if flat is None else _best(flat, loss)[1])
+            )
+        return {**sums, "weight": np.asarray(cases.weights.sum())}, np.transpose(realised_by).reshape(
+            len(cases), -1
+        )
+
+    def findings(self, sums: State) -> tuple[LossFinding, ...]:
+        return tuple(self._finding(sums, place) for place in range(len(self.bins)))
+
+    def _finding(self, sums: State, place: int) -> LossFinding:
+        loss, weight = self.losses[place], float(sums["weight"])
+        promised, excess = estimates(sums, f"loss {place}")
+        realised, constants = promised.value + excess.value, sums[f"constants {place}"] / weight
+        by_action = []
+        for each, name in enumerate(self.bins[place].names):
+            if found := estimates(sums, f"loss {place} action {each}"):
+                share = float(sums[f"share {place} {each}"] / weight)
+                by_action.append(
+                    ActionFinding(
+                        name, share, found[0].value, found[0].value + found[1].value, found[1].interval
+                    )
+                )
+        regret = realised - min(constants.min(), sums[f"rivals {place}"].min() / weight)
+        return LossFinding(
+            name=loss.name,
+            promised=promised.value,
+            realised=realised,
+            interval=excess.interval,
+            best_constant=float(constants.min()),
+            best_constant_action=_shown(loss.actions[int(constants.argmin())]),
+            regret=float(regret) if regret > 1e-9 * abs(realised) else 0.0,
+            by_action=tuple(by_action),
+            depends_on_tails=bool(abs(sums[f"tails {place}"] / weight) > _TAIL_SHARE * abs(promised.value)),
+        )
+
+
+def _for(loss: Loss, cases: Cases) -> Loss:
+    own = loss.take(cases.row)
+    if (gaps := own.missing(len(cases))).any():
+        row = int(cases.row[first(gaps)])
+        raise InputError(
+            f"Row {row} lacks a parameter of the loss {loss.name!r}. Fill it in, or leave the row out.", row
+        )
+    return own
+
+
+def _best(forecast: Forecast, loss: Loss) -> Array:
+    """Each row's action (its position, or its value on a continuum) and promised loss: (2, n)."""
+    return forecast._gather((2,), lambda piece, rows: deciding.best(piece, loss.take(rows))).T
+
+
+def _realised(loss: Loss, table: Array, cases: Cases, chosen: Array) -> Array:
+    if loss.continuum:
+        return loss.continuum.cost(cases.outcomes[:, 0], chosen, loss.parameters)
+    return np.asarray(table[np.arange(len(table)), chosen.astype(np.intp)])
+
+
+def _same_actions(one: Loss, other: Loss) -> bool:
+    return bool(one.continuum) == bool(other.continuum) and (
+        bool(one.continuum) or one.actions == other.actions
+    )
+
+
+def _shown(action: object) -> str:
+    return f"{action:g}" if isinstance(action, float) else str(action)

@@ -1,0 +1,92 @@
+"""A witness, its gap on rows that the search never saw, and the chance of such a gap by luck."""
+
+import numpy as np
+from attrs import evolve, frozen
+from numpy.random import Generator
+
+from deccal.base.arrays import Array
+from deccal.engine.cases import Cases
+from deccal.engine.context import Extra
+from deccal.engine.fitted import embedded
+from deccal.engine.rounds import Embedded, Engine
+from deccal.engine.uncertainty import Estimate
+from deccal.protocols import Witness
+from deccal.values.distribution import quantiles
+
+_SIMULATED_CELLS = 4 * 10**6
+
+
+@frozen(eq=False)
+class Probe:
+    """A witness, signed so that its gap on the searched rows is positive, and how it sees rows."""
+
+    engine: Engine
+    extra: Extra
+    witness: Witness
+
+    @classmethod
+    def search(cls, engine: Engine, searched: Cases, rng: Generator) -> "Probe":
+        atoms = searched.forecast._all_atoms()
+        extra = (
+            Extra.fit(atoms, searched.context, searched.weights) if engine.assembly.rounds.extra else Extra()
+        )
+        probe = cls(engine, extra, engine.search(_embedded(engine, extra, searched), rng))
+        if searched.weights @ probe.gaps(searched) < 0:
+            return evolve(probe, witness=evolve(probe.witness, loss=-probe.witness.loss))
+        return probe
+
+    def choices(self, cases: Cases) -> tuple[Embedded, Array]:
+        block = _embedded(self.engine, self.extra, cases)
+        return block, self.engine.choices(self.witness.policy, block.predicted, block.extra)
+
+    def gaps(self, cases: Cases) -> Array:
+        """Each row's realised minus promised loss, Σₐ k(x, a) ⟨r(a), φ(y) − p(x)⟩: (n,)."""
+        block, choices = self.choices(cases)
+        residual = self.engine.space.embed(block.outcomes) - block.predicted
+        gaps = (choices * (residual @ self.witness.loss.T)).sum(axis=1)
+        # A perfect forecast must not be convicted on rounding.
+        return np.where(np.abs(gaps) > 1e-12 * np.abs(self.witness.loss).max(), gaps, 0)
+
+    def chance_gaps(self, cases: Cases, rng: Generator) -> Array | None:
+        """Gaps under outcomes drawn from the forecast itself. None if it is no distribution over the anchors."""
+        space, (block, choices) = self.engine.space, self.choices(cases)
+        chances = space.expand(block.predicted)
+        if chances.min() < -1e-9:
+            return None
+        losses = choices @ (self.witness.loss @ space.embed(space.anchors).T)
+        losses -= (losses * chances).sum(axis=1, keepdims=True)
+        draws = rng.random((len(cases), int(np.clip(_SIMULATED_CELLS // len(cases), 400, 2000)) - 1))
+        places = np.arange(chances.shape[1], dtype=np.float64)[None]
+        drawn = quantiles(places, chances.clip(0), draws).astype(np.intp)
+        return np.asarray(cases.weights @ np.take_along_axis(losses, drawn, axis=1) / cases.weights.sum())
+
+
+def _embedded(engine: Engine, extra: Extra, cases: Cases) -> Embedded:
+    atoms = cases.forecast._all_atoms()
+    return embedded(engine.space, atoms, cases.outcomes, extra.encode(atoms, cases.context), cases.weights)
+
+
+def tested(gap: Estimate, chance: Array | None, independent_classes: bool) -> tuple[float, float]:
+    """The p-value and the detectable gap.
+
+    A t-test alone raises false alarms on rare events, which often do not occur at all among the measured
+    rows. Simulation alone assumes independent rows. So both must agree, except for independent rows of
+    classes, where simulation is exact.
+    """
+    detectable = gap.margin(0.95) + gap.margin(0.8)
+    if chance is None:
+        return gap.p_value, detectable
+    as_large = int((chance >= gap.value - 1e-12).sum())
+    simulated = (as_large + 1) / (len(chance) + 1)
+    detectable = max(detectable, float(np.quantile(chance, 0.95) - np.quantile(chance, 0.2)))
+    if not as_large:  # beyond what the simulation resolves
+        return (min(simulated, gap.p_value) if independent_classes else gap.p_value), detectable
+    return (simulated if independent_classes else max(simulated, gap.p_value)), detectable
+
+
+def holm(p_values: list[float]) -> list[float]:
+    """Holm's correction, which bounds the chance of any false alarm whatever the dependence."""
+    order = np.argsort(p_values, kind="stable")
+    corrected = np.empty(len(order))
+    corrected[order] = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1))
+    return [float(each) for each in corrected.clip(max=1)]

@@ -1,0 +1,158 @@
+"""Telling a witness in plain terms: a simple set of rows like one of its actions', and an event that goes wrong there."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from deccal.auditing.gap import Probe
+from deccal.base.arrays import Array, Mask
+from deccal.engine.cases import Cases
+from deccal.engine.context import Column
+from deccal.report.findings import Story
+from deccal.values import inputs
+from deccal.values.atoms import Atoms
+from deccal.values.distribution import quantiles
+
+_Event = tuple[str, Array, Mask, bool]  # words, promised, happened, and whether it is in the user's units
+_ROWS = 5000  # of the searched rows
+_DIMENSIONS, _CLASSES, _CATEGORIES, _LIKENESSES = 6, 8, 30, 3
+_CLEAR = 4.0  # standard errors
+
+
+def tell(probe: Probe, searched: Cases, measured: Cases, names: Sequence[str]) -> Story:
+    """Conditions and events are chosen on the searched rows alone."""
+    searched = searched.take(slice(None, None, -(-len(searched) // _ROWS)))
+    cases, old = Cases.join([searched, measured]), slice(len(searched))
+    atoms, weights, new = cases.forecast._all_atoms(), cases.weights, slice(len(searched), None)
+    events = list(
+        _class_events(cases, atoms) if atoms.kind == "class" else _number_events(cases, atoms, old, names)
+    )
+    excess = (
+        np.array([happened[old] - promised[old] for _, promised, happened, _ in events]).T
+        * weights[old, None]
+    )
+    noise = (
+        np.array([promised[old] * (1 - promised[old]) for _, promised, _, _ in events]).T
+        * weights[old, None] ** 2
+    )
+    noise = (np.abs(noise) + excess**2) / 2
+    conditions = [("", np.ones(len(cases), bool))]
+    conditions += _most_like(
+        _conditions(cases, atoms, old, names, excess), probe.choices(searched)[1], old, new
+    )
+    inside = np.array([rows[old] for _, rows in conditions], np.float64)
+    strength = np.abs(inside @ excess) / np.sqrt(inside @ noise + weights[old].mean() ** 2)
+    concrete = strength * [in_units for *_, in_units in events]
+    condition, event = np.unravel_index(
+        (concrete if concrete.max() > _CLEAR else strength).argmax(), strength.shape
+    )
+    (where, rows), (what, promised, happened, _) = conditions[condition], events[event]
+    mass = (weights * rows)[new]
+    frequencies = (float(np.average(each[new], weights=mass)) for each in (promised, happened))
+    return Story(where, float(mass.sum() / weights[new].sum()), what, *frequencies)
+
+
+def _most_like(
+    conditions: Iterator[tuple[str, Mask]], choices: Array, old: slice, new: slice
+) -> list[tuple[str, Mask]]:
+    """For each of the witness's actions, the few conditions that correlate best with taking it."""
+    centred = choices - choices.mean(axis=0)
+    best: list[list[tuple[float, str, Mask]]] = [[] for _ in centred.T]
+    for words, rows in conditions:
+        if 0 < (share := rows[old].mean()) < 1 and rows[new].any():
+            for kept, likeness in zip(best, rows[old] @ centred / np.sqrt(share * (1 - share)), strict=True):
+                kept[:] = sorted([*kept, (likeness, words, rows)], key=lambda each: -each[0])[:_LIKENESSES]
+    return [(words, rows) for kept in best for _, words, rows in kept]
+
+
+def _conditions(
+    cases: Cases, atoms: Atoms, old: slice, names: Sequence[str], excess: Array
+) -> Iterator[tuple[str, Mask]]:
+    if atoms.kind == "class":
+        labels, likeliest = cases.forecast.domain.classes, atoms.weights.argmax(axis=1)
+        for place in np.argsort(-np.abs(excess[:, : len(labels)].sum(axis=0)))[:_CLASSES]:
+            yield f"the likeliest class is {labels[place]}", likeliest == place
+            yield from _ranges(f"the probability of {labels[place]}", atoms.weights[:, place], old)
+        yield from _ranges("the highest probability", atoms.weights.max(axis=1), old)
+    else:
+        for axis, name in enumerate(names[:_DIMENSIONS]):
+            low, middle, high = quantiles(
+                atoms.outcomes()[..., axis], atoms.weights, np.array([[0.1, 0.5, 0.9]])
+            ).T
+            of = f" of {name}" if atoms.kind == "vector" else ""
+            yield from _ranges(f"the median forecast{of}", middle, old)
+            yield from _ranges(f"the width of the 80% interval{of}", high - low, old)
+    for name, values in cases.context.items():
+        yield from _context(name, values, old)
+
+
+def _context(name: str, values: Column, old: slice) -> Iterator[tuple[str, Mask]]:
+    codes, keys, _ = inputs.categories(values, name)
+    yield f"{name} is missing", codes < 0
+    if values.dtype == object or len(keys) <= 4:
+        for code in np.argsort(-np.bincount(codes[old] + 1, minlength=len(keys) + 1)[1:])[:_CATEGORIES]:
+            yield f"{name} is {keys[code]}", codes == code
+            if len(keys) > 2:
+                yield f"{name} is not {keys[code]}", codes != code
+    else:
+        yield from _ranges(name, np.asarray(values, np.float64), old)
+
+
+def _ranges(subject: str, values: Array, old: slice) -> Iterator[tuple[str, Mask]]:
+    marks = _round_marks(values[old], np.arange(1, 10) / 10)
+    for mark in marks:
+        yield f"{subject} is above {_number(mark)}", values > mark
+        yield f"{subject} is at most {_number(mark)}", values <= mark
+    for low, high in combinations(marks, 2):
+        yield (
+            f"{subject} is above {_number(low)} and at most {_number(high)}",
+            (values > low) & (values <= high),
+        )
+
+
+def _round_marks(values: Array, levels: Array) -> list[float]:
+    """Quantiles, each rounded to as few digits as tell it from its neighbours."""
+    values = values[~np.isnan(values)]
+    marks = np.unique(np.quantile(values, levels, method="lower")) if len(values) else values
+    if len(marks) < 2 or np.ptp(marks) < 1e-9 * np.abs(marks).max():
+        return [float(f"{mark:.6g}") for mark in marks[:1]]
+    digits = -np.floor(np.log10(np.gradient(marks) / 2)).clip(-300)
+    return sorted({round(float(mark), int(each)) + 0.0 for mark, each in zip(marks, digits, strict=True)})
+
+
+def _number(value: float) -> str:
+    return f"{value:,.12g}"
+
+
+def _class_events(cases: Cases, atoms: Atoms) -> Iterator[_Event]:
+    truth = cases.outcomes[:, 0]
+    for place, label in enumerate(cases.forecast.domain.classes):
+        yield f"the outcome was {label}", atoms.weights[:, place], truth == place, True
+    if atoms.weights.shape[1] > 2:
+        yield (
+            "the likeliest class was right",
+            atoms.weights.max(axis=1),
+            truth == atoms.weights.argmax(axis=1),
+            True,
+        )
+
+
+def _number_events(cases: Cases, atoms: Atoms, old: slice, names: Sequence[str]) -> Iterator[_Event]:
+    for axis, name in enumerate(names[:_DIMENSIONS]):
+        values, seen = atoms.outcomes()[..., axis], cases.outcomes[:, axis]
+        for mark in _round_marks(seen[old], np.r_[0.01, np.arange(1, 20) / 20, 0.99]):
+            yield (
+                f"{name} passed {_number(mark)}",
+                (atoms.weights * (values > mark)).sum(axis=1),
+                seen > mark,
+                True,
+            )
+        low, middle, high = quantiles(values, atoms.weights, np.array([[0.1, 0.5, 0.9]])).T[..., None]
+        for words, bottom, top in (
+            ("passed its median forecast", -np.inf, middle),
+            ("passed its forecast's 90% quantile", -np.inf, high),
+            ("fell outside its forecast's 80% interval", low, high),
+        ):
+            promised = (atoms.weights * ((values < bottom) | (values > top))).sum(axis=1)
+            yield f"{name} {words}", promised, ((seen[:, None] < bottom) | (seen[:, None] > top))[:, 0], False

@@ -1,0 +1,68 @@
+"""One forecast's sums over all rows, and the report that they make."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from attrs import frozen
+from numpy.random import Generator
+
+from deccal.auditing.decisions import Makers
+from deccal.auditing.gap import Probe, tested
+from deccal.auditing.reliability import reliability_of, reliability_sums
+from deccal.auditing.split import Split
+from deccal.auditing.story import tell
+from deccal.base.arrays import Array, State
+from deccal.engine.cases import Cases
+from deccal.engine.uncertainty import Buckets, estimates
+from deccal.report.findings import Report
+from deccal.values.distribution import SCORE_NAMES, score
+
+
+@frozen(eq=False)
+class Tally:
+    split: Split
+    probe: Probe
+    makers: Makers
+    curves: Sequence[int]
+    unit: Array
+    buckets: Buckets
+    measured_buckets: Buckets
+
+    def sums(self, cases: Cases) -> tuple[State, Array]:
+        """A block's sums; and each row's score and realised losses, (n, 1 + losses), for paired changes."""
+        measured = self.split.measured(cases)
+        scores = score(cases.forecast._all_atoms(), cases.outcomes, self.unit)
+        losses, realised = self.makers.sums(cases, self.buckets)
+        sums = {
+            **losses,
+            **reliability_sums(cases, self.curves),
+            **self.measured_buckets.sums(cases, self.probe.gaps(cases), "gap", measured),
+            "score": np.asarray(cases.weights @ scores),
+            "rows": np.array([len(cases), measured.sum()], np.float64),
+        }
+        return sums, np.c_[scores, realised]
+
+    def report(self, sums: State, searched: Cases, measured: Cases, rng: Generator) -> Report:
+        """`measured` is the sample's share of the measured rows."""
+        domain, (gap,), (rows, measured_rows) = measured.forecast.domain, estimates(sums, "gap"), sums["rows"]
+        chance = self.probe.chance_gaps(measured, rng) if measured_rows == len(measured) else None
+        independent = measured.time is None and measured.groups is None
+        p_value, detectable = tested(gap, chance, independent and domain.kind == "class")
+        return Report(
+            gap=gap.value,
+            interval=gap.interval,
+            p_value=p_value,
+            detectable=detectable,
+            kind=domain.kind,
+            unit=() if domain.kind == "class" else tuple(self.unit.tolist()),
+            rows=int(rows),
+            searched_rows=len(searched),
+            measured_rows=int(measured_rows),
+            score=float(sums["score"] / sums["weight"]),
+            score_name=SCORE_NAMES[domain.kind],
+            witness=tell(self.probe, searched, measured, measured.names),
+            losses=self.makers.findings(sums),
+            reliability=reliability_of(sums, self.curves, domain, measured.names),
+            bound=self.probe.witness.bound,
+            bound_over=self.probe.witness.bound_over,
+        )
