@@ -1,0 +1,10 @@
+"""deccal's own components. They load through the same entry point as anyone's plugin."""
+
+import deccal
+from deccal_builtins import auditors, decision_rules, feature_maps, loss_families, patchers, starts
+
+
+@deccal.hookimpl
+def deccal_register(registry: deccal.Registry) -> None:
+    for kind in (feature_maps, loss_families, decision_rules, auditors, patchers, starts):
+        kind.register(registry)

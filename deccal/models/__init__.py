@@ -1,0 +1,1 @@
+"""A calibrated model: making it, predicting with it, and saving it."""

@@ -1,0 +1,115 @@
+"""From past forecasts and outcomes to a model."""
+
+import numpy as np
+
+from deccal.assembly.assemble import Assembly, assemble
+from deccal.assembly.config import ConfigLike
+from deccal.assembly.registry import Registry
+from deccal.base.arrays import Array, State, unit_of
+from deccal.base.errors import listed, warn
+from deccal.engine.cases import Cases, by_counts, in_memory, read_cases, rows_of, usable
+from deccal.engine.fit import FEWEST_ROWS, fit, sample_of
+from deccal.engine.fitted import Fitted
+from deccal.engine.rows import Rows
+from deccal.engine.stopping import Progress
+from deccal.engine.uncertainty import estimate
+from deccal.forecasts.forecast import Forecast
+from deccal.models.contents import Contents
+from deccal.models.fingerprint import Fingerprint
+from deccal.models.model import Model
+from deccal.values.distribution import score
+
+
+def calibrate(
+    forecast: Forecast,
+    outcomes: object,
+    *,
+    context: object = None,
+    weights: object = None,
+    time: object = None,
+    groups: object = None,
+    by: object = None,
+    config: ConfigLike = None,
+    registry: Registry | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    """Learn to repair a forecast, from its past values and their outcomes.
+
+    Args:
+        forecast: The past forecasts.
+        outcomes: What happened: (n,) numbers or labels, or (n, d) vectors.
+        context: A table of columns, numeric or categorical, that the repair may depend on.
+        weights: How much each row counts.
+        time: When each outcome occurred. Every choice is then tested on later rows.
+        groups: Labels of related rows, which are never split between training and testing.
+        by: Labels of series, each of which gets a fit of its own.
+        config: A `Config`, a mapping of the same shape, or the path of a TOML file.
+        registry: Where the config's names are looked up; by default, the installed plugins.
+        progress: Called with a few words at each step.
+    """
+    cases = read_cases(forecast, outcomes, context=context, weights=weights, time=time, groups=groups, by=by)
+    assembly = assemble(config, forecast.domain.kind, registry or Registry(), context=bool(cases.context))
+    return calibrate_rows(in_memory(cases), assembly, progress)
+
+
+def calibrate_rows(rows: Rows[Cases], assembly: Assembly, progress: Progress | None) -> Model:
+    tell = progress or (lambda _: None)
+    rows, _, _ = usable(rows)
+    pooled = fit(rows, assembly, tell)
+    if pooled.summary.stop in ("too-few-rows", "out-of-rows") or (
+        pooled.summary.stop == "max" and assembly.rounds.stop == "gap"
+    ):
+        warn(pooled.summary.reason)
+    sample = sample_of(rows, np.random.default_rng(0))
+    by = None if sample.by is None else _fits_by(rows, pooled, tell)
+    mix = _mix(rows) if assembly.kind == "class" else None
+    return Model(Contents(pooled, by, tuple(sample.context), mix, Fingerprint.of(rows, sample)))
+
+
+def _fits_by(rows: Rows[Cases], pooled: Fitted, tell: Progress) -> dict[str, Fitted]:
+    fits, few = {}, []
+    for key, count in by_counts(rows).items():
+        own, fitted = rows_of(rows, key), None
+        if count >= FEWEST_ROWS:
+            fitted = fit(own, pooled.assembly, lambda step, key=key: tell(f"{key}: {step}"))  # type: ignore[misc]
+        if (
+            fitted is None
+            or fitted.summary.stop == "too-few-rows"
+            or (not fitted.started and _helps(pooled, own))
+        ):
+            few.append(key)
+        else:
+            fits[key] = fitted
+    if few:
+        warn(
+            f"These values of `by` have too few rows for a fit of their own, and get the pooled fit: {listed(few)}."
+        )
+    return fits
+
+
+def _helps(pooled: Fitted, rows: Rows[Cases]) -> bool:
+    """Whether the pooled fit clearly improves rows that were too few to show a gain by themselves."""
+    sample = sample_of(rows, np.random.default_rng(0))
+    raw, unit = sample.forecast._all_atoms(), unit_of(sample.outcomes, sample.weights)
+    before, after = (
+        score(each, sample.outcomes, unit) for each in (raw, pooled.predict(raw, sample.context))
+    )
+    gain = estimate(sample, before - after)
+    return bool(pooled.started and gain.freedom and gain.value > 2 * gain.error)
+
+
+def _mix(rows: Rows[Cases]) -> Array:
+    """Each class's share. One row's worth of the mean forecast is added, so that no share is zero."""
+
+    def sums(block: Cases) -> State:
+        forecast = block.forecast.probabilities()
+        seen = np.bincount(block.outcomes[:, 0].astype(np.intp), block.weights, forecast.shape[1])
+        return {
+            "seen": np.asarray(seen, np.float64),
+            "said": block.weights @ forecast,
+            "rows": np.array(len(block)),
+        }
+
+    total = rows.total(sums)
+    shares = total["seen"] + total["said"] / total["rows"] + 1e-12 * total["seen"].sum()
+    return np.asarray(shares / shares.sum())

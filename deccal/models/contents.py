@@ -1,0 +1,22 @@
+"""What a model consists of."""
+
+from collections.abc import Mapping
+
+from attrs import field, frozen
+
+from deccal.base.arrays import Array
+from deccal.engine.fitted import Fitted
+from deccal.models.fingerprint import Fingerprint
+
+
+@frozen(eq=False)
+class Contents:
+    pooled: Fitted
+    by: Mapping[str, Fitted] | None
+    """Fits of their own, by key. None if the model was calibrated without `by`."""
+    context: tuple[str, ...]
+    mix: Array | None
+    """Each class's share of the calibration rows."""
+    fingerprint: Fingerprint
+    columns: Mapping[str, object] = field(factory=dict)
+    """How the command line read the calibration table."""

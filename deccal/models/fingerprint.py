@@ -1,0 +1,47 @@
+"""Recognising a model's own calibration rows, without keeping them."""
+
+import numpy as np
+from attrs import frozen
+from numpy.typing import NDArray
+
+from deccal.base.arrays import State
+from deccal.engine.cases import Cases
+from deccal.engine.rows import Rows
+
+_MARKS = 1024
+
+
+@frozen(eq=False)
+class Fingerprint:
+    checksum: float  # of all rows, in any order
+    marks: NDArray[np.uint32]  # the lowest hashes among rows that occur once; alike rows prove nothing
+
+    @classmethod
+    def of(cls, rows: Rows[Cases], sample: Cases) -> "Fingerprint":
+        def checksum(block: Cases) -> State:
+            return {"sum": np.asarray((_hashes(block) >> 8).sum(dtype=np.float64))}
+
+        distinct, counts = np.unique(_hashes(sample), return_counts=True)
+        return cls(float(rows.total(checksum)["sum"]), distinct[counts == 1][:_MARKS])
+
+    def resembles(self, other: "Fingerprint") -> bool:
+        """Whether most rows of one are rows of the other."""
+        if self.checksum == other.checksum:
+            return True
+        ceiling = min(
+            (each.marks[-1] for each in (self, other) if len(each.marks) == _MARKS), default=2**32 - 1
+        )
+        ours, theirs = (each.marks[each.marks <= ceiling] for each in (self, other))
+        fewer = min(len(ours), len(theirs))
+        return fewer >= 20 and len(np.intersect1d(ours, theirs)) > 0.6 * fewer
+
+
+def _hashes(cases: Cases) -> NDArray[np.uint32]:
+    """Of each row's mean forecast and outcome, rounded to single precision."""
+    with np.errstate(over="ignore"):
+        words = np.c_[cases.forecast.mean(), cases.outcomes].astype(np.float32).view(np.uint32)
+    hashes = np.zeros(len(cases), np.uint64)
+    for column in words.T[np.r_[: min(16, words.shape[1]), -1]]:
+        hashes = (hashes ^ column) * np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+    return (hashes >> np.uint64(32)).astype(np.uint32)

@@ -1,0 +1,49 @@
+"""A changed class mix, on the assumption that each class's forecasts look as they did."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+
+from deccal.base.arrays import Array
+from deccal.base.errors import InputError, listed, nearest, warn
+from deccal.values import inputs
+from deccal.values.domain import Domain, label_key
+
+_STEPS = 2000
+
+
+def stated_mix(prevalence: Mapping[object, float] | Literal["estimate"], domain: Domain) -> Array:
+    """`{class: share}` in the order of the domain's classes: (K,)."""
+    if not hasattr(prevalence, "items"):
+        raise InputError(f'prevalence must be {{class: share}} or "estimate", not {prevalence!r:.60}.')
+    given = {label_key(label): share for label, share in prevalence.items()}
+    keys = [label_key(label) for label in domain.classes]
+    if unknown := [key for key in given if key not in keys]:
+        raise InputError(
+            f"prevalence names {unknown[0]!r}, which is no class.{nearest(unknown[0], keys)} "
+            f"The classes are {listed(domain.classes)}."
+        )
+    if absent := [label for label, key in zip(domain.classes, keys, strict=True) if key not in given]:
+        raise InputError(f"prevalence leaves out {listed(absent)}. Give every class its share.")
+    shares = inputs.numbers([given[key] for key in keys], "The shares in prevalence")
+    if not ((shares >= 0).all() and abs(shares.sum() - 1) <= 0.02):
+        raise InputError(
+            f"The shares in prevalence must be 0 or more and sum to 1, not {listed(shares.tolist())}."
+        )
+    return np.asarray(np.maximum(shares / shares.sum(), 1e-12))
+
+
+def estimated_mix(calibrated: Array, mix: Array) -> Array:
+    """The mix that makes (n, K) probabilities, calibrated under `mix`, most likely: by EM."""
+    ratios, shares = calibrated / mix, mix
+    for _ in range(_STEPS if len(ratios) else 0):
+        previous, shares = shares, shares * (ratios.T @ (1 / (ratios @ shares))) / len(ratios)
+        if np.abs(shares - previous).max() < 1e-7:
+            break
+    else:
+        if len(ratios):
+            warn(
+                "The estimated class mix had not settled: these forecasts say little about it. State it instead."
+            )
+    return np.asarray(np.maximum(shares, 1e-12))

@@ -1,0 +1,77 @@
+import numpy as np
+from attrs import field, frozen, validators
+from numpy.random import Generator
+
+from deccal.base.arrays import knots_of, spread_on_knots, unit_of
+from deccal.protocols import Array, Embedding, State, Trait
+
+
+@frozen
+class Min:
+    """k(y, y′) = min(y, y′). Coordinates trace the survival curve, and squared error is CRPS / unit.
+
+    On knots t with spacing Δ, φⱼ(y) = clip((y − tⱼ) / Δⱼ, 0, 1) · √(Δⱼ / unit), counting from the lowest knot.
+    """
+
+    knots: int = field(default=128, validator=[validators.ge(4), validators.le(8192)])
+    """About how many. With no more distinct outcomes than this, the embedding is exact."""
+    unit: float | None = field(default=None, validator=validators.optional(validators.gt(0)))
+    """The length that counts as 1; by default the outcomes' range from the 1st to the 99th percentile."""
+
+    def traits(self) -> frozenset[Trait]:
+        return frozenset({"number", "relative-frame"})
+
+    def fit(self, outcomes: Array, weights: Array, rng: Generator, /) -> State:
+        unit = unit_of(outcomes, weights) if self.unit is None else np.array([self.unit])
+        knots = knots_of(outcomes[:, 0], weights, self.knots)
+        return {"knots": knots if len(knots) > 1 else knots + np.r_[0, unit], "unit": unit}
+
+    def bind(self, state: State, /) -> Embedding:
+        return _Survival(state["knots"], np.sqrt(np.diff(state["knots"]) / state["unit"]))
+
+
+@frozen(eq=False)
+class _Survival:
+    knots: Array  # (m + 1,)
+    roots: Array  # (m,): √(Δ / unit)
+
+    @property
+    def anchors(self) -> Array:
+        return self.knots[:, None]
+
+    @property
+    def radius(self) -> float:
+        return float(np.linalg.norm(self.roots))
+
+    def embed(self, outcomes: Array, /) -> Array:
+        across = outcomes - self.knots[:-1]
+        across *= self.roots / np.diff(self.knots)
+        return np.asarray(np.minimum(np.maximum(across, 0, out=across), self.roots, out=across))
+
+    def average(self, values: Array, weights: Array, /) -> Array:
+        if len(values) == 1:
+            return np.asarray(weights @ self.embed(values[0]))
+        masses = spread_on_knots(values[..., 0], weights, self.knots)
+        return np.asarray(np.cumsum(masses[:, :0:-1], axis=1)[:, ::-1] * self.roots)
+
+    def expand(self, predicted: Array, /) -> Array:
+        survival = np.zeros((len(predicted), len(self.knots) + 1))
+        survival[:, 0] = 1
+        np.divide(predicted, self.roots, out=survival[:, 1:-1])
+        masses = survival[:, :-1] - survival[:, 1:]
+        masses[np.abs(masses) < 1e-14] = 0  # rounding, which would pass for negative weight
+        return masses
+
+    def project(self, predicted: Array, /) -> Array:
+        """The nearest falling survival curve in [0, 1]: weighted isotonic regression, then a clip."""
+        from scipy.optimize import isotonic_regression
+
+        curves = predicted / -self.roots
+        # One call serves all rows, once each is lifted clear of the one before.
+        lift = np.cumsum(np.r_[0, curves.max(axis=1)[:-1] - curves.min(axis=1)[1:] + 1e-3])[
+            : len(curves), None
+        ]
+        curves += lift
+        rising = isotonic_regression(curves.ravel(), weights=np.tile(self.roots**2, len(curves))).x
+        survival = np.subtract(lift, rising.reshape(curves.shape), out=curves)
+        return np.asarray(np.multiply(survival.clip(0, 1, out=survival), self.roots, out=survival))

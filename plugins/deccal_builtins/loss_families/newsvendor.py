@@ -1,0 +1,89 @@
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from attrs import field, frozen
+from numpy.random import Generator
+
+from deccal import Loss
+from deccal.base.errors import InputError
+from deccal.protocols import Array, Continuum, Space, Trait
+from deccal_builtins.loss_families.grid import Grid, grid_of
+
+_RATIOS = ((1, 9), (1, 3), (1, 1), (3, 1), (9, 1), (19, 1))
+_VECTOR_ORDERS = 200
+
+
+def _cost(_: object, option: object, value: float | Array | None) -> None:
+    if value is not None and (np.any(value < 0) or np.isinf(value).any()):
+        raise InputError(
+            f"A newsvendor's costs must be finite and not negative, and one is {np.nanmin(value):g}."
+        )
+
+
+@frozen(eq=False)
+class Newsvendor:
+    """Order a for the demand y, and pay under · (y − a)₊ + over · (a − y)₊. For vectors, y is their total.
+
+    With no costs given, the members are the cost ratios 1:9, 1:3, 1:1, 3:1, 9:1 and 19:1.
+    """
+
+    under: float | Array | None = field(default=None, validator=_cost)
+    """The cost of each unit short: one number, or one for each row. 1 if only `over` is given."""
+    over: float | Array | None = field(default=None, validator=_cost)
+    """The cost of each unit left over, likewise."""
+    actions: Grid | None = None
+    """The orders allowed, as a list or `first:last:step`. By default, any possible outcome."""
+
+    def traits(self) -> frozenset[Trait]:
+        if self.actions is None:
+            return frozenset({"number", "vector", "relative-frame"})
+        return frozenset({"number", "vector"})
+
+    def only(self) -> Loss | None:
+        if self.actions is None or len(costs := self._costs()) > 1:
+            return None
+        return _loss(*costs[0], grid_of(self.actions), free=False)
+
+    def members(self, space: Space, rng: Generator, /) -> Sequence[Loss]:
+        free = self.actions is None and space.domain.kind == "number"
+        if self.actions is not None:
+            orders = grid_of(self.actions)
+        else:
+            orders = np.unique(space.anchors.sum(axis=1))
+            orders = (
+                orders
+                if free
+                else np.unique(np.quantile(orders, np.linspace(0, 1, _VECTOR_ORDERS), method="lower"))
+            )
+        return [_loss(under, over, orders, free) for under, over in self._costs()]
+
+    def _costs(self) -> Sequence[tuple[float | Array, float | Array]]:
+        if self.under is None and self.over is None:
+            return _RATIOS
+        return [(1.0 if self.under is None else self.under, 1.0 if self.over is None else self.over)]
+
+
+def _loss(under: float | Array, over: float | Array, orders: Array, free: bool) -> Loss:
+    costs = {"under": under, "over": over}
+
+    def level(per_row: Mapping[str, Array]) -> Array:
+        short, spare = ({**costs, **per_row}[key] for key in costs)
+        return np.asarray(short / np.maximum(short + spare, 1e-300))
+
+    def cost(demand: Array, order: Array, per_row: Mapping[str, Array]) -> Array:
+        short, spare = ({**costs, **per_row}[key] for key in costs)
+        shortfall = demand - order
+        return np.asarray(np.maximum(short * shortfall, -spare * shortfall))
+
+    def function(outcomes: Array, **per_row: Array) -> Array:
+        demand = outcomes.reshape(len(outcomes), -1).sum(axis=1, keepdims=True)
+        return cost(demand, orders, {key: values[:, None] for key, values in per_row.items()})
+
+    return Loss(
+        orders,
+        function,
+        {key: value for key, value in costs.items() if np.ndim(value)},
+        name="newsvendor:"
+        + ",".join(f"{k}={'by row' if np.ndim(v) else format(v, 'g')}" for k, v in costs.items()),
+        continuum=Continuum(level, cost) if free else None,
+    )

@@ -1,0 +1,27 @@
+from collections.abc import Sequence
+
+from attrs import frozen
+
+from deccal.protocols import Array, Atoms, State
+from deccal_builtins.starts.reach import beyond, fit_reach
+
+
+@frozen
+class AsGiven:
+    """The forecast itself."""
+
+    follow: bool = True
+    """Give a forecast beyond the calibration range a frame that moves with it, so that no knot holds it back."""
+
+    def candidates(self) -> Sequence["AsGiven"]:
+        return [self]
+
+    def fit(self, forecast: Atoms, outcomes: Array, weights: Array, /) -> State:
+        return fit_reach(forecast.mean(), outcomes) if self.follow and forecast.kind != "class" else {}
+
+    def apply(self, state: State, forecast: Atoms, /) -> Atoms:
+        if not state:
+            return forecast
+        centre, scale = beyond(state, forecast.mean())
+        values = (forecast.outcomes() - centre[:, None]) / scale[:, None]
+        return Atoms(forecast.kind, values, forecast.weights, centre, scale)

@@ -1,0 +1,116 @@
+"""Temperature scaling with a floor, then matrix scaling with a ridge."""
+
+import numpy as np
+
+from deccal.base.arrays import Indices, softmax
+from deccal.protocols import Array, State
+
+_LEAST = 1e-12
+_MATRIX_CLASSES = 200  # beyond this, only the diagonal is fitted
+_CELLS = 300_000  # two parameters need no more
+
+
+def fit(probabilities: Array, labels: Indices, weights: Array, ridge: float) -> State:
+    some = slice(None, None, -(-len(labels) // max(2000, _CELLS // probabilities.shape[1])))
+    state = {"temperature": _fit_temperature(np.maximum(probabilities[some], 0), labels[some], weights[some])}
+    if np.isfinite(ridge):
+        state |= _fit_matrix(
+            _features(state, probabilities), labels, weights * weights.sum() / (weights @ weights), ridge
+        )
+    return state
+
+
+def apply(state: State, probabilities: Array) -> Array:
+    scaled = softmax(_adjusted(_features(state, probabilities), state)) + _LEAST
+    return np.asarray(scaled / scaled.sum(axis=1, keepdims=True))
+
+
+def _features(state: State, probabilities: Array) -> Array:
+    sharpness, floor = np.exp(state["temperature"])
+    logits = sharpness * np.log(np.maximum(probabilities, 0) + floor)
+    return np.asarray(logits - logits.mean(axis=1, keepdims=True))
+
+
+def _adjusted(features: Array, state: State) -> Array:
+    if "bias" not in state:
+        return features
+    adjusted = features * (1 + state["diagonal"]) + state["bias"]
+    return np.asarray(adjusted + features @ state["matrix"] if state["matrix"].size else adjusted)
+
+
+def _loss_and_slopes(logits: Array, labels: Indices, weights: Array) -> tuple[float, Array]:
+    """The weighted sum of log losses, and its gradient in the logits."""
+    rows = np.arange(len(labels))
+    logits = logits - logits.max(axis=1, keepdims=True)
+    slopes = np.exp(np.maximum(logits, -40))
+    totals = slopes.sum(axis=1)
+    slopes *= (weights / totals)[:, None]
+    slopes[rows, labels] -= weights
+    return float(np.sum(weights * (np.log(totals) - logits[rows, labels]), dtype=np.float64)), slopes
+
+
+def _fit_temperature(probabilities: Array, labels: Indices, weights: Array) -> Array:
+    """The logs of τ and of the floor."""
+    from scipy.optimize import minimize
+
+    def objective(logs: Array) -> tuple[float, Array]:
+        sharpness, floor = np.exp(logs)
+        lifted = probabilities + floor
+        logits = sharpness * np.log(lifted)
+        loss, slopes = _loss_and_slopes(logits, labels, weights)
+        # A weak pull towards τ = 1 keeps a forecast with no mistakes yet from becoming certain.
+        gradient = np.array([np.vdot(slopes, logits) + logs[0], sharpness * floor * np.sum(slopes / lifted)])
+        return (loss + logs[0] ** 2 / 2) / len(labels), gradient / len(labels)
+
+    top = np.log(1 / probabilities.shape[1])
+    found = minimize(
+        objective, [0, top - 4], jac=True, method="L-BFGS-B", bounds=[(-5, 4), (-30, top + 1)], tol=1e-6
+    )
+    return np.asarray(found.x)
+
+
+def _fit_matrix(features: Array, labels: Indices, weights: Array, ridge: float) -> State:
+    """Off the diagonal the ridge is K times heavier, since there are K times as many entries."""
+    from scipy.optimize import minimize
+
+    count = features.shape[1]
+    width = count if count <= _MATRIX_CLASSES else 0
+    features, weights = features.astype(np.float32), weights.astype(np.float32)
+    size = float(np.mean(features**2)) + 1e-12
+    penalty = (
+        ridge
+        * np.r_[np.full(count, 1.0), np.full(count, 10 * size), np.full(count * width, 10 * size * count)]
+    )
+    # Steps are taken in units of each parameter's own curvature.
+    variance = softmax(features)
+    variance *= (1 - variance) * weights[:, None]
+    curvature = np.r_[
+        variance.sum(axis=0),
+        (variance * features**2).sum(axis=0),
+        ((features**2).T @ variance[:, :width]).ravel(),
+    ]
+    units = 1 / np.sqrt(curvature + penalty)
+
+    def unpacked(flat: Array) -> State:
+        return {
+            "bias": flat[:count],
+            "diagonal": flat[count : 2 * count],
+            "matrix": flat[2 * count :].reshape(count, width),
+        }
+
+    def objective(steps: Array) -> tuple[float, Array]:
+        flat = steps * units
+        loss, slopes = _loss_and_slopes(
+            _adjusted(features, unpacked(flat.astype(np.float32))), labels, weights
+        )
+        gradient = np.r_[
+            slopes.sum(axis=0),
+            np.einsum("nk,nk->k", slopes, features),
+            (features.T @ slopes[:, :width]).ravel(),
+        ]
+        return loss + float(penalty @ flat**2) / 2, (gradient + penalty * flat) * units
+
+    found = minimize(
+        objective, np.zeros(len(units)), jac=True, method="L-BFGS-B", tol=1e-5, options={"maxiter": 60}
+    )
+    return unpacked(found.x * units)
