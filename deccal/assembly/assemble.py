@@ -91,25 +91,19 @@ class Assembly:
         if takes and self.kind not in part.traits:
             return f"it takes {' and '.join(takes)}"
         if isinstance(part.component, Objects):
-            parts = Parts(
-                self.traits | data, self.feature_map, self.family, self.rule, self.auditor, self.patcher
-            )
+            parts = Parts(self.traits | data, self.feature_map, self.family, self.rule, self.auditor, self.patcher)
             return part.component.objection(parts)
         return None
 
     def candidates(self, data: frozenset[Trait]) -> list[Part]:
         """Every setting of every start that suits forecasts with the traits `data`."""
         offered = [
-            evolve(part, component=each)
-            for part in self.starts
-            for each in cast(Start, part.component).candidates()
+            evolve(part, component=each) for part in self.starts for each in cast(Start, part.component).candidates()
         ]
         suited = [part for part in offered if not self.complaint(part, data)]
         if not suited:
             why = f"{self.complaint(offered[0], data)}" if offered else "it has no candidates"
-            raise ConfigError(
-                f"The {self.starts[0]} cannot work with this forecast: {why}. Leave `start` out."
-            )
+            raise ConfigError(f"The {self.starts[0]} cannot work with this forecast: {why}. Leave `start` out.")
         return suited
 
     def sound(self, skip: str = "") -> bool:
@@ -126,9 +120,7 @@ def assemble(
     if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
         raise ConfigError(f"seed must be a whole number from 0 up, not {seed!r:.60}.")
     names = tables["start"]["name"]
-    starts = [
-        {**tables["start"], "name": name} for name in (names if isinstance(names, list | tuple) else [names])
-    ]
+    starts = [{**tables["start"], "name": name} for name in (names if isinstance(names, list | tuple) else [names])]
     if not starts or (len(starts) > 1 and len(tables["start"]) > 1):
         raise ConfigError(f"Options under `start` need start.name to name one of {listed(registry.starts)}.")
     assembly = Assembly(
@@ -163,6 +155,7 @@ def part_of(kind: str, table: Mapping[str, object], registry: Registry) -> Part:
             f"{kind} must be a name or a component, and {name!r:.60} lacks {listed(absent)}. "
             f"The names are {listed(registry.tables[kind], 40)}."
         )
+    component: object
     if isinstance(name, type):
         component = options.build(name, given, kind)
     else:
@@ -187,9 +180,7 @@ def _refusal(assembly: Assembly, part: Part, why: str, registry: Registry, skip:
     partners, remedies = [], []
     for kind, other in assembly.parts.items():
         swaps = [
-            (name, new)
-            for name, new in _swaps(assembly, kind, registry)
-            if not new.complaint(new.parts[part.kind])
+            (name, new) for name, new in _swaps(assembly, kind, registry) if not new.complaint(new.parts[part.kind])
         ]
         if swaps and other is not part:
             partners.append(f"the {other}")
@@ -202,4 +193,6 @@ def _refusal(assembly: Assembly, part: Part, why: str, registry: Registry, skip:
         partners = [f"a forecast of {_KINDS[assembly.kind]}"]
         if part.kind != "feature_map":
             partners[0] += f" under the {assembly.parts['feature_map']}"
-    return f"The {part} cannot work with {' and '.join(partners)}: {why}. Set {'; or '.join(remedies) or 'other parts'}."
+    return (
+        f"The {part} cannot work with {' and '.join(partners)}: {why}. Set {'; or '.join(remedies) or 'other parts'}."
+    )

@@ -91,15 +91,11 @@ def layer_of(config: ConfigLike) -> Layer:
     if isinstance(config, Config):
         config = {key: getattr(config, key) for key in keys}
     if not isinstance(config, Mapping | None):
-        raise ConfigError(
-            f"A config is a deccal.Config, a mapping or a TOML file's path, not {config!r:.60}."
-        )
+        raise ConfigError(f"A config is a deccal.Config, a mapping or a TOML file's path, not {config!r:.60}.")
     layer: Layer = {}
     for key, value in (config or {}).items():
         if key not in keys:
-            raise ConfigError(
-                f"{key!r} is not a config key.{nearest(key, keys)} The keys are {listed(keys)}."
-            )
+            raise ConfigError(f"{key!r} is not a config key.{nearest(key, keys)} The keys are {listed(keys)}.")
         if value is None:
             continue
         if isinstance(value, Mapping):
@@ -118,11 +114,7 @@ def merged(*layers: Layer) -> Layer:
     for layer in layers:
         for key, value in layer.items():
             old = result.get(key)
-            if (
-                isinstance(value, dict)
-                and isinstance(old, dict)
-                and _same(value.get("name"), old.get("name"))
-            ):
+            if isinstance(value, dict) and isinstance(old, dict) and _same(value.get("name"), old.get("name")):
                 value = {**old, **value}
             result[key] = value
     return result
@@ -136,9 +128,7 @@ def with_defaults(layer: Layer, kind: str, context: bool) -> Layer:
     defaults, preset = _defaults(), layer.get("preset")
     presets = defaults["preset"]
     if preset is not None and (not isinstance(preset, str) or preset not in presets):
-        raise ConfigError(
-            f"There is no preset {preset!r}.{nearest(preset, presets)} It may be {listed(presets)}."
-        )
+        raise ConfigError(f"There is no preset {preset!r}.{nearest(preset, presets)} It may be {listed(presets)}.")
     under = [
         defaults["base"],
         defaults["kind"][kind],
@@ -153,6 +143,4 @@ def _read(path: Path) -> Layer:
         return tomllib.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
-        raise ConfigError(
-            f"Cannot read the config {path}: {reason}. Give the path of a TOML file."
-        ) from error
+        raise ConfigError(f"Cannot read the config {path}: {reason}. Give the path of a TOML file.") from error

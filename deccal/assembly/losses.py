@@ -1,6 +1,7 @@
 """Losses by the name of their family."""
 
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 import numpy as np
 from attrs import evolve
@@ -17,9 +18,7 @@ from deccal.values.domain import Domain
 from deccal.values.losses import Loss, OpenLoss
 
 
-def loss(
-    family: str, /, *, name: str | None = None, registry: Registry | None = None, **given: object
-) -> Loss:
+def loss(family: str, /, *, name: str | None = None, registry: Registry | None = None, **given: object) -> Loss:
     """A loss from a registered family, such as `deccal.loss("newsvendor", under=4, over=1)`.
 
     Options narrow the family. An audit takes all the members that remain; a decision needs exactly
@@ -50,5 +49,5 @@ def loss(
 
 def _as_asked(member: Loss, name: str | None, given: Mapping[str, object]) -> Loss:
     """Put back the pandas columns that became arrays, so that their index is checked."""
-    indexed = {key: given[key] for key in member.parameters if inputs.index_of(given.get(key)) is not None}
+    indexed = {key: cast(Array, given[key]) for key in member.parameters if inputs.index_of(given.get(key)) is not None}
     return evolve(member, name=name or member.name, parameters={**member.parameters, **indexed})

@@ -32,9 +32,7 @@ def build(factory: type[Built], options: Mapping[str, object], table: str) -> Bu
             raise ConfigError(
                 f"{table}.{key} is not an option.{nearest(key, fields)} The options are {listed(fields, 40)}."
             )
-    if absent := [
-        key for key, each in fields.items() if each.default is attrs.NOTHING and key not in options
-    ]:
+    if absent := [key for key, each in fields.items() if each.default is attrs.NOTHING and key not in options]:
         raise ConfigError(f"{table}.{absent[0]} has no default. Give it a value.")
     values = {}
     for key, value in options.items():
@@ -48,9 +46,7 @@ def build(factory: type[Built], options: Mapping[str, object], table: str) -> Bu
     except DeccalError:
         raise
     except (ValueError, TypeError) as error:
-        raise ConfigError(
-            f"An option of {table} is not allowed: {error.args[0] if error.args else error}"
-        ) from error
+        raise ConfigError(f"An option of {table} is not allowed: {error.args[0] if error.args else error}") from error
 
 
 def options_of(component: object) -> dict[str, object]:
@@ -123,7 +119,7 @@ def _tuple(value: object, hint: object) -> tuple[object, ...]:
 
 
 def _is_open_tuple(hint: object) -> bool:
-    return typing.get_origin(hint) is tuple and typing.get_args(hint)[-1] is Ellipsis
+    return typing.get_origin(hint) is tuple and Ellipsis in typing.get_args(hint)
 
 
 @cache
@@ -134,9 +130,7 @@ def _converter() -> cattrs.Converter:
     converter.register_structure_hook_func(_is_array, _array)
     converter.register_structure_hook_func(_is_open_tuple, _tuple)
     converter.register_structure_hook_func(_is_union, _union)
-    converter.register_structure_hook_func(
-        lambda hint: typing.get_origin(hint) is Callable, lambda value, _: value
-    )
+    converter.register_structure_hook_func(lambda hint: typing.get_origin(hint) is Callable, lambda value, _: value)
     converter.register_unstructure_hook(np.ndarray, lambda array: array.tolist())
     converter.register_unstructure_hook(np.generic, lambda number: number.item())
     return converter

@@ -92,9 +92,7 @@ class Table(Generic[Component]):
             )
         claims = self._claims.get(name, [])
         if any(claim.origin.distribution and claim.factory is not factory for claim in claims):
-            raise PluginError(
-                f"{claims[0].origin} has a {self.kind} named {name!r} already. Choose another name."
-            )
+            raise PluginError(f"{claims[0].origin} has a {self.kind} named {name!r} already. Choose another name.")
         # Running a notebook's cell again replaces what it added before.
         if not any(claim.factory is factory for claim in claims):
             self._claims[name] = [Entry(name, factory, Origin())]

@@ -109,9 +109,7 @@ def _decision_makers(
         return sample.forecast._points() if domain.kind == "class" else sample.outcomes
 
     families = [name for name in default_panel(domain.kind) if name in registry.loss_families]
-    panel = [
-        each for name in families for each in named_loss(name, registry=registry).members(domain, points)
-    ]
+    panel = [each for name in families for each in named_loss(name, registry=registry).members(domain, points)]
     panel = panel[:: -(-len(panel) // _PANEL_MEMBERS) or 1]
     given = losses if isinstance(losses, Sequence) and not isinstance(losses, str) else [losses]
     named = [member for each in given for member in require_loss(each).members(domain, points)]
@@ -176,9 +174,7 @@ class _Auditor:
 
         def sums(cases: Cases) -> State:
             found = [tally.sums(view(cases)) for tally, view in zip(tallies, views, strict=True)]
-            total = {
-                f"{side}/{name}": each for side, (own, _) in enumerate(found) for name, each in own.items()
-            }
+            total = {f"{side}/{name}": each for side, (own, _) in enumerate(found) for name, each in own.items()}
             return {**total, **tallies[0].buckets.sums(cases, found[0][1] - found[-1][1], "change")}
 
         self.progress("measuring")
@@ -189,7 +185,5 @@ class _Auditor:
         if sample.before is None:
             return reports[0]
         score_change, *changes = (Change(each.value, each.interval) for each in estimates(total, "change"))
-        losses = tuple(
-            evolve(each, change=change) for each, change in zip(reports[0].losses, changes, strict=True)
-        )
+        losses = tuple(evolve(each, change=change) for each, change in zip(reports[0].losses, changes, strict=True))
         return evolve(reports[0], before=reports[1], score_change=score_change, losses=losses)

@@ -1,6 +1,7 @@
 """What each named decision maker was promised, and what they got."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from attrs import frozen
@@ -31,17 +32,13 @@ class Bins:
         if not loss.continuum and len(loss.actions) <= _LISTED_ACTIONS:
             return cls([_shown(action) for action in loss.actions], np.arange(len(loss.actions)))
         if not loss.continuum and any(isinstance(action, str) for action in loss.actions):
-            common = np.argsort(
-                -np.bincount(chosen.astype(np.intp), minlength=len(loss.actions)), kind="stable"
-            )
+            common = np.argsort(-np.bincount(chosen.astype(np.intp), minlength=len(loss.actions)), kind="stable")
             names = [_shown(loss.actions[place]) for place in common[: _LISTED_ACTIONS - 1]]
             return cls([*names, "others"], np.argsort(common).clip(max=len(names)))
         values = np.array(loss.actions, np.float64)
         taken = chosen if loss.continuum else values[chosen.astype(np.intp)]
-        edges = np.unique(
-            [float(f"{each:.4g}") for each in np.quantile(taken, [0.25, 0.5, 0.75], method="lower")]
-        )
-        names = [f"over {low:g} to {high:g}" for low, high in zip(edges, edges[1:], strict=False)]
+        edges = np.unique([float(f"{each:.4g}") for each in np.quantile(taken, [0.25, 0.5, 0.75], method="lower")])
+        names = [f"over {low:g} to {high:g}" for low, high in pairwise(edges)]
         names = [f"up to {edges[0]:g}", *names, f"over {edges[-1]:g}"]
         return cls(names, edges=edges) if loss.continuum else cls(names, np.searchsorted(edges, values))
 
@@ -62,9 +59,7 @@ class Makers:
     @classmethod
     def of(cls, named: Sequence[Loss], rivals: Sequence[Loss], sample: Cases) -> "Makers":
         bins = [Bins.of(loss, _best(sample.forecast, _for(loss, sample))[0]) for loss in named]
-        return cls(
-            [*named, *(each for each in rivals if any(_same_actions(each, loss) for loss in named))], bins
-        )
+        return cls([*named, *(each for each in rivals if any(_same_actions(each, loss) for loss in named))], bins)
 
     def sums(self, cases: Cases, buckets: Buckets) -> tuple[State, Array]:
         """Sums for `findings`, and each row's realised loss: (n, losses)."""
@@ -81,18 +76,12 @@ class Makers:
                 sums |= buckets.sums(cases, figures, f"loss {place} action {each}", binned == each)
                 sums[f"share {place} {each}"] = np.asarray(cases.weights[binned == each].sum())
             rivals = [
-                _realised(loss, table, cases, d[0])
-                for o, d in zip(own, decided, strict=True)
-                if _same_actions(o, loss)
+                _realised(loss, table, cases, d[0]) for o, d in zip(own, decided, strict=True) if _same_actions(o, loss)
             ]
             sums[f"rivals {place}"] = np.array(rivals) @ cases.weights
             sums[f"constants {place}"] = cases.weights @ table
-            sums[f"tails {place}"] = cases.weights @ (
-                promised - (promised if flat is None else _best(flat, loss)[1])
-            )
-        return {**sums, "weight": np.asarray(cases.weights.sum())}, np.transpose(realised_by).reshape(
-            len(cases), -1
-        )
+            sums[f"tails {place}"] = cases.weights @ (promised - (promised if flat is None else _best(flat, loss)[1]))
+        return {**sums, "weight": np.asarray(cases.weights.sum())}, np.transpose(realised_by).reshape(len(cases), -1)
 
     def findings(self, sums: State) -> tuple[LossFinding, ...]:
         return tuple(self._finding(sums, place) for place in range(len(self.bins)))
@@ -106,9 +95,7 @@ class Makers:
             if found := estimates(sums, f"loss {place} action {each}"):
                 share = float(sums[f"share {place} {each}"] / weight)
                 by_action.append(
-                    ActionFinding(
-                        name, share, found[0].value, found[0].value + found[1].value, found[1].interval
-                    )
+                    ActionFinding(name, share, found[0].value, found[0].value + found[1].value, found[1].interval)
                 )
         regret = realised - min(constants.min(), sums[f"rivals {place}"].min() / weight)
         return LossFinding(
@@ -146,9 +133,7 @@ def _realised(loss: Loss, table: Array, cases: Cases, chosen: Array) -> Array:
 
 
 def _same_actions(one: Loss, other: Loss) -> bool:
-    return bool(one.continuum) == bool(other.continuum) and (
-        bool(one.continuum) or one.actions == other.actions
-    )
+    return bool(one.continuum) == bool(other.continuum) and (bool(one.continuum) or one.actions == other.actions)
 
 
 def _shown(action: object) -> str:

@@ -27,9 +27,7 @@ class Probe:
     @classmethod
     def search(cls, engine: Engine, searched: Cases, rng: Generator) -> "Probe":
         atoms = searched.forecast._all_atoms()
-        extra = (
-            Extra.fit(atoms, searched.context, searched.weights) if engine.assembly.rounds.extra else Extra()
-        )
+        extra = Extra.fit(atoms, searched.context, searched.weights) if engine.assembly.rounds.extra else Extra()
         probe = cls(engine, extra, engine.search(_embedded(engine, extra, searched), rng))
         if searched.weights @ probe.gaps(searched) < 0:
             return evolve(probe, witness=evolve(probe.witness, loss=-probe.witness.loss))

@@ -48,25 +48,19 @@ def reliability_sums(cases: Cases, curves: Sequence[int]) -> State:
     return {"reliability": np.tensordot(cases.weights, reached, 1)}
 
 
-def reliability_of(
-    sums: State, curves: Sequence[int], domain: Domain, names: Sequence[str]
-) -> tuple[Reliability, ...]:
+def reliability_of(sums: State, curves: Sequence[int], domain: Domain, names: Sequence[str]) -> tuple[Reliability, ...]:
     table, found = sums["reliability"], []
     if domain.kind == "class":
         titles = [*(str(domain.classes[each]) for each in curves), "likeliest class"]
         for title, each in zip(titles, table, strict=False):
             weight, said, hit = each[:, each[0] > 0]
             found.append(
-                Reliability(
-                    title, *(tuple(x.tolist()) for x in (said / weight, hit / weight, weight / weight.sum()))
-                )
+                Reliability(title, *(tuple(x.tolist()) for x in (said / weight, hit / weight, weight / weight.sum())))
             )
         return tuple(found)
     levels = tuple((np.arange(1, _BINS + 1) / _BINS).tolist())
     for each, reached in zip(curves, table / table[:, -1:], strict=True):
         found.append(
-            Reliability(
-                names[each], levels, tuple(reached.tolist()), tuple(np.diff(reached, prepend=0).tolist())
-            )
+            Reliability(names[each], levels, tuple(reached.tolist()), tuple(np.diff(reached, prepend=0).tolist()))
         )
     return tuple(found)

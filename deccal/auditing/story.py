@@ -1,4 +1,4 @@
-"""Telling a witness in plain terms: a simple set of rows like one of its actions', and an event that goes wrong there."""
+"""A witness in plain terms: rows like those of one of its actions, and an event that goes wrong there."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
@@ -25,28 +25,16 @@ def tell(probe: Probe, searched: Cases, measured: Cases, names: Sequence[str]) -
     searched = searched.take(slice(None, None, -(-len(searched) // _ROWS)))
     cases, old = Cases.join([searched, measured]), slice(len(searched))
     atoms, weights, new = cases.forecast._all_atoms(), cases.weights, slice(len(searched), None)
-    events = list(
-        _class_events(cases, atoms) if atoms.kind == "class" else _number_events(cases, atoms, old, names)
-    )
-    excess = (
-        np.array([happened[old] - promised[old] for _, promised, happened, _ in events]).T
-        * weights[old, None]
-    )
-    noise = (
-        np.array([promised[old] * (1 - promised[old]) for _, promised, _, _ in events]).T
-        * weights[old, None] ** 2
-    )
+    events = list(_class_events(cases, atoms) if atoms.kind == "class" else _number_events(cases, atoms, old, names))
+    excess = np.array([happened[old] - promised[old] for _, promised, happened, _ in events]).T * weights[old, None]
+    noise = np.array([promised[old] * (1 - promised[old]) for _, promised, _, _ in events]).T * weights[old, None] ** 2
     noise = (np.abs(noise) + excess**2) / 2
     conditions = [("", np.ones(len(cases), bool))]
-    conditions += _most_like(
-        _conditions(cases, atoms, old, names, excess), probe.choices(searched)[1], old, new
-    )
+    conditions += _most_like(_conditions(cases, atoms, old, names, excess), probe.choices(searched)[1], old, new)
     inside = np.array([rows[old] for _, rows in conditions], np.float64)
     strength = np.abs(inside @ excess) / np.sqrt(inside @ noise + weights[old].mean() ** 2)
     concrete = strength * [in_units for *_, in_units in events]
-    condition, event = np.unravel_index(
-        (concrete if concrete.max() > _CLEAR else strength).argmax(), strength.shape
-    )
+    condition, event = np.unravel_index((concrete if concrete.max() > _CLEAR else strength).argmax(), strength.shape)
     (where, rows), (what, promised, happened, _) = conditions[condition], events[event]
     mass = (weights * rows)[new]
     frequencies = (float(np.average(each[new], weights=mass)) for each in (promised, happened))
@@ -77,9 +65,7 @@ def _conditions(
         yield from _ranges("the highest probability", atoms.weights.max(axis=1), old)
     else:
         for axis, name in enumerate(names[:_DIMENSIONS]):
-            low, middle, high = quantiles(
-                atoms.outcomes()[..., axis], atoms.weights, np.array([[0.1, 0.5, 0.9]])
-            ).T
+            low, middle, high = quantiles(atoms.outcomes()[..., axis], atoms.weights, np.array([[0.1, 0.5, 0.9]])).T
             of = f" of {name}" if atoms.kind == "vector" else ""
             yield from _ranges(f"the median forecast{of}", middle, old)
             yield from _ranges(f"the width of the 80% interval{of}", high - low, old)

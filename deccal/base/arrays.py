@@ -26,6 +26,11 @@ def first(mask: Mask) -> int:
     return int(mask.reshape(len(mask), -1).any(axis=1).argmax())
 
 
+def any_along(mask: Mask, axis: int = 1) -> Mask:
+    """`mask.any(axis)`, typed as the array that it is."""
+    return np.asarray(mask.any(axis=axis))
+
+
 def softmax(logits: Array, axis: int = -1) -> Array:
     """Keeps the dtype, and makes one temporary where SciPy's makes three."""
     odds = logits - logits.max(axis=axis, keepdims=True)
@@ -61,7 +66,8 @@ def knots_of(values: Array, weights: Array, count: int) -> Array:
     depths = np.r_[0, 2 ** np.arange(max(1, int(np.log2(max(2, len(values) / count))) + 1))]
     ends = [each[np.r_[depths, -1 - depths] % len(each)] for each in (distinct, seen)]
     by_rank = weighted_quantiles(values, weights, np.linspace(0, 1, count // 2 + 2)[1:-1])
-    inner = np.linspace(*weighted_quantiles(values, weights, [0.001, 0.999]), count // 2)
+    low, high = weighted_quantiles(values, weights, [0.001, 0.999])
+    inner = np.linspace(low, high, count // 2)
     even = distinct[np.searchsorted(distinct, inner).clip(max=len(distinct) - 1)]
     knots = np.unique(np.concatenate([*ends, by_rank, even]))
     # Values that differ by rounding alone would make cells of no width.

@@ -60,9 +60,7 @@ class Cases:
         """One block, whose forecasts are atoms in memory."""
         head = blocks[0]
         changes: dict[str, object] = {
-            "context": {
-                name: np.concatenate([each.context[name] for each in blocks]) for name in head.context
-            }
+            "context": {name: np.concatenate([each.context[name] for each in blocks]) for name in head.context}
         }
         for name in ("outcomes", "weights", "row", "time", "groups", "by", "forecast", "before"):
             parts = [getattr(each, name) for each in blocks]
@@ -123,9 +121,7 @@ def read_cases(
         ("group", np.zeros(n, bool) if cases.groups is None else cases.groups == 0),
     ):
         if (gaps := gaps & used).any():
-            raise InputError(
-                f"Row {first(gaps)} has no {name}. Fill it in, or leave the row out.", first(gaps)
-            )
+            raise InputError(f"Row {first(gaps)} has no {name}. Fill it in, or leave the row out.", first(gaps))
     return cases
 
 
@@ -147,9 +143,7 @@ def read_by(by: object, count: int) -> Keys:
     columns = [keys_of(each, "by") for each in (array.T if array.ndim == 2 else [array])]
     keys = columns[0]
     if len(columns) > 1:
-        keys = np.array(
-            [None if None in row else " / ".join(row) for row in zip(*columns, strict=True)], object
-        )
+        keys = np.array([None if None in row else " / ".join(row) for row in zip(*columns, strict=True)], object)
     inputs.require_rows(len(keys), count, "by")
     return keys
 

@@ -55,14 +55,12 @@ def _columns(table: object) -> dict[str, object]:
     if table is None:
         return {}
     if isinstance(table, Mapping):
-        inputs.require_aligned(
-            {f"the context column {key!r}": inputs.index_of(each) for key, each in table.items()}
-        )
+        inputs.require_aligned({f"the context column {key!r}": inputs.index_of(each) for key, each in table.items()})
         return {str(name): values for name, values in table.items()}
     names = [str(name) for name in getattr(table, "columns", ())]
     if len(set(names)) < len(names) and not hasattr(table, "column_names"):
         raise InputError(f"The context has two columns of one name: {listed(names)}. Rename one.")
-    frame: object = narwhals.from_native(table, eager_only=True, allow_series=True, pass_through=True)  # type: ignore[call-overload]
+    frame: object = narwhals.from_native(table, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(frame, narwhals.DataFrame | narwhals.Series):
         series = [frame] if isinstance(frame, narwhals.Series) else list(frame.iter_columns())
         return {
@@ -73,9 +71,7 @@ def _columns(table: object) -> dict[str, object]:
         }
     array = inputs.array_of(table, "The context")
     if array.ndim not in (1, 2):
-        raise InputError(
-            f"The context must be a table with a row for each forecast, not of shape {array.shape}."
-        )
+        raise InputError(f"The context must be a table with a row for each forecast, not of shape {array.shape}.")
     return {str(place): values for place, values in enumerate(array.T if array.ndim == 2 else [array])}
 
 
@@ -109,7 +105,7 @@ class Numeric:
         absent = np.isnan(numbers)
         filled = np.where(absent, self.centre, numbers).clip(self.knots[0], self.knots[-1])
         level = ((filled - self.centre) / self.spread).clip(-4, 4)
-        return np.c_[level, hats(filled, self.knots) * ~absent[:, None], absent]
+        return np.column_stack([level, hats(filled, self.knots) * ~absent[:, None], absent])
 
 
 @frozen(eq=False)
@@ -141,9 +137,7 @@ class Extra:
     def fit(cls, forecast: Atoms, context: Context, weights: Array) -> "Extra":
         ranks = spread = None
         if forecast.kind != "class":
-            ranks = weighted_quantiles(
-                forecast.mean()[:, :_RANKED_DIMENSIONS], weights, np.linspace(0, 1, 65)
-            )
+            ranks = weighted_quantiles(forecast.mean()[:, :_RANKED_DIMENSIONS], weights, np.linspace(0, 1, 65))
             spreads = forecast.spread().mean(axis=1)
             if np.ptp(spreads) > 1e-6 * spreads.mean() > 0:
                 logs = np.log(spreads + (floor := 0.01 * spreads.mean()))
@@ -172,7 +166,8 @@ class Extra:
             logs = np.log(forecast.spread().mean(axis=1) + floor)
             columns.append(((logs - mean) / deviation).clip(-4, 4)[:, None])
         if context:
-            columns += [each.encode(context[each.name]) for each in (*self.numeric, *self.categorical)]
+            columns += [each.encode(context[each.name]) for each in self.numeric]
+            columns += [each.encode(context[each.name]) for each in self.categorical]
         return np.concatenate(columns, axis=1)
 
 

@@ -103,9 +103,7 @@ class _Work:
         )
         if not gain.freedom or gain.value <= 2 * gain.error + 1e-9 * held.mean(raw_scores):
             history = tuple(evolve(record, kept=False) for record in summary.history)
-            refused = evolve(
-                summary, stop="no-gain", reason=_REASONS["no-gain"], start=None, rounds=0, history=history
-            )
+            refused = evolve(summary, stop="no-gain", reason=_REASONS["no-gain"], start=None, rounds=0, history=history)
             return self.as_given(refused)
         if not summary.rounds:
             return evolve(fitted, summary=summary, embedding=None, probes=None)
@@ -120,12 +118,8 @@ class _Work:
             part, _, _, trials = self.choose_start(candidates)
         fitted = self.with_space(self.begin(part))
         chain, history, stop = until_gap(fitted.engine, self.embedded_rows(fitted), self.rng, self.progress)
-        summary = evolve(
-            self.summary(stop), start=_described(part), rounds=len(chain), trials=trials, history=history
-        )
-        return evolve(
-            fitted, summary=evolve(summary, score_name="squared error"), stages=((chain,),) if chain else ()
-        )
+        summary = evolve(self.summary(stop), start=_described(part), rounds=len(chain), trials=trials, history=history)
+        return evolve(fitted, summary=evolve(summary, score_name="squared error"), stages=((chain,),) if chain else ())
 
     def candidates(self) -> list[Part]:
         traits: set[Trait] = set()
@@ -140,28 +134,19 @@ class _Work:
         # Knots in a shifted frame would smear a mass at zero.
         frames = (relative and not piles_at_zero(self.sample.outcomes), relative)
         rows = slice(None) if fold is None else fold.train
-        return Started.fit(
-            part, self.raw.take(rows), self.sample.outcomes[rows], self.sample.weights[rows], frames
-        )
+        return Started.fit(part, self.raw.take(rows), self.sample.outcomes[rows], self.sample.weights[rows], frames)
 
-    def choose_start(
-        self, candidates: Sequence[Part]
-    ) -> tuple[Part, list[Started], Array, tuple[Trial, ...]]:
+    def choose_start(self, candidates: Sequence[Part]) -> tuple[Part, list[Started], Array, tuple[Trial, ...]]:
         """The best candidate, its fit and scores on each fold, and every candidate's score."""
         folds, fits, rivals = self.held.folds, [], []
         tests = [self.raw.take(fold.test) for fold in folds]
         for part in candidates:
             self.progress(f"trying the {part}")
             fits.append([self.start(part, fold) for fold in folds])
-            forecasts = [
-                possible(each.apply(test), self.support) for each, test in zip(fits[-1], tests, strict=True)
-            ]
+            forecasts = [possible(each.apply(test), self.support) for each, test in zip(fits[-1], tests, strict=True)]
             rivals.append(self.held.scores(forecasts))
         best = self.held.best(rivals)
-        trials = (
-            Trial(_described(part), self.held.mean(each))
-            for part, each in zip(candidates, rivals, strict=True)
-        )
+        trials = (Trial(_described(part), self.held.mean(each)) for part, each in zip(candidates, rivals, strict=True))
         return candidates[best], fits[best], rivals[best], tuple(trials)
 
     def begin(self, part: Part) -> Fitted:
@@ -174,9 +159,7 @@ class _Work:
         return evolve(
             fitted,
             embedding=fit_space(self.assembly, outcomes, sample.weights, [frame], self.rng),
-            extra=Extra.fit(self.raw, sample.context, sample.weights)
-            if self.assembly.rounds.extra
-            else Extra(),
+            extra=Extra.fit(self.raw, sample.context, sample.weights) if self.assembly.rounds.extra else Extra(),
             probes=outcomes[self.rng.permutation(len(outcomes))[:_PROBES]],
         )
 
@@ -245,9 +228,7 @@ class _Work:
         return tuple(chain)
 
     def summary(self, stop: Stop) -> Summary:
-        return Summary(
-            rows=self.count, stop=stop, reason=_REASONS[stop], score_name=SCORE_NAMES[self.raw.kind]
-        )
+        return Summary(rows=self.count, stop=stop, reason=_REASONS[stop], score_name=SCORE_NAMES[self.raw.kind])
 
     def as_given(self, summary: Summary) -> Fitted:
         means = self.raw.mean()

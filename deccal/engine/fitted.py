@@ -33,9 +33,7 @@ class Started:
     scales: bool
 
     @classmethod
-    def fit(
-        cls, part: Part, raw: Atoms, outcomes: Array, weights: Array, frames: tuple[bool, bool]
-    ) -> "Started":
+    def fit(cls, part: Part, raw: Atoms, outcomes: Array, weights: Array, frames: tuple[bool, bool]) -> "Started":
         state = cast(Start, part.component).fit(raw, outcomes, weights / weights.mean())
         return cls(part, checked_state(state, str(part), "fit"), *frames)
 
@@ -131,6 +129,4 @@ class Fitted:
         if not self.stages:
             return possible(self.started.apply(raw), self.support)
         frame = self.started.framed(raw)
-        return possible(
-            expanded(self.engine.space, frame, self.coordinates(raw, frame, context)), self.support
-        )
+        return possible(expanded(self.engine.space, frame, self.coordinates(raw, frame, context)), self.support)

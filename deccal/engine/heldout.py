@@ -1,6 +1,7 @@
 """The one way in which the engine chooses: by the score on rows that the fit did not see."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from attrs import frozen
@@ -37,9 +38,7 @@ class HeldOut:
     def scores(self, forecasts: Sequence[Atoms]) -> Array:
         """Each held-out row's score, in the user's units."""
         pairs = zip(forecasts, self.folds, strict=True)
-        return np.concatenate(
-            [score(each, self.cases.outcomes[fold.test], self.unit) for each, fold in pairs]
-        )
+        return np.concatenate([score(each, self.cases.outcomes[fold.test], self.unit) for each, fold in pairs])
 
     def mean(self, scores: Array) -> float:
         return float(np.average(scores, weights=self.cases.weights[self.tested]))
@@ -60,7 +59,7 @@ def folds_of(cases: Cases, rng: Generator) -> list[Fold]:
     cuts = [*np.unique(np.quantile(cases.time, _LATER, method="higher")), np.inf]
     pairs = [
         apart(cases, cases.time < begin, (cases.time >= begin) & (cases.time < end), rng)
-        for begin, end in zip(cuts, cuts[1:], strict=False)
+        for begin, end in pairwise(cuts)
     ]
     return _folds(pairs)
 
@@ -89,7 +88,5 @@ def apart(cases: Cases, earlier: Mask, later: Mask, rng: Generator) -> tuple[Mas
 
 def _folds(pairs: Sequence[tuple[Mask, Mask]]) -> list[Fold]:
     return [
-        Fold(np.flatnonzero(train), np.flatnonzero(test))
-        for train, test in pairs
-        if train.sum() > 1 and test.any()
+        Fold(np.flatnonzero(train), np.flatnonzero(test)) for train, test in pairs if train.sum() > 1 and test.any()
     ]

@@ -108,9 +108,7 @@ class Engine:
         owner, ball = str(self.assembly.parts["patcher"]), self.assembly.rounds.projection == "ball"
         predicted = predicted.astype(np.float64, copy=False)
         for step in chain:
-            moved = self.assembly.patcher.apply(
-                step.patch, predicted, self.choices(step.policy, predicted, extra)
-            )
+            moved = self.assembly.patcher.apply(step.patch, predicted, self.choices(step.policy, predicted, extra))
             moved = checked(moved, predicted.shape, owner, "apply")
             predicted = onto_ball(moved, self.space.radius) if ball else self.space.project(moved)
         return predicted
@@ -131,15 +129,11 @@ class Engine:
 def checked_state(state: object, owner: str, method: str) -> State:
     """A component's state, in the one layout that saving gives back, so that results are bit for bit the same."""
     if not hasattr(state, "items"):
-        raise PluginError(
-            f"The {owner} returned {type(state).__name__}, not a mapping of arrays, from {method}."
-        )
+        raise PluginError(f"The {owner} returned {type(state).__name__}, not a mapping of arrays, from {method}.")
     arrays = {name: np.array(values, order="C") for name, values in state.items()}
     for name, values in arrays.items():
         if not isinstance(name, str) or values.dtype.kind not in "biuf" or np.isnan(values).any():
-            raise PluginError(
-                f"The {owner} returned NaN or something other than numbers as {name!r}, from {method}."
-            )
+            raise PluginError(f"The {owner} returned NaN or something other than numbers as {name!r}, from {method}.")
     return arrays
 
 

@@ -18,19 +18,20 @@ class Block(Protocol):
 
 
 B = TypeVar("B", bound=Block)
+B_co = TypeVar("B_co", bound=Block, covariant=True)
 C = TypeVar("C", bound=Block)
 
 
-class Rows(Protocol[B]):
+class Rows(Protocol[B_co]):
     """Blocks of rows. The functions passed in are pure, and never see an empty block."""
 
-    def total(self, function: Callable[[B], State], /) -> State:
+    def total(self, function: Callable[[B_co], State], /) -> State:
         """The sum of `function` over the blocks."""
 
-    def update(self, function: Callable[[B], C], /) -> "Rows[C]":
+    def update(self, function: Callable[[B_co], C], /) -> "Rows[C]":
         """New rows, block by block. These rows stay as they are."""
 
-    def draw(self, n: int, rng: Generator, /) -> B | None:
+    def draw(self, n: int, rng: Generator, /) -> B_co | None:
         """`n` rows at random, or all if there are fewer, in their order. None if there are none."""
 
 
@@ -73,16 +74,14 @@ class InMemory(Generic[B]):
     def total(self, function: Callable[[B], State], /) -> State:
         return reduce(added, map(function, self._blocks()), cast(State, {}))
 
-    def update(self, function: Callable[[B], C], /) -> "InMemory[C]":
+    def update(self, function: Callable[[B], C], /) -> Rows[C]:
         return InMemory([cell.then(function) for cell in self._cells])
 
     def draw(self, n: int, rng: Generator, /) -> B | None:
         if not (blocks := self._blocks()):
             return None
         taken = shares([len(block) for block in blocks], n, rng)
-        return type(blocks[0]).join(
-            [block.take(rows) for block, rows in zip(blocks, taken, strict=True) if len(rows)]
-        )
+        return type(blocks[0]).join([block.take(rows) for block, rows in zip(blocks, taken, strict=True) if len(rows)])
 
 
 def count(rows: Rows[B]) -> int:

@@ -5,7 +5,7 @@ from attrs import evolve
 from numpy.random import Generator
 
 from deccal.assembly.config import Outcome
-from deccal.base.arrays import Array, Mask, first
+from deccal.base.arrays import Array, Mask, any_along, first
 from deccal.base.errors import ConfigError, InputError, counted, warn
 from deccal.engine.cases import Cases
 from deccal.engine.rows import Rows, count
@@ -30,7 +30,7 @@ def without_wild(rows: Rows[Cases], sample: Cases, rng: Generator) -> tuple[Rows
     def wild(block: Cases) -> Mask:
         if not (np.abs(block.outcomes - middle) > fences[0]).any():
             return np.zeros(len(block), bool)
-        return np.asarray((distances(block) > fences[:, None]).all(axis=0).any(axis=1))
+        return any_along(np.asarray((distances(block) > fences[:, None]).all(axis=0)))
 
     strays = rows.update(lambda block: block.take(wild(block)))
     if (found := strays.draw(_MOST_WILD, rng)) is None:
@@ -60,15 +60,11 @@ def support_of(rows: Rows[Cases], sample: Cases, stated: Outcome, rng: Generator
     given = {key: value for key in ("lower", "upper", "step") if (value := getattr(stated, key)) is not None}
     if domain.kind == "class":
         if given:
-            raise ConfigError(
-                f"outcome.{next(iter(given))} is for numbers and vectors. Leave it out for classes."
-            )
+            raise ConfigError(f"outcome.{next(iter(given))} is for numbers and vectors. Leave it out for classes.")
         return None
     for key, value in given.items():
         if np.shape(value) not in ((), (domain.dimensions,)):
-            raise ConfigError(
-                f"outcome.{key} must be one number, or one for each of {domain.dimensions} dimensions."
-            )
+            raise ConfigError(f"outcome.{key} must be one number, or one for each of {domain.dimensions} dimensions.")
     free = np.full(domain.dimensions, np.inf)
     arrays = {key: np.zeros(domain.dimensions) + value for key, value in given.items()}
     support = evolve(Support(-free, free, np.zeros(domain.dimensions)), **arrays)

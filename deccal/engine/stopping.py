@@ -65,9 +65,7 @@ def walk(
         taken.append([step for _, step in steps])
         gaps.append(float(np.mean([gap for gap, _ in steps])))
         tested = [engine.advanced(block, [step]) for block, step in zip(tested, taken[-1], strict=True)]
-        forecasts = [
-            expanded(engine.space, t.frame, b.predicted) for t, b in zip(trails, tested, strict=True)
-        ]
+        forecasts = [expanded(engine.space, t.frame, b.predicted) for t, b in zip(trails, tested, strict=True)]
         rivals.append(held.scores([possible(forecast, support) for forecast in forecasts]))
         if held.best([rivals[best], rivals[number]]):
             best, best_tested = number, tested

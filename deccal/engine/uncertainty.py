@@ -56,12 +56,10 @@ class Buckets:
     def sums(self, cases: Cases, figures: Array, name: str, among: Mask | bool = True) -> State:
         """Each bucket's weight and weighted figures, (n, f): (f + 1, buckets) under `name`."""
         columns = np.c_[np.ones(len(cases)), figures].T * (cases.weights * among)
-        sums = {}
+        sums = dict[str, Array]()
         if cases.time is not None and self.periods is not None:
             period = np.searchsorted(self.periods[1:], cases.time, side="right")
-            sums[f"{name} in time"] = np.array(
-                [np.bincount(period, each, len(self.periods)) for each in columns]
-            )
+            sums[f"{name} in time"] = np.array([np.bincount(period, each, len(self.periods)) for each in columns])
         if cases.groups is not None or not sums:
             bucket = ((cases.row if cases.groups is None else cases.groups) % _BUCKETS).astype(np.intp)
             sums[name] = np.array([np.bincount(bucket, each, _BUCKETS) for each in columns], np.float64)
@@ -77,12 +75,7 @@ def estimates(sums: State, name: str) -> list[Estimate]:
             shares, totals = filled[0] / filled[0].sum(), filled[1:] / filled[0].sum()
             means = totals.sum(axis=1)
             variances, freedom = variance(totals - means[:, None] * shares, shares)
-            ways.append(
-                [
-                    Estimate(float(m), float(np.sqrt(v)), freedom)
-                    for m, v in zip(means, variances, strict=True)
-                ]
-            )
+            ways.append([Estimate(float(m), float(np.sqrt(v)), freedom) for m, v in zip(means, variances, strict=True)])
     return [max(each, key=lambda estimate: estimate.margin(0.975)) for each in zip(*ways, strict=True)]
 
 

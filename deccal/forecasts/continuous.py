@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deccal.base import limits
-from deccal.base.arrays import Array, first
+from deccal.base.arrays import Array, any_along, first
 from deccal.base.errors import InputError, counted, listed, warn
 from deccal.forecasts.given import Given
 from deccal.values import inputs
@@ -43,9 +43,7 @@ class _Continuous(Given):
 
     def _atoms(self) -> Atoms:
         levels, weights = _grid()
-        return Atoms.plain(
-            "number", self._quantiles(levels[None]), np.broadcast_to(weights, (len(self), _NODES))
-        )
+        return Atoms.plain("number", self._quantiles(levels[None]), np.broadcast_to(weights, (len(self), _NODES)))
 
 
 class Quantiles(_Continuous):
@@ -70,12 +68,10 @@ class Quantiles(_Continuous):
         if not ((given >= 0) & (given <= 1)).all():
             raise InputError(f"Levels must lie from 0 to 1, not {listed(given.tolist())}. Write 90% as 0.9.")
         if len(np.unique(given)) < len(given):
-            raise InputError(
-                f"A level is given twice among {listed(given.tolist())}. Keep one column for each."
-            )
+            raise InputError(f"A level is given twice among {listed(given.tolist())}. Keep one column for each.")
         self._levels, self._tails = np.sort(given), True
         array = array[:, np.argsort(given)]
-        missing = np.isnan(array).any(axis=1)
+        missing = any_along(np.isnan(array))
         if crossing := int((np.diff(array, axis=1) < 0).any(axis=1).sum()):
             warn(f"Quantiles cross in {counted(crossing, 'row')} of {len(array):,}, and were sorted.")
             array.sort(axis=1)
@@ -140,9 +136,7 @@ class Parametric(_Continuous):
                 f"{type(distribution).__name__}. For any other, pass its quantiles or samples."
             )
         given = [*args, *kwds.values()]
-        inputs.require_aligned(
-            {f"parameter {at + 1}": inputs.index_of(each) for at, each in enumerate(given)}
-        )
+        inputs.require_aligned({f"parameter {at + 1}": inputs.index_of(each) for at, each in enumerate(given)})
         columns = [np.atleast_1d(inputs.numbers(each, "The distribution's parameters")) for each in given]
         columns = [cast(Array, inputs.column(each, "Each parameter of the distribution")) for each in columns]
         if len({len(each) for each in columns} - {1}) > 1:
@@ -150,7 +144,7 @@ class Parametric(_Continuous):
         values = np.column_stack(np.broadcast_arrays(*columns)) if columns else np.zeros((1, 0))
         self._law, self._keywords = cast(_Law, law), tuple(kwds)
         source = next((each for each in given if inputs.index_of(each) is not None), None)
-        super().__init__(_NUMBERS, values, np.isnan(values).any(axis=1), source)
+        super().__init__(_NUMBERS, values, any_along(np.isnan(values)), source)
         with np.errstate(all="ignore"):
             invalid = np.isnan(self._cdf(np.zeros((len(self), 1, 1))))[:, 0, 0] & ~self.missing
         if invalid.any():

@@ -41,9 +41,9 @@ def best(block: _Block, loss: Loss) -> Array:
     """The best action, as a number on a continuum and else as a position, and its loss: (n, 2)."""
     if loss.continuum is None:
         losses = expected(block, loss)
-        return np.c_[first_least(losses), losses.min(axis=1)]
+        return np.column_stack([first_least(losses), losses.min(axis=1)])
     orders = best_on_continuum(block, loss.continuum, loss.parameters)
-    return np.c_[orders, expected_on_continuum(block._atoms(), loss.continuum, loss.parameters, orders)]
+    return np.column_stack([orders, expected_on_continuum(block._atoms(), loss.continuum, loss.parameters, orders)])
 
 
 def first_least(losses: Array) -> Array:
@@ -58,9 +58,7 @@ def best_on_continuum(block: _Block, continuum: Continuum, parameters: Mapping[s
     return np.asarray(block._quantiles(levels.clip(1e-9, 1 - 1e-9))[:, 0, 0])
 
 
-def expected_on_continuum(
-    atoms: Atoms, continuum: Continuum, parameters: Mapping[str, Array], actions: Array
-) -> Array:
+def expected_on_continuum(atoms: Atoms, continuum: Continuum, parameters: Mapping[str, Array], actions: Array) -> Array:
     """The expected loss of one action for each row: (n,)."""
     columns = {name: values[..., None] for name, values in parameters.items()}
     costs = continuum.cost(atoms.outcomes()[..., 0], actions[:, None], columns)
@@ -80,7 +78,7 @@ def _with_weight(atoms: Atoms) -> Array:
 
 def _require_row_by_row(domain: Domain, loss: Loss, points: Array) -> None:
     """A function that looks across its rows would give answers that hang on the block size."""
-    parameters = {name: values.flat[0] for name, values in loss.parameters.items()}
+    parameters = {name: values.reshape(-1)[:1] for name, values in loss.parameters.items()}
     probe = points[[0, len(points) // 2, -1]]
     together, alone = loss.table(domain, probe, parameters)[-1], loss.table(domain, probe[-1:], parameters)[0]
     if not np.allclose(together, alone, rtol=1e-4, atol=1e-6 * np.abs(together).max()):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from deccal.base import limits
-from deccal.base.arrays import Array
+from deccal.base.arrays import Array, any_along
 from deccal.base.errors import InputError
 from deccal.forecasts.given import Given
 from deccal.values import inputs
@@ -26,7 +26,7 @@ class Point(Given):
         if array.ndim not in (1, 2) or 0 in array.shape[1:]:
             raise InputError(f"Point forecasts must have shape (n,) or (n, d), not {array.shape}.")
         array = array[:, None] if array.ndim == 1 else array
-        super().__init__(_domain(array.shape[1]), array, np.isnan(array).any(axis=1), values)
+        super().__init__(_domain(array.shape[1]), array, any_along(np.isnan(array)), values)
 
     def _atoms(self) -> Atoms:
         return Atoms.plain(self.domain.kind, self._values[:, None], np.ones((len(self), 1)))
@@ -48,11 +48,11 @@ class Samples(Given):
         if array.ndim == 2 or array.shape[2] == 1:
             array = array.reshape(*array.shape[:2], 1)
             array.sort(axis=1)
-        super().__init__(_domain(array.shape[2]), array, np.isnan(array).any(axis=2).all(axis=1), values)
+        super().__init__(_domain(array.shape[2]), array, ~any_along(~any_along(np.isnan(array), 2)), values)
 
     def _atoms(self) -> Atoms:
         values: Array = self._values
-        present = ~np.isnan(values).any(axis=2)
+        present = ~any_along(np.isnan(values), 2)
         if not present.all():
             last = values.shape[1] - 1 - present[:, ::-1].argmax(axis=1)
             values = np.where(present[..., None], values, values[np.arange(len(self)), last][:, None])

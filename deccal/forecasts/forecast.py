@@ -202,9 +202,7 @@ class Forecast(ABC):
             result[rows] = read(piece, rows)
         return result
 
-    def _gather_with(
-        self, loss: Loss, shape: tuple[int, ...], read: Callable[["Piece", Loss], Array]
-    ) -> Array:
+    def _gather_with(self, loss: Loss, shape: tuple[int, ...], read: Callable[["Piece", Loss], Array]) -> Array:
         if (absent := loss.missing(len(self))).any():
             result = np.full((len(self), *shape), np.nan)
             result[~absent] = self._take(~absent)._gather_with(loss.take(~absent), shape, read)
@@ -254,9 +252,7 @@ class Piece(Forecast):
         for axis, column in enumerate(np.moveaxis(atoms.outcomes(), 2, 0)):
             values, below = distribution.staircase(column, atoms.weights)
             for place in range(points.shape[1]):
-                result[:, place, axis] = np.where(values <= points[:, place, axis, None], below, 0).max(
-                    axis=1
-                )
+                result[:, place, axis] = np.where(values <= points[:, place, axis, None], below, 0).max(axis=1)
         return result
 
     def _mean(self) -> Array:

@@ -14,8 +14,8 @@ from deccal.values.domain import Domain, Labels
 class Given(Piece):
     __slots__ = ("_domain", "_labels", "_missing", "_values")
 
-    def __init__(self, domain: Domain, values: Array, missing: Mask | np.bool_, source: object) -> None:
-        self._domain, self._values, self._missing = domain, values, np.asarray(missing)
+    def __init__(self, domain: Domain, values: Array, missing: Mask, source: object) -> None:
+        self._domain, self._values, self._missing = domain, values, missing
         self._labels = inputs.index_of(source)
         self._values.flags.writeable = self._missing.flags.writeable = False
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deccal.base import limits
-from deccal.base.arrays import Array, first, softmax
+from deccal.base.arrays import Array, Mask, any_along, first, softmax
 from deccal.base.errors import InputError, listed
 from deccal.forecasts.given import Given
 from deccal.values import inputs
@@ -27,7 +27,7 @@ class Probabilities(Given):
 
     def __init__(self, values: object, classes: Classes = None) -> None:
         array = _table(values, "Probabilities")
-        missing = np.isnan(array).any(axis=1)
+        missing = any_along(np.isnan(array))
         _require_probabilities(array, missing)
         array = array.clip(0, 1)
         array = np.c_[1 - array, array] if array.shape[1] == 1 else array
@@ -64,12 +64,12 @@ def _table(values: object, what: str, infinite: bool = False) -> Array:
     return array
 
 
-def _require_probabilities(array: Array, missing: object) -> None:
+def _require_probabilities(array: Array, missing: Mask) -> None:
     sums, width = array.sum(axis=1), array.shape[1]
     # Two decimals in each of K columns put a sum off by about 0.003 √K.
     slack = min(0.1, 0.011 + 0.01 * np.sqrt(width))
-    outside = ((array < -1e-6) | (array > 1 + 1e-6)).any(axis=1)
-    wrong = (outside | ((np.abs(sums - 1) > slack) & (width > 1))) & np.logical_not(missing)
+    outside = any_along((array < -1e-6) | (array > 1 + 1e-6))
+    wrong = (outside | ((np.abs(sums - 1) > slack) & (width > 1))) & ~missing
     if not wrong.any():
         return
     row = first(wrong)
@@ -99,7 +99,5 @@ def _labels(classes: Classes, count: int, columns: list[object]) -> tuple[Label,
             raise InputError(f"A class's label must be text, a number or a boolean, not {label!r}.")
         labels.append(label)
     if len(labels) != count or len(set(map(label_key, labels))) != count:
-        raise InputError(
-            f"There are {count} classes, and `classes` is {listed(labels)}. Give each its own label."
-        )
+        raise InputError(f"There are {count} classes, and `classes` is {listed(labels)}. Give each its own label.")
     return tuple(labels)

@@ -19,8 +19,7 @@ from deccal.base.files import PathLike, replacing
 FORMAT = 1
 _SEAL = 64  # the zip's comment: SHA-256, in hex, of every byte before it
 _DTYPES = {
-    np.dtype(code).newbyteorder("<").str
-    for code in ("?", "f2", "f4", "f8", *(k + n for k in "iu" for n in "1248"))
+    np.dtype(code).newbyteorder("<").str for code in ("?", "f2", "f4", "f8", *(k + n for k in "iu" for n in "1248"))
 }
 
 
@@ -38,12 +37,7 @@ class Arrays:
 
     def get(self, reference: Mapping[str, object], _: object = None) -> NDArray[np.generic]:
         dtype, shape, offset = (reference[key] for key in ("dtype", "shape", "offset"))
-        if not (
-            isinstance(dtype, str)
-            and dtype in _DTYPES
-            and isinstance(shape, list)
-            and isinstance(offset, int)
-        ):
+        if not (isinstance(dtype, str) and dtype in _DTYPES and isinstance(shape, list) and isinstance(offset, int)):
             raise ValueError("an array's description is malformed")
         return np.frombuffer(self.buffer, dtype, math.prod(shape), offset).reshape(shape).copy()
 
@@ -71,15 +65,11 @@ def read(path: PathLike) -> tuple[dict[str, object], Arrays]:
         raise ModelFileError(f"Cannot read the model {path}: {error.strerror}. Check the path.") from error
     if not packed.startswith(b"PK"):
         raise ModelFileError(f"{path} is not a deccal model. Make one with `deccal fit` or model.save.")
-    damaged = (
-        f"The model {path} is cut off or was altered after it was saved. Copy it again, or fit it again."
-    )
+    damaged = f"The model {path} is cut off or was altered after it was saved. Copy it again, or fit it again."
     try:
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:
             if "model.json" not in archive.namelist():
-                raise ModelFileError(
-                    f"{path} has no model.json: it is damaged, or not a deccal model. Fit it again."
-                )
+                raise ModelFileError(f"{path} has no model.json: it is damaged, or not a deccal model. Fit it again.")
             _require_size(sum(member.file_size for member in archive.infolist()), path)
             manifest = json.loads(_member(archive, "model.json"))
             if manifest["format"] > FORMAT:

@@ -72,18 +72,12 @@ def _fits_by(rows: Rows[Cases], pooled: Fitted, tell: Progress) -> dict[str, Fit
         own, fitted = rows_of(rows, key), None
         if count >= FEWEST_ROWS:
             fitted = fit(own, pooled.assembly, lambda step, key=key: tell(f"{key}: {step}"))  # type: ignore[misc]
-        if (
-            fitted is None
-            or fitted.summary.stop == "too-few-rows"
-            or (not fitted.started and _helps(pooled, own))
-        ):
+        if fitted is None or fitted.summary.stop == "too-few-rows" or (not fitted.started and _helps(pooled, own)):
             few.append(key)
         else:
             fits[key] = fitted
     if few:
-        warn(
-            f"These values of `by` have too few rows for a fit of their own, and get the pooled fit: {listed(few)}."
-        )
+        warn(f"These values of `by` have too few rows for a fit of their own, and get the pooled fit: {listed(few)}.")
     return fits
 
 
@@ -91,9 +85,7 @@ def _helps(pooled: Fitted, rows: Rows[Cases]) -> bool:
     """Whether the pooled fit clearly improves rows that were too few to show a gain by themselves."""
     sample = sample_of(rows, np.random.default_rng(0))
     raw, unit = sample.forecast._all_atoms(), unit_of(sample.outcomes, sample.weights)
-    before, after = (
-        score(each, sample.outcomes, unit) for each in (raw, pooled.predict(raw, sample.context))
-    )
+    before, after = (score(each, sample.outcomes, unit) for each in (raw, pooled.predict(raw, sample.context)))
     gain = estimate(sample, before - after)
     return bool(pooled.started and gain.freedom and gain.value > 2 * gain.error)
 

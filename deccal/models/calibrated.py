@@ -53,9 +53,7 @@ class Calibrated(Forecast):
         return found
 
     def _take(self, rows: Selection) -> "Calibrated":
-        return evolve(
-            self, raw=self.raw._take(rows), which=self.which[rows], context=contexts.take(self.context, rows)
-        )
+        return evolve(self, raw=self.raw._take(rows), which=self.which[rows], context=contexts.take(self.context, rows))
 
     def _without_tails(self) -> Forecast | None:
         untouched = all(fit.started is None for fit in self.fits)
@@ -97,6 +95,4 @@ class Calibrated(Forecast):
         if self.order is None and embedded.any():
             own = np.flatnonzero(embedded & (self.which == self.which[embedded.argmax()]))
             rows = own[:: -(-len(own) // 32)]
-            warn_unless_held(
-                self.fits[self.which[rows[0]]], self.raw._take(rows)._all_atoms(), loss.take(rows)
-            )
+            warn_unless_held(self.fits[self.which[rows[0]]], self.raw._take(rows)._all_atoms(), loss.take(rows))

@@ -28,9 +28,7 @@ class Fingerprint:
         """Whether most rows of one are rows of the other."""
         if self.checksum == other.checksum:
             return True
-        ceiling = min(
-            (each.marks[-1] for each in (self, other) if len(each.marks) == _MARKS), default=2**32 - 1
-        )
+        ceiling = min((each.marks[-1] for each in (self, other) if len(each.marks) == _MARKS), default=2**32 - 1)
         ours, theirs = (each.marks[each.marks <= ceiling] for each in (self, other))
         fewer = min(len(ours), len(theirs))
         return fewer >= 20 and len(np.intersect1d(ours, theirs)) > 0.6 * fewer

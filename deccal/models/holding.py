@@ -36,9 +36,7 @@ def warn_unless_held(fit: Fitted, raw: Atoms, loss: Loss) -> None:
     if error > _TOLERANCE * size + 1e-9 * np.abs(truth).max():
         first = evolve(exact.take(slice(1)), values=space.anchors[None], support=fit.support).outcomes()[0]
         parameters = {name: values.flat[0] for name, values in loss.parameters.items()}
-        norm = np.linalg.norm(
-            space.linearise(loss.table(fit.domain, first, parameters))[:, :-1], axis=1
-        ).max()
+        norm = np.linalg.norm(space.linearise(loss.table(fit.domain, first, parameters))[:, :-1], axis=1).max()
         warn(
             f"The {space.owner} cannot hold the loss {loss.name!r}: with norm λ = {norm:.3g} it is off by up to "
             f"ε = {errors.max():.3g}, and at the best action by {error / max(size, 1e-300):.0%} on average. "

@@ -96,9 +96,7 @@ class Model:
         keys = None if by is None else read_by(by, len(forecast))
         calibrated = self._calibrated(forecast, columns, keys)
         self._warn_of_strangers(calibrated, keys)
-        return (
-            calibrated if prevalence is None else evolve(calibrated, odds=self._odds(calibrated, prevalence))
-        )
+        return calibrated if prevalence is None else evolve(calibrated, odds=self._odds(calibrated, prevalence))
 
     def audit(
         self,
@@ -120,9 +118,7 @@ class Model:
 
         The audit uses the model's own components, unless `config` names others.
         """
-        cases = read_cases(
-            forecast, outcomes, context=context, weights=weights, time=time, groups=groups, by=by
-        )
+        cases = read_cases(forecast, outcomes, context=context, weights=weights, time=time, groups=groups, by=by)
         calibrated = self.predict(
             forecast,
             context=context if self._contents.context else None,
@@ -162,16 +158,12 @@ class Model:
         known = registry or Registry()
         assembly = self._audit_assembly(config, known)
         rows, _, left_out = usable(rows)
-        if self._contents.fingerprint.resembles(
-            Fingerprint.of(rows, sample_of(rows, np.random.default_rng(0)))
-        ):
+        if self._contents.fingerprint.resembles(Fingerprint.of(rows, sample_of(rows, np.random.default_rng(0)))):
             warn("These look like the model's own calibration rows, which flatter it. Audit it on new rows.")
 
         def calibrate(block: Cases) -> Cases:
             context = read_context(block.context, len(block), self._contents.context)
-            forecast = self._calibrated(
-                block.forecast, context, None if self._contents.by is None else block.by
-            )
+            forecast = self._calibrated(block.forecast, context, None if self._contents.by is None else block.by)
             return evolve(block, forecast=evolve(forecast, odds=odds), before=block.forecast)
 
         report = audit_rows(rows.update(calibrate), losses, assembly, known, progress, left_out, whole)
@@ -181,17 +173,13 @@ class Model:
         own, layer = self._contents.pooled.assembly, layer_of(config)
         if "preset" not in layer:
             parts = {kind: part.component for kind, part in own.parts.items()}
-            layer = merged(
-                layer_of({**parts, "seed": own.seed, "rounds": {"extra": own.rounds.extra}}), layer
-            )
+            layer = merged(layer_of({**parts, "seed": own.seed, "rounds": {"extra": own.rounds.extra}}), layer)
         return assemble(layer, own.kind, registry, patching=False)
 
     def _calibrated(self, forecast: Forecast, context: Context, by: Keys | None) -> Calibrated:
         contents, order = self._contents, self._column_order(forecast)
         if (by is None) != (contents.by is None):
-            how, remedy = (
-                ("with", "Pass each row's value as `by`") if by is None else ("without", "Leave it out")
-            )
+            how, remedy = ("with", "Pass each row's value as `by`") if by is None else ("without", "Leave it out")
             raise InputError(f"The model was calibrated {how} `by`. {remedy}.")
         fits, which = {None: contents.pooled} | dict(contents.by or {}), np.zeros(len(forecast), np.intp)
         if by is not None:
@@ -205,9 +193,7 @@ class Model:
     def _column_order(self, forecast: Forecast) -> Indices | None:
         own, given = self._contents.pooled.domain, forecast.domain
         if (own.kind, own.dimensions) != (given.kind, given.dimensions):
-            raise InputError(
-                f"The model is for {own}, and this forecast is of {given}. Use the matching model."
-            )
+            raise InputError(f"The model is for {own}, and this forecast is of {given}. Use the matching model.")
         places = {label_key(label): place for place, label in enumerate(given.classes)}
         if set(places) != set(map(label_key, own.classes)):
             raise InputError(
@@ -225,9 +211,7 @@ class Model:
                 f"of its own: {listed(dict.fromkeys(by[pooled]))}."
             )
         if calibrated.order is None and len(calibrated):
-            low, high = np.array([cast(Array, fit.reach) for fit in calibrated.fits])[
-                calibrated.which
-            ].swapaxes(0, 1)
+            low, high = np.array([cast(Array, fit.reach) for fit in calibrated.fits])[calibrated.which].swapaxes(0, 1)
             means = calibrated.raw._gather(low.shape[1:], lambda piece, _: piece._atoms().mean())
             slack = _REACH_SLACK * (high - low) + 1e-9 * np.abs(high)
             if (outside := ((means < low - slack) | (means > high + slack)).any(axis=1)).any():
@@ -239,18 +223,12 @@ class Model:
                     row,
                 )
 
-    def _odds(
-        self, calibrated: Calibrated, prevalence: Mapping[_Class, float] | Literal["estimate"]
-    ) -> Array:
+    def _odds(self, calibrated: Calibrated, prevalence: Mapping[_Class, float] | Literal["estimate"]) -> Array:
         mix = self._contents.mix
         if mix is None:
-            raise InputError(
-                "prevalence is a mix of classes, and this model is not for classes. Leave it out."
-            )
+            raise InputError("prevalence is a mix of classes, and this model is not for classes. Leave it out.")
         if isinstance(prevalence, str) and prevalence == "estimate":
-            return (
-                estimated_mix(calibrated.probabilities()[~calibrated.missing][:, calibrated.order], mix) / mix
-            )
+            return estimated_mix(calibrated.probabilities()[~calibrated.missing][:, calibrated.order], mix) / mix
         return stated_mix(cast(Mapping[object, float], prevalence), self._contents.pooled.domain) / mix
 
 

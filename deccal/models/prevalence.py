@@ -15,7 +15,7 @@ _STEPS = 2000
 
 def stated_mix(prevalence: Mapping[object, float] | Literal["estimate"], domain: Domain) -> Array:
     """`{class: share}` in the order of the domain's classes: (K,)."""
-    if not hasattr(prevalence, "items"):
+    if isinstance(prevalence, str) or not hasattr(prevalence, "items"):
         raise InputError(f'prevalence must be {{class: share}} or "estimate", not {prevalence!r:.60}.')
     given = {label_key(label): share for label, share in prevalence.items()}
     keys = [label_key(label) for label in domain.classes]
@@ -28,9 +28,7 @@ def stated_mix(prevalence: Mapping[object, float] | Literal["estimate"], domain:
         raise InputError(f"prevalence leaves out {listed(absent)}. Give every class its share.")
     shares = inputs.numbers([given[key] for key in keys], "The shares in prevalence")
     if not ((shares >= 0).all() and abs(shares.sum() - 1) <= 0.02):
-        raise InputError(
-            f"The shares in prevalence must be 0 or more and sum to 1, not {listed(shares.tolist())}."
-        )
+        raise InputError(f"The shares in prevalence must be 0 or more and sum to 1, not {listed(shares.tolist())}.")
     return np.asarray(np.maximum(shares / shares.sum(), 1e-12))
 
 
@@ -43,7 +41,5 @@ def estimated_mix(calibrated: Array, mix: Array) -> Array:
             break
     else:
         if len(ratios):
-            warn(
-                "The estimated class mix had not settled: these forecasts say little about it. State it instead."
-            )
+            warn("The estimated class mix had not settled: these forecasts say little about it. State it instead.")
     return np.asarray(np.maximum(shares, 1e-12))

@@ -117,15 +117,15 @@ def load(path: PathLike, registry: Registry) -> Contents:
     except DeccalError:
         raise
     except (cattrs.BaseValidationError, LookupError, ValueError, TypeError) as error:
-        raise ModelFileError(
-            f"The model {path} does not follow its format: {error}. Fit it again."
-        ) from error
+        raise ModelFileError(f"The model {path} does not follow its format: {error}. Fit it again.") from error
     _compare_versions(config, assembly)
 
     def fit_of(fit: _Fit) -> Fitted:
         start = fit.start
-        started = start and Started(
-            _part("start", start.component, registry), start.state, start.shifts, start.scales
+        started = (
+            None
+            if start is None
+            else Started(_part("start", start.component, registry), start.state, start.shifts, start.scales)
         )
         learnt = (fit.support, fit.reach, fit.extra, fit.embedding, fit.stages, fit.probes)
         return Fitted(assembly, model.domain, fit.summary, started, *learnt)
@@ -136,7 +136,11 @@ def load(path: PathLike, registry: Registry) -> Contents:
 
 def _saved_fit(fit: Fitted) -> _Fit:
     started = fit.started
-    start = started and _Start(_saved_part(started.part), dict(started.state), started.shifts, started.scales)
+    start = (
+        None
+        if started is None
+        else _Start(_saved_part(started.part), dict(started.state), started.shifts, started.scales)
+    )
     embedding = None if fit.embedding is None else dict(fit.embedding)
     return _Fit(fit.summary, start, fit.support, fit.reach, fit.extra, embedding, fit.stages, fit.probes)
 
@@ -160,13 +164,9 @@ def _saved_part(part: Part) -> _Component:
 
 def _part(kind: str, saved: _Component, registry: Registry) -> Part:
     if saved.name not in registry.tables[kind]:
-        remedy = (
-            f"Install the distribution {saved.origin.distribution} (it was version {saved.origin.version})."
-        )
+        remedy = f"Install the distribution {saved.origin.distribution} (it was version {saved.origin.version})."
         if not saved.origin.distribution:
-            remedy = (
-                "It was added to a registry by hand: add it again, and pass that registry to deccal.load."
-            )
+            remedy = "It was added to a registry by hand: add it again, and pass that registry to deccal.load."
         for failure in registry.failures:
             if failure.origin.distribution == saved.origin.distribution:
                 remedy = f"Its plugin {failure.origin} is installed, but failed to load: {failure.error}"

@@ -34,9 +34,7 @@ class Kernel(ABC):
 
     def traits(self) -> frozenset[Trait]:
         """Numbers and vectors; in a relative frame too if standardised, since units then mean nothing."""
-        return frozenset(
-            {"number", "vector", "relative-frame"} if self.standardised else {"number", "vector"}
-        )
+        return frozenset({"number", "vector", "relative-frame"} if self.standardised else {"number", "vector"})
 
     def standardise(self, outcomes: Array, weights: Array, /) -> tuple[Array, Array]:
         """The shift and scale, (d,) each, such that `gram` gets (y − shift) / scale.

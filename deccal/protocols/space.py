@@ -115,7 +115,7 @@ class Space:
     def _expansion(self) -> Array:
         """(m + 1, k), such that expand(p) = [p, 1] · this."""
         rows = self.expand(np.eye(self.dimension + 1, self.dimension))
-        return np.r_[rows[:-1] - rows[-1], rows[-1:]]
+        return np.vstack([rows[:-1] - rows[-1], rows[-1:]])
 
     def linearise(self, table: Array, /) -> Array:
         """Losses at the anchors, (k, actions), to each action's r and intercept: (actions, m + 1)."""

@@ -40,9 +40,7 @@ class Atoms:
 
     def take(self, rows: Selection) -> Self:
         values = self.values if len(self.values) == 1 else self.values[rows]
-        return evolve(
-            self, values=values, weights=self.weights[rows], centre=self.centre[rows], scale=self.scale[rows]
-        )
+        return evolve(self, values=values, weights=self.weights[rows], centre=self.centre[rows], scale=self.scale[rows])
 
     def outcomes(self) -> Array:
         """The atoms in the user's units: (1 or n, k, d)."""
@@ -115,9 +113,7 @@ def average(values: Array, weights: Array, function: Callable[[Array], Array], w
     return average_by_row(values, weights, lambda points, _: function(points), width)
 
 
-def average_by_row(
-    values: Array, weights: Array, function: Callable[[Array, slice], Array], width: int
-) -> Array:
+def average_by_row(values: Array, weights: Array, function: Callable[[Array, slice], Array], width: int) -> Array:
     """As `average`, for a function that also wants to know which rows its points belong to."""
     count, dimensions = values.shape[1:]
     values = np.broadcast_to(values, (len(weights), count, dimensions))

@@ -71,7 +71,7 @@ def _crps(values: Array, weights: Array, outcomes: Array) -> Array:
     """E|X − y| − ½ E|X − X′|, which on sorted atoms is a sum of pinball losses."""
     values, weights = ordered(values, weights)
     errors = values - outcomes[:, None]
-    slopes = (errors > 0) - np.cumsum(weights, axis=1)
+    slopes: Array = (errors > 0) - np.cumsum(weights, axis=1)
     slopes += weights / 2
     return np.asarray(2 * np.einsum("nk,nk,nk->n", weights, errors, slopes))
 

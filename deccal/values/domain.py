@@ -31,9 +31,7 @@ def label_key(label: object) -> str:
 
 def as_labels(labels: tuple[Label, ...]) -> Labels:
     """An array of labels that turns none of them into another type."""
-    kinds = {
-        str if isinstance(label, str) else bool if isinstance(label, bool) else float for label in labels
-    }
+    kinds = {str if isinstance(label, str) else bool if isinstance(label, bool) else float for label in labels}
     return np.array(labels, dtype=object if len(kinds) > 1 else None)
 
 

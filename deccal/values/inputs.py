@@ -25,9 +25,7 @@ def array_of(data: object, what: str) -> Labels:
             f"{what} cannot be read as an array: {error} Give every row the same length, with NaN for gaps."
         ) from error
     # NumPy would turn the NaN in ["cat", nan] into the text "nan".
-    return (
-        np.array(data, dtype=object) if array.dtype.kind == "U" and isinstance(data, list | tuple) else array
-    )
+    return np.array(data, dtype=object) if array.dtype.kind == "U" and isinstance(data, list | tuple) else array
 
 
 def is_missing(cell: object) -> bool:
@@ -41,7 +39,7 @@ def numbers(data: object, what: str, *, infinite: bool = False) -> Array:
     array = array_of(data, what)
     if array.dtype.kind in "OUS":
         cells = array.ravel().tolist()
-        values = np.empty(len(cells))
+        values: Array = np.empty(len(cells))
         for position, cell in enumerate(cells):
             try:
                 values[position] = np.nan if is_missing(cell) else float(cell)
@@ -131,9 +129,7 @@ def times(data: object, what: str) -> Array:
     """Numbers as they are; dates, times and ISO text as seconds since 1970. NaN where missing."""
     array = column(array_of(data, what), what)
     if array.dtype.kind in "mM":
-        return np.where(
-            np.isnat(array), np.nan, array.astype(f"{array.dtype.kind}8[us]").astype(np.int64) / 1e6
-        )
+        return np.where(np.isnat(array), np.nan, array.astype(f"{array.dtype.kind}8[us]").astype(np.int64) / 1e6)
     if array.dtype.kind not in "OU":
         return numbers(array, what)
     cells, seconds = array.tolist(), dict[object, float]()

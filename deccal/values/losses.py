@@ -113,9 +113,7 @@ class Loss:
         """The losses that this stands for on `domain`. `points()` gives typical outcomes, (j, d)."""
         if isinstance(self.function, CostMatrix):
             if domain.kind != "class":
-                raise InputError(
-                    f"The cost matrix {self.name!r} needs a forecast of classes, not of {domain}."
-                )
+                raise InputError(f"The cost matrix {self.name!r} needs a forecast of classes, not of {domain}.")
             matrix = self.function.facing(domain.classes)
             return [evolve(self, actions=matrix.actions, function=matrix)]
         if not self.actions:

@@ -37,9 +37,7 @@ class CostMatrix:
         )
 
 
-def read_matrix(
-    table: object, actions: Sequence[Label] | None, classes: Sequence[Label] | None
-) -> CostMatrix:
+def read_matrix(table: object, actions: Sequence[Label] | None, classes: Sequence[Label] | None) -> CostMatrix:
     rows, columns, cells = _labelled(table)
     costs = inputs.numbers(cells, "The costs")
     if costs.ndim != 2 or not costs.size or np.isnan(costs).any():
@@ -62,9 +60,7 @@ def _labelled(table: object) -> tuple[Sequence[Label] | None, Sequence[Label] | 
     """Row labels, column labels and cells."""
     if isinstance(table, Mapping):
         if not all(isinstance(row, Mapping) for row in table.values()):
-            raise InputError(
-                "A mapping of costs must be {action: {class: cost}}, so that classes have labels."
-            )
+            raise InputError("A mapping of costs must be {action: {class: cost}}, so that classes have labels.")
         columns = list(dict.fromkeys(label for row in table.values() for label in row))
         return list(table), columns, [[row.get(label) for label in columns] for row in table.values()]
     if not hasattr(table, "columns"):

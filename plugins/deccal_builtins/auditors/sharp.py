@@ -11,9 +11,7 @@ _RATE, _MOMENTUM = 0.75, 0.8
 _ERROR_AXES = 32
 
 
-def sharp_policy(
-    sample: Sample, actions: int, restarts: int, steps: int, components: int, rng: Generator
-) -> Array:
+def sharp_policy(sample: Sample, actions: int, restarts: int, steps: int, components: int, rng: Generator) -> Array:
     """Logits on [p, extra, 1] whose softmax has a large Σₐ ‖Gₐ‖: (actions, m + e + 1)."""
     shares = sample.weights / sample.weights.sum()
     features = np.c_[sample.predicted, sample.extra]
@@ -28,7 +26,7 @@ def sharp_policy(
 
     weights = _climb(view, residual, actions, restarts, steps, rng).astype(np.float64)
     slopes = np.c_[weights[:, : axes.shape[1]] @ axes.T, weights[:, axes.shape[1] : -1]]
-    return np.c_[slopes, weights[:, -1] - slopes @ mean]
+    return np.column_stack([slopes, weights[:, -1] - slopes @ mean])
 
 
 def _axes(rows: Array, count: int) -> Array:
@@ -63,6 +61,4 @@ def _climb(view: Array, residual: Array, actions: int, restarts: int, steps: int
         velocity = _MOMENTUM * velocity + (1 - _MOMENTUM) * slope.reshape(weights.shape)
         weights += _RATE * velocity
         weights *= _LIMIT / np.maximum(np.linalg.norm(weights[:, :-1], axis=1, keepdims=True), _LIMIT)
-    return np.asarray(
-        weights.reshape(restarts, actions, -1)[lengths.reshape(restarts, -1).sum(axis=1).argmax()]
-    )
+    return np.asarray(weights.reshape(restarts, actions, -1)[lengths.reshape(restarts, -1).sum(axis=1).argmax()])

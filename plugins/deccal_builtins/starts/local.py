@@ -23,9 +23,7 @@ class Local:
     frame: Frame | None = None
     """How z = (y − centre) / scale is made from the forecast f: `absolute` y; `shift` y − f; `ratio` y / f;
     `root` (y − f) / √f; `spread` (y − f) / spread; `fitted`, with bias and error size fitted as functions of f."""
-    knots: int | None = field(
-        default=None, validator=validators.optional([validators.ge(1), validators.le(1000)])
-    )
+    knots: int | None = field(default=None, validator=validators.optional([validators.ge(1), validators.le(1000)]))
     """For numbers. 1 pools all rows."""
     neighbours: int | None = field(default=None, validator=validators.optional(validators.ge(1)))
     """For vectors: 150 unless given."""
@@ -47,9 +45,7 @@ class Local:
         if self.knots is None and self.neighbours is None:
             sizes = [*(evolve(self, knots=knots) for knots in _KNOTS), evolve(self, neighbours=150)]
         return [
-            evolve(each, frame=frame)
-            for frame in ([self.frame] if self.frame else get_args(Frame))
-            for each in sizes
+            evolve(each, frame=frame) for frame in ([self.frame] if self.frame else get_args(Frame)) for each in sizes
         ]
 
     def fit(self, forecast: Atoms, outcomes: Array, weights: Array, /) -> State:
@@ -90,9 +86,7 @@ def _histograms(means: Array, past: Array, weights: Array, count: int) -> State:
     masses = np.zeros((count + 1) * (len(grid) + 1))
     for below, share in ((0, 1 - down), (1, down)):
         for right, part in ((0, 1 - along), (1, along)):
-            masses += np.bincount(
-                (row + below) * (len(grid) + 1) + column + right, weights * share * part, len(masses)
-            )
+            masses += np.bincount((row + below) * (len(grid) + 1) + column + right, weights * share * part, len(masses))
     masses = masses.reshape(count + 1, -1)[:-1, :-1]
     # A knot with no rows near it, as between two values of a coarse forecast, borrows from those beside it.
     closeness = 0.1 ** np.abs(np.subtract.outer(np.arange(count), np.arange(count))).clip(max=200)

@@ -63,9 +63,7 @@ def _fit_temperature(probabilities: Array, labels: Indices, weights: Array) -> A
         return (loss + logs[0] ** 2 / 2) / len(labels), gradient / len(labels)
 
     top = np.log(1 / probabilities.shape[1])
-    found = minimize(
-        objective, [0, top - 4], jac=True, method="L-BFGS-B", bounds=[(-5, 4), (-30, top + 1)], tol=1e-6
-    )
+    found = minimize(objective, [0, top - 4], jac=True, method="L-BFGS-B", bounds=[(-5, 4), (-30, top + 1)], tol=1e-6)
     return np.asarray(found.x)
 
 
@@ -77,10 +75,7 @@ def _fit_matrix(features: Array, labels: Indices, weights: Array, ridge: float) 
     width = count if count <= _MATRIX_CLASSES else 0
     features, weights = features.astype(np.float32), weights.astype(np.float32)
     size = float(np.mean(features**2)) + 1e-12
-    penalty = (
-        ridge
-        * np.r_[np.full(count, 1.0), np.full(count, 10 * size), np.full(count * width, 10 * size * count)]
-    )
+    penalty = ridge * np.r_[np.full(count, 1.0), np.full(count, 10 * size), np.full(count * width, 10 * size * count)]
     # Steps are taken in units of each parameter's own curvature.
     variance = softmax(features)
     variance *= (1 - variance) * weights[:, None]
@@ -100,9 +95,7 @@ def _fit_matrix(features: Array, labels: Indices, weights: Array, ridge: float) 
 
     def objective(steps: Array) -> tuple[float, Array]:
         flat = steps * units
-        loss, slopes = _loss_and_slopes(
-            _adjusted(features, unpacked(flat.astype(np.float32))), labels, weights
-        )
+        loss, slopes = _loss_and_slopes(_adjusted(features, unpacked(flat.astype(np.float32))), labels, weights)
         gradient = np.r_[
             slopes.sum(axis=0),
             np.einsum("nk,nk->k", slopes, features),
@@ -110,7 +103,5 @@ def _fit_matrix(features: Array, labels: Indices, weights: Array, ridge: float) 
         ]
         return loss + float(penalty @ flat**2) / 2, (gradient + penalty * flat) * units
 
-    found = minimize(
-        objective, np.zeros(len(units)), jac=True, method="L-BFGS-B", tol=1e-5, options={"maxiter": 60}
-    )
+    found = minimize(objective, np.zeros(len(units)), jac=True, method="L-BFGS-B", tol=1e-5, options={"maxiter": 60})
     return unpacked(found.x * units)

@@ -27,9 +27,7 @@ def fit(forecast: Atoms, outcomes: Array, weights: Array) -> State:
     members, masses = ordered(values, forecast.weights)
     fixed = (np.sort(forecast.outcomes()[..., 0]) == 0) & bool(state["zeros"])
     below, masses = np.cumsum(masses, axis=1) - masses / 2, masses * shares[:, None]
-    unit = float(np.average(np.abs(seen - means)[:, 0], weights=shares)) or float(
-        unit_of(outcomes, weights)[0]
-    )
+    unit = float(np.average(np.abs(seen - means)[:, 0], weights=shares)) or float(unit_of(outcomes, weights)[0])
     # Each column is of the order of the errors, so that one tolerance suits every parameter and every unit.
     norms = np.array([1, unit / (means.std() + unit), unit / spreads.mean(), 1])
     shifts, widths = (
@@ -46,14 +44,10 @@ def fit(forecast: Atoms, outcomes: Array, weights: Array) -> State:
         pull = 2 * masses * ((moved > seen) - below)
         crps = float(np.vdot(pull, moved - seen))
         pull *= moved == free
-        return crps / unit, np.r_[
-            pull.sum(axis=1) @ shifts, (pull * members).sum(axis=1) @ widths
-        ] * norms / unit
+        return crps / unit, np.r_[pull.sum(axis=1) @ shifts, (pull * members).sum(axis=1) @ widths] * norms / unit
 
     bounds = [(None, None), (None, None), (1e-6, None), (0, None)]
-    found = minimize(
-        objective, np.array([0, 0, 1 / norms[2], 0]), jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6
-    )
+    found = minimize(objective, np.array([0, 0, 1 / norms[2], 0]), jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6)
     return {**state, "coefficients": found.x * norms * [unit, 1, 1, unit]}
 
 
