@@ -49,11 +49,12 @@ class Kernel(ABC):
         """Choose pivots that span the outcomes, and anchors over which to expand."""
         shift, scale = self.standardise(outcomes, weights)
         pool = np.unique(outcomes, axis=0)
-        if len(pool) > _POOL * max(self.rank, 256):
-            ends = np.r_[pool.argmin(axis=0)[:64], pool.argmax(axis=0)[:64]]
-            pool = pool[np.union1d(ends, rng.choice(len(pool), _POOL * max(self.rank, 256), replace=False))]
         points = (pool - shift) / scale
-        diagonal = np.concatenate([np.diag(_gram(self, points[s], points[s])) for s in spans(len(pool), 128)])
+        diagonal = np.concatenate([np.diag(_gram(self, points[s], points[s])) for s in spans(len(pool), 64)])
+        if len(pool) > (most := _POOL * max(self.rank, 256)):
+            ends = np.r_[pool.argmin(axis=0)[:64], pool.argmax(axis=0)[:64], diagonal.argmax()]
+            kept = np.union1d(ends, rng.choice(len(pool), most, replace=False))
+            pool, points, diagonal = pool[kept], points[kept], diagonal[kept]
         pivots, coordinates = _cholesky(self, points, diagonal, rng)
         others = rng.permutation(np.setdiff1d(np.arange(len(pool)), pivots))
         anchors = np.sort(np.r_[pivots, others[: max(2 * self.rank, 256) - len(pivots)]])
@@ -132,7 +133,11 @@ class _Span:
             return np.zeros((len(outcomes), 1))
         points = (outcomes - self.state["shift"]) / self.state["scale"]
         gram = _gram(self.kernel, points, self.state["pivots"])
-        return np.asarray(solve_triangular(factor, gram.T, lower=True, check_finite=False).T)
+        coordinates = np.asarray(solve_triangular(factor, gram.T, lower=True, check_finite=False).T)
+        # R₂ must bound new outcomes too, however far out they lie.
+        if (beyond := np.einsum("nm,nm->n", coordinates, coordinates) > self.radius**2).any():
+            coordinates[beyond] = onto_ball(coordinates[beyond], self.radius)
+        return coordinates
 
     def expand(self, predicted: Array, /) -> Array:
         return np.asarray(predicted @ self.state["slopes"] + self.state["intercept"])

@@ -68,9 +68,7 @@ class _Survival:
 
         curves = predicted / -self.roots
         # One call serves all rows, once each is lifted clear of the one before.
-        lift = np.cumsum(np.r_[0, curves.max(axis=1)[:-1] - curves.min(axis=1)[1:] + 1e-3])[
-            : len(curves), None
-        ]
+        lift = np.cumsum(np.r_[0, curves.max(axis=1)[:-1] - curves.min(axis=1)[1:] + 1e-3])[: len(curves), None]
         curves += lift
         rising = isotonic_regression(curves.ravel(), weights=np.tile(self.roots**2, len(curves))).x
         survival = np.subtract(lift, rising.reshape(curves.shape), out=curves)
