@@ -1,0 +1,56 @@
+"""Numbers and names as text."""
+
+import math
+import unicodedata
+
+# Controls, surrogates, line breaks, and format marks such as those that reverse the text after them.
+_UNSAFE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+_JOINERS = "\u200c\u200d"  # part of ordinary spelling in Persian, Indic scripts and emoji
+
+
+def escaped(character: str) -> str:
+    """As Python would write it, such as `\\x1b`."""
+    return character.encode("unicode_escape").decode()
+
+
+def visible(text: str) -> str:
+    """The text, with whatever a terminal or a browser would act on spelt out."""
+    return "".join(
+        escaped(each) if unicodedata.category(each) in _UNSAFE and each not in _JOINERS else each for each in text
+    )
+
+
+def number(value: float, digits: int = 3, *, signed: bool = False) -> str:
+    """`1.23e-6`, `0.00123`, `12.3`, `123,456`, `1.23M`, `1.23B`, `1.23e12`."""
+    if math.isnan(value):
+        return "unknown"
+    if not value:
+        return "0"
+    sign = "-" if value < 0 else "+" if signed else ""
+    if math.isinf(value):
+        return f"{sign}inf"
+    mantissa, exponent = f"{abs(value):.{digits - 1}e}".split("e")
+    power = int(exponent)
+    if not -4 <= power < 12:
+        return f"{sign}{mantissa}e{power}"
+    shift, suffix = (9, "B") if power >= 9 else (6, "M") if power >= 6 else (0, "")
+    return f"{sign}{abs(value) / 10**shift:,.{max(0, digits - 1 - power + shift)}f}{suffix}"
+
+
+def span(interval: tuple[float, float], *, signed: bool = False) -> str:
+    """An interval, with as few digits as tell its ends apart."""
+    if not any(map(math.isfinite, interval)):
+        return "unbounded"
+    width, size = interval[1] - interval[0], max(map(abs, interval))
+    digits = 2 if width > size / 5 else 3
+    return " to ".join(number(each, digits, signed=signed) for each in interval)
+
+
+def percent(share: float) -> str:
+    """With a decimal only near the ends, where whole percents would hide the difference."""
+    return f"{share:.1%}" if 0.0005 <= share < 0.1 or 0.99 < share <= 0.9995 else f"{abs(share):.0%}"
+
+
+def chance(p_value: float) -> str:
+    """A p-value, rounded down so that one just under the test's level does not show as equal to it."""
+    return "<0.001" if p_value < 0.001 else f"{math.floor(p_value * 1000 + 1e-9) / 1000:.3f}"

@@ -1,0 +1,143 @@
+"""A report's tables as cells of text, shared by the terminal and the page."""
+
+from collections.abc import Mapping, Sequence
+
+from attrs import frozen
+
+from deccal.engine.summary import Summary
+from deccal.report import sentences
+from deccal.report.formats import chance, number, percent, span
+from deccal.report.ranking import listed_losses, misled, side, worst_parts
+from deccal.report.values import Change, Findings, LossFinding
+
+_CLEAR = "* Off its promise at the 5% level, as 1 in 20 is by chance."
+_TAILS = "~ Depends on tails: on what is assumed beyond the forecast's outer quantiles."
+
+
+@frozen
+class Grid:
+    """A table whose first column holds names. A line break in a heading is a good place to fold it."""
+
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str] = ()
+
+
+def losses(report: Findings, most: int) -> Grid:
+    """Promised against realised loss."""
+    listed = [report.losses[place] for place in listed_losses(report, most)]
+    return Grid(
+        [
+            "Loss per row of\ndecision maker",
+            "Promised",
+            "Realised",
+            "Difference\n(95%)",
+            "Best\nconstant",
+            "Type\nregret",
+        ],
+        [
+            [
+                each.name,
+                *_pair(each),
+                span(each.interval, signed=True),
+                number(each.best_constant),
+                number(each.regret, 2),
+            ]
+            for each in listed
+        ],
+        [*_cut(len(listed), len(report.losses), "most misled"), *_marks(listed)],
+    )
+
+
+def changes(report: Findings, before: Findings, most: int) -> Grid:
+    """Promised and realised loss before and after calibration."""
+    pairs = [(before.losses[place], report.losses[place]) for place in listed_losses(report, most)]
+    return Grid(
+        [
+            "Loss per row of\ndecision maker",
+            "Promised\nbefore",
+            "Realised\nbefore",
+            "Promised\nafter",
+            "Realised\nafter",
+            "Change in\nrealised (95%)",
+        ],
+        [[new.name, *_pair(old), *_pair(new), _change(new.change)] for old, new in pairs],
+        [
+            *_cut(len(pairs), len(report.losses), "most misled"),
+            *_marks([each for pair in pairs for each in pair]),
+        ],
+    )
+
+
+def actions(loss: LossFinding) -> Grid:
+    """One decision maker's rows, by the action taken."""
+    return Grid(
+        ["Action", "Rows", "Promised", "Realised", "Difference\n(95%)"],
+        [
+            [
+                each.action,
+                percent(each.share),
+                number(each.promised),
+                number(each.realised) + "*" * abs(side(each.interval)),
+                span(each.interval, signed=True),
+            ]
+            for each in loss.by_action
+        ],
+    )
+
+
+def parts(report: Findings, most: int, *, wide: bool = False) -> Grid:
+    """The reports of `by`, worst first. `wide` adds the columns that a terminal has no room for."""
+    rows = []
+    for key, part in worst_parts(report)[:most]:
+        cells = {"Series,\nworst first": key, "Verdict": part.verdict}
+        if part.before is not None:
+            cells["Gap\nbefore"] = number(part.before.gap, 2)
+        cells |= {
+            "Gap": number(part.gap, 2),
+            "95%\ninterval": span(part.interval),
+            "Corrected\np": chance(part.p_value),
+        }
+        if wide:
+            cells |= {"Detectable\ngap": number(part.detectable, 2), "Rows": f"{part.rows:,}"}
+        cells[part.score_name[:1].upper() + part.score_name[1:].replace(" ", "\n")] = number(part.score)
+        if wide and part.score_change is not None:
+            cells["Change in\nscore (95%)"] = _change(part.score_change)
+        rows.append(cells)
+    return Grid(list(rows[0]), [list(each.values()) for each in rows], _cut(len(rows), len(report.by), "worst"))
+
+
+def fits(summaries: Mapping[str, Summary], most: int) -> Grid:
+    """The fits of `by`, in their own order."""
+    rows = [
+        [
+            key,
+            f"{each.rows:,}",
+            each.start or "left as given",
+            str(each.rounds),
+            sentences.gain(each) or "-",
+        ]
+        for key, each in list(summaries.items())[:most]
+    ]
+    return Grid(
+        ["Series", "Rows", "Start", "Rounds", "Held-out\nscore"],
+        rows,
+        _cut(len(rows), len(summaries), "first"),
+    )
+
+
+def _pair(loss: LossFinding) -> list[str]:
+    return [number(loss.promised) + "~" * loss.depends_on_tails, number(loss.realised) + "*" * misled(loss)]
+
+
+def _change(change: Change | None) -> str:
+    return "-" if change is None else span(change.interval, signed=True)
+
+
+def _marks(listed: Sequence[LossFinding]) -> list[str]:
+    used = {_CLEAR: any(map(misled, listed)), _TAILS: any(each.depends_on_tails for each in listed)}
+    return [note for note in used if used[note]]
+
+
+def _cut(shown: int, total: int, which: str) -> list[str]:
+    return [f"The {shown} {which} of {total:,}."] if shown < total else []

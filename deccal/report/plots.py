@@ -1,0 +1,159 @@
+"""The page's plots. Each draws on the Axes that it is given, and returns it.
+
+Where a model was audited, `before=True` draws the raw forecast on the same scale as the calibrated one.
+"""
+
+from typing import Literal
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+
+from deccal.base.errors import InputError
+from deccal.engine.summary import Summary
+from deccal.report import drawing
+from deccal.report.drawing import BLUE, GREY, INK, LITERAL, RED, SERIES
+from deccal.report.formats import number, percent
+from deccal.report.ranking import listed_losses, misled, strongest, worst_parts
+from deccal.report.values import Findings
+
+__all__ = ["by", "losses", "reliability", "rounds", "witness"]
+
+
+def losses(report: Findings, ax: Axes, *, before: bool = False, most: int = 6) -> Axes:
+    """Promised against realised loss, for the `most` most misled decision makers.
+
+    Each has its own scale, since losses have their own units. The whisker is the interval of the difference.
+    """
+    places, shown = listed_losses(report, most), _side(report, before)
+    left = 0.0
+    for row, place in enumerate(places):
+        loss, both = shown.losses[place], [each.losses[place] for each in (report, report.before or report)]
+        size = max(abs(value) for each in both for value in (each.promised, each.realised)) or 1.0
+        lengths = np.array([loss.promised, loss.realised]) / size
+        floor = -1.2 if min(min(each.promised, each.realised) for each in both) < 0 else 0.0
+        whisker = (lengths[0] + np.array(loss.interval) / size).clip(floor, 1.2)
+        left = min(left, floor)
+        drawing.row_name(ax, row + 0.36, loss.name + " (depends on tails)" * loss.depends_on_tails)
+        ax.barh([row + 0.5, row + 0.77], lengths, 0.23, color=[GREY, RED if misled(loss) else BLUE])
+        ax.plot(whisker, [row + 0.77] * 2, color="black", linewidth=1)
+        for value, height in ((loss.promised, 0.51), (loss.realised, 0.78)):
+            ax.text(1.5, row + height, number(value), ha="right", va="center")
+    ax.set(xlim=(left, 1.5), ylim=(max(len(places), 1), 0))
+    drawing.no_frame(ax)
+    keys = {GREY: "promised", BLUE: "realised", RED: "realised, off"}
+    drawing.legend(ax, [(Patch(color=colour), name) for colour, name in keys.items()], 3)
+    return ax
+
+
+def witness(report: Findings, ax: Axes, *, before: bool = False) -> Axes:
+    """How often the witness's event was promised and how often it happened. Grey if nothing was found."""
+    _, shown = strongest(_side(report, before))
+    story = shown.witness
+    bars = ax.barh([0, 1], [story.promised, story.happened], 0.7, color=[GREY, RED if shown.miscalibrated else GREY])
+    ax.bar_label(bars, [percent(story.promised), percent(story.happened)], padding=4, **LITERAL)
+    ax.set(xlim=(0, 1.2 * max(story.promised, story.happened, 0.001)), ylim=(1.5, -0.5))
+    drawing.no_frame(ax)
+    ax.set_yticks([0, 1], ["forecast said", "happened"])
+    ax.tick_params(left=False)
+    prefix = "" if shown.miscalibrated else "Not a finding: "
+    ax.set_xlabel(prefix + drawing.label(story.event, 36 - len(prefix)), loc="left", **LITERAL)
+    return ax
+
+
+def reliability(report: Findings, ax: Axes, *, before: bool = False) -> Axes:
+    """A PIT histogram for numbers and vectors; for classes, frequency against probability."""
+    shown = _side(report, before)
+    entries: list[tuple[Artist, str]] = []
+    for place, curve in enumerate(shown.reliability):
+        colour = SERIES[place % len(SERIES)]
+        if report.kind == "class":
+            areas = np.sqrt(np.array(curve.shares) * shown.rows).clip(max=25) * 4
+            ax.scatter(curve.promised, curve.observed, areas, colour, alpha=0.75, linewidths=0, clip_on=False)
+            entries.append((Line2D([], [], color=colour, marker="o", linestyle=""), curve.name))
+        else:
+            alone = len(shown.reliability) == 1
+            steps = ax.stairs(curve.shares, [0, *curve.promised], color=colour, fill=alone, linewidth=2)
+            entries.append((steps, curve.name))
+    if report.kind == "class":
+        ax.plot([0, 1], [0, 1], color=INK, linestyle="--", linewidth=1)
+        ax.set(ylim=(0, 1), xlabel="Probability given", ylabel="How often it happened")
+    elif shown.reliability:
+        levels = [0, *shown.reliability[0].promised]
+        ax.stairs(np.diff(levels), levels, baseline=None, color="black", linestyle="--", linewidth=1)
+        top = max(max(each.shares) for side in (report, report.before or report) for each in side.reliability)
+        ax.set(ylim=(0, 1.1 * top), xlabel="Where the outcome fell in its forecast", ylabel="Share of rows")
+    ax.set_xlim(0, 1)
+    ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    drawing.open_frame(ax)
+    drawing.legend(ax, entries, 3 if len(entries) > 4 else min(len(entries), 2) or 1)
+    return ax
+
+
+def by(report: Findings, ax: Axes, *, most: int = 12) -> Axes:
+    """The gap and its interval for the `most` worst values of `by`."""
+    parts = worst_parts(report)[:most]
+    if not parts:
+        raise InputError("This report has no series to plot. Audit with `by`.")
+    sides = [each for _, part in parts for each in (part, part.before) if each is not None]
+    ends = np.array([0, *(value for each in sides for value in (each.gap, *each.interval))])
+    ends = ends[np.isfinite(ends)]
+    margin = 0.04 * np.ptp(ends) or 1.0
+    limits = ends.min() - margin, ends.max() + margin
+    for row, (key, part) in enumerate(parts):
+        drawing.row_name(ax, row + 0.45, key)
+        marks = [(part, RED if part.miscalibrated else BLUE, 0.65)]
+        for each, colour, height in marks if part.before is None else [(part.before, GREY, 0.85), *marks]:
+            ax.plot(np.clip(each.interval, *limits), [row + height] * 2, color=colour, linewidth=2)
+            ax.plot(each.gap, row + height, "o", color=colour, markersize=5)
+    # In pieces, so that it does not run through the names.
+    ax.vlines([0] * len(parts), np.arange(len(parts)) + 0.48, np.arange(len(parts)) + 1, INK, linewidth=1)
+    ax.set(xlim=limits, ylim=(len(parts), 0), yticks=[], xlabel="Gap, with its 95% interval")
+    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.spines[["top", "right", "left"]].set_visible(False)
+    keys = {RED: "miscalibrated", BLUE: "none found"} | ({GREY: "before"} if report.before else {})
+    drawing.legend(ax, [(Line2D([], [], color=c, marker="o"), name) for c, name in keys.items()], 3)
+    return ax
+
+
+def rounds(summary: Summary, ax: Axes, *, figure: Literal["score", "gap"] = "score") -> Axes:
+    """A fit's score after each round, or the gap that each round found. Round 0 is the start."""
+    if figure not in ("score", "gap"):
+        raise InputError(f"figure is {figure!r}. Choose 'score' or 'gap'.")
+    points = [(count, getattr(each, figure), each.kept) for count, each in enumerate(summary.history, 1)]
+    if figure == "score" and summary.start_score is not None:
+        points.insert(0, (0, summary.start_score, summary.changed))
+    counts, values, kept = np.array(points, np.float64).reshape(-1, 3).T
+    ax.plot(counts, values, color=GREY, linewidth=1)
+    entries: list[tuple[Artist, str]] = []
+    for chosen, colour, name in ((kept == 1, BLUE, "kept"), (kept == 0, GREY, "not kept")):
+        (dots,) = ax.plot(counts[chosen], values[chosen], "o", color=colour, ms=5 if len(points) < 40 else 2)
+        entries.append((dots, name))
+    if figure == "score" and summary.raw_score is not None:
+        entries.append((ax.axhline(summary.raw_score, color=INK, linestyle="--", linewidth=1), "as given"))
+    if figure == "gap":
+        ax.set_ylim(bottom=min(0, values.min(initial=0)))
+    held_out = "" if summary.raw_score is None else "Held-out "
+    ax.set_xlabel("Round (0 is the start)" if 0 in counts else "Round")
+    ax.set_ylabel(held_out + summary.score_name if figure == "score" else "Gap on the fitted rows", **LITERAL)
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    low, high = ax.get_ylim()
+    digits = 2 + int(np.log10(max(abs(low), abs(high), abs(high - low)) / abs(high - low)) + 0.7)
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value, digits)))
+    drawing.open_frame(ax)
+    drawing.legend(ax, entries, 3)
+    return ax
+
+
+def _side(report: Findings, before: bool) -> Findings:
+    if not before:
+        return report
+    if report.before is None:
+        raise InputError("This report has no `before`. Leave that out, or use the report of `model.audit`.")
+    return report.before

@@ -1,0 +1,39 @@
+"""A report as the dicts and lists of JSON."""
+
+import math
+from collections.abc import Mapping
+
+import attrs
+import numpy as np
+
+from deccal.report import sentences
+from deccal.report.values import Findings
+
+
+def record(report: Findings) -> dict[str, object]:
+    """The verdict with its warning, then every field under its own name."""
+    return {
+        "verdict": report.verdict,
+        "miscalibrated": bool(report.miscalibrated),
+        "warning": sentences.warning(report),
+        "story": sentences.story(report),
+        **_fields(report),
+    }
+
+
+def _fields(value: attrs.AttrsInstance) -> dict[str, object]:
+    return {name: _plain(each) for name, each in attrs.asdict(value, recurse=False).items()}
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Findings):
+        return record(value)
+    if isinstance(value, Mapping):
+        return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, tuple | list):
+        return [_plain(each) for each in value]
+    if isinstance(value, float | np.floating):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, np.generic):
+        return value.item()
+    return _fields(value) if attrs.has(type(value)) else value  # type: ignore[arg-type]

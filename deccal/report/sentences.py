@@ -1,0 +1,136 @@
+"""A report in words, shared by the terminal, the page and the JSON. Names are left as they are."""
+
+import math
+
+from deccal.base.errors import counted
+from deccal.engine.summary import Summary
+from deccal.report.formats import chance, number, percent, span
+from deccal.report.ranking import misled, side, strongest, worst_losses
+from deccal.report.values import Findings
+
+_UNITS = 4
+
+
+def meaning(report: Findings) -> str:
+    """What the verdict means."""
+    found = sum(part.miscalibrated for part in report.by.values())
+    if found:
+        return f"The forecast misleads some decision maker in {found} of {len(report.by)} series."
+    if report.miscalibrated:
+        return "The forecast misleads some decision maker."
+    return "The search found nobody whom the forecast misleads."
+
+
+def gap(report: Findings) -> str:
+    p_value = f"p = {chance(report.p_value)}".replace("= <", "< ")
+    figures = f"{number(report.gap, 2)} (95% interval {span(report.interval)})"
+    if report.by:
+        return f"Gap of all rows {figures}; {p_value} over all {len(report.by) + 1} tests."
+    return f"Gap {figures}, {p_value}."
+
+
+def warning(report: Findings) -> str:
+    if not math.isfinite(report.detectable):
+        return "A search can miss, and on so little evidence no gap of any size is detectable."
+    cost = "a worse case" if report.miscalibrated else "a real fault"
+    return f"A search can miss {cost}. The detectable gap was {number(report.detectable, 2)} (80% power)."
+
+
+def unit(report: Findings) -> str:
+    opening = "A gap is misjudged loss per row, for losses of a standard size"
+    if not report.unit:
+        return f"{opening} over the classes."
+    units = ", ".join(number(each).removesuffix(".00") for each in report.unit[:_UNITS])
+    more = f" and {len(report.unit) - _UNITS} more" if len(report.unit) > _UNITS else ""
+    return f"{opening}, with outcomes in units of {units}{more} (their 1st to 99th percentile)."
+
+
+def rows(report: Findings) -> str:
+    left_out = f"; {report.left_out:,} more left out for missing values" if report.left_out else ""
+    return (
+        f"{counted(report.rows, 'row')} ({report.searched_rows:,} searched, "
+        f"{report.measured_rows:,} measured){left_out}."
+    )
+
+
+def score(report: Findings) -> str:
+    """The score, and with a model whether calibrating helped it."""
+    name = report.score_name[:1].upper() + report.score_name[1:]
+    if report.before is None or report.score_change is None:
+        return f"{name} {number(report.score, 4)}."
+    change = report.score_change.interval
+    reading = ("better", "no clear change", "worse")[side(change) + 1]
+    return (
+        f"{name} {number(report.before.score, 4)} before, {number(report.score, 4)} after: "
+        f"{reading} (change {span(change, signed=True)})."
+    )
+
+
+def story(report: Findings) -> str:
+    """The witness. A search always ends somewhere, so without a finding it is told as a dead end."""
+    key, part = strongest(report)
+    if not part.miscalibrated:
+        return f"Not a finding, only the search's best try: {_lowered(str(part.witness))}"
+    return str(part.witness) if key is None else f"In series {key}: {_lowered(str(part.witness))}"
+
+
+def bound(report: Findings) -> str:
+    """An exact auditor's bound and what it covers; empty if there is none."""
+    if report.bound is None:
+        return ""
+    covered = report.bound_over or "the rules that the auditor tried"
+    if not math.isfinite(report.bound):
+        return f"The auditor proved no bound on the gap over {covered}."
+    return f"Bound: on the searched rows, no gap exceeds {number(report.bound)} among {covered}."
+
+
+def cost(report: Findings) -> str:
+    """What the forecast's error comes to for the listed decision makers."""
+    count = sum(map(misled, report.losses))
+    if not count:
+        return "No listed decision maker's loss differs from its promise by more than chance allows."
+    worst = report.losses[worst_losses(report)[0]]
+    who = (
+        f"For {count} of {len(report.losses)} listed decision makers, the loss is clearly off its promise. "
+        "Furthest off: "
+        if len(report.losses) > 1
+        else "The loss is clearly off its promise: "
+    )
+    return f"{who}{worst.name} was promised {number(worst.promised)} per row and got {number(worst.realised)}."
+
+
+def payoff(report: Findings) -> str:
+    """What calibrating did to the realised losses; empty if no model was audited."""
+    sides = [side(each.change.interval) for each in report.losses if each.change is not None]
+    if not sides:
+        return ""
+    return (
+        f"Realised loss clearly fell for {sides.count(-1)} of {counted(len(sides), 'decision maker')}, "
+        f"and clearly rose for {sides.count(1) or 'none'}."
+    )
+
+
+def fit(summary: Summary) -> list[str]:
+    """What a fit chose and gained."""
+    lines = [f"Fitted on {counted(summary.rows, 'row')}. {summary.reason}"]
+    if summary.changed:
+        lines.append(f"Start: {summary.start}. Rounds: {summary.rounds}.")
+    if summary.changed and summary.raw_score is not None and summary.score is not None:
+        started = "" if summary.start_score is None else f"{number(summary.start_score, 4)} after the start, "
+        lines.append(
+            f"Held-out {summary.score_name}: {number(summary.raw_score, 4)} as given, {started}"
+            f"{number(summary.score, 4)} in the end ({gain(summary) or 'no change'})."
+        )
+    return lines
+
+
+def gain(summary: Summary) -> str:
+    """Such as `12% better`; empty if there is nothing to compare."""
+    if not summary.changed or not summary.raw_score or summary.score is None:
+        return ""
+    share = (summary.raw_score - summary.score) / abs(summary.raw_score)
+    return f"{percent(abs(share))} {'better' if share >= 0 else 'worse'}"
+
+
+def _lowered(sentence: str) -> str:
+    return sentence[:1].lower() + sentence[1:]

@@ -1,0 +1,134 @@
+"""Reports and fits as rich renderables that fit one screen."""
+
+import io
+import re
+from collections.abc import Callable, Iterator, Mapping
+
+from attrs import frozen
+from rich.cells import cell_len, chop_cells
+from rich.console import Console, ConsoleOptions, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from deccal.engine.summary import Summary
+from deccal.report import grids, sentences
+from deccal.report.formats import visible
+from deccal.report.grids import Grid
+from deccal.report.values import Findings
+
+__all__ = ["render", "render_summary"]
+
+_WIDTH, _HEIGHT = 80, 24
+_MOST_ROWS, _FEWEST_ROWS = 16, 3
+_NARROWEST_NAME = 12
+
+
+def render(report: Findings) -> RenderableType:
+    """A report, for `rich.print`. Long tables are cut to their worst rows, and say so."""
+    return _Screen(lambda most, width: Group(*_report(report, most, width)))
+
+
+def render_summary(summary: Summary, summaries: Mapping[str, Summary] | None = None) -> RenderableType:
+    """A model's `summary` and `summaries`, for `rich.print`."""
+
+    def draw(most: int, width: int) -> Group:
+        table = [Text(), *_table(grids.fits(summaries, most), width)] if summaries else []
+        return Group(*map(_text, sentences.fit(summary)), *table)
+
+    return _Screen(draw)
+
+
+def plain(report: Findings) -> str:
+    """`render`, without colour and whatever the terminal."""
+    console = Console(file=io.StringIO(), width=_WIDTH, force_jupyter=False, legacy_windows=False)
+    lines = console.render_lines(render(report), pad=False)
+    return "\n".join("".join(each.text for each in line).rstrip() for line in lines)
+
+
+@frozen
+class _Screen:
+    """Shows as many table rows as fit. That depends on how the words wrap, so it tries."""
+
+    draw: Callable[[int, int], Group]  # given the most rows, and the width
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Group]:
+        for most in range(_MOST_ROWS, _FEWEST_ROWS - 1, -1):
+            drawn = self.draw(most, options.max_width)
+            if len(console.render_lines(drawn, options.update(height=None), pad=False)) <= _HEIGHT:
+                break
+        yield drawn
+
+
+def _report(report: Findings, most: int, width: int) -> Iterator[RenderableType]:
+    yield Text.assemble("Verdict: ", _verdict(report), ". ", sentences.meaning(report))
+    yield _text(sentences.gap(report))
+    yield _text(sentences.warning(report))
+    if report.miscalibrated:
+        yield _text(sentences.story(report), "bold")
+    if report.bound is not None:
+        yield _text(sentences.bound(report))
+    if (before := report.before) is not None:
+        yield Text()
+        yield Text.assemble("Before calibration: ", _verdict(before), ".")
+        yield _text(sentences.gap(before))
+        yield _text(sentences.score(report))
+    if report.by:
+        yield Text()
+        yield from _table(grids.parts(report, most), width)
+    # The series come first; the losses of all rows get the room that is left.
+    if report.losses and (room := most - len(report.by)) > 0:
+        yield Text()
+        grid = grids.losses(report, room) if before is None else grids.changes(report, before, room)
+        yield from _table(grid, width)
+    elif report.losses:
+        yield _text("The decision makers' losses are in the HTML report and the JSON.", "dim")
+    yield Text()
+    score = [sentences.score(report)] if before is None else []
+    yield _text(" ".join([sentences.rows(report), *score, sentences.unit(report)]), "dim")
+
+
+def _verdict(report: Findings) -> Text:
+    # Never green: finding nothing is no pass.
+    return Text(report.verdict, "bold red" if report.miscalibrated else "bold")
+
+
+def _text(words: str, style: str = "") -> Text:
+    """A `Text` is never read as markup or emoji codes."""
+    return Text(visible(words), style)
+
+
+def _table(grid: Grid, width: int) -> Iterator[RenderableType]:
+    rows = [[visible(cell) for cell in row] for row in grid.rows]
+    names, *others = (
+        max(cell_len(line) for cell in column for line in cell.split("\n"))
+        for column in zip(grid.headings, *rows, strict=True)
+    )
+    space = 2 if names + sum(others) + 2 * len(others) <= width else 1
+    room = width - sum(others) - space * len(others)
+    if room < min(names, _NARROWEST_NAME):
+        # Squeezed columns would cut numbers in two.
+        headings = [each.replace("\n", " ").lower() for each in grid.headings[1:]]
+        for name, *cells in rows:
+            figures = "; ".join(" ".join(pair) for pair in zip(headings, cells, strict=True))
+            yield Text.assemble((name, "bold"), f": {figures}")
+    else:
+        table = Table(box=None, padding=(0, 0, 0, space), pad_edge=False)
+        table.add_column(Text(grid.headings[0]), overflow="fold", width=min(names, room))
+        for heading in grid.headings[1:]:
+            table.add_column(Text(heading), justify="right", no_wrap=True)
+        for name, *cells in rows:
+            table.add_row(Text(_folded(name, room)), *map(Text, cells))
+        yield table
+    if grid.notes:
+        yield _text(" ".join(grid.notes), "dim")
+
+
+def _folded(name: str, width: int) -> str:
+    """Break a long name after its punctuation, since a loss's name has no spaces."""
+    lines = [""]
+    for word in re.split(r"(?<=[ ,:/_-])", name):
+        for piece in chop_cells(word, width - 1) if cell_len(word) > width else [word]:
+            if lines[-1] and cell_len(lines[-1] + piece) > width:
+                lines.append(" " if cell_len(piece) < width else "")
+            lines[-1] += piece
+    return "\n".join(lines)
