@@ -1,5 +1,7 @@
 """An attrs class's fields as options: built from plain data, and written back as plain data."""
 
+import dataclasses
+import inspect
 import json
 import types
 import typing
@@ -20,8 +22,18 @@ _WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: 
 
 
 def fields_of(factory: type) -> dict[str, "attrs.Attribute[object]"]:
-    """A component's options by name. A class without attrs has none."""
+    """A component's options by name. A class that is neither attrs nor a dataclass has none."""
+    if dataclasses.is_dataclass(factory) and not attrs.has(factory):
+        fields = {each.name: _as_attrs(each) for each in dataclasses.fields(factory)}
+        factory = attrs.make_class(factory.__name__, fields, kw_only=True)
     return {each.alias: each for each in attrs.fields(factory) if each.init} if attrs.has(factory) else {}
+
+
+def _as_attrs(each: "dataclasses.Field[object]") -> object:
+    default = attrs.NOTHING if each.default is dataclasses.MISSING else each.default
+    if each.default_factory is not dataclasses.MISSING:
+        default = attrs.Factory(each.default_factory)
+    return attrs.field(default=default, init=each.init, alias=each.name)
 
 
 def build(factory: type[Built], options: Mapping[str, object], table: str) -> Built:
@@ -59,8 +71,12 @@ def plain(value: object) -> object:
 
 
 def _hint(factory: type, field: "attrs.Attribute[object]") -> object:
+    # One at a time, so that an annotation that cannot be resolved leaves the other options checked.
+    owner = next((each for each in factory.__mro__ if field.name in inspect.get_annotations(each)), factory)
+    annotations = {field.name: inspect.get_annotations(owner).get(field.name, object)}
+    alone = type(owner.__name__, (), {"__annotations__": annotations, "__module__": owner.__module__})
     try:
-        hint: object = typing.get_type_hints(factory).get(field.name, object)
+        hint: object = typing.get_type_hints(alone)[field.name]
     except NameError:  # an annotation that only the type checker can resolve
         return object
     return hint
@@ -119,7 +135,7 @@ def _tuple(value: object, hint: object) -> tuple[object, ...]:
 
 
 def _is_open_tuple(hint: object) -> bool:
-    return typing.get_origin(hint) is tuple and Ellipsis in typing.get_args(hint)
+    return typing.get_origin(hint) is tuple and typing.get_args(hint)[1:] == cast(object, (...,))
 
 
 @cache

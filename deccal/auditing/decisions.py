@@ -11,11 +11,14 @@ from deccal.base.errors import InputError
 from deccal.engine.cases import Cases
 from deccal.engine.uncertainty import Buckets, estimates
 from deccal.forecasts import deciding
-from deccal.forecasts.forecast import Forecast
+from deccal.forecasts.forecast import Forecast, Piece
 from deccal.report.findings import ActionFinding, LossFinding
+from deccal.values.atoms import Atoms
+from deccal.values.domain import Domain
 from deccal.values.losses import Loss
 
 _LISTED_ACTIONS = 12
+_BINNING_ROWS = 1000
 _TAIL_SHARE = 0.1
 
 
@@ -58,14 +61,17 @@ class Makers:
 
     @classmethod
     def of(cls, named: Sequence[Loss], rivals: Sequence[Loss], sample: Cases) -> "Makers":
-        bins = [Bins.of(loss, _best(sample.forecast, _for(loss, sample))[0]) for loss in named]
+        some = sample.take(slice(None, None, -(-len(sample) // _BINNING_ROWS)))
+        decided = _best(some.forecast, [_for(loss, some) for loss in named])
+        bins = [Bins.of(loss, chosen) for loss, (chosen, _) in zip(named, decided, strict=True)]
         return cls([*named, *(each for each in rivals if any(_same_actions(each, loss) for loss in named))], bins)
 
     def sums(self, cases: Cases, buckets: Buckets) -> tuple[State, Array]:
         """Sums for `findings`, and each row's realised loss: (n, losses)."""
         own = [_for(loss, cases) for loss in self.losses]
-        decided = [_best(cases.forecast, loss) for loss in own]
-        flat, sums, realised_by = cases.forecast._without_tails(), dict[str, Array](), []
+        decided, flat = _best(cases.forecast, own), cases.forecast._without_tails()
+        without_tails = decided if flat is None else _best(flat, own[: len(self.bins)])
+        sums, realised_by = dict[str, Array](), []
         for place, (loss, bins) in enumerate(zip(own, self.bins, strict=False)):
             (chosen, promised), table = decided[place], loss.table(cases.forecast.domain, cases.outcomes)
             realised = _realised(loss, table, cases, chosen)
@@ -80,7 +86,7 @@ class Makers:
             ]
             sums[f"rivals {place}"] = np.array(rivals) @ cases.weights
             sums[f"constants {place}"] = cases.weights @ table
-            sums[f"tails {place}"] = cases.weights @ (promised - (promised if flat is None else _best(flat, loss)[1]))
+            sums[f"tails {place}"] = cases.weights @ (promised - without_tails[place][1])
         return {**sums, "weight": np.asarray(cases.weights.sum())}, np.transpose(realised_by).reshape(len(cases), -1)
 
     def findings(self, sums: State) -> tuple[LossFinding, ...]:
@@ -121,9 +127,29 @@ def _for(loss: Loss, cases: Cases) -> Loss:
     return own
 
 
-def _best(forecast: Forecast, loss: Loss) -> Array:
-    """Each row's action (its position, or its value on a continuum) and promised loss: (2, n)."""
-    return forecast._gather((2,), lambda piece, rows: deciding.best(piece, loss.take(rows))).T
+@frozen(eq=False)
+class _Ready:
+    """A piece whose atoms are made once, for all the losses."""
+
+    piece: Piece
+    domain: Domain
+    atoms: Atoms
+
+    def _atoms(self) -> Atoms:
+        return self.atoms
+
+    def _quantiles(self, levels: Array) -> Array:
+        return self.piece._quantiles(levels)
+
+
+def _best(forecast: Forecast, losses: Sequence[Loss]) -> Array:
+    """Each row's action (its position, or its value on a continuum) and promised loss: (losses, 2, n)."""
+    found = np.empty((len(losses), 2, len(forecast)))
+    for rows, piece in forecast._pieces():
+        ready = _Ready(piece, piece.domain, piece._atoms())
+        for place, loss in enumerate(losses):
+            found[place][:, rows] = deciding.best(ready, loss.take(rows)).T
+    return found
 
 
 def _realised(loss: Loss, table: Array, cases: Cases, chosen: Array) -> Array:

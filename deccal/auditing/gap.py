@@ -13,7 +13,7 @@ from deccal.engine.uncertainty import Estimate
 from deccal.protocols import Witness
 from deccal.values.distribution import quantiles
 
-_SIMULATED_CELLS = 4 * 10**6
+_SIMULATED_CELLS = 10**6
 
 
 @frozen(eq=False)
@@ -28,10 +28,10 @@ class Probe:
     def search(cls, engine: Engine, searched: Cases, rng: Generator) -> "Probe":
         atoms = searched.forecast._all_atoms()
         extra = Extra.fit(atoms, searched.context, searched.weights) if engine.assembly.rounds.extra else Extra()
-        probe = cls(engine, extra, engine.search(_embedded(engine, extra, searched), rng))
-        if searched.weights @ probe.gaps(searched) < 0:
-            return evolve(probe, witness=evolve(probe.witness, loss=-probe.witness.loss))
-        return probe
+        block = _embedded(engine, extra, searched)
+        witness = engine.search(block, rng)
+        errors = engine.sample(block).errors(engine.choices(witness.policy, block.predicted, block.extra))
+        return cls(engine, extra, evolve(witness, loss=-witness.loss) if np.vdot(witness.loss, errors) < 0 else witness)
 
     def choices(self, cases: Cases) -> tuple[Embedded, Array]:
         block = _embedded(self.engine, self.extra, cases)

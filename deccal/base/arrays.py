@@ -33,7 +33,7 @@ def any_along(mask: Mask, axis: int = 1) -> Mask:
 
 def softmax(logits: Array, axis: int = -1) -> Array:
     """Keeps the dtype, and makes one temporary where SciPy's makes three."""
-    odds = logits - logits.max(axis=axis, keepdims=True)
+    odds: Array = logits - logits.max(axis=axis, keepdims=True)
     np.exp(odds, out=odds)
     odds /= odds.sum(axis=axis, keepdims=True)
     return odds
@@ -41,6 +41,8 @@ def softmax(logits: Array, axis: int = -1) -> Array:
 
 def weighted_quantiles(values: Array, weights: Array, levels: Array | list[float]) -> Array:
     """Quantiles down the first axis, each a value that occurs: (n, ...) to (len(levels), ...)."""
+    if (weights == weights[0]).all():  # a plain sort is several times quicker
+        return np.sort(values, axis=0)[np.ceil(np.multiply(levels, len(values)) - 1e-9).astype(np.intp).clip(1) - 1]
     return np.asarray(np.quantile(values, levels, axis=0, weights=weights, method="inverted_cdf"))
 
 
@@ -65,9 +67,8 @@ def knots_of(values: Array, weights: Array, count: int) -> Array:
     seen = np.unique(values[weights > 0])
     depths = np.r_[0, 2 ** np.arange(max(1, int(np.log2(max(2, len(values) / count))) + 1))]
     ends = [each[np.r_[depths, -1 - depths] % len(each)] for each in (distinct, seen)]
-    by_rank = weighted_quantiles(values, weights, np.linspace(0, 1, count // 2 + 2)[1:-1])
-    low, high = weighted_quantiles(values, weights, [0.001, 0.999])
-    inner = np.linspace(low, high, count // 2)
+    by_rank = weighted_quantiles(values, weights, np.linspace(0.001, 0.999, count // 2))
+    inner = np.linspace(by_rank[0], by_rank[-1], count // 2)
     even = distinct[np.searchsorted(distinct, inner).clip(max=len(distinct) - 1)]
     knots = np.unique(np.concatenate([*ends, by_rank, even]))
     # Values that differ by rounding alone would make cells of no width.

@@ -160,7 +160,7 @@ class _Work:
             fitted,
             embedding=fit_space(self.assembly, outcomes, sample.weights, [frame], self.rng),
             extra=Extra.fit(self.raw, sample.context, sample.weights) if self.assembly.rounds.extra else Extra(),
-            probes=outcomes[self.rng.permutation(len(outcomes))[:_PROBES]],
+            probes=(outcomes - in_frame(frame, frame.mean()))[self.rng.permutation(len(outcomes))[:_PROBES]],
         )
 
     def trails(self, fitted: Fitted, folds: Sequence[Fold], starts: Sequence[Started]) -> list[Trail]:

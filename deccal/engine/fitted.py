@@ -109,7 +109,7 @@ class Fitted:
     embedding: State | None = None
     stages: tuple[Stage, ...] = ()
     probes: Array | None = None
-    """(j, d): calibration outcomes in the frame, on which to test whether the kernel holds a loss."""
+    """(j, d): errors of the start's mean, in the frame, with which to test whether the kernel holds a loss."""
 
     @cached_property
     def engine(self) -> Engine:

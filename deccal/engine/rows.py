@@ -60,7 +60,7 @@ class _Cell(Generic[B]):
         return _Cell(lambda: None if (block := self.get()) is None else function(block))
 
 
-class InMemory(Generic[B]):
+class InMemory(Rows[B]):
     def __init__(self, cells: Sequence[_Cell[B]]) -> None:
         self._cells = cells
 

@@ -43,7 +43,10 @@ class Arrays:
 
 
 def write(path: PathLike, manifest: Mapping[str, object], arrays: Arrays) -> None:
-    members = {"model.json": json.dumps({"format": FORMAT, **manifest}).encode(), "arrays.bin": arrays.buffer}
+    members: dict[str, bytes | bytearray] = {
+        "model.json": json.dumps({"format": FORMAT, **manifest}).encode(),
+        "arrays.bin": arrays.buffer,
+    }
     _require_size(sum(map(len, members.values())), path)
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
