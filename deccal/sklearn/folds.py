@@ -1,0 +1,72 @@
+"""Forecasts of rows that the estimator was not trained on."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils.parallel import Parallel, delayed
+
+from deccal.base.arrays import Array, Indices
+from deccal.base.errors import InputError
+from deccal.sklearn.responses import response
+from deccal.values.domain import Labels
+
+Fold = tuple[Indices, Indices]
+
+
+def looks_ahead(folds: Sequence[Fold]) -> bool:
+    """Whether every fold tests on rows after all that it trains on, so that order stands for time."""
+    return all(train.max(initial=-1) < test.min(initial=np.iinfo(np.intp).max) for train, test in folds)
+
+
+def out_of_fold(
+    estimator: BaseEstimator,
+    X: object,
+    y: Labels,
+    classes: Labels | None,
+    folds: Sequence[Fold],
+    params: Mapping[str, object],
+    n_jobs: int | None,
+) -> tuple[Indices, Array]:
+    """The rows that some fold tests, in order, and their responses.
+
+    The folds need not be a partition, as `cross_val_predict` demands. A row that is tested twice
+    keeps its first response: a second would count its outcome as fresh evidence.
+    """
+    seen, wanted = np.zeros(len(y), bool), []
+    for train, test in folds:
+        if len(fresh := np.unique(test[~seen[test]])):
+            wanted.append((train, fresh))
+            seen[fresh] = True
+    if not wanted:
+        raise InputError("cv holds out no rows. Give a splitter with test rows, or a FrozenEstimator.")
+    values = Parallel(n_jobs=n_jobs)(
+        delayed(_one_fold)(clone(estimator), X, y, classes, fold, params) for fold in wanted
+    )
+    rows = np.concatenate([test for _, test in wanted])
+    return np.sort(rows), np.concatenate(values)[np.argsort(rows)]
+
+
+def _one_fold(
+    estimator: BaseEstimator,
+    X: object,
+    y: Labels,
+    classes: Labels | None,
+    fold: Fold,
+    params: Mapping[str, object],
+) -> Array:
+    train, _ = fold
+    trained, tested = (_safe_indexing(X, rows) for rows in fold)
+    if get_tags(estimator).input_tags.pairwise:
+        trained, tested = (_safe_indexing(each, train, axis=1) for each in (trained, tested))
+    own = {name: _safe_indexing(value, train) if _is_by_row(value, len(y)) else value for name, value in params.items()}
+    estimator.fit(trained, y[train], **own)
+    return response(estimator, tested, classes)
+
+
+def _is_by_row(value: object, count: int) -> bool:
+    if isinstance(value, list | tuple):
+        return len(value) == count
+    return (hasattr(value, "__array__") or issparse(value)) and getattr(value, "shape", ())[:1] == (count,)

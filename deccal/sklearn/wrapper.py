@@ -1,0 +1,196 @@
+"""What the classifier and the regressor share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from numbers import Integral
+from typing import ClassVar, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, TimeSeriesSplit, check_cv
+from sklearn.utils import Tags, check_consistent_length, get_tags, indexable
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from deccal.assembly.config import ConfigLike
+from deccal.assembly.registry import Registry
+from deccal.base.arrays import Array
+from deccal.base.errors import InputError, warn
+from deccal.forecasts.forecast import Forecast
+from deccal.models.calibrate import calibrate
+from deccal.models.model import Model
+from deccal.sklearn.folds import Fold, looks_ahead, out_of_fold
+from deccal.sklearn.responses import as_forecast, response
+from deccal.values import inputs
+from deccal.values.domain import Labels
+from deccal.values.losses import Loss
+
+_Params = Mapping[str, object]
+
+
+class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
+    estimator_: object
+    """The estimator, trained on all rows."""
+    model_: Model
+    """The repair of its forecasts."""
+
+    def __init__(
+        self,
+        estimator: object = None,
+        *,
+        cv: object = None,
+        config: ConfigLike = None,
+        registry: Registry | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.cv = cv
+        self.config = config
+        self.registry = registry
+        self.n_jobs = n_jobs
+
+    # Like a group splitter, this asks for groups unless it is told not to.
+    __metadata_request__fit: ClassVar[_Params] = {"groups": True}
+
+    @abstractmethod
+    def _default(self) -> object: ...
+
+    @abstractmethod
+    def _targets(self, y: object, estimator: object) -> tuple[Labels, Labels | None]:
+        """The checked outcomes, and their classes if they have any."""
+
+    def fit(self, X: object, y: object, sample_weight: object = None, groups: object = None, **params: object) -> Self:
+        """Train the estimator, and calibrate its out-of-fold forecasts. A frozen one is only calibrated.
+
+        Args:
+            X: Whatever the estimator takes.
+            y: The outcomes.
+            sample_weight: How much each row counts, in the estimator and in the calibration.
+            groups: Labels of related rows, which are never split between training and testing.
+            **params: For the estimator's `fit`, or for whatever requests them under metadata routing.
+        """
+        estimator, name = self._estimator(), type(self).__name__
+        if not hasattr(estimator, "fit") or isinstance(estimator, type):
+            raise InputError(f"{name} wraps an estimator, not {estimator!r:.60}. Pass one such as {self._default()}.")
+        if y is None:
+            raise InputError(f"{name} requires y to be passed, but the target y is None.")
+        outcomes, classes = self._targets(y, estimator)
+        weights = None if sample_weight is None else _weights(sample_weight)
+        X, outcomes = indexable(X, outcomes)
+        check_consistent_length(outcomes, weights, groups)
+        for_fit, for_split = self._routed(weights, groups, params)
+        if isinstance(estimator, FrozenEstimator):
+            rows, values = np.arange(len(outcomes)), response(estimator, X, classes)
+            ordered = isinstance(self.cv, TimeSeriesSplit)
+        else:
+            folds = self._folds(X, outcomes, groups, for_split)
+            # First, so that bad input meets the estimator's own checks whole.
+            estimator = clone(estimator)
+            estimator.fit(X, outcomes, **for_fit)
+            rows, values = out_of_fold(estimator, X, outcomes, classes, folds, for_fit, self.n_jobs)
+            ordered = looks_ahead(folds)
+        groups = for_split.get("groups", groups)
+        self.model_ = calibrate(
+            as_forecast(values, classes),
+            outcomes[rows],
+            weights=None if weights is None else weights[rows],
+            time=rows if ordered else None,
+            groups=None if groups is None else inputs.array_of(groups, "groups")[rows],
+            config=self.config,
+            registry=self.registry,
+        )
+        self.estimator_ = estimator
+        if classes is not None:
+            self.classes_ = classes
+        return self
+
+    def forecast(self, X: object) -> Forecast:
+        """The calibrated forecast of each row. Keep it to ask several things of the same rows."""
+        check_is_fitted(self, "model_")
+        classes = getattr(self, "classes_", None)
+        return self.model_.predict(as_forecast(response(self.estimator_, X, classes), classes))
+
+    def expected_loss(self, X: object, loss: Loss) -> Array:
+        """The loss promised for each action: (n, len(actions))."""
+        return self.forecast(X).expected_loss(loss)
+
+    def decide(self, X: object, loss: Loss) -> Labels:
+        """The action of least expected loss: (n,)."""
+        return self.forecast(X).decide(loss)
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of features that the estimator was trained on."""
+        return int(getattr(self.estimator_, "n_features_in_"))  # noqa: B009
+
+    @property
+    def feature_names_in_(self) -> Labels:
+        """Their names, if they had any."""
+        return np.asarray(getattr(self.estimator_, "feature_names_in_"))  # noqa: B009
+
+    def get_metadata_routing(self) -> object:
+        """Where the arguments of `fit` go under metadata routing."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        if not isinstance(estimator := self._estimator(), FrozenEstimator):
+            router.add(estimator=estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit"))
+        return router.add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, own = super().__sklearn_tags__(), get_tags(self._estimator())
+        tags.input_tags, tags.non_deterministic = own.input_tags, own.non_deterministic
+        tags.target_tags.positive_only = own.target_tags.positive_only
+        return tags
+
+    def _estimator(self) -> BaseEstimator:
+        if self.estimator is not None:
+            return self.estimator
+        default: BaseEstimator = self._default()
+        return default.set_fit_request(sample_weight=True) if _is_routing() else default
+
+    def _routed(self, weights: Array | None, groups: object, params: _Params) -> tuple[_Params, _Params]:
+        """The arguments of the estimator's `fit`, and of the splitter's `split`."""
+        estimator = self._estimator()
+        frozen = isinstance(estimator, FrozenEstimator)
+        if _is_routing():
+            given = {"sample_weight": weights, "groups": groups, **params}
+            routed = process_routing(self, "fit", **{k: v for k, v in given.items() if v is not None})
+            return {} if frozen else routed["estimator"]["fit"], routed["splitter"]["split"]
+        for_fit = dict(params)
+        if weights is not None and not frozen:
+            if has_fit_parameter(estimator, "sample_weight"):
+                for_fit["sample_weight"] = weights
+            elif not any(name.endswith("__sample_weight") for name in params):
+                warn(
+                    f"{type(estimator).__name__}.fit takes no sample_weight, so only the calibration is "
+                    "weighted. For a pipeline, pass STEP__sample_weight too, or turn on metadata routing."
+                )
+        # scikit-learn's own splitters warn of groups that they do not use; others may well use them.
+        declares = hasattr(self.cv, "get_metadata_routing")
+        wanted = not declares or get_routing_for_object(self.cv).consumes("split", ["groups"])
+        return for_fit, {"groups": groups} if groups is not None and wanted else {}
+
+    def _folds(self, X: object, y: Labels, groups: object, params: _Params) -> list[Fold]:
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self))
+        if groups is not None and isinstance(self.cv, Integral | None):
+            grouped = StratifiedGroupKFold if is_classifier(self) else GroupKFold
+            splitter, params = grouped(splitter.n_splits), {"groups": groups}
+        rows = np.arange(len(y))  # a fold may come as a mask
+        return [(rows[train], rows[test]) for train, test in splitter.split(X, y, **params)]
+
+
+def _is_routing() -> bool:
+    return bool(get_config()["enable_metadata_routing"])
+
+
+def _weights(given: object) -> Array:
+    weights = inputs.numbers(given, "sample_weight")
+    if weights.ndim != 1 or not (weights >= 0).all() or not weights.any():
+        raise InputError("sample_weight must be one weight of zero or more for each row, and not all zero.")
+    return weights
