@@ -15,9 +15,7 @@ def grid_of(given: Grid) -> Array:
         points = np.atleast_1d(np.asarray(given, np.float64))
     else:
         try:
-            first, last, step = map(
-                float, given.split(":") if given.count(":") == 2 else [*given.split(":"), "1"]
-            )
+            first, last, step = map(float, given.split(":") if given.count(":") == 2 else [*given.split(":"), "1"])
         except ValueError:
             first = last = step = np.nan
         if not (np.isfinite([first, last, step]).all() and step > 0 and last >= first):

@@ -5,19 +5,12 @@ from attrs import field, frozen
 from numpy.random import Generator
 
 from deccal import Loss
-from deccal.base.errors import InputError
 from deccal.protocols import Array, Continuum, Space, Trait
+from deccal_builtins.loss_families.costs import Cost, by_row, is_cost, pair_of, shown
 from deccal_builtins.loss_families.grid import Grid, grid_of
 
 _RATIOS = ((1, 9), (1, 3), (1, 1), (3, 1), (9, 1), (19, 1))
 _VECTOR_ORDERS = 200
-
-
-def _cost(_: object, option: object, value: float | Array | None) -> None:
-    if value is not None and (np.any(value < 0) or np.isinf(value).any()):
-        raise InputError(
-            f"A newsvendor's costs must be finite and not negative, and one is {np.nanmin(value):g}."
-        )
 
 
 @frozen(eq=False)
@@ -27,9 +20,9 @@ class Newsvendor:
     With no costs given, the members are the cost ratios 1:9, 1:3, 1:1, 3:1, 9:1 and 19:1.
     """
 
-    under: float | Array | None = field(default=None, validator=_cost)
+    under: Cost | None = field(default=None, validator=is_cost)
     """The cost of each unit short: one number, or one for each row. 1 if only `over` is given."""
-    over: float | Array | None = field(default=None, validator=_cost)
+    over: Cost | None = field(default=None, validator=is_cost)
     """The cost of each unit left over, likewise."""
     actions: Grid | None = None
     """The orders allowed, as a list or `first:last:step`. By default, any possible outcome."""
@@ -50,20 +43,15 @@ class Newsvendor:
             orders = grid_of(self.actions)
         else:
             orders = np.unique(space.anchors.sum(axis=1))
-            orders = (
-                orders
-                if free
-                else np.unique(np.quantile(orders, np.linspace(0, 1, _VECTOR_ORDERS), method="lower"))
-            )
+            if not free:
+                orders = np.unique(np.quantile(orders, np.linspace(0, 1, _VECTOR_ORDERS), method="lower"))
         return [_loss(under, over, orders, free) for under, over in self._costs()]
 
-    def _costs(self) -> Sequence[tuple[float | Array, float | Array]]:
-        if self.under is None and self.over is None:
-            return _RATIOS
-        return [(1.0 if self.under is None else self.under, 1.0 if self.over is None else self.over)]
+    def _costs(self) -> Sequence[tuple[Cost, Cost]]:
+        return [pair] if (pair := pair_of(self.under, self.over)) else _RATIOS
 
 
-def _loss(under: float | Array, over: float | Array, orders: Array, free: bool) -> Loss:
+def _loss(under: Cost, over: Cost, orders: Array, free: bool) -> Loss:
     costs = {"under": under, "over": over}
 
     def level(per_row: Mapping[str, Array]) -> Array:
@@ -79,11 +67,5 @@ def _loss(under: float | Array, over: float | Array, orders: Array, free: bool) 
         demand = outcomes.reshape(len(outcomes), -1).sum(axis=1, keepdims=True)
         return cost(demand, orders, {key: values[:, None] for key, values in per_row.items()})
 
-    return Loss(
-        orders,
-        function,
-        {key: value for key, value in costs.items() if np.ndim(value)},
-        name="newsvendor:"
-        + ",".join(f"{k}={'by row' if np.ndim(v) else format(v, 'g')}" for k, v in costs.items()),
-        continuum=Continuum(level, cost) if free else None,
-    )
+    continuum = Continuum(level, cost) if free else None
+    return Loss(orders, function, by_row(costs), name=f"newsvendor:{shown(costs)}", continuum=continuum)

@@ -1,0 +1,53 @@
+"""What families with stated costs share: checks, defaults and names."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from deccal.base.errors import InputError
+from deccal.protocols import Array
+
+if TYPE_CHECKING:
+    from attrs import Attribute
+
+Cost = float | Array
+"""One number, or one for each row. NaN marks a row whose cost is missing."""
+
+
+def is_cost(_: object, option: "Attribute[Cost | None]", value: Cost | None) -> None:
+    costs = np.atleast_1d(0.0 if value is None else value)
+    if len(wrong := costs[(costs < 0) | np.isinf(costs)]):
+        raise InputError(f"The cost `{option.name}` must be finite and not negative, not {wrong[0]:g}.")
+
+
+def is_finite(_: object, option: "Attribute[object]", value: object) -> None:
+    if value is not None and not (np.size(array := np.asarray(value)) and np.isfinite(array).all()):
+        raise InputError(f"`{option.name}` must be one or more finite numbers, not {value!r:.60}.")
+
+
+def pair_of(one: Cost | None, other: Cost | None) -> tuple[Cost, Cost] | None:
+    """Two costs, of which one left out is 1. None if both are left out."""
+    if one is None and other is None:
+        return None
+    return 1.0 if one is None else one, 1.0 if other is None else other
+
+
+def by_row(costs: Mapping[str, Cost]) -> dict[str, Cost]:
+    return {key: value for key, value in costs.items() if np.ndim(value)}
+
+
+def shown(costs: Mapping[str, Cost]) -> str:
+    """`under=4,over=by row`."""
+    return ",".join(f"{key}={'by row' if np.ndim(cost) else f'{cost:g}'}" for key, cost in costs.items())
+
+
+def count_of(actions: int | None, lengths: Mapping[str, int]) -> int | None:
+    """How many actions the options speak of, if any does. A length of 1 serves every action."""
+    counts = {key: length for key, length in lengths.items() if length > 1}
+    if actions is not None:
+        counts["actions"] = actions
+    if len(set(counts.values())) > 1:
+        told = ", ".join(f"`{key}` of {count}" for key, count in counts.items())
+        raise InputError(f"The options speak of different numbers of actions: {told}. Make them agree.")
+    return next(iter(counts.values()), None)
