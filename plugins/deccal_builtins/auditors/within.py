@@ -1,0 +1,141 @@
+"""Projected gradient ascent on the gap, over decision makers whose own loss lies in a convex family."""
+
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+from attrs import frozen
+from numpy.random import Generator
+
+from deccal.protocols import Array, ConvexFamily, DecisionRule, Sample, Smooth, Space
+from deccal.protocols.panel import choices_of, worst_of_set
+from deccal_builtins.decision_rules.quantal import Quantal
+
+_MOMENTUM = 0.6
+_GROW, _SHRINK = 1.3, 0.5
+_DRAWS = 4  # starting points tried for each restart
+
+
+@runtime_checkable
+class SmoothRule(DecisionRule, Smooth, Protocol):
+    """A rule to climb on."""
+
+
+@frozen(eq=False)
+class _Ground:
+    """The gap as a function of the weights on `view`."""
+
+    view: Array  # (n, v): what the rule sees
+    residual: Array  # (n, m): φ(y) − p(x), times the row's share of the weight
+    space: Space
+    family: ConvexFamily
+
+    def expected(self, policy: Array) -> Array:
+        """(restarts, actions, v) to (n, restarts, actions)."""
+        return (self.view @ policy.reshape(-1, policy.shape[-1]).T).reshape(-1, *policy.shape[:2])
+
+    def gaps(self, choices: Array) -> tuple[Array, Array]:
+        """Each restart's gap, and its worst loss, signed so that the gap is positive: (restarts, actions, m)."""
+        errors = (choices.reshape(len(choices), -1).T @ self.residual).reshape(*choices.shape[1:], -1)
+        worst = worst_of_set(self.family, errors, self.space)
+        gaps = (worst * errors).sum(axis=(1, 2))
+        return np.abs(gaps), worst * np.sign(gaps)[:, None, None]
+
+    def gap_and_slope(self, policy: Array, rule: DecisionRule, smooth: SmoothRule) -> tuple[Array, Array]:
+        expected = self.expected(policy)
+        choices = choices_of(rule, expected)
+        gaps, worst = self.gaps(choices)
+        # The worst loss is at its optimum, so its own change adds nothing to the gradient.
+        gains = (self.residual @ worst.reshape(-1, worst.shape[-1]).T).reshape(expected.shape)
+        slopes = smooth.backward(choices if smooth is rule else smooth.choose(expected), gains)
+        return gaps, (slopes.reshape(len(slopes), -1).T @ self.view).reshape(policy.shape)
+
+
+def residual_of(sample: Sample) -> Array:
+    """Rows that sum to E[φ(y) − p(x)]: (n, m)."""
+    return np.asarray((sample.observed - sample.predicted) * (sample.weights / sample.weights.sum())[:, None])
+
+
+def gap_and_slope(
+    policy: Array, sample: Sample, space: Space, family: ConvexFamily, rule: DecisionRule, smooth: SmoothRule
+) -> tuple[Array, Array]:
+    """The largest gap of each (restarts, actions, m) policy under `rule`, and its gradient under `smooth`."""
+    return _Ground(sample.predicted, residual_of(sample), space, family).gap_and_slope(policy, rule, smooth)
+
+
+def policies_within(
+    sample: Sample,
+    space: Space,
+    family: ConvexFamily,
+    rule: DecisionRule,
+    rng: Generator,
+    *,
+    restarts: int,
+    steps: int,
+    free: bool,
+) -> Array:
+    """Each restart's best policy, whose r(a) lie in the family: (restarts, actions, m + e + 1).
+
+    If `free`, each action also has a fixed cost and weights on the extra columns. Else those are zero.
+    """
+    shares, m = sample.weights / sample.weights.sum(), space.dimension
+    mean, extra_mean = shares @ sample.predicted, shares @ sample.extra
+    centred = sample.predicted - mean
+    # The free columns get the forecasts' spread, so that one step size suits all.
+    spread = max(float(np.sqrt(shares @ (centred**2).sum(axis=1))), 0.01 * space.radius)
+    view = np.c_[centred, spread * (sample.extra - extra_mean), np.full(len(sample), spread)] if free else None
+    ground = _Ground(sample.predicted if view is None else view, residual_of(sample), space, family)
+
+    starts = _starts(ground, centred, restarts * _DRAWS, rng)
+    size = float(np.linalg.norm(starts[..., :m], axis=-1).max()) or 1.0
+    starts = starts if free else _balanced(starts, mean, ground)
+    order = np.argsort(-ground.gaps(choices_of(rule, ground.expected(starts)))[0], kind="stable")
+    best = _climb(ground, starts[order[:restarts]], rule, size, steps)
+    if not free:
+        return np.pad(best, ((0, 0), (0, 0), (0, sample.extra.shape[1] + 1)))
+    best[..., m:] *= spread
+    best[..., -1] -= best[..., :-1] @ np.r_[mean, extra_mean]
+    return best
+
+
+def _starts(ground: _Ground, centred: Array, count: int, rng: Generator) -> Array:
+    """Members whose actions each favour forecasts like one row's: (count, actions, v)."""
+    liked = centred[rng.integers(len(centred), size=(count, ground.family.actions))]
+    # In half of them, alike means alike in the errors that such forecasts make.
+    errors = (liked[::2].reshape(-1, liked.shape[-1]) @ centred.T) @ ground.residual
+    liked[::2] = ((errors @ ground.residual.T) @ centred).reshape(liked[::2].shape)
+    if ground.family.actions > 1:
+        liked -= liked.mean(axis=1, keepdims=True)
+    loss = ground.family.worst(-liked, ground.space)
+    return np.pad(loss, ((0, 0), (0, 0), (0, ground.view.shape[1] - loss.shape[-1])))
+
+
+def _balanced(loss: Array, mean: Array, ground: _Ground) -> Array:
+    """Level the actions at the mean forecast. With no fixed costs, one would else win on every row."""
+    for _ in range(5):
+        lead = loss @ mean
+        lead -= lead.mean(axis=1, keepdims=True)
+        loss = ground.family.project(loss - lead[..., None] * mean / (mean @ mean + 1e-300), ground.space)
+    return loss
+
+
+def _climb(ground: _Ground, policy: Array, rule: DecisionRule, size: float, steps: int) -> Array:
+    """Normalised momentum steps. A restart's step grows while its gap does, and shrinks when it falls."""
+    m, best, velocity = ground.space.dimension, policy.copy(), np.zeros_like(policy)
+    best_gaps, last, rates = np.full(len(policy), -1.0), np.zeros(len(policy)), np.full(len(policy), 0.5)
+    for step in range(steps + 1):
+        smooth = rule if isinstance(rule, SmoothRule) else _stand_in(ground, policy, step / max(1, steps))
+        gaps, slope = ground.gap_and_slope(policy, rule, smooth)
+        best[gaps > best_gaps], best_gaps = policy[gaps > best_gaps], np.maximum(gaps, best_gaps)
+        rates, last = np.minimum(rates * np.where(gaps >= last, _GROW, _SHRINK), 4), gaps
+        slope /= np.linalg.norm(slope, axis=-1, keepdims=True).max(axis=1, keepdims=True) + 1e-300
+        velocity = _MOMENTUM * velocity + (1 - _MOMENTUM) * slope
+        policy = policy + size * rates[:, None, None] * velocity
+        policy[..., :m] = ground.family.project(policy[..., :m], ground.space)
+    return best
+
+
+def _stand_in(ground: _Ground, policy: Array, done: float) -> Quantal:
+    """A smooth rule to climb on, for one with no derivative. It sharpens as the search goes."""
+    leads = (policy - policy.mean(axis=1, keepdims=True)).reshape(-1, policy.shape[-1])
+    spread = float((ground.view[:: -(-len(ground.view) // 500)] @ leads.T).std(axis=0).mean())
+    return Quantal((2 + 8 * done) / spread if spread > 1e-100 else 1.0)
