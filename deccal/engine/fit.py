@@ -1,6 +1,7 @@
 """A whole fit: screen the rows, choose a start, run the rounds, and keep the result only if it gains."""
 
 from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from itertools import islice
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.random import Generator
 
 from deccal.assembly.assemble import Assembly, Part
 from deccal.assembly.options import options_of
-from deccal.base.arrays import Array, unit_of
+from deccal.base.arrays import Array, Selection, unit_of
 from deccal.engine.cases import Cases
 from deccal.engine.context import Extra
 from deccal.engine.fitted import Fitted, Stage, Started, embedded, fit_space, in_frame, possible
@@ -61,7 +62,7 @@ def fit(rows: Rows[Cases], assembly: Assembly, progress: Progress) -> Fitted:
     return work.on_held_out_rows()
 
 
-@frozen(eq=False)
+@frozen(eq=False, slots=False)
 class _Work:
     rows: Rows[Cases]
     count: int
@@ -77,39 +78,50 @@ class _Work:
         return self.held.cases
 
     def on_held_out_rows(self) -> Fitted:
-        held, settings = self.held, self.assembly.rounds
-        raw_scores = held.scores([self.raw.take(fold.test) for fold in held.folds])
         part, starts, scores, trials = self.choose_start(self.candidates())
-        fitted, walks = self.begin(part), []
-        if settings.max:
+        fitted, walks, stages = self.begin(part), list[Walk](), tuple[Stage, ...]()
+        # With context the folds' chains become the model, so every fold is needed.
+        walked = self.held if self.sample.context else self.held.enough()
+        if self.assembly.rounds.max:
             fitted = self.with_space(fitted)
-            trails = self.trails(fitted, held.folds, starts)
-            walks = [walk(fitted.engine, held, trails, self.support, scores, 0, self.rng, self.progress)]
-        if walks and walks[0].rounds and self.sample.context:
-            stages, last = self.with_context(fitted, part, trails, walks[0])
-            walks.append(last)
-        final = walks[-1].scores if walks else scores
-        gain = held.gain(raw_scores, final)
+            trails = self.trails(fitted, walked.folds, starts)
+            walks = [walk(fitted.engine, walked, trails, self.support, scores, 0, self.rng, self.progress)]
+            if walks[0].rounds and self.sample.context:
+                stages, last = self.with_context(fitted, part, trails, walks[0])
+                walks.append(last)
+        summary = self.judged(part, trials, scores, walked, walks)
+        if not summary.changed:
+            return self.as_given(summary)
+        if not summary.rounds:
+            return evolve(fitted, summary=summary, embedding=None, probes=None)
+        stages = stages or ((self.chain(fitted.engine, self.embedded_rows(fitted), summary.rounds),),)
+        return evolve(fitted, summary=summary, stages=stages)
+
+    def judged(
+        self, part: Part, trials: tuple[Trial, ...], start: Array, walked: HeldOut, walks: Sequence[Walk]
+    ) -> Summary:
+        """The gate: a fit stands only if it beats the raw forecast by two paired standard errors."""
+        raw = self.held.scores([self.raw.take(fold.test) for fold in self.held.folds])
+        rounds = sum(each.rounds for each in walks)
+        held, final = (walked, walks[-1].scores) if rounds else (self.held, start)
+        gains = [held.gain(raw[: len(final)], final)]
+        if len(final) < len(start):
+            gains.append(self.held.gain(raw, start))
         summary = evolve(
-            self.summary("max" if any(each.rounds == settings.max for each in walks) else "held-out"),
+            self.summary("max" if any(each.rounds == self.assembly.rounds.max for each in walks) else "held-out"),
             start=_described(part),
-            rounds=sum(each.rounds for each in walks),
-            raw_score=held.mean(raw_scores),
-            start_score=held.mean(scores),
+            rounds=rounds,
+            raw_score=held.mean(raw[: len(final)]),
+            start_score=held.mean(start[: len(final)]),
             score=held.mean(final),
-            gain_error=gain.error,
+            gain_error=gains[0].error,
             trials=trials,
             history=tuple(record for each in walks for record in each.history),
         )
-        if not gain.freedom or gain.value <= 2 * gain.error + 1e-9 * held.mean(raw_scores):
-            history = tuple(evolve(record, kept=False) for record in summary.history)
-            refused = evolve(summary, stop="no-gain", reason=_REASONS["no-gain"], start=None, rounds=0, history=history)
-            return self.as_given(refused)
-        if not summary.rounds:
-            return evolve(fitted, summary=summary, embedding=None, probes=None)
-        if len(walks) == 1:
-            stages = ((self.chain(fitted.engine, self.embedded_rows(fitted), summary.rounds),),)
-        return evolve(fitted, summary=summary, stages=stages)
+        if any(gain.freedom and gain.value > 2 * gain.error + 1e-9 * self.held.mean(raw) for gain in gains):
+            return summary
+        history = tuple(evolve(record, kept=False) for record in summary.history)
+        return evolve(summary, stop="no-gain", reason=_REASONS["no-gain"], start=None, rounds=0, history=history)
 
     def to_the_gap(self) -> Fitted:
         candidates, trials = self.candidates(), tuple[Trial, ...]()
@@ -125,32 +137,41 @@ class _Work:
         traits: set[Trait] = set()
         if self.raw.kind != "class" and self.raw.spread().any():
             traits.add("spread")
-        if self.raw.kind != "class" and piles_at_zero(self.sample.outcomes):
+        if self.zeros:
             traits.add("zeros")
         return self.assembly.candidates(frozenset(traits))
 
-    def start(self, part: Part, fold: Fold | None = None) -> Started:
+    @cached_property
+    def zeros(self) -> bool:
+        return self.raw.kind != "class" and piles_at_zero(self.sample.outcomes)
+
+    def start(self, part: Part, raw: Atoms, rows: Selection) -> Started:
+        """Fitted on `rows` of the sample, whose forecasts are `raw`."""
         relative = "relative-frame" in self.assembly.traits
-        # Knots in a shifted frame would smear a mass at zero.
-        frames = (relative and not piles_at_zero(self.sample.outcomes), relative)
-        rows = slice(None) if fold is None else fold.train
-        return Started.fit(part, self.raw.take(rows), self.sample.outcomes[rows], self.sample.weights[rows], frames)
+        frames = (relative and not self.zeros, relative)  # knots in a shifted frame would smear a mass at zero
+        return Started.fit(part, raw, self.sample.outcomes[rows], self.sample.weights[rows], frames)
 
     def choose_start(self, candidates: Sequence[Part]) -> tuple[Part, list[Started], Array, tuple[Trial, ...]]:
-        """The best candidate, its fit and scores on each fold, and every candidate's score."""
-        folds, fits, rivals = self.held.folds, [], []
-        tests = [self.raw.take(fold.test) for fold in folds]
-        for part in candidates:
-            self.progress(f"trying the {part}")
-            fits.append([self.start(part, fold) for fold in folds])
-            forecasts = [possible(each.apply(test), self.support) for each, test in zip(fits[-1], tests, strict=True)]
-            rivals.append(self.held.scores(forecasts))
-        best = self.held.best(rivals)
-        trials = (Trial(_described(part), self.held.mean(each)) for part, each in zip(candidates, rivals, strict=True))
-        return candidates[best], fits[best], rivals[best], tuple(trials)
+        """The best candidate, its fit and scores on each fold, and the score of all that were not far behind."""
+        folds, fits = self.held.folds, dict[tuple[int, int], Started]()
+
+        @lru_cache(maxsize=1)
+        def sides(fold: int) -> tuple[Atoms, Atoms]:
+            self.progress(f"choosing a start, fold {fold + 1} of {len(folds)}")
+            return self.raw.take(folds[fold].train), self.raw.take(folds[fold].test)
+
+        def forecast(rival: int, fold: int) -> Atoms:
+            fits[rival, fold] = self.start(candidates[rival], sides(fold)[0], folds[fold].train)
+            return possible(fits[rival, fold].apply(sides(fold)[1]), self.support)
+
+        finishers = self.held.race(len(candidates), forecast)
+        best = list(finishers)[self.held.best(list(finishers.values()))]
+        trials = (Trial(_described(candidates[rival]), self.held.mean(each)) for rival, each in finishers.items())
+        return candidates[best], [fits[best, fold] for fold in range(len(folds))], finishers[best], tuple(trials)
 
     def begin(self, part: Part) -> Fitted:
-        return evolve(self.as_given(self.summary("held-out")), started=self.start(part), support=self.support)
+        started = self.start(part, self.raw, slice(None))
+        return evolve(self.as_given(self.summary("held-out")), started=started, support=self.support)
 
     def with_space(self, fitted: Fitted) -> Fitted:
         assert fitted.started is not None
@@ -166,7 +187,7 @@ class _Work:
     def trails(self, fitted: Fitted, folds: Sequence[Fold], starts: Sequence[Started]) -> list[Trail]:
         sample, trails = self.sample, []
         extra = fitted.extra.encode(self.raw, sample.context)
-        for fold, started in zip(folds, starts, strict=True):
+        for fold, started in zip(folds, starts, strict=False):
             frame = started.framed(self.raw)
             block = embedded(fitted.engine.space, frame, sample.outcomes, extra, sample.weights)
             trails.append(Trail(block.take(fold.train), block.take(fold.test), frame.take(fold.test)))
@@ -176,17 +197,14 @@ class _Work:
         self, fitted: Fitted, part: Part, trails: Sequence[Trail], first: Walk
     ) -> tuple[tuple[Stage, ...], Walk]:
         """Rounds on context overfit. So average the folds' chains, and then repair their out-of-fold forecasts."""
-        engine, held, folds, chains, tested = (
-            fitted.engine,
-            self.held,
-            self.held.folds,
-            first.chains,
-            first.tested,
-        )
+        engine, held = fitted.engine, self.held
+        folds, chains, tested = held.folds, first.chains, first.tested
         frames = [trail.frame for trail in trails]
         if self.sample.time is not None:  # those folds never trained on the latest rows
             folds = partition(self.sample, self.rng)
-            trails = self.trails(fitted, folds, [self.start(part, fold) for fold in folds])
+            trails = self.trails(
+                fitted, folds, [self.start(part, self.raw.take(fold.train), fold.train) for fold in folds]
+            )
             chains = tuple(self.chain(engine, rows_of(trail.train), first.rounds) for trail in trails)
             tested = [engine.advanced(trail.test, chain) for trail, chain in zip(trails, chains, strict=True)]
         width = fitted.extra.encode(self.raw.take(slice(1)), {}).shape[1]

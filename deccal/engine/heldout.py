@@ -1,10 +1,10 @@
 """The one way in which the engine chooses: by the score on rows that the fit did not see."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 from numpy.random import Generator
 
 from deccal.base.arrays import Array, Indices, Mask
@@ -14,6 +14,8 @@ from deccal.values.atoms import Atoms
 from deccal.values.distribution import score
 
 FOLDS = 4
+_RACE_ROWS = 500  # on fewer, nobody drops out
+_ENOUGH_ROWS = 4500
 _LATER = (0.4, 0.6, 0.8)  # with time, where each held-out stretch begins
 
 
@@ -35,6 +37,11 @@ class HeldOut:
     def tested(self) -> Indices:
         return np.concatenate([fold.test for fold in self.folds])
 
+    def enough(self) -> "HeldOut":
+        """The first few folds, if they hold out enough rows by themselves."""
+        sizes = np.cumsum([len(fold.test) for fold in self.folds])
+        return evolve(self, folds=self.folds[: np.searchsorted(sizes, _ENOUGH_ROWS) + 1])
+
     def scores(self, forecasts: Sequence[Atoms]) -> Array:
         """Each held-out row's score, in the user's units."""
         pairs = zip(forecasts, self.folds, strict=True)
@@ -42,6 +49,25 @@ class HeldOut:
 
     def mean(self, scores: Array) -> float:
         return float(np.average(scores, weights=self.cases.weights[self.tested]))
+
+    def race(self, count: int, forecast: Callable[[int, int], Atoms]) -> dict[int, Array]:
+        """The scores of the rivals that finish. `forecast(rival, fold)` is asked for one fold after another.
+
+        A rival drops out once it trails the leader by two paired standard errors.
+        """
+        running = {rival: np.empty(0) for rival in range(count)}
+        weights = self.cases.weights[self.tested]
+        for place, fold in enumerate(self.folds):
+            if place and (seen := len(next(iter(running.values())))) >= _RACE_ROWS:
+                shares = weights[:seen] / weights[:seen].sum()
+                leader = min(running.values(), key=lambda scores: float(shares @ scores))
+                cases = self.cases.take(self.tested[:seen])
+                behind = {rival: estimate(cases, scores - leader) for rival, scores in running.items()}
+                running = {rival: running[rival] for rival, by in behind.items() if by.value <= by.margin(0.975)}
+            outcomes = self.cases.outcomes[fold.test]
+            for rival, scores in running.items():
+                running[rival] = np.r_[scores, score(forecast(rival, place), outcomes, self.unit)]
+        return running
 
     def best(self, rivals: Sequence[Array]) -> int:
         """The first rival that no other beats by more than rounding."""
@@ -53,7 +79,7 @@ class HeldOut:
 
 
 def folds_of(cases: Cases, rng: Generator) -> list[Fold]:
-    """Random folds that keep groups whole; with time, later rows held out from earlier ones."""
+    """Random folds that keep groups whole; with time, later rows held out from earlier ones, the latest first."""
     if cases.time is None:
         return partition(cases, rng)
     cuts = [*np.unique(np.quantile(cases.time, _LATER, method="higher")), np.inf]
@@ -61,7 +87,7 @@ def folds_of(cases: Cases, rng: Generator) -> list[Fold]:
         apart(cases, cases.time < begin, (cases.time >= begin) & (cases.time < end), rng)
         for begin, end in pairwise(cuts)
     ]
-    return _folds(pairs)
+    return _folds(pairs[::-1])
 
 
 def partition(cases: Cases, rng: Generator, count: int = FOLDS) -> list[Fold]:

@@ -19,7 +19,8 @@ from deccal.values.support import Support
 Progress = Callable[[str], None]
 """Told of each step of the work, in a few words."""
 
-_PATIENCE = 4
+_PATIENCE = 2
+_WORTHWHILE = 1e-4  # of the score, per round: smaller gains are kept, but not pursued
 _GAP_SEARCH_ROWS = 20_000
 
 
@@ -58,8 +59,8 @@ def walk(
 ) -> Walk:
     """Run the folds side by side until their held-out score has stopped beating `start`, or its own best."""
     runs = [chain_of(engine, rows_of(trail.train), rng) for trail in trails]
-    tested, rivals, taken, gaps = [trail.test for trail in trails], [start], [], []
-    best, best_tested = 0, tested
+    tested, rivals, taken, gaps = [trail.test for trail in trails], [start[: len(held.tested)]], [], []
+    best, best_tested, last_gain = 0, tested, 0
     for number, steps in enumerate(islice(zip(*runs, strict=True), engine.assembly.rounds.max), 1):
         progress(f"round {number}")
         taken.append([step for _, step in steps])
@@ -69,7 +70,9 @@ def walk(
         rivals.append(held.scores([possible(forecast, support) for forecast in forecasts]))
         if held.best([rivals[best], rivals[number]]):
             best, best_tested = number, tested
-        if number - best >= _PATIENCE + best // 4:
+        if held.mean(rivals[number]) < held.mean(rivals[last_gain]) * (1 - _WORTHWHILE * (number - last_gain)):
+            last_gain = number
+        if number - last_gain >= _PATIENCE + last_gain // 5:
             break
     chains = tuple(tuple(steps[fold] for steps in taken[:best]) for fold in range(len(trails)))
     history = (RoundRecord(stage, gap, held.mean(rivals[at + 1]), at < best) for at, gap in enumerate(gaps))

@@ -20,7 +20,7 @@ class RoundRecord:
 
 @frozen
 class Trial:
-    """A start that was tried, and its score on held-out rows."""
+    """A start that stayed in the running through every fold, and its score on held-out rows."""
 
     start: str
     score: float

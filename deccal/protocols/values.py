@@ -35,7 +35,8 @@ class Sample:
 
     def error_sums(self, choices: Array) -> Array:
         """Σ weight · k(x, a) · (φ(y) − p(x)), for choices k of shape (n, actions): (actions, m)."""
-        return np.asarray((choices * self.weights[:, None]).T @ (self.observed - self.predicted))
+        weighted = choices.T * self.weights
+        return np.asarray(weighted @ self.observed - weighted @ self.predicted)
 
     def errors(self, choices: Array) -> Array:
         """Each action's error Gₐ = E[(φ(y) − p(x)) k(x, a)]: (actions, m)."""

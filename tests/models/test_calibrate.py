@@ -1,0 +1,219 @@
+"""Calibration against simulations whose truth is known."""
+
+import tracemalloc
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.stats
+
+import deccal
+from truth import QUICK, biased_points, coverage, crps, draw_classes, log_loss, narrow, overconfident
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*outside the calibration range")
+
+
+def test_a_point_forecast_becomes_the_true_distribution(rng):
+    (past, seen), (new, outcomes) = biased_points(rng, 2000), biased_points(rng, 3000)
+    model = deccal.calibrate(deccal.Point(past), seen)
+    calibrated = model.predict(deccal.Point(new))
+    assert crps(calibrated, outcomes) < 1.01 * crps(deccal.Parametric(scipy.stats.norm(new + 5, 10)), outcomes)
+    orders, promised = calibrated.decisions(deccal.loss("newsvendor", under=4, over=1))
+    assert promised.mean() == pytest.approx(np.maximum(4 * (outcomes - orders), orders - outcomes).mean(), rel=0.06)
+    assert model.summary.start in str(model)
+    assert model.summary.start_score == min(trial.score for trial in model.summary.trials)
+
+
+def test_overconfident_classes_get_their_true_probabilities_back(rng):
+    (past, _, seen), (new, true, codes) = overconfident(rng, 2000, 5), overconfident(rng, 4000, 5)
+    calibrated = deccal.calibrate(deccal.Probabilities(past), seen).predict(deccal.Probabilities(new))
+    assert log_loss(calibrated, codes) < 1.01 * log_loss(deccal.Probabilities(true), codes)
+
+
+def test_matrix_scaling_undoes_swapped_classes(rng):
+    _, true, codes = overconfident(rng, 3000, 4)
+    swapped = deccal.Probabilities(true[:, [1, 0, 2, 3]])
+    model = deccal.calibrate(swapped, codes, config={"rounds": {"max": 0}})
+    assert np.abs(model.predict(swapped).probabilities() - true).mean() < 0.03
+
+
+@pytest.mark.parametrize("patcher", ["zhao", "dimfree"])
+@pytest.mark.parametrize("rule", ["quantal", "best-response"])
+def test_the_rounds_alone_repair_a_narrow_forecast(rng, patcher, rule):
+    (past, seen), (new, outcomes) = narrow(rng, 1500), narrow(rng, 2000)
+    config = {"start": "as-given", "patcher": patcher, "decision_rule": rule, "rounds": {"max": 12}}
+    model = deccal.calibrate(past, seen, config=config)
+    assert crps(model.predict(new), outcomes) < 0.98 * crps(new, outcomes)
+    kept = [record for record in model.summary.history if record.kept]
+    assert len(kept) == model.summary.rounds > 0
+    assert kept[-1].score == model.summary.score == min(record.score for record in model.summary.history)
+
+
+def test_vectors_get_their_correlation_and_stay_possible(rng):
+    def draw(n):
+        means = rng.uniform(0.5, 30, (n, 2))
+        return means, rng.poisson(means * rng.lognormal(-0.08, 0.4, (n, 1)))
+
+    (past, seen), (new, outcomes) = draw(1200), draw(1500)
+    calibrated = deccal.calibrate(deccal.Point(past), seen, config={"rounds": {"max": 1}}).predict(deccal.Point(new))
+    loss = deccal.loss("newsvendor", under=4, over=1)
+    (orders, promised), total = calibrated.decisions(loss), outcomes.sum(axis=1)
+    assert promised.mean() == pytest.approx(np.maximum(4 * (total - orders), orders - total).mean(), rel=0.1)
+    drawn = calibrated.sample(20)
+    assert drawn.min() == 0
+    assert (drawn == drawn.round()).all()
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_context_with_gaps_and_new_categories(rng, timed):
+    def draw(n):
+        forecast, outcomes = biased_points(rng, n)
+        table = pd.DataFrame({"heat": rng.normal(size=n), "shop": rng.choice(["a", "b", None], n)})
+        effect = 15 * (table.shop == "a").to_numpy() + 10 * np.abs(table.heat.to_numpy())
+        table.loc[rng.random(n) < 0.05, "heat"] = np.nan
+        return forecast, outcomes + effect, table, effect
+
+    (past, seen, context, _), (new, outcomes, table, effect) = draw(2000), draw(2000)
+    model = deccal.calibrate(
+        deccal.Point(past),
+        seen,
+        context=context,
+        time=np.arange(2000) if timed else None,
+        config={"start": {"name": "local", "frame": "shift"}},
+    )
+    calibrated = model.predict(deccal.Point(new), context=table[["shop", "heat"]])
+    assert crps(calibrated, outcomes) < 1.08 * crps(deccal.Parametric(scipy.stats.norm(new + 5 + effect, 10)), outcomes)
+    assert coverage(calibrated, outcomes) == pytest.approx(0.9, abs=0.04)
+    stranger = model.predict(deccal.Point([100.0]), context={"heat": [None], "shop": ["new"]})
+    assert 105 < stranger.mean()[0] < 130
+    with pytest.raises(deccal.InputError, match="'shop' is not among"):
+        model.predict(deccal.Point(new), context=table[["heat"]])
+
+
+@pytest.mark.parametrize("start", ["local", "scaling", "as-given"])
+def test_weights_decide_whose_outcomes_count(rng, start):
+    heavy = rng.random(1500) < 0.5
+    forecast = deccal.Parametric(scipy.stats.norm(np.zeros(1500), 1))
+    outcomes, config = rng.normal(np.where(heavy, 1, -1)), {"start": start, "rounds": {"max": 8}}
+    model = deccal.calibrate(forecast, outcomes, weights=np.where(heavy, 1e6, 1e3), config=config)
+    assert model.predict(forecast[0]).mean()[0] == pytest.approx(1, abs=0.15)
+
+
+def test_a_weight_of_zero_leaves_a_row_out(rng):
+    forecast, outcomes = biased_points(rng, 300)
+    weighted = deccal.calibrate(deccal.Point(forecast), outcomes, weights=np.arange(300) < 200, config=QUICK)
+    assert weighted.summary == deccal.calibrate(deccal.Point(forecast[:200]), outcomes[:200], config=QUICK).summary
+
+
+@pytest.mark.parametrize("family", ["classes", "normal", "poisson"])
+def test_a_calibrated_forecast_comes_back_untouched(family):
+    untouched = 0
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        if family == "classes":
+            true = rng.dirichlet(np.ones(4), 300)
+            forecast, outcomes = deccal.Probabilities(true), draw_classes(rng, true)
+        else:
+            means = rng.uniform(2, 9, 300)
+            law = scipy.stats.norm(means - 5, 2) if family == "normal" else scipy.stats.poisson(means)
+            forecast, outcomes = deccal.Parametric(law), law.rvs(random_state=rng)
+        model = deccal.calibrate(forecast, outcomes)
+        untouched += model.summary.stop == "no-gain" and np.array_equal(model.predict(forecast).mean(), forecast.mean())
+    assert untouched == 5
+
+
+def test_a_mass_at_zero_stays_a_mass(rng):
+    forecast = rng.gamma(3, 2, 3000)
+    outcomes = np.where(rng.random(3000) < 0.6, 0, forecast * rng.lognormal(size=3000))
+    calibrated = deccal.calibrate(deccal.Point(forecast), outcomes).predict(deccal.Point([0.001, 3, 9, 100]))
+    quantiles = calibrated.quantiles(np.linspace(0, 1, 101))
+    np.testing.assert_allclose(calibrated.cdf(0), 0.6, atol=0.06)
+    assert quantiles.min() == 0
+    assert (np.diff(quantiles) >= 0).all()
+
+
+@pytest.mark.parametrize("start", ["scaling", "as-given"])
+def test_no_class_gets_probability_zero(rng, start):
+    given, _, codes = overconfident(rng, 800)
+    forecast = deccal.Probabilities(np.c_[given, np.zeros(800)])
+    model = deccal.calibrate(forecast, codes, config={"start": start})
+    assert model.summary.changed
+    assert model.predict(forecast).probabilities().min() > 0
+
+
+@pytest.mark.parametrize("start", [None, "as-given", "scaling", {"name": "local", "frame": "absolute"}])
+def test_the_median_follows_a_forecast_out_of_range(rng, start):
+    means = rng.normal(100, 2, 1000)
+    model = deccal.calibrate(
+        deccal.Parametric(scipy.stats.norm(means, 3)), rng.normal(means, 8), config={"start": start}
+    )
+    assert model.summary.changed
+    with pytest.warns(deccal.DeccalWarning, match="1 forecast of 2 fell outside"):
+        calibrated = model.predict(deccal.Parametric(scipy.stats.norm([100, 150], 3)))
+    np.testing.assert_allclose(calibrated.quantiles([0.5])[:, 0], [100, 150], atol=5)
+
+
+def test_one_wild_outcome_is_named_and_moves_nothing(rng):
+    forecast, outcomes = biased_points(rng, 1000)
+    clean = deccal.calibrate(deccal.Point(forecast), outcomes, config=QUICK)
+    with pytest.warns(deccal.DeccalWarning, match="row 1000 "):
+        spoilt = deccal.calibrate(deccal.Point([*forecast, 100]), [*outcomes, 1e9], config=QUICK)
+    levels, new = [0.01, 0.5, 0.99, 1], deccal.Point(forecast)
+    np.testing.assert_array_equal(spoilt.predict(new).quantiles(levels), clean.predict(new).quantiles(levels))
+
+
+def test_a_heavy_tail_is_not_wild(rng):
+    with warnings.catch_warnings(action="error"):
+        model = deccal.calibrate(deccal.Point(np.ones(2000)), rng.lognormal(0, 2, 2000), config=QUICK)
+    assert model.summary.rows == 2000
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e9])
+def test_units_do_not_matter(rng, unit):
+    def draw(n):
+        means = rng.gamma(3, 10, n)
+        return means[:, None] + rng.normal(size=(n, 8)), rng.poisson(1.2 * means).astype(float)
+
+    (past, seen), (new, outcomes) = draw(800), draw(800)
+    scores = [
+        crps(deccal.calibrate(deccal.Samples(past * k), seen * k).predict(deccal.Samples(new * k)), outcomes * k) / k
+        for k in (1, unit)
+    ]
+    assert scores[1] == pytest.approx(scores[0], rel=0.005)
+
+
+def test_stated_bounds_and_steps_hold(rng):
+    forecast, outcomes = biased_points(rng, 300)
+    outcomes = (outcomes / 5).round().clip(10, 30) * 5
+    config = {**QUICK, "outcome": {"lower": 50, "upper": 150, "step": 5}}
+    drawn = deccal.calibrate(deccal.Point(forecast), outcomes, config=config).predict(deccal.Point([0, 99, 300]))
+    assert set(drawn.sample(100).ravel()) <= set(range(50, 151, 5))
+    with pytest.raises(deccal.InputError, match=r"breaks the config's outcome\.lower"):
+        deccal.calibrate(deccal.Point(forecast), outcomes, config={"outcome": {"lower": 100}})
+
+
+def test_the_same_seed_gives_the_same_file_and_inputs_are_left_alone(rng, tmp_path):
+    forecast, outcomes = biased_points(rng, 400)
+    members, weights = forecast[:, None] + rng.normal(size=(400, 5)), rng.random(400)
+    for array in (members, outcomes, weights):
+        array.flags.writeable = False
+    files = []
+    for seed in (1, 1, 2):
+        config = {"seed": seed, "start": "as-given", "rounds": {"max": 3}}
+        deccal.calibrate(deccal.Samples(members), outcomes, weights=weights, config=config).save(tmp_path / "m")
+        files.append((tmp_path / "m").read_bytes())
+    assert files[0] == files[1] != files[2]
+
+
+def test_rows_beyond_the_sample_are_used_and_nothing_is_n_by_n(rng):
+    n = 100_000
+    given, true, codes = overconfident(rng, n)
+    tracemalloc.start()
+    model = deccal.calibrate(deccal.Probabilities(given), codes, config={"start": "as-given", "rounds": {"max": 3}})
+    calibrated = model.predict(deccal.Probabilities(given)).probabilities()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < n * n / 20  # an n × n array of bytes would be twenty times this
+    assert (model.summary.rows, model.summary.rounds, model.summary.stop) == (n, 3, "max")
+    assert np.abs(calibrated - true).mean() < 0.8 * np.abs(given - true).mean()
