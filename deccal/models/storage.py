@@ -1,5 +1,6 @@
 """A model as names, options and arrays, and back. The fields of the classes stored here are the format."""
 
+import inspect
 import typing
 from collections.abc import Mapping
 from importlib import metadata
@@ -153,8 +154,8 @@ def _saved_part(part: Part) -> _Component:
         )
     try:
         given = {key: options.plain(value) for key, value in options.options_of(part.component).items()}
-        if set(getattr(part.component, "__dict__", ())) - set(given) and not given:
-            raise TypeError("it has attributes that are not attrs fields")
+        if unsaved := sorted(set(inspect.signature(type(part.component)).parameters) - set(given)):
+            raise TypeError(f"its constructor takes {unsaved[0]!r}, which is not a field")
     except (TypeError, ValueError) as error:
         raise ModelFileError(
             f"The options of the {part} cannot be saved: {error}. Make them attrs fields of numbers, text or lists."
