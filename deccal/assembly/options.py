@@ -110,6 +110,14 @@ def _scalar(value: object, hint: type) -> object:
     return value
 
 
+def _literal(value: object, hint: object) -> object:
+    """cattrs raises a different error for this from one release to the next."""
+    for allowed in typing.get_args(hint):
+        if isinstance(value, type(allowed)) and value == allowed:
+            return allowed
+    raise TypeError(value)
+
+
 def _array(value: object, _: object) -> Array:
     array = inputs.numbers(value, "An option")
     if not array.ndim:
@@ -146,6 +154,7 @@ def _converter() -> cattrs.Converter:
     converter.register_structure_hook_func(_is_array, _array)
     converter.register_structure_hook_func(_is_open_tuple, _tuple)
     converter.register_structure_hook_func(_is_union, _union)
+    converter.register_structure_hook_func(lambda hint: typing.get_origin(hint) is typing.Literal, _literal)
     converter.register_structure_hook_func(lambda hint: typing.get_origin(hint) is Callable, lambda value, _: value)
     converter.register_unstructure_hook(np.ndarray, lambda array: array.tolist())
     converter.register_unstructure_hook(np.generic, lambda number: number.item())
