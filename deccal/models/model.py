@@ -172,7 +172,7 @@ class Model:
     def _audit_assembly(self, config: ConfigLike, registry: Registry) -> Assembly:
         own, layer = self._contents.pooled.assembly, layer_of(config)
         if "preset" not in layer:
-            parts = {kind: part.component for kind, part in own.parts.items()}
+            parts = {part.kind: part.component for part in (*own.parts.values(), own.starts[0])}
             layer = merged(layer_of({**parts, "seed": own.seed, "rounds": {"extra": own.rounds.extra}}), layer)
         return assemble(layer, own.kind, registry, patching=False)
 
