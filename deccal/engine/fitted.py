@@ -12,7 +12,7 @@ from deccal.base.errors import PluginError
 from deccal.engine.context import Context, Extra
 from deccal.engine.rounds import Chain, Embedded, Engine, checked_state
 from deccal.engine.summary import Summary
-from deccal.protocols import Space, Start
+from deccal.protocols import Embedding, Space, Start
 from deccal.protocols.space import checked
 from deccal.values.atoms import Atoms
 from deccal.values.distribution import LEAST_PROBABILITY
@@ -82,7 +82,10 @@ def possible(atoms: Atoms, support: Support | None) -> Atoms:
 
 
 def space_of(assembly: Assembly, domain: Domain, state: State) -> Space:
-    return Space(assembly.feature_map.bind(state), domain, str(assembly.parts["feature_map"]))
+    embedding, owner = assembly.feature_map.bind(state), str(assembly.parts["feature_map"])
+    if not isinstance(embedding, Embedding):
+        raise PluginError(f"The {owner} returned {type(embedding).__name__}, not an Embedding, from bind.")
+    return Space(embedding, domain, owner)
 
 
 def fit_space(
