@@ -65,8 +65,7 @@ def _parse(table: Table, columns: list[int]) -> pl.Series:
         if position is not None:
             raise refuse(
                 position,
-                "may hold a decimal mark or a thousands separator. "
-                "Say which mark the decimals have: --decimal . or --decimal ,",
+                "is text in which the decimal mark is not certain. Pass --decimal '.' or --decimal ','.",
             )
         mark = "."
     values = spelling.parse(text, mark)
@@ -74,7 +73,7 @@ def _parse(table: Table, columns: list[int]) -> pl.Series:
         raise refuse(
             position,
             f"does not fit {mark!r}, the decimal mark of this table. Use one mark throughout, "
-            f"or pass --decimal {spelling.OTHER_MARK[mark]} if that is the one.",
+            f"or pass --decimal {spelling.OTHER_MARK[mark]!r} if that is the one.",
         )
     return values
 
@@ -89,7 +88,7 @@ def canonical(text: pl.Series) -> pl.Series:
         (r"^(?i:false)$", "false"),
         (r"^([0-9-]{10})[T ]([0-9:]{8})(?:\.0+)?$", "${1} ${2}"),
         (r"^([0-9-]{10}) 00:00:00$", "${1}"),
-        (r"^'([=+@-])", "${1}"),  # the writer's guard against formulas
+        (r"^'\s*([=+@-])", "${1}"),  # the writer's guard against formulas
     ):
         text = text.str.replace(pattern, replacement)
     return text.replace("", None)

@@ -1,5 +1,6 @@
 """Classes from column names, and outcomes matched to them."""
 
+import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from deccal.tables.spelling import MISSING
 from deccal.tables.table import Labels, Table, first
 
 _NO_AND_YES = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y"))
+_PROBABILITY_WORDS = ("", "p", "pr", "prob", "proba", "probability", "class")
 
 
 def _loose(label: str) -> str:
@@ -53,41 +55,38 @@ def name_two_classes(name: str, labels: Sequence[str], positive: str | None, tab
     """The other class, then the one whose probability column `name` holds."""
     present = list({_loose(label): label for label in reversed(labels)}.values())
     known = [label for label in present if label.casefold() not in MISSING]
-    usual = next((pair for pair in _NO_AND_YES if known and set(map(fold, known)) <= set(pair)), None)
+    spelled = {label.casefold() for label in known}
+    usual = next((pair for pair in _NO_AND_YES if known and spelled <= set(pair)), None)
+    classes = present if len(known) == 1 else known  # beside one other label, "None" is a class
     if usual:
         classes = [matcher(known)(each) or each for each in usual]
-    else:
-        classes = present if len(known) == 1 else known  # beside one other label, "None" is a class
     if len(classes) != 2:
         raise InputError(
             f"{table}: the single column {name!r} can forecast two classes, but the outcomes are "
             f"{listed(sorted(present))}. Give a column for each class."
         )
-    match = matcher(classes)
-    if positive is not None:
-        chosen = match(canonical_labels([positive])[0])
-        if chosen is None:
-            raise InputError(
-                f"--positive {positive!r} is not among the outcomes of {table}: {listed(classes)}."
-            )
+    if positive is None:
+        chosen = _class_in_name(name, classes, is_no_and_yes=usual is not None)
     else:
-        # The whole name or its end, longest first: p_not_spam is about not_spam, not about spam.
-        ends = [each[0] for each in stems([name]) if name.endswith(each[0])][::-1]
-        chosen = next(filter(None, map(match, ends)), None)
-        if usual and name.casefold() in ("y", "n"):
-            chosen = None
-        if chosen is None and usual:
-            chosen = classes[1]
-        elif chosen is None or _negates(name, chosen):
-            raise InputError(
-                f"{table}: it is not clear which of {listed(sorted(classes))} column {name!r} forecasts. "
-                "Name that class with --positive."
-            )
+        chosen = matcher(classes)(canonical_labels([positive])[0])
+    if chosen is None:
+        raise InputError(
+            f"{table}: it is not clear which of {listed(sorted(classes))} column {name!r} forecasts. "
+            "Name one of them with --positive."
+        )
     return [*(each for each in classes if each != chosen), chosen]
 
 
-def _negates(name: str, label: str) -> bool:
-    return fold(name).removesuffix(fold(label)).rstrip("_.").split("_")[-1] in ("not", "non", "no")
+def _class_in_name(name: str, classes: Sequence[str], *, is_no_and_yes: bool) -> str | None:
+    match = matcher(classes)
+    # The longest ending first: p_not_spam is about not_spam, where that is a class.
+    for (end,) in reversed(list(stems([name]))):
+        if name.endswith(end) and (chosen := match(end)) is not None:
+            before = re.split(r"[\W_]+", fold(name.removesuffix(end)).strip("_."))[-1]
+            # p_0 is about class 0, but model_0 may be just a model's number.
+            is_doubtful = is_no_and_yes and chosen == classes[0] and before not in _PROBABILITY_WORDS
+            return None if is_doubtful or before in ("not", "non", "no") else chosen
+    return classes[1] if is_no_and_yes else None
 
 
 def read_labels(table: Table, column: int, classes: Sequence[str]) -> Labels:

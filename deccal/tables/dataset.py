@@ -112,9 +112,7 @@ def _named(names: Names, columns: Columns) -> set[int]:
     return {column for name in given if name is not None for column in names.like(name)}
 
 
-def _forecasts(
-    table: Table, names: Names, columns: Columns, wide: tuple[str, ...], labels: Sequence[str]
-) -> Dataset:
+def _forecasts(table: Table, names: Names, columns: Columns, wide: tuple[str, ...], labels: Sequence[str]) -> Dataset:
     assert columns.form is not None
     in_wide = attrs.evolve(columns, forecast=wide)
     context = _context(table, names, in_wide)
@@ -137,9 +135,7 @@ def _forecasts(
         levels=layout.levels,
         classes=tuple(each.label for each in layout.columns.classes),
         context={
-            each.name: read_numbers(table, [column])[:, 0]
-            if each.kind == "numeric"
-            else read_keys(table, [column])
+            each.name: read_numbers(table, [column])[:, 0] if each.kind == "numeric" else read_keys(table, [column])
             for each, column in context.items()
         },
         by=read_keys(table, by) if by else None,
@@ -153,16 +149,12 @@ def _context(table: Table, names: Names, columns: Columns) -> dict[ContextColumn
     for each in columns.context:
         for column in names.select([each.name], "--context", spared):
             if each.kind is not None:
-                found[column] = ContextColumn(
-                    names[column] if names.is_glob(each.name) else each.name, each.kind
-                )
+                found[column] = ContextColumn(names[column] if names.is_glob(each.name) else each.name, each.kind)
             else:
                 found.setdefault(column, ContextColumn(names[column]))
     limits.require_at_most(len(found), limits.CONTEXT_COLUMNS, "context columns", "Select fewer.")
     return {
-        ContextColumn(
-            each.name, each.kind or ("numeric" if holds_numbers(table, column) else "categorical")
-        ): column
+        ContextColumn(each.name, each.kind or ("numeric" if holds_numbers(table, column) else "categorical")): column
         for column, each in found.items()
     }
 
@@ -192,9 +184,7 @@ def _with_design(data: Dataset, names: Names, used: np.typing.NDArray[np.bool_])
 
 def _refuse_totals(table: Table, outcome: Sequence[int]) -> None:
     """A spreadsheet's last row of sums would pass for one huge outcome."""
-    filled = np.flatnonzero(
-        np.any([cells.tail(50).is_not_null().to_numpy() for cells in table.frame], axis=0)
-    )
+    filled = np.flatnonzero(np.any([cells.tail(50).is_not_null().to_numpy() for cells in table.frame], axis=0))
     if len(table) < 3 or not len(filled):
         return
     row = max(0, len(table) - 50) + int(filled[-1])

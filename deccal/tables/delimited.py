@@ -151,8 +151,6 @@ def _find_separator(sample: list[str]) -> str:
         numbers = written[1:]
         if all(map(_DECIMAL_COMMA.fullmatch, numbers)) and "," in "".join(numbers):
             return ";"  # one column with decimal commas
-    agreeing = {
-        each: _usual_width(_split(sample, each, _is_padded(sample, each))[1])[1] for each in _SEPARATORS
-    }
+    agreeing = {each: _usual_width(_split(sample, each, _is_padded(sample, each))[1])[1] for each in _SEPARATORS}
     best = max(agreeing, key=agreeing.__getitem__)
     return best if agreeing[best] else ","

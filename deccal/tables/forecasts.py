@@ -37,11 +37,7 @@ def find_forecast(names: Names, columns: Columns, spared: Collection[int], label
         return _point(names, columns, found)
     if columns.form == "samples":
         limits.require_at_most(len(found) / max(1, dimensions), limits.MEMBERS, "members", "Select fewer.")
-        return (
-            _vector_samples(names, columns, spared)
-            if dimensions > 1
-            else Layout(columns, found, (len(found),))
-        )
+        return _vector_samples(names, columns, spared) if dimensions > 1 else Layout(columns, found, (len(found),))
     if dimensions > 1:
         raise InputError(
             f"{role} forecasts one outcome, not {listed(columns.outcome)}. "
@@ -150,9 +146,7 @@ def _classes(names: Names, columns: Columns, found: list[int], labels: Sequence[
         pairs = map(ClassColumn, name_classes(given, labels, names.table), given)
         # Sorted, so that neither a model nor its ties depend on the order of the columns.
         classes = tuple(sorted(pairs, key=lambda each: _natural(each.label)))
-    positions = [
-        names.find(each.column, f"class {each.label!r}") for each in classes if each.column is not None
-    ]
+    positions = [names.find(each.column, f"class {each.label!r}") for each in classes if each.column is not None]
     if extra := sorted(set(found) - set(positions)):
         raise InputError(
             f"{names.table}: {listed(names[column] for column in extra)} would be classes that the model was "

@@ -30,7 +30,5 @@ def find_header(rows: Sequence[Sequence[str]]) -> int | None:
         return plain[0]
     # The first full row holds numbers: it is data under a header with gaps, or its names are levels.
     last = plain[0] if plain else written[-1]
-    half_full = (
-        position for position in written if position <= last and 2 * len(filled[position]) > len(used)
-    )
+    half_full = (position for position in written if position <= last and 2 * len(filled[position]) > len(used))
     return min([*half_full, *plain[:1]], default=written[0])

@@ -60,9 +60,7 @@ def join_outcomes(table: Table, observed: Table, columns: Columns) -> Table:
             )
     unmatched = (matches >= len(observed)) | is_blank[len(observed) :]
     if (row := first(unmatched)) is not None:
-        example = ", ".join(
-            f"{name} {key[len(observed) + row]!r}" for name, key in zip(shared, keys, strict=True)
-        )
+        example = ", ".join(f"{name} {key[len(observed) + row]!r}" for name, key in zip(shared, keys, strict=True))
         message = (
             f"{observed.name} has no outcome for {unmatched.sum():,} of {counted(len(table), 'forecast')}, "
             f"such as {table.place(row)} ({example}). Check that both tables spell these alike."
@@ -80,8 +78,7 @@ def _outcomes(observed: Table, names: Names, columns: Columns) -> tuple[Table, d
     if not columns.has_classes:
         numbers = read_numbers(observed, found).T
         return observed, {
-            name: pl.Series(cells, nan_to_null=True)
-            for name, cells in zip(columns.outcome, numbers, strict=True)
+            name: pl.Series(cells, nan_to_null=True) for name, cells in zip(columns.outcome, numbers, strict=True)
         }
     if fold(columns.outcome[0]) == "oracle_value" and "output_type_id" in names:
         # The hubverse marks the class that occurred with a 1.

@@ -102,11 +102,7 @@ def _width(name: str, reading: _Reading, readings: list[_Reading], given: float 
                 "Give it, as in --interval-width 0.8 (Prophet's default)."
             )
         return given
-    is_paired = (
-        sum(each.kind in ("lower", "upper") and each.digits == reading.digits for each in readings) > 1
-    )
+    is_paired = sum(each.kind in ("lower", "upper") and each.digits == reading.digits for each in readings) > 1
     if not is_paired and not re.search(r"-(lo|hi)-", name.casefold()):
-        raise InputError(
-            f"{table}: the number in {name!r} may be a level or the width of an interval. {_RENAME}"
-        )
+        raise InputError(f"{table}: the number in {name!r} may be a level or the width of an interval. {_RENAME}")
     return reading.number if reading.number < 1 else reading.number / 100

@@ -67,14 +67,10 @@ class Names:
         """The columns of each name or glob in turn. Globs pass over `spared`."""
         found: list[int] = []
         for pattern in patterns:
-            found += (
-                self._glob(pattern, role, spared) if self.is_glob(pattern) else [self.find(pattern, role)]
-            )
+            found += self._glob(pattern, role, spared) if self.is_glob(pattern) else [self.find(pattern, role)]
         if len(set(found)) < len(found):
             twice = next(column for column in found if found.count(column) > 1)
-            raise InputError(
-                f"Column {self[twice]!r} of {self.table} is given twice for {role}. Give it once."
-            )
+            raise InputError(f"Column {self[twice]!r} of {self.table} is given twice for {role}. Give it once.")
         return found
 
     def _glob(self, pattern: str, role: str, spared: Collection[int]) -> list[int]:

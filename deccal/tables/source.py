@@ -44,9 +44,7 @@ class Source:
         """All rows, in a table that no longer needs the file."""
         frames, lines = zip(*self._batches(_batch_rows(self.header)), strict=True)
         frame: pl.DataFrame = pl.concat(frames, rechunk=True)
-        conventions = attrs.evolve(
-            self._conventions, scan=lambda: frame.iter_slices(_batch_rows(self.header))
-        )
+        conventions = attrs.evolve(self._conventions, scan=lambda: frame.iter_slices(_scan_rows(self.header)))
         return Table(self.name, self.header, frame, np.concatenate(lines), conventions)
 
 
@@ -72,6 +70,11 @@ def read_table(path: PathLike, options: ReadOptions | None = None) -> Table:
 
 def _batch_rows(header: tuple[str, ...]) -> int:
     return max(1, min(_BATCH_ROWS, _BATCH_CELLS // max(1, len(header))))
+
+
+def _scan_rows(header: tuple[str, ...]) -> int:
+    """Looking ahead usually ends in the first rows, and happens while a batch is in memory."""
+    return max(1, _batch_rows(header) // 10)
 
 
 def _similar_files(path: Path) -> str:
@@ -116,11 +119,9 @@ def _open(path: Path, name: str, options: ReadOptions) -> Source:
         bom = text.encoding != "utf-8"
 
     def scan() -> Iterator[pl.DataFrame]:
-        return (frame for frame, _ in batches(_batch_rows(header)))
+        return (frame for frame, _ in batches(_scan_rows(header)))
 
-    return Source(
-        name, header, batches, Conventions(scan, separator, bom, options.decimal, options.day_first)
-    )
+    return Source(name, header, batches, Conventions(scan, separator, bom, options.decimal, options.day_first))
 
 
 @contextmanager

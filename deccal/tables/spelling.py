@@ -7,6 +7,11 @@ MISSING = ("", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "#n/a", "<na>"
 
 OTHER_MARK = {".": ",", ",": "."}
 
+# Narrow spaces, the typographic minus, and the full-width forms of East Asian keyboards.
+_PLAIN = {"\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2212": "-"} | {
+    chr(ord(sign) + 0xFEE0): sign for sign in "0123456789+-.,"
+}
+
 
 def _grammar(mark: str) -> str:
     other = f"[{OTHER_MARK[mark]}]"
@@ -26,7 +31,7 @@ def is_missing(cells: pl.Series) -> pl.Series:
 def tidy(cells: pl.Series) -> pl.Series:
     """Cells with plain spaces and a leading minus sign, and null where they are missing."""
     text = cells.str.strip_chars().str.to_lowercase()
-    text = text.str.replace_many(["\u00a0", "\u202f", "\u2009", "\u2212"], [" ", " ", " ", "-"])
+    text = text.str.replace_many(list(_PLAIN), list(_PLAIN.values()))
     text = text.str.replace(r"^\(([^+-]+)\)$", "-${1}").str.replace(r"^([0-9][^+-]*)-$", "-${1}")
     return text.set(text.is_in(MISSING).fill_null(False), None)
 

@@ -38,10 +38,18 @@ class Conventions:
         return self.decimal
 
     def _search(self, columns: Sequence[str]) -> str | None:
-        if columns:
-            for frame in self.scan():
-                if mark := spelling.proven_mark(spelling.tidy(pl.concat(frame[each] for each in columns))):
-                    return mark
+        present: set[str] = set()
+        for frame in self.scan() if columns else ():
+            text = spelling.tidy(pl.concat(frame[each] for each in columns))
+            if mark := spelling.proven_mark(text):
+                return mark
+            present |= {mark for mark in ".," if text.str.contains(mark, literal=True).any()}
+        mark = self._agreed_mark()
+        # A list such as 3,4 in an unrelated column is too little to turn 1.234 into 1234.
+        is_usual = (self.separator, mark) in ((",", "."), (";", ","))
+        return mark if is_usual or present <= {mark} else None
+
+    def _agreed_mark(self) -> str | None:
         for frame in self.scan():
             marked = (cells for cells in frame if cells.str.contains("[.,]").any())
             texts = (spelling.tidy(cells).drop_nulls() for cells in marked)

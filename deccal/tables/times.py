@@ -57,9 +57,7 @@ def read_times(table: Table, column: int) -> Times:
         )
     zoned = parts["zone"].is_not_null()
     if zoned.any() and (row := first(text.is_not_null() & ~zoned)) is not None:
-        raise table.refuse(
-            column, row, "has no time zone, though other rows do. Give all an offset, or none."
-        )
+        raise table.refuse(column, row, "has no time zone, though other rows do. Give all an offset, or none.")
     return micros.fill_null(np.iinfo(np.int64).min).to_numpy().astype("datetime64[us]")
 
 

@@ -9,15 +9,14 @@ import polars as pl
 from deccal.base.errors import InputError, listed, nearest
 from deccal.tables.header import SAMPLE_ROWS, find_header
 from deccal.tables.options import ReadOptions
+from deccal.tables.spelling import is_number, tidy
 from deccal.tables.table import Positions
 
 if TYPE_CHECKING:
     import fastexcel
 
 
-def read_workbook(
-    path: Path, name: str, options: ReadOptions
-) -> tuple[tuple[str, ...], pl.DataFrame, Positions]:
+def read_workbook(path: Path, name: str, options: ReadOptions) -> tuple[tuple[str, ...], pl.DataFrame, Positions]:
     """The header, the cells beneath it and their row numbers."""
     import fastexcel
 
@@ -46,8 +45,13 @@ def _choose_sheet(book: "fastexcel.ExcelReader", name: str, wanted: str | None) 
         raise InputError(f"{name} has no sheet {wanted!r}.{nearest(wanted, names)} It has {listed(names)}.")
     if len(names) == 1:
         return names[0]
-    sheets = (book.load_sheet(each, header_row=None, n_rows=1) for each in names)
-    used = [sheet.name for sheet in sheets if sheet.visible == "visible" and sheet.width]
+    # A sheet without a single number holds notes.
+    sheets = (book.load_sheet(each, header_row=None, dtypes="string") for each in names)
+    used = [
+        sheet.name
+        for sheet in sheets
+        if sheet.visible == "visible" and any(is_number(tidy(cells)).any() for cells in sheet.to_polars())
+    ]
     if len(used) != 1:
         raise InputError(f"{name} has the sheets {listed(used or names)}. Choose one with --sheet.")
     return used[0]
@@ -61,12 +65,12 @@ def _cells(book: "fastexcel.ExcelReader", sheet: str, decimal: str) -> pl.DataFr
     for text, number, date in zip(load("string"), load("float"), load("datetime"), strict=True):
         # As text, fastexcel rounds a number to nine decimals; as a float, it turns the text 007 into 7.
         # Only a true number is also a date, unless it is too large for the rounding to matter.
-        is_number = number.is_not_null() & date.is_not_null()
+        is_numeric = number.is_not_null() & date.is_not_null()
         exact = number.cast(pl.String).str.strip_suffix(".0").str.replace(".", decimal, literal=True)
-        is_large = (number.abs() > 1e6).fill_null(False) & ~is_number
+        is_large = (number.abs() > 1e6).fill_null(False) & ~is_numeric
         text = text.str.replace(".", decimal, literal=True).zip_with(is_large, text)
         is_date = date.is_not_null() & number.is_null()
         if text.filter(is_date).str.ends_with(" 00:00:00").all():
             text = text.str.strip_suffix(" 00:00:00").zip_with(is_date, text)
-        columns.append(exact.zip_with(is_number, text).alias(str(len(columns))))
+        columns.append(exact.zip_with(is_numeric, text).alias(str(len(columns))))
     return pl.DataFrame(columns)

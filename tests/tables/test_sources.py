@@ -1,0 +1,162 @@
+import datetime
+import gzip
+import io
+import sys
+
+import polars as pl
+import pytest
+import xlsxwriter
+
+from deccal.base.errors import DeccalWarning
+from deccal.tables import ReadOptions, open_table, read_table
+from deccal.tables.cells import read_numbers
+
+CLEAN = "shop,f,y\nCafé,1.5,2\n007,-3,4\n"
+
+SAME = {
+    "clean": CLEAN,
+    "gzip under a plain name": gzip.compress(CLEAN.encode()),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-be"),
+    "utf-32": CLEAN.encode("utf-32"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.strip(),
+    "blank lines": "\n" + CLEAN.replace("\n", "\n\n") + "  \n",
+    "title": "Sales for 2024\n\n" + CLEAN,
+    "padded title": "Sales,,\n,,\n" + CLEAN,
+    "details": "Exported,2024-01-01\n# Source: a, b, c\n" + CLEAN,
+    "group names": "Details,Values,\n" + CLEAN,
+    "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "spaces after commas": 'shop, f, y\nCafé, "1.5", 2\n007, -3, 4\n',
+    "separator after each row": "shop,f,y\nCafé,1.5,2,\n007,-3,4,\n",
+    "separator after the header": CLEAN.replace("y\n", "y,\n"),
+}
+
+
+@pytest.mark.parametrize("content", SAME.values(), ids=SAME)
+def test_ordinary_files_read_as_the_clean_one(table, content):
+    read = table(content)
+    assert read.header == ("shop", "f", "y")
+    assert read.cells(0).to_list() == ["Café", "007"]
+    assert read_numbers(read, [1, 2]).tolist() == [[1.5, 2], [-3, 4]]
+
+
+def test_windows_1252_is_noticed_on_the_last_line_of_a_large_file(table):
+    with pytest.warns(DeccalWarning, match="Windows-1252"):
+        read = table(("a,b\n" + f"{'x' * 999},1\n" * 1100 + "€é,2\n").encode("cp1252"))
+    assert read.cells(0)[-1] == "€é"
+
+
+def test_other_encodings_can_be_named(table):
+    assert table("店,f\n東京,1\n".encode("shift_jis"), encoding="shift_jis").cells(0)[0] == "東京"
+
+
+@pytest.mark.parametrize(
+    ("content", "header"),
+    [
+        (",f\n0,1\n1,2\n", ("", "f")),
+        ("a,,c\n1,2,3\n4,5,6\n", ("a", "", "c")),
+        ("Report\n0.1,0.5,0.9\n1,2,3\n", ("0.1", "0.5", "0.9")),
+        ("f\n1,5\n2,5\n", ("f",)),
+        ("a,note\n1,x;y\n2,x;z\n", ("a", "note")),
+    ],
+)
+def test_odd_headers_lose_no_row(table, content, header):
+    read = table(content)
+    assert read.header == header
+    assert read.lines[-1] - read.lines[0] + 1 == len(read) == (1 if "Report" in content else 2)
+
+
+def test_the_header_line_can_be_given(table):
+    assert table("a,b\nf,y\n1,2\n", header_line=2).header == ("f", "y")
+
+
+def test_rows_know_their_lines(table):
+    read = table('Title\n\na,b\n"two\nlines",1\n\nx,2\n')
+    assert read.lines.tolist() == [4, 7]
+    assert read.place(1).endswith("table.csv, line 7")
+
+
+@pytest.mark.parametrize("content", ["f\n1\n\n3\n", "f,g\n1,1\n,\n3,3\n"])
+def test_a_row_of_empty_cells_keeps_its_place(table, content):
+    assert table(content).cells(0).to_list() == ["1", None, "3"]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("", "is empty"),
+        ("a,b\n1,2\n3,4\n5,6,7\n", "line 4: '5,6,7' has 3 cells"),
+        ("a,b\n1,2\n3\n", "line 3: '3' has 1 cell"),
+        ("a,b\n1,2\n3,4,\n5,6\n", "line 3"),
+        ("a,b,c\nrow,1,2,3\nrow,4,5,6\n", "line 2"),
+        ('a,b\n1,"2\n3,4\n', "line 2: the row cannot be split"),
+        (gzip.compress(CLEAN.encode())[:-9], "cut-off gzip"),
+        (b"PAR1\x15\x00\x15", "cut-off Parquet"),
+        (b"PK\x03\x04junk", "cannot be read as a workbook"),
+        (b"\x89PNG\0\0\0\r", "not a table"),
+        (CLEAN.encode() + CLEAN.encode("cp1252"), "only partly UTF-8"),
+    ],
+)
+def test_broken_files_are_refused(table, refusal, content, expected):
+    assert expected in refusal(table, content)
+
+
+def test_a_misspelt_path_gets_the_nearest_file(saved, refusal):
+    path = saved(CLEAN, "sales.csv")
+    assert "Did you mean 'sales.csv'" in refusal(read_table, path.with_name("sale.csv"))
+    assert "Give the path of a CSV" in refusal(read_table, path.parent)
+
+
+@pytest.mark.parametrize("option", [{"decimal": ";"}, {"separator": ";;"}, {"encoding": "zip"}, {"header_line": 0}])
+def test_impossible_options_name_their_flag(refusal, option):
+    assert "--" + next(iter(option)).replace("_", "-") in refusal(ReadOptions, **option)
+
+
+def test_standard_input_may_be_gzipped(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN.encode()))))
+    read = read_table("-")
+    assert read.place(0) == "standard input, line 2"
+    assert read_numbers(read, [1]).tolist() == [[1.5], [-3]]
+
+
+def test_parquet_keeps_its_types_in_batches(tmp_path):
+    frame = pl.DataFrame({"^id$": ["007", "8", None], "f": pl.Series([1, 2, 3], dtype=pl.Float32)})
+    frame.write_parquet(tmp_path / "a[1].parquet")
+    with open_table(tmp_path / "a[1].parquet") as source:
+        batches = list(source.batches(2))
+    assert [batch.lines.tolist() for batch in batches] == [[1, 2], [3]]
+    assert batches[0].header == ("^id$", "f")
+    assert batches[0].frame.dtypes == frame.dtypes
+
+
+def workbook(**sheets):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file, {"default_date_format": "yyyy-mm-dd"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for position, row in enumerate(rows):
+                sheet.write_row(position, 0, row)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_a_workbook_keeps_every_digit_and_its_text(table, decimal):
+    numbers = [0.1234567890123456, -1.5e-12, 1.234, 123456789012.5]
+    rows = [["007", datetime.date(2024, 1, 2), number] for number in numbers]
+    read = table(workbook(Notes=[["Read me"]], Data=[[], ["Title"], ["id", "day", "f"], *rows]), decimal=decimal)
+    assert read.frame.row(0)[:2] == ("007", "2024-01-02")
+    assert read_numbers(read, [2])[:, 0].tolist() == numbers
+    assert read.line(0) == "row 4"
+
+
+def test_one_of_two_sheets_of_numbers_must_be_chosen(table, refusal):
+    content = workbook(Old=[["f"], [1]], New=[["f"], [2]])
+    assert "--sheet" in refusal(table, content)
+    assert "Did you mean 'New'" in refusal(table, content, sheet="Neww")
+    assert table(content, sheet="new").cells(0).to_list() == ["2"]
