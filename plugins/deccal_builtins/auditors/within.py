@@ -1,6 +1,6 @@
 """Projected gradient ascent on the gap, over decision makers whose own loss lies in a convex family."""
 
-from typing import Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 from attrs import frozen
@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from deccal.protocols import Array, ConvexFamily, DecisionRule, Sample, Smooth, Space
 from deccal.protocols.panel import choices_of, worst_of_set
+from deccal.protocols.space import checked
 from deccal_builtins.decision_rules.quantal import Quantal
 
 _MOMENTUM = 0.6
@@ -33,6 +34,11 @@ class _Ground:
         """(restarts, actions, v) to (n, restarts, actions)."""
         return (self.view @ policy.reshape(-1, policy.shape[-1]).T).reshape(-1, *policy.shape[:2])
 
+    def asked(self, method: Literal["worst", "project"], given: Array) -> Array:
+        """The family's answer, checked here so that a fault is not blamed on whoever meets it next."""
+        answer = getattr(self.family, method)(given, self.space)
+        return checked(answer, given.shape, f"loss family {type(self.family).__name__}", method)
+
     def gaps(self, choices: Array) -> tuple[Array, Array]:
         """Each restart's gap, and its worst loss, signed so that the gap is positive: (restarts, actions, m)."""
         errors = (choices.reshape(len(choices), -1).T @ self.residual).reshape(*choices.shape[1:], -1)
@@ -47,6 +53,7 @@ class _Ground:
         # The worst loss is at its optimum, so its own change adds nothing to the gradient.
         gains = (self.residual @ worst.reshape(-1, worst.shape[-1]).T).reshape(expected.shape)
         slopes = smooth.backward(choices if smooth is rule else smooth.choose(expected), gains)
+        slopes = checked(slopes, gains.shape, f"decision rule {type(smooth).__name__}", "backward")
         return gaps, (slopes.reshape(len(slopes), -1).T @ self.view).reshape(policy.shape)
 
 
@@ -105,7 +112,7 @@ def _starts(ground: _Ground, centred: Array, count: int, rng: Generator) -> Arra
     liked[::2] = ((errors @ ground.residual.T) @ centred).reshape(liked[::2].shape)
     if ground.family.actions > 1:
         liked -= liked.mean(axis=1, keepdims=True)
-    loss = ground.family.worst(-liked, ground.space)
+    loss = ground.asked("worst", -liked)
     return np.pad(loss, ((0, 0), (0, 0), (0, ground.view.shape[1] - loss.shape[-1])))
 
 
@@ -114,7 +121,7 @@ def _balanced(loss: Array, mean: Array, ground: _Ground) -> Array:
     for _ in range(5):
         lead = loss @ mean
         lead -= lead.mean(axis=1, keepdims=True)
-        loss = ground.family.project(loss - lead[..., None] * mean / (mean @ mean + 1e-300), ground.space)
+        loss = ground.asked("project", loss - lead[..., None] * mean / (mean @ mean + 1e-300))
     return loss
 
 
@@ -130,7 +137,7 @@ def _climb(ground: _Ground, policy: Array, rule: DecisionRule, size: float, step
         slope /= np.linalg.norm(slope, axis=-1, keepdims=True).max(axis=1, keepdims=True) + 1e-300
         velocity = _MOMENTUM * velocity + (1 - _MOMENTUM) * slope
         policy = policy + size * rates[:, None, None] * velocity
-        policy[..., :m] = ground.family.project(policy[..., :m], ground.space)
+        policy[..., :m] = ground.asked("project", policy[..., :m])
     return best
 
 
