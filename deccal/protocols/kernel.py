@@ -13,7 +13,7 @@ from deccal.protocols.space import Embedding, checked, onto_ball
 from deccal.protocols.values import Trait
 
 _POOL = 16  # pivots are drawn from this many points for each coordinate
-_SPENT = 1e-13  # of the largest k(y, y): a residual below this is rounding
+_SPENT = 1e-11  # of the largest k(y, y): below this, rounding would choose the pivots
 
 
 @frozen

@@ -1,21 +1,19 @@
 import math
 
 import numpy as np
-from attrs import field, frozen, validators
+from attrs import field, frozen
 
 from deccal import InputError
 from deccal.protocols import Array
 from deccal.protocols.space import onto_ball
-from deccal_builtins.feature_maps.scaled import ROUNDING, InBall
+from deccal_builtins.feature_maps.scaled import ROUNDING, InBall, positive
 
 
 @frozen
 class Exponential(InBall):
     """k(y, y′) = exp⟨y, y′⟩ on the unit ball. It holds the Cobb-Douglas losses exp⟨α, y⟩ (Example F.2)."""
 
-    radius: float | None = field(
-        default=math.sqrt(math.e), kw_only=True, validator=validators.optional(validators.gt(0))
-    )
+    radius: float | None = field(default=math.sqrt(math.e), kw_only=True, validator=positive)
     """R₂. By default √e, which covers the whole ball."""
 
     def standardise(self, outcomes: Array, weights: Array, /) -> tuple[Array, Array]:
@@ -28,4 +26,4 @@ class Exponential(InBall):
 
     def gram(self, a: Array, b: Array, /) -> Array:
         # A new outcome beyond the ball counts as on its edge.
-        return np.asarray(np.exp(onto_ball(a, 1) @ onto_ball(b, 1).T))
+        return np.asarray(np.exp(onto_ball(self.steadied(a), 1) @ onto_ball(self.steadied(b), 1).T))

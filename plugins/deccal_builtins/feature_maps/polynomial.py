@@ -16,5 +16,5 @@ class Polynomial(InBall):
 
     def gram(self, a: Array, b: Array, /) -> Array:
         if self.scaled:  # a new outcome beyond the fitted ball counts as on its edge
-            a, b = onto_ball(a, 1), onto_ball(b, 1)
+            a, b = onto_ball(self.steadied(a), 1), onto_ball(self.steadied(b), 1)
         return np.asarray((self.offset + a @ b.T) ** self.degree)

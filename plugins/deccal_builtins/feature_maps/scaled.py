@@ -3,7 +3,7 @@
 from abc import abstractmethod
 
 import numpy as np
-from attrs import field, frozen, validators
+from attrs import field, frozen
 from numpy.random import Generator
 
 from deccal import InputError
@@ -11,6 +11,11 @@ from deccal.base.arrays import unit_of, weighted_quantiles
 from deccal.protocols import Array, Kernel, State, Trait
 
 ROUNDING = 1 + 1e-9
+
+
+def positive(_: object, option: object, value: float | None) -> None:
+    if value is not None and not 0 < value < np.inf:
+        raise ValueError(f"a radius or bandwidth must be finite and above 0, not {value}.")
 
 
 @frozen
@@ -28,12 +33,16 @@ class Scaled(Kernel):
             return np.zeros(outcomes.shape[1]), np.ones(outcomes.shape[1])
         return weighted_quantiles(outcomes, weights, [0.5])[0], unit_of(outcomes, weights)
 
+    def steadied(self, points: Array, /) -> Array:
+        """Scaled points without their last digits, which a change of unit disturbs and a smooth kernel magnifies."""
+        return np.round(points, 8) if self.scaled else points
+
 
 @frozen
 class Growing(Scaled):
     """A kernel whose ‖φ(y)‖ grows with ‖y‖, so that R₂ depends on how far outcomes reach."""
 
-    radius: float | None = field(default=None, kw_only=True, validator=validators.optional(validators.gt(0)))
+    radius: float | None = field(default=None, kw_only=True, validator=positive)
     """R₂. By default the longest φ(y) among the fitted outcomes and forecasts."""
 
     def fit(self, outcomes: Array, weights: Array, rng: Generator, /) -> State:
@@ -63,7 +72,7 @@ class InBall(Growing):
 class Radial(Scaled):
     """A kernel of the distance between outcomes, counted in bandwidths. R₂ is 1."""
 
-    bandwidth: float | None = field(default=None, validator=validators.optional(validators.gt(0)))
+    bandwidth: float | None = field(default=None, validator=positive)
     """h, on scaled outcomes. By default √d / 4, about the median distance between normal outcomes."""
 
     @abstractmethod
@@ -73,4 +82,5 @@ class Radial(Scaled):
     def gram(self, a: Array, b: Array, /) -> Array:
         from scipy.spatial.distance import cdist
 
-        return self.profile(np.asarray(cdist(a, b) / (self.bandwidth or np.sqrt(a.shape[1]) / 4)))
+        distances = cdist(self.steadied(a), self.steadied(b))
+        return self.profile(np.asarray(distances / (self.bandwidth or np.sqrt(a.shape[1]) / 4)))
