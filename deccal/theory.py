@@ -1,0 +1,258 @@
+"""The paper's definitions, each as a function of a sample.
+
+These are plain sample means, with no search and no interval. For a test of a forecast, use `deccal.audit`.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import cast
+
+import numpy as np
+from attrs import frozen
+from numpy.typing import ArrayLike
+
+from deccal.assembly.assemble import assemble
+from deccal.assembly.config import ConfigLike
+from deccal.assembly.registry import Registry
+from deccal.base.arrays import Array, softmax
+from deccal.base.errors import InputError, listed
+from deccal.engine import fitted
+from deccal.engine.cases import Cases, _outcomes, in_memory, read_cases, usable
+from deccal.engine.fit import sample_of
+from deccal.forecasts import deciding
+from deccal.forecasts.forecast import Forecast
+from deccal.models.calibrated import Calibrated
+from deccal.models.holding import Approximation, stand_in
+from deccal.models.model import Model
+from deccal.protocols import Sample, Space
+from deccal.values import inputs
+from deccal.values.losses import Loss, require_loss
+
+__all__ = [
+    "Approximation",
+    "TypeRegret",
+    "approximation",
+    "coordinates",
+    "fit_space",
+    "gap",
+    "space_of",
+    "type_regret",
+    "weighted_error",
+]
+
+
+def fit_space(
+    forecast: Forecast,
+    outcomes: object,
+    *,
+    weights: object = None,
+    config: ConfigLike = None,
+    registry: Registry | None = None,
+) -> Space:
+    """Fit the config's feature map so that it covers these outcomes and forecasts, as an audit does."""
+    cases = read_cases(forecast, outcomes, weights=weights)
+    assembly = assemble(config, forecast.domain.kind, registry or Registry(), patching=False)
+    rng = np.random.default_rng(assembly.seed)
+    sample = sample_of(usable(in_memory(cases))[0], rng)
+    state = fitted.fit_space(assembly, sample.outcomes, sample.weights, [sample.forecast._all_atoms()], rng)
+    return fitted.space_of(assembly, forecast.domain, state)
+
+
+def space_of(model: Model) -> Space:
+    """The space in which a model's rounds work, as under the presets. With `by`, the pooled fit's."""
+    if not isinstance(model, Model):
+        raise InputError(f"space_of takes a model, not {type(model).__name__}. For a forecast, use fit_space.")
+    fit = model._contents.pooled
+    if fit.embedding is None or fit.started is None:
+        raise InputError("The model kept no rounds, so it has no space. Use fit_space.")
+    if fit.domain.kind != "class" and fit.started.scales and fit.started.state:
+        raise InputError(
+            "The model's start may shift and scale each row, so its space is not one of outcomes. "
+            "Use fit_space on the calibrated forecast, or calibrate with a preset."
+        )
+    return fit.engine.space
+
+
+def coordinates(space: Space, forecast: Forecast, outcomes: object, *, weights: object = None) -> Sample:
+    """p(x) as `predicted` and φ(y) as `observed`: (n, m) each, in the order of the rows.
+
+    A forecast that was calibrated in this very space gets the coordinates that its last round left.
+    """
+    cases = _complete(forecast, outcomes, weights)
+    if _require_space(space).domain != forecast.domain:
+        raise InputError(
+            f"The space is for {space.domain}, and the forecast is of {forecast.domain}; classes must also "
+            "have one order. Use fit_space on this forecast."
+        )
+    predicted = np.empty((len(cases), space.dimension))
+    if isinstance(forecast, Calibrated) and forecast.odds is None and _made_in(space, forecast):
+        fit = forecast.fits[0]
+        assert fit.started is not None
+        for rows, piece in forecast.raw._pieces():
+            raw, context = piece._atoms(), {name: column[rows] for name, column in forecast.context.items()}
+            predicted[rows] = fit.coordinates(raw, fit.started.framed(raw), context)
+    else:
+        for rows, piece in forecast._pieces():
+            atoms = piece._atoms()
+            predicted[rows] = space.average(atoms.outcomes(), atoms.weights)
+    return Sample(predicted, space.embed(cases.outcomes), np.empty((len(cases), 0)), cases.weights)
+
+
+def approximation(space: Space, loss: Loss, outcomes: object = None) -> Approximation:
+    """Definition 2.1: the dimension, norm λ and estimated error ε with which a space holds a loss.
+
+    For a family, the largest λ and ε of its members. ε is the largest error at the anchors and at
+    `outcomes`; with none given, at the anchors and at points midway between them.
+    """
+    domain, anchors = _require_space(space).domain, space.anchors
+    points = np.r_[anchors, _between(space) if outcomes is None else _encoded(space, outcomes)]
+    found = []
+    for member in require_loss(loss).members(domain, lambda: anchors):
+        if any(values.ndim for values in member.parameters.values()):
+            raise InputError(f"The loss {member.name!r} differs by row. Give each parameter one value.")
+        table = member.table(domain, points)
+        found.append(stand_in(space, table[: len(anchors)], points, table))
+    return Approximation(space.dimension, max(each.norm for each in found), max(each.error for each in found))
+
+
+def gap(
+    forecast: Forecast,
+    outcomes: object,
+    loss: Loss,
+    follows: Loss | None = None,
+    *,
+    beta: float | None = None,
+    weights: object = None,
+) -> float:
+    """Definition 2.5: |realised − promised| `loss`, for someone who acts on `follows`, by default `loss` itself.
+
+    They take the best response, or with `beta` the quantal response. The gap is in the loss's own units.
+    """
+    cases = _complete(forecast, outcomes, weights)
+    pair = [forecast.resolve(each) for each in ([loss] if follows is None else [loss, follows])]
+    realised, promised = _means(cases, pair, beta)
+    return float(abs(realised - promised)[0, -1])
+
+
+@frozen(eq=False)
+class TypeRegret:
+    """What can be gained by acting on another's loss, beside the most that the gap allows."""
+
+    regret: float
+    """The most that any of the losses falls by when its owner follows another of them. At least 0."""
+    gap: float
+    """The largest gap of any pair of the losses, under the same rule."""
+    bound: float
+    """2 · gap (Proposition G.1), plus (log |A| + 1) / β under quantal response (Proposition G.2)."""
+    names: tuple[str, ...]
+    realised: Array
+    """(L, L): the mean of loss i for someone who follows loss j."""
+    promised: Array
+    """(L, L): what the forecast promised for the same."""
+
+
+def type_regret(
+    forecast: Forecast,
+    outcomes: object,
+    losses: Loss | Sequence[Loss],
+    *,
+    beta: float | None = None,
+    weights: object = None,
+) -> TypeRegret:
+    """Propositions G.1 and G.2, for losses that share their actions. A family stands for all its members.
+
+    Decision makers take the best response, or with `beta` the quantal response.
+    """
+    cases = _complete(forecast, outcomes, weights)
+    given = losses if isinstance(losses, Sequence) and not isinstance(losses, str) else [losses]
+    members = [member for each in given for member in require_loss(each).members(forecast.domain, forecast._points)]
+    if not members:
+        raise InputError("Type regret compares losses, and there are none. Pass at least one.")
+    realised, promised = _means(cases, members, beta)
+    largest = float(np.abs(realised - promised).max())
+    softness = 0.0 if beta is None else float(np.log(len(members[0].actions)) + 1) / beta
+    regret = float((np.diag(realised) - realised.min(axis=1)).max())
+    return TypeRegret(regret, largest, 2 * largest + softness, tuple(each.name for each in members), realised, promised)
+
+
+def weighted_error(sample: Sample, weight: Callable[[Array], ArrayLike]) -> float:
+    """Definition 5.1: |E ⟨w(p(x)), p(x) − φ(y)⟩|, where `weight` maps (n, m) coordinates to (n, m)."""
+    if not isinstance(sample, Sample) or not callable(weight):
+        raise InputError("weighted_error takes the result of `coordinates`, and then a function.")
+    values = inputs.numbers(weight(sample.predicted.copy()), "The weight function's values")
+    if values.shape != sample.predicted.shape or np.isnan(values).any():
+        raise InputError(
+            f"The weight function must return numbers of shape {sample.predicted.shape}, with no NaN, "
+            f"and its result has shape {values.shape}."
+        )
+    return abs(float(np.average((values * (sample.predicted - sample.observed)).sum(axis=1), weights=sample.weights)))
+
+
+def _means(cases: Cases, losses: Sequence[Loss], beta: float | None) -> tuple[Array, Array]:
+    """The realised and the promised mean of loss i under the choices of loss j: (L, L) twice."""
+    forecast, count = cases.forecast, len(losses)
+    if beta is not None and not 0 < beta < np.inf:
+        raise InputError(f"beta must be a finite number above 0, not {beta!r}. Leave it out for best response.")
+    for loss in losses:
+        if loss.actions != losses[0].actions:
+            raise InputError(
+                f"The losses {losses[0].name!r} and {loss.name!r} have different actions "
+                f"({listed(losses[0].actions, 3)}; {listed(loss.actions, 3)}). Give them the same, in one order."
+            )
+        loss.require_rows(len(forecast), forecast._index)
+        if loss.missing(len(forecast)).any():
+            raise InputError(f"The loss {loss.name!r} lacks a parameter on some rows. Leave those rows out.")
+        forecast._check(loss)
+    sums = np.zeros((2, count, count))
+    for rows, piece in forecast._pieces():
+        own = [loss.take(rows) for loss in losses]
+        promised = np.array([deciding.expected(piece, loss) for loss in own])
+        realised = np.array([loss.table(forecast.domain, cases.outcomes[rows]) for loss in own])
+        choices = (_choices(promised, beta) * cases.weights[rows, None]).reshape(count, -1)
+        sums += [realised.reshape(count, -1) @ choices.T, promised.reshape(count, -1) @ choices.T]
+    return sums[0] / cases.weights.sum(), sums[1] / cases.weights.sum()
+
+
+def _choices(promised: Array, beta: float | None) -> Array:
+    """Definitions 2.3 and 2.4: (L, n, actions) twice."""
+    if beta is not None:
+        return softmax(-beta * promised)
+    best = np.array([deciding.first_least(each) for each in promised])
+    return np.asarray(best[..., None] == np.arange(promised.shape[-1]), np.float64)
+
+
+def _complete(forecast: Forecast, outcomes: object, weights: object) -> Cases:
+    cases = read_cases(forecast, outcomes, weights=weights)
+    if (incomplete := cases.incomplete()).any():
+        row = int(incomplete.argmax())
+        raise InputError(f"Row {row} has no forecast or no outcome. Leave such rows out.", row)
+    if not cases.weights.sum() > 0:
+        raise InputError("No row has a weight above zero. Pass forecasts whose outcomes are known.")
+    return cases
+
+
+def _require_space(given: object) -> Space:
+    if not isinstance(given, Space):
+        raise InputError(f"{type(given).__name__} is not a space. Get one from fit_space or space_of.")
+    return given
+
+
+def _made_in(space: Space, forecast: Calibrated) -> bool:
+    pooled = forecast.fits[0]
+    return bool(pooled.stages) and not forecast.which.any() and pooled.engine.space is space
+
+
+def _between(space: Space) -> Array:
+    """Midpoints of neighbouring anchors, and for vectors of random pairs too. Classes have none."""
+    if space.domain.kind == "class":
+        return space.anchors[:0]
+    ordered = np.unique(space.anchors, axis=0)
+    midpoints = (ordered[1:] + ordered[:-1]) / 2
+    if space.domain.kind == "number":
+        return np.asarray(midpoints)
+    return cast(Array, np.r_[midpoints, (ordered + np.random.default_rng(0).permutation(ordered)) / 2])
+
+
+def _encoded(space: Space, outcomes: object) -> Array:
+    """The outcomes that are not missing: (j, d)."""
+    encoded = _outcomes(outcomes, space.domain)
+    return np.asarray(encoded[~np.isnan(encoded).any(axis=1)])
