@@ -42,7 +42,7 @@ def span(interval: tuple[float, float], *, signed: bool = False) -> str:
     if not any(map(math.isfinite, interval)):
         return "unbounded"
     width, size = interval[1] - interval[0], max(map(abs, interval))
-    digits = 2 if width > size / 5 else 3
+    digits = next((each for each in range(2, 6) if width >= size / 10 ** (each - 1)), 3)
     return " to ".join(number(each, digits, signed=signed) for each in interval)
 
 

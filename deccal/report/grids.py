@@ -10,8 +10,8 @@ from deccal.report.formats import chance, number, percent, span
 from deccal.report.ranking import listed_losses, misled, side, worst_parts
 from deccal.report.values import Change, Findings, LossFinding
 
-_CLEAR = "* Off its promise at the 5% level, as 1 in 20 is by chance."
-_TAILS = "~ Depends on tails: on what is assumed beyond the forecast's outer quantiles."
+_CLEAR = "* Off its promise (1 in 20 is by chance)."
+_TAILS = "~ Depends on the tails assumed beyond the forecast's outer quantiles."
 
 
 @frozen
@@ -45,7 +45,7 @@ def losses(report: Findings, most: int) -> Grid:
             ]
             for each in listed
         ],
-        [*_cut(len(listed), len(report.losses), "most misled"), *_marks(listed)],
+        [*_cut(len(listed), len(report.losses), "worst"), *_marks(listed)],
     )
 
 
@@ -63,7 +63,7 @@ def changes(report: Findings, before: Findings, most: int) -> Grid:
         ],
         [[new.name, *_pair(old), *_pair(new), _change(new.change)] for old, new in pairs],
         [
-            *_cut(len(pairs), len(report.losses), "most misled"),
+            *_cut(len(pairs), len(report.losses), "worst"),
             *_marks([each for pair in pairs for each in pair]),
         ],
     )
@@ -140,4 +140,4 @@ def _marks(listed: Sequence[LossFinding]) -> list[str]:
 
 
 def _cut(shown: int, total: int, which: str) -> list[str]:
-    return [f"The {shown} {which} of {total:,}."] if shown < total else []
+    return [f"Showing the {which} {shown} of {total:,}."] if shown < total else []

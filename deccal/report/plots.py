@@ -26,7 +26,7 @@ __all__ = ["by", "losses", "reliability", "rounds", "witness"]
 def losses(report: Findings, ax: Axes, *, before: bool = False, most: int = 6) -> Axes:
     """Promised against realised loss, for the `most` most misled decision makers.
 
-    Each has its own scale, since losses have their own units. The whisker is the interval of the difference.
+    Each has its own scale, since losses differ in unit. The whisker is the interval of the difference.
     """
     places, shown = listed_losses(report, most), _side(report, before)
     left = 0.0
@@ -34,17 +34,21 @@ def losses(report: Findings, ax: Axes, *, before: bool = False, most: int = 6) -
         loss, both = shown.losses[place], [each.losses[place] for each in (report, report.before or report)]
         size = max(abs(value) for each in both for value in (each.promised, each.realised)) or 1.0
         lengths = np.array([loss.promised, loss.realised]) / size
-        floor = -1.2 if min(min(each.promised, each.realised) for each in both) < 0 else 0.0
-        whisker = (lengths[0] + np.array(loss.interval) / size).clip(floor, 1.2)
+        floor = -1.15 if min(min(each.promised, each.realised) for each in both) < 0 else 0.0
+        whisker = (lengths[0] + np.array(loss.interval) / size).clip(floor, 1.15)
         left = min(left, floor)
         drawing.row_name(ax, row + 0.36, loss.name + " (depends on tails)" * loss.depends_on_tails)
         ax.barh([row + 0.5, row + 0.77], lengths, 0.23, color=[GREY, RED if misled(loss) else BLUE])
         ax.plot(whisker, [row + 0.77] * 2, color="black", linewidth=1)
         for value, height in ((loss.promised, 0.51), (loss.realised, 0.78)):
-            ax.text(1.5, row + height, number(value), ha="right", va="center")
-    ax.set(xlim=(left, 1.5), ylim=(max(len(places), 1), 0))
+            ax.text(1.58, row + height, number(value), ha="right", va="center")
+        # A share of a promise near zero, or below it, would say nothing.
+        if 0 <= loss.realised < 10 * loss.promised:
+            share = f"{loss.realised / loss.promised - 1:+z.0%}"
+            ax.text(1.9, row + 0.78, share, ha="right", va="center", color=RED if misled(loss) else INK)
+    ax.set(xlim=(left, 1.9), ylim=(max(len(places), 1), 0))
     drawing.no_frame(ax)
-    keys = {GREY: "promised", BLUE: "realised", RED: "realised, off"}
+    keys = {GREY: "promised", BLUE: "realised", RED: "clearly off"}
     drawing.legend(ax, [(Patch(color=colour), name) for colour, name in keys.items()], 3)
     return ax
 
@@ -137,7 +141,7 @@ def rounds(summary: Summary, ax: Axes, *, figure: Literal["score", "gap"] = "sco
     if figure == "score" and summary.raw_score is not None:
         entries.append((ax.axhline(summary.raw_score, color=INK, linestyle="--", linewidth=1), "as given"))
     if figure == "gap":
-        ax.set_ylim(bottom=min(0, values.min(initial=0)))
+        ax.set_ylim(values.min(initial=0), 1.1 * values.max(initial=0) or 1)
     held_out = "" if summary.raw_score is None else "Held-out "
     ax.set_xlabel("Round (0 is the start)" if 0 in counts else "Round")
     ax.set_ylabel(held_out + summary.score_name if figure == "score" else "Gap on the fitted rows", **LITERAL)

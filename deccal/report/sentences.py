@@ -15,17 +15,17 @@ def meaning(report: Findings) -> str:
     """What the verdict means."""
     found = sum(part.miscalibrated for part in report.by.values())
     if found:
-        return f"The forecast misleads some decision maker in {found} of {len(report.by)} series."
+        return f"The forecast misleads someone in {found} of {len(report.by)} series."
     if report.miscalibrated:
         return "The forecast misleads some decision maker."
-    return "The search found nobody whom the forecast misleads."
+    return "The search found no fault beyond chance."
 
 
 def gap(report: Findings) -> str:
     p_value = f"p = {chance(report.p_value)}".replace("= <", "< ")
     figures = f"{number(report.gap, 2)} (95% interval {span(report.interval)})"
     if report.by:
-        return f"Gap of all rows {figures}; {p_value} over all {len(report.by) + 1} tests."
+        return f"Pooled gap {figures}; lowest corrected {p_value}."
     return f"Gap {figures}, {p_value}."
 
 
@@ -88,7 +88,7 @@ def cost(report: Findings) -> str:
     """What the forecast's error comes to for the listed decision makers."""
     count = sum(map(misled, report.losses))
     if not count:
-        return "No listed decision maker's loss differs from its promise by more than chance allows."
+        return "No listed decision maker's loss is clearly off its promise."
     worst = report.losses[worst_losses(report)[0]]
     who = (
         f"For {count} of {len(report.losses)} listed decision makers, the loss is clearly off its promise. "

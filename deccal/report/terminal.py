@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from attrs import frozen
 from rich.cells import cell_len, chop_cells
@@ -19,7 +19,7 @@ from deccal.report.values import Findings
 __all__ = ["render", "render_summary"]
 
 _WIDTH, _HEIGHT = 80, 24
-_MOST_ROWS, _FEWEST_ROWS = 16, 3
+_MOST_ROWS, _FEWEST_ROWS = 16, 2
 _NARROWEST_NAME = 12
 
 
@@ -76,7 +76,7 @@ def _report(report: Findings, most: int, width: int) -> Iterator[RenderableType]
         yield Text()
         yield from _table(grids.parts(report, most), width)
     # The series come first; the losses of all rows get the room that is left.
-    if report.losses and (room := most - len(report.by)) > 0:
+    if report.losses and (room := most - len(report.by)) >= min(len(report.losses), _FEWEST_ROWS):
         yield Text()
         grid = grids.losses(report, room) if before is None else grids.changes(report, before, room)
         yield from _table(grid, width)
@@ -113,20 +113,28 @@ def _table(grid: Grid, width: int) -> Iterator[RenderableType]:
             yield Text.assemble((name, "bold"), f": {figures}")
     else:
         table = Table(box=None, padding=(0, 0, 0, space), pad_edge=False)
-        table.add_column(Text(grid.headings[0]), overflow="fold", width=min(names, room))
+        stem = _stem([row[0] for row in rows]) if names > room else ""
+        first = grid.headings[0] + (f"\n{stem}" if stem else "")
+        table.add_column(Text(first), overflow="fold", width=min(names, room))
         for heading in grid.headings[1:]:
             table.add_column(Text(heading), justify="right", no_wrap=True)
         for name, *cells in rows:
-            table.add_row(Text(_folded(name, room)), *map(Text, cells))
+            table.add_row(Text(_folded(name.removeprefix(stem), room)), *map(Text, cells))
         yield table
     if grid.notes:
         yield _text(" ".join(grid.notes), "dim")
 
 
+def _stem(names: Sequence[str]) -> str:
+    """The `family:` that all the names begin with, which a narrow table says once."""
+    stem = names[0][: names[0].find(":") + 1]
+    return stem if len(names) > 1 and all(each.startswith(stem) for each in names) else ""
+
+
 def _folded(name: str, width: int) -> str:
     """Break a long name after its punctuation, since a loss's name has no spaces."""
     lines = [""]
-    for word in re.split(r"(?<=[ ,:/_-])", name):
+    for word in re.split(r"(?<=[ ,:/])", name):
         for piece in chop_cells(word, width - 1) if cell_len(word) > width else [word]:
             if lines[-1] and cell_len(lines[-1] + piece) > width:
                 lines.append(" " if cell_len(piece) < width else "")
