@@ -1,6 +1,7 @@
 """From a config to components that are known to work together."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -8,8 +9,8 @@ from attrs import evolve, frozen
 
 from deccal.assembly import options
 from deccal.assembly.config import ConfigLike, Outcome, Rounds, layer_of, with_defaults
-from deccal.assembly.registry import PROTOCOLS, Origin, Registry, lacking
-from deccal.base.errors import ConfigError, DeccalError, listed
+from deccal.assembly.registry import PROTOCOLS, Origin, Registry, lacking, require_one_kind_of_fields
+from deccal.base.errors import ConfigError, DeccalError, PluginError, listed
 from deccal.protocols import (
     Auditor,
     DecisionRule,
@@ -25,9 +26,16 @@ from deccal.protocols import (
 from deccal.values.domain import Kind
 
 _KINDS: Mapping[Trait, str] = {"number": "numbers", "vector": "vectors", "class": "classes"}
+_DATA: Sequence[frozenset[Trait]] = (
+    frozenset(),
+    frozenset({"zeros"}),
+    frozenset({"spread", "zeros"}),
+    frozenset({"spread"}),
+)
+"""All that the rows may turn out to be like, the most accommodating last."""
 
 
-@frozen(eq=False)
+@frozen(eq=False, slots=False)
 class Part:
     """A component and where it came from. One passed as an object, whose class is unregistered, has no origin."""
 
@@ -39,7 +47,7 @@ class Part:
     def __str__(self) -> str:
         return f"{self.kind.replace('_', ' ')} {self.name!r}"
 
-    @property
+    @cached_property
     def traits(self) -> frozenset[Trait]:
         return self.component.traits() if isinstance(self.component, Declares) else frozenset()
 
@@ -97,12 +105,10 @@ class Assembly:
 
     def candidates(self, data: frozenset[Trait]) -> list[Part]:
         """Every setting of every start that suits forecasts with the traits `data`."""
-        offered = [
-            evolve(part, component=each) for part in self.starts for each in cast(Start, part.component).candidates()
-        ]
+        offered = _settings(self.starts)
         suited = [part for part in offered if not self.complaint(part, data)]
         if not suited:
-            why = f"{self.complaint(offered[0], data)}" if offered else "it has no candidates"
+            why = self.complaint(offered[0], data)
             raise ConfigError(f"The {self.starts[0]} cannot work with this forecast: {why}. Leave `start` out.")
         return suited
 
@@ -114,7 +120,7 @@ def assemble(
     config: ConfigLike, kind: Kind, registry: Registry, *, context: bool = False, patching: bool = True
 ) -> Assembly:
     """Build every component, and refuse parts that cannot work together. An audit does no `patching`."""
-    layer = with_defaults(layer_of(config), kind, context)
+    layer = with_defaults(layer_of(config), kind, context, patching)
     tables = cast(dict[str, dict[str, object]], layer)
     seed = layer["seed"]
     if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
@@ -141,6 +147,8 @@ def assemble(
     for part in assembly.parts.values():
         if part.kind != skip and (why := assembly.complaint(part)):
             raise ConfigError(_refusal(assembly, part, why, registry, skip))
+    if patching and (why := _unsuited(assembly, assembly.starts)):
+        raise ConfigError(_start_refusal(assembly, why, registry))
     return assembly
 
 
@@ -155,6 +163,7 @@ def part_of(kind: str, table: Mapping[str, object], registry: Registry) -> Part:
             f"{kind} must be a name or a component, and {name!r:.60} lacks {listed(absent)}. "
             f"The names are {listed(registry.tables[kind], 40)}."
         )
+    require_one_kind_of_fields(name if isinstance(name, type) else type(name))
     component: object
     if isinstance(name, type):
         component = options.build(name, given, kind)
@@ -166,13 +175,48 @@ def part_of(kind: str, table: Mapping[str, object], registry: Registry) -> Part:
     return Part(kind, type(component).__name__, component, None)
 
 
-def _swaps(assembly: Assembly, kind: str, registry: Registry) -> Iterator[tuple[str, Assembly]]:
+def _settings(starts: Sequence[Part]) -> list[Part]:
+    settings = []
+    for part in starts:
+        offered = cast(Start, part.component).candidates()
+        if (
+            not isinstance(offered, Sequence)
+            or not offered
+            or any(type(o) is not type(part.component) for o in offered)
+        ):
+            raise PluginError(f"The {part} must return a list of one or more of its own class, from candidates.")
+        settings += [evolve(part, component=each) for each in offered]
+    return settings
+
+
+def _unsuited(assembly: Assembly, starts: Sequence[Part]) -> str | None:
+    """Why no setting of `starts` can suit this kind of outcome, whatever the rows turn out to be like."""
+    settings, possible = _settings(starts), _DATA[:1] if assembly.kind == "class" else _DATA
+    if any(not assembly.complaint(part, data) for data in possible for part in settings):
+        return None
+    return assembly.complaint(settings[0], possible[-1])
+
+
+def _start_refusal(assembly: Assembly, why: str, registry: Registry) -> str:
+    names = [repr(part.name) for part in _by_default("start", registry) if not _unsuited(assembly, [part])]
+    remedy = f"Set start.name = {' or '.join(names[:6])}, or leave" if names else "Leave"
+    return (
+        f"The {assembly.starts[0]} cannot work with a forecast of {_KINDS[assembly.kind]}: {why}. {remedy} `start` out."
+    )
+
+
+def _by_default(kind: str, registry: Registry) -> Iterator[Part]:
+    """Each component that its name alone is enough to build."""
     for name in registry.tables[kind]:
         try:
-            part = part_of(kind, {"name": name}, registry)
+            yield part_of(kind, {"name": name}, registry)
         except DeccalError:  # it needs options, or two plugins claim it
             continue
-        yield name, evolve(assembly, parts={**assembly.parts, kind: part})
+
+
+def _swaps(assembly: Assembly, kind: str, registry: Registry) -> Iterator[tuple[str, Assembly]]:
+    for part in _by_default(kind, registry):
+        yield part.name, evolve(assembly, parts={**assembly.parts, kind: part})
 
 
 def _refusal(assembly: Assembly, part: Part, why: str, registry: Registry, skip: str) -> str:

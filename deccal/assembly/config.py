@@ -124,7 +124,7 @@ def _same(name: object, inherited: object) -> bool:
     return name is None or (isinstance(name, str) and isinstance(inherited, str) and name == inherited)
 
 
-def with_defaults(layer: Layer, kind: str, context: bool) -> Layer:
+def with_defaults(layer: Layer, kind: str, context: bool, patching: bool) -> Layer:
     defaults, preset = _defaults(), layer.get("preset")
     presets = defaults["preset"]
     if preset is not None and (not isinstance(preset, str) or preset not in presets):
@@ -132,7 +132,7 @@ def with_defaults(layer: Layer, kind: str, context: bool) -> Layer:
     under = [
         defaults["base"],
         defaults["kind"][kind],
-        defaults["context"] if context else {},
+        *(defaults["context"].get(key, {}) for key in (["always", "fit", kind] if patching else ["always"]) if context),
         {} if preset is None else presets[preset],
     ]
     return merged(*cast(list[Layer], under), layer)

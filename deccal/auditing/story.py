@@ -1,7 +1,7 @@
 """A witness in plain terms: rows like those of one of its actions, and an event that goes wrong there."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -45,13 +45,15 @@ def _most_like(
     conditions: Iterator[tuple[str, Mask]], choices: Array, old: slice, new: slice
 ) -> list[tuple[str, Mask]]:
     """For each of the witness's actions, the few conditions that correlate best with taking it."""
-    centred = choices - choices.mean(axis=0)
-    best: list[list[tuple[float, str, Mask]]] = [[] for _ in centred.T]
-    for words, rows in conditions:
-        if 0 < (share := rows[old].mean()) < 1 and rows[new].any():
-            for kept, likeness in zip(best, rows[old] @ centred / np.sqrt(share * (1 - share)), strict=True):
-                kept[:] = sorted([*kept, (likeness, words, rows)], key=lambda each: -each[0])[:_LIKENESSES]
-    return [(words, rows) for kept in best for _, words, rows in kept]
+    kept = list[tuple[str, Mask]]()
+    # A batch at a time, since many context columns make thousands of conditions.
+    while batch := list(islice(conditions, 500)):
+        kept += [(words, rows) for words, rows in batch if 0 < rows[old].sum() < len(choices) and rows[new].any()]
+        inside = np.array([rows[old] for _, rows in kept], np.float32).reshape(len(kept), len(choices))
+        shares = inside.mean(axis=1, keepdims=True)
+        likeness = inside @ (choices - choices.mean(axis=0)).astype(np.float32) / np.sqrt(shares * (1 - shares))
+        kept = [kept[place] for place in np.unique(np.argsort(-likeness, axis=0, kind="stable")[:_LIKENESSES])]
+    return kept
 
 
 def _conditions(

@@ -48,9 +48,10 @@ class Tally:
     def report(self, sums: State, searched: Cases, measured: Cases, rng: Generator) -> Report:
         """`measured` is the sample's share of the measured rows."""
         domain, (gap,), (rows, measured_rows) = measured.forecast.domain, estimates(sums, "gap"), sums["rows"]
-        chance = self.probe.chance_gaps(measured, rng) if measured_rows == len(measured) else None
-        independent = measured.time is None and measured.groups is None
-        p_value, detectable = tested(gap, chance, independent and domain.kind == "class")
+        exact = domain.kind == "class" and measured.time is None and measured.groups is None
+        # Otherwise simulation can only raise a p-value, so a large one needs none.
+        simulate = measured_rows == len(measured) and (domain.kind == "class" or gap.p_value < 0.2)
+        p_value, detectable = tested(gap, self.probe.chance_gaps(measured, rng) if simulate else None, exact)
         return Report(
             gap=gap.value,
             interval=gap.interval,

@@ -214,7 +214,10 @@ class _Work:
             Trail(unseen.take(fold.train), without_context(test, width), frame)
             for fold, test, frame in zip(held.folds, first.tested, frames, strict=True)
         ]
-        last = walk(engine, held, again, self.support, first.scores, 1, self.rng, self.progress)
+        # Each out-of-fold forecast was fitted on the other folds' outcomes, so held-out scores underrate this
+        # stage. It gets a few rounds regardless: more, the longer the first stage had to overfit.
+        least = min(4, first.rounds // 5)
+        last = walk(engine, held, again, self.support, first.scores, 1, self.rng, self.progress, least)
         rows = rows_of(unseen)
         if self.count > len(self.sample):  # a patch fitted on this many rows overfits little
             rows = self.embedded_rows(fitted)

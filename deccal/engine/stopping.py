@@ -56,6 +56,7 @@ def walk(
     stage: int,
     rng: Generator,
     progress: Progress,
+    least: int = 0,
 ) -> Walk:
     """Run the folds side by side until their held-out score has stopped beating `start`, or its own best."""
     runs = [chain_of(engine, rows_of(trail.train), rng) for trail in trails]
@@ -68,9 +69,10 @@ def walk(
         tested = [engine.advanced(block, [step]) for block, step in zip(tested, taken[-1], strict=True)]
         forecasts = [expanded(engine.space, t.frame, b.predicted) for t, b in zip(trails, tested, strict=True)]
         rivals.append(held.scores([possible(forecast, support) for forecast in forecasts]))
-        if held.best([rivals[best], rivals[number]]):
+        if number <= least or held.best([rivals[best], rivals[number]]):
             best, best_tested = number, tested
-        if held.mean(rivals[number]) < held.mean(rivals[last_gain]) * (1 - _WORTHWHILE * (number - last_gain)):
+        target = held.mean(rivals[last_gain]) * (1 - _WORTHWHILE * (number - last_gain))
+        if number <= least or held.mean(rivals[number]) < target:
             last_gain = number
         if number - last_gain >= _PATIENCE + last_gain // 5:
             break

@@ -114,6 +114,8 @@ class Quantiles(_Continuous):
 class _Law(Protocol):
     """What deccal uses of a `scipy.stats` distribution such as `norm`."""
 
+    numargs: int  # how many shape parameters come before `loc` and `scale`
+
     def ppf(self, levels: ArrayLike, /, *args: Array, **kwds: Array) -> Array: ...
     def cdf(self, points: ArrayLike, /, *args: Array, **kwds: Array) -> Array: ...
     def mean(self, *args: Array, **kwds: Array) -> Array: ...
@@ -161,8 +163,16 @@ class Parametric(_Continuous):
 
     def _quantiles(self, levels: Array) -> Array:
         args, kwds = self._arguments()
-        discrete = hasattr(self._law, "pmf")  # SciPy puts a discrete law's level 0 below its support
-        found = self._law.ppf(np.maximum(levels, 1e-300) if discrete else levels, *args, **kwds)
+        if hasattr(self._law, "pmf"):
+            found = self._law.ppf(np.maximum(levels, 1e-300), *args, **kwds)  # SciPy puts level 0 below the support
+        else:
+            # Rows of one shape share their standard quantiles, which are the slow part.
+            shapes = self._law.numargs
+            placing = dict(zip(("loc", "scale"), args[shapes:], strict=False)) | kwds
+            loc, scale = placing.pop("loc", 0.0), placing.pop("scale", 1.0)
+            rows = slice(1 if all((each == each[:1]).all() for each in (*args[:shapes], *placing.values())) else None)
+            named = {name: each[rows] for name, each in placing.items()}
+            found = loc + scale * self._law.ppf(levels, *(each[rows] for each in args[:shapes]), **named)
         return np.broadcast_to(found, (len(self), levels.shape[1]))[..., None]
 
     def _cdf(self, points: Array) -> Array:

@@ -18,6 +18,7 @@ from deccal.values.domain import Domain, Label, Labels, as_labels
 from deccal.values.losses import Loss, require_loss
 
 BLOCK_CELLS = 2**19
+_POINT_ROWS = 20_000
 
 
 class Forecast(ABC):
@@ -77,11 +78,12 @@ class Forecast(ABC):
         loss = self.resolve(loss)
         return self._gather_with(loss, (len(loss.actions),), deciding.expected)
 
-    def decide(self, loss: Loss) -> Labels:
+    # Actions and outcomes may be numbers or text. With their dtype left open, callers can compute with either.
+    def decide(self, loss: Loss) -> np.ndarray:
         """The action of least expected loss, the first on ties: (n,). NaN or None with no forecast."""
         return self.decisions(loss)[0]
 
-    def decisions(self, loss: Loss) -> tuple[Labels, Array]:
+    def decisions(self, loss: Loss) -> tuple[np.ndarray, Array]:
         """The best actions, and the loss that the forecast promises for them: (n,) twice."""
         loss = self.resolve(loss)
         chosen, promised = self._gather_with(loss, (2,), deciding.best).T
@@ -153,7 +155,7 @@ class Forecast(ABC):
         below[np.isnan(points)] = np.nan
         return self._presented(below[:, 0] if single else below)
 
-    def sample(self, k: int, seed: int = 0) -> Labels:
+    def sample(self, k: int, seed: int = 0) -> np.ndarray:
         """Draw `k` outcomes for each row: (n, k) numbers or labels, or (n, k, d) vectors."""
         if not isinstance(k, int | np.integer) or k < 1:
             raise InputError(f"The number of draws must be a positive whole number, not {k!r}.")
@@ -165,7 +167,7 @@ class Forecast(ABC):
             return np.where(absent, np.array(None), self.domain.present(np.nan_to_num(draws)))
         return self.domain.present(draws)
 
-    def coefficients(self) -> tuple[Labels, Array]:
+    def coefficients(self) -> tuple[np.ndarray, Array]:
         """The anchors yᵢ and coefficients αᵢ of p(x) = Σᵢ αᵢ(x) φ(yᵢ), as in Proposition 5.1.
 
         Anchors are (n, k) numbers or labels, or (n, k, d) vectors, and coefficients are (n, k).
@@ -184,17 +186,18 @@ class Forecast(ABC):
         return joined([piece._atoms() for _, piece in pieces]).take(order)
 
     def _points(self) -> Array:
-        """Outcomes that are typical of these forecasts, (j, d), from at most 2,000 rows."""
+        """Outcomes that are typical of these forecasts, (j, d), from a bounded number of rows."""
         if self.domain.kind == "class":
             return np.arange(len(self.domain.classes), dtype=np.float64)[:, None]
         present = np.flatnonzero(~self.missing)
         if not len(present):
             return np.zeros((1, self.domain.dimensions))
-        some = self._take(present[:: -(-len(present) // 2000)])
+        # A calibrated forecast keeps what it has computed, and a selection from it would not.
+        some = self if len(self) <= _POINT_ROWS else self._take(present[:: -(-len(present) // _POINT_ROWS)])
         chances = np.array([0.001, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.999])
         shape = (len(chances), self.domain.dimensions)
         drawn = some._gather(shape, lambda piece, rows: piece._draw(np.tile(chances, (len(rows), 1))))
-        return drawn.reshape(-1, self.domain.dimensions)
+        return drawn[~some.missing].reshape(-1, self.domain.dimensions)
 
     def _gather(self, shape: tuple[int, ...], read: Callable[["Piece", Indices], Array]) -> Array:
         result = np.full((len(self), *shape), np.nan)

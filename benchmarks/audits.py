@@ -1,0 +1,145 @@
+"""False alarms on calibrated forecasts, and power on faults that keep the mean right, at the 5% level.
+
+python benchmarks/audits.py [alarms] [power] [--seeds 400]
+"""
+
+import argparse
+import warnings
+
+import numpy as np
+import scipy.signal
+import scipy.stats
+
+import deccal
+
+REGISTRY = deccal.Registry()
+# The verdict does not depend on the losses reported beside it, so one trivial loss saves time.
+IDLE = deccal.Loss(["idle"], lambda y: np.zeros((len(y), 1)))
+
+
+def normal(means, spread=1.0):
+    return deccal.Parametric(scipy.stats.norm(means, spread))
+
+
+def drawn(rng, probabilities):
+    return (rng.random((len(probabilities), 1)) > probabilities.cumsum(axis=1)[:, :-1]).sum(axis=1)
+
+
+def numbers(rng, n):
+    means, spread = rng.normal(size=n), rng.lognormal(0, 0.3, n)
+    return normal(means, spread), rng.normal(means, spread), {}
+
+
+def classes(rng, n):
+    true = rng.dirichlet(np.ones(5), n)
+    return deccal.Probabilities(true), drawn(rng, true), {}
+
+
+def vectors(rng, n):
+    """Each row's outcome is one of its own eight members, so the forecast is exactly true."""
+    members = rng.integers(0, 6, (n, 1, 2)) + rng.integers(-3, 4, (n, 8, 2))
+    return deccal.Samples(members), members[np.arange(n), rng.integers(0, 8, n)], {}
+
+
+def rare_class(rng, n):
+    true = rng.uniform(0, 0.03, n)
+    return deccal.Probabilities(true), rng.random(n) < true, {}
+
+
+def weighted(rng, n):
+    means, spread = rng.normal(size=n), rng.lognormal(0, 0.7, n)
+    return normal(means, spread), rng.normal(means, spread), {"weights": spread}
+
+
+def grouped(rng, n):
+    means, groups = rng.normal(size=n), np.arange(n) // 10
+    errors = (rng.normal(size=n // 10)[groups] + rng.normal(size=n)) / np.sqrt(2)
+    return normal(means), means + errors, {"groups": groups}
+
+
+def serial(memory):
+    def case(rng, n):
+        means = rng.normal(size=n)
+        errors = scipy.signal.lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=n + 100))[100:]
+        return normal(means), means + errors, {"time": np.arange(n)}
+
+    return case
+
+
+def too_narrow(rng, n):
+    means = rng.normal(size=n)
+    return normal(means, 0.7), rng.normal(means), {}
+
+
+def wrong_tail(rng, n):
+    """Skewed errors with the forecast's mean and variance."""
+    means = rng.normal(size=n)
+    return normal(means), means + (rng.gamma(2, size=n) - 2) / np.sqrt(2), {}
+
+
+def confused(rng, n):
+    """Three times in ten, the first two classes change places."""
+    given = rng.dirichlet(np.ones(5), n)
+    return deccal.Probabilities(given), drawn(rng, 0.7 * given + 0.3 * given[:, [1, 0, 2, 3, 4]]), {}
+
+
+def subgroup(rng, n):
+    """One site of five has errors twice as large as forecast."""
+    means, site = rng.normal(size=n), rng.choice(list("abcde"), n)
+    return normal(means), rng.normal(means, np.where(site == "a", 2, 1)), {"context": {"site": site}}
+
+
+CALIBRATED = {
+    "numbers": numbers,
+    "5 classes": classes,
+    "vectors": vectors,
+    "a class at 1.5%": rare_class,
+    "weights tied to the spread": weighted,
+    "groups of 10": grouped,
+    "AR(0.5) errors": serial(0.5),
+    "AR(0.9) errors": serial(0.9),
+}
+FAULTY = {
+    "30% too narrow": too_narrow,
+    "a wrong tail": wrong_tail,
+    "two classes confused": confused,
+    "one subgroup off": subgroup,
+}
+
+
+def rate(case, n, seeds):
+    found = 0
+    for seed in range(seeds):
+        forecast, outcomes, keywords = case(np.random.default_rng([seed, n]), n)
+        found += deccal.audit(forecast, outcomes, IDLE, registry=REGISTRY, **keywords).miscalibrated
+    return found / seeds
+
+
+def table(title, cases, sizes, seeds):
+    print(f"| {title} | " + " | ".join(f"{n:,} rows" for n in sizes) + " |\n|---|" + "--:|" * len(sizes))
+    rates = {}
+    for name, case in cases.items():
+        rates[name] = [rate(case, n, seeds) for n in sizes]
+        print(f"| {name} | " + " | ".join(f"{each:.1%}" for each in rates[name]) + " |", flush=True)
+    return rates
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["alarms", "power"])
+    parser.add_argument("--seeds", type=int, default=400, help="for false alarms; power takes an eighth as many")
+    parser.add_argument("--rows", type=int, nargs="+", default=[200, 5000])
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", deccal.DeccalWarning)
+    if "alarms" in arguments.parts:
+        rates = table("False alarms", CALIBRATED, arguments.rows, arguments.seeds)
+        del rates["AR(0.9) errors"]
+        print(
+            f"\nWithout AR(0.9): {np.mean(list(rates.values())):.1%} over all, {np.max(list(rates.values())):.1%} at most.\n"
+        )
+    if "power" in arguments.parts:
+        table("Faults found", FAULTY, [200, 1000, 5000], max(1, arguments.seeds // 8))
+
+
+if __name__ == "__main__":
+    main()
