@@ -1,9 +1,10 @@
 """The result of an audit. Each way to show it is imported on use, to keep `import deccal` quick."""
 
 import json
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal
 
-from attrs import frozen
+from attrs import field, frozen
 
 from deccal.base.files import PathLike, replacing
 from deccal.report import sentences
@@ -19,6 +20,11 @@ __all__ = ["ActionFinding", "Change", "LossFinding", "Reliability", "Report", "S
 @frozen(kw_only=True, repr=False)
 class Report(Findings):
     """The result of an audit. Print it, or get it as JSON, tables or a page."""
+
+    before: "Report | None" = None
+    """The raw forecast's report, in the same embedding, if a model was audited."""
+    by: Mapping[str, "Report"] = field(factory=dict)
+    """A report for each value of `by`, in the same embedding."""
 
     def to_dict(self) -> dict[str, object]:
         """Every figure under its own name, as JSON's types. An infinite or undefined number is None."""

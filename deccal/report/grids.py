@@ -99,7 +99,7 @@ def parts(report: Findings, most: int, *, wide: bool = False) -> Grid:
             "Corrected\np": chance(part.p_value),
         }
         if wide:
-            cells |= {"Detectable\ngap": number(part.detectable, 2), "Rows": f"{part.rows:,}"}
+            cells |= {"Detectable\ngap": sentences.detectable(part), "Rows": f"{part.rows:,}"}
         cells[part.score_name[:1].upper() + part.score_name[1:].replace(" ", "\n")] = number(part.score)
         if wide and part.score_change is not None:
             cells["Change in\nscore (95%)"] = _change(part.score_change)

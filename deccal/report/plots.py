@@ -84,7 +84,7 @@ def reliability(report: Findings, ax: Axes, *, before: bool = False) -> Axes:
             entries.append((steps, curve.name))
     if report.kind == "class":
         ax.plot([0, 1], [0, 1], color=INK, linestyle="--", linewidth=1)
-        ax.set(ylim=(0, 1), xlabel="Probability given", ylabel="How often it happened")
+        ax.set(ylim=(0, 1.05), xlabel="Probability given", ylabel="How often it happened")
     elif shown.reliability:
         levels = [0, *shown.reliability[0].promised]
         ax.stairs(np.diff(levels), levels, baseline=None, color="black", linestyle="--", linewidth=1)
@@ -112,7 +112,9 @@ def by(report: Findings, ax: Axes, *, most: int = 12) -> Axes:
     for row, (key, part) in enumerate(parts):
         drawing.row_name(ax, row + 0.45, key)
         marks = [(part, RED if part.miscalibrated else BLUE, 0.65)]
-        for each, colour, height in marks if part.before is None else [(part.before, GREY, 0.85), *marks]:
+        if part.before is not None:
+            marks.append((part.before, GREY, 0.85))
+        for each, colour, height in marks:
             ax.plot(np.clip(each.interval, *limits), [row + height] * 2, color=colour, linewidth=2)
             ax.plot(each.gap, row + height, "o", color=colour, markersize=5)
     # In pieces, so that it does not run through the names.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import cast
 
 import attrs
 import numpy as np
@@ -36,4 +37,4 @@ def _plain(value: object) -> object:
         return float(value) if math.isfinite(value) else None
     if isinstance(value, np.generic):
         return value.item()
-    return _fields(value) if attrs.has(type(value)) else value  # type: ignore[arg-type]
+    return _fields(cast(attrs.AttrsInstance, value)) if attrs.has(type(value)) else value

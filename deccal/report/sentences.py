@@ -14,11 +14,12 @@ _UNITS = 4
 def meaning(report: Findings) -> str:
     """What the verdict means."""
     found = sum(part.miscalibrated for part in report.by.values())
+    the = "The" if report.before is None else "After calibration, the"
     if found:
-        return f"The forecast misleads someone in {found} of {len(report.by)} series."
+        return f"{the} forecast misleads someone in {found} of {len(report.by)} series."
     if report.miscalibrated:
-        return "The forecast misleads some decision maker."
-    return "The search found no fault beyond chance."
+        return f"{the} forecast misleads someone."
+    return f"{the} search found no fault beyond chance."
 
 
 def gap(report: Findings) -> str:
@@ -29,19 +30,23 @@ def gap(report: Findings) -> str:
     return f"Gap {figures}, {p_value}."
 
 
+def detectable(report: Findings) -> str:
+    return number(report.detectable, 2) if math.isfinite(report.detectable) else "unbounded"
+
+
 def warning(report: Findings) -> str:
     if not math.isfinite(report.detectable):
         return "A search can miss, and on so little evidence no gap of any size is detectable."
     cost = "a worse case" if report.miscalibrated else "a real fault"
-    return f"A search can miss {cost}. The detectable gap was {number(report.detectable, 2)} (80% power)."
+    return f"A search can miss {cost}. The detectable gap was {detectable(report)} (80% power)."
 
 
 def unit(report: Findings) -> str:
     opening = "A gap is misjudged loss per row, for losses of a standard size"
     if not report.unit:
         return f"{opening} over the classes."
-    units = ", ".join(number(each).removesuffix(".00") for each in report.unit[:_UNITS])
-    more = f" and {len(report.unit) - _UNITS} more" if len(report.unit) > _UNITS else ""
+    units = " and ".join(number(each).removesuffix(".00") for each in report.unit[:_UNITS])
+    more = f" for the first {_UNITS} dimensions" if len(report.unit) > _UNITS else ""
     return f"{opening}, with outcomes in units of {units}{more} (their 1st to 99th percentile)."
 
 

@@ -69,7 +69,8 @@ def _report(report: Findings, most: int, width: int) -> Iterator[RenderableType]
         yield _text(sentences.bound(report))
     if (before := report.before) is not None:
         yield Text()
-        yield Text.assemble("Before calibration: ", _verdict(before), ".")
+        missable = "" if before.miscalibrated else f" (detectable gap {sentences.detectable(before)})"
+        yield Text.assemble("Before calibration: ", _verdict(before), f"{missable}.")
         yield _text(sentences.gap(before))
         yield _text(sentences.score(report))
     if report.by:

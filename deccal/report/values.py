@@ -1,7 +1,6 @@
 """What an audit found, as plain values. Every interval is a two-sided 95% interval."""
 
 from collections.abc import Mapping
-from typing import Self
 
 from attrs import field, frozen
 
@@ -113,11 +112,11 @@ class Findings:
     bound: float | None = None
     """An exact auditor's upper bound on the gap of the searched rows, over the rules in `bound_over`."""
     bound_over: str = ""
-    before: Self | None = None
+    before: "Findings | None" = None
     """The raw forecast's report, in the same embedding, if a model was audited."""
     score_change: Change | None = None
     fit: Summary | None = None
-    by: Mapping[str, Self] = field(factory=dict)
+    by: Mapping[str, "Findings"] = field(factory=dict)
     """A report for each value of `by`, in the same embedding."""
 
     @property
