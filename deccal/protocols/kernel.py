@@ -143,4 +143,9 @@ class _Span:
         return np.asarray(predicted @ self.state["slopes"] + self.state["intercept"])
 
     def project(self, predicted: Array, /) -> Array:
-        return onto_ball(predicted, self.radius)
+        """Onto the least ball about the pivots' mean that holds the ball of radius R₂.
+
+        Shrinking towards the origin would lose mass, which `expand` can restore only with huge weights.
+        """
+        centre = self.state["factor"].mean(axis=0)
+        return np.asarray(centre + onto_ball(predicted - centre, self.radius + float(np.linalg.norm(centre))))
