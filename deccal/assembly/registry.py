@@ -1,12 +1,13 @@
 """Components by kind and name, and their discovery through entry points."""
 
+import dataclasses
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from importlib import metadata
 from typing import Generic, TypeVar, cast
 
 import pluggy
-from attrs import frozen
+from attrs import frozen, has
 
 from deccal.base.errors import ConfigError, PluginError, listed, nearest
 from deccal.protocols import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Start
@@ -69,27 +70,37 @@ class Failure:
 def lacking(candidate: object, kind: str) -> list[str]:
     """The methods of a kind's protocol that a class or object does not have."""
     wanted = [name for name in vars(PROTOCOLS[kind]) if not name.startswith("_")]
-    return [name for name in wanted if not callable(getattr(candidate, name, None))]
+    absent = [name for name in wanted if not callable(getattr(candidate, name, None))]
+    return absent or sorted(getattr(candidate, "__abstractmethods__", ()))
+
+
+def require_one_kind_of_fields(factory: type) -> None:
+    """A dataclass's constructor would leave unset the attrs fields that it inherits, such as a kernel's rank."""
+    if has(factory) and dataclasses.is_dataclass(factory):
+        raise PluginError(
+            f"{factory.__name__} is a dataclass, but its base is an attrs class. Decorate it with @attrs.frozen."
+        )
 
 
 class Table(Generic[Component]):
     """The components of one kind. Iterating gives their names."""
 
-    def __init__(self, kind: str, failures: list[Failure]) -> None:
+    def __init__(self, kind: str, registry: "Registry") -> None:
         self.kind = kind
         self._claims: dict[str, list[Entry[Component]]] = {}
-        self._failures = failures
+        self._registry = registry
 
     def add(self, name: str, factory: type[Component]) -> None:
-        """Register a class under `name`. Its attrs fields are its options."""
+        """Register a class under `name`. Its attrs or dataclass fields are its options."""
         if not isinstance(name, str) or not name or set(name) & set(":,= "):
             raise PluginError(f"{name!r} cannot name a component. Use letters, digits and hyphens.")
         if not inspect.isclass(factory):
             raise PluginError(f"Register the class of {name!r}, not an instance or a function.")
-        if absent := lacking(factory, self.kind) or sorted(getattr(factory, "__abstractmethods__", ())):
+        if absent := lacking(factory, self.kind):
             raise PluginError(
                 f"{factory.__name__} cannot be a {self.kind}: it lacks {listed(absent)}. Is this the right table?"
             )
+        require_one_kind_of_fields(factory)
         claims = self._claims.get(name, [])
         if any(claim.origin.distribution and claim.factory is not factory for claim in claims):
             raise PluginError(f"{claims[0].origin} has a {self.kind} named {name!r} already. Choose another name.")
@@ -102,10 +113,13 @@ class Table(Generic[Component]):
         if name not in self._claims:
             broken = "".join(
                 f" The plugin {each.origin} failed to load, and may be the one that has it: {each.error}"
-                for each in self._failures
+                for each in self._registry.failures
+            )
+            other = "".join(
+                f" That name belongs under {kind}." for kind, table in self._registry.tables.items() if name in table
             )
             raise ConfigError(
-                f"There is no {self.kind} named {name!r}.{nearest(name, self)} "
+                f"There is no {self.kind} named {name!r}.{other or nearest(name, self)} "
                 f"{self.kind}.name may be {listed(self, 40)}.{broken}"
             )
         claims = self._claims[name]
@@ -133,12 +147,12 @@ class Registry:
 
     def __init__(self, *, installed: bool = True) -> None:
         self.failures: list[Failure] = []
-        self.feature_maps = Table[FeatureMap]("feature_map", self.failures)
-        self.loss_families = Table[LossFamily]("loss_family", self.failures)
-        self.decision_rules = Table[DecisionRule]("decision_rule", self.failures)
-        self.auditors = Table[Auditor]("auditor", self.failures)
-        self.patchers = Table[Patcher]("patcher", self.failures)
-        self.starts = Table[Start]("start", self.failures)
+        self.feature_maps = Table[FeatureMap]("feature_map", self)
+        self.loss_families = Table[LossFamily]("loss_family", self)
+        self.decision_rules = Table[DecisionRule]("decision_rule", self)
+        self.auditors = Table[Auditor]("auditor", self)
+        self.patchers = Table[Patcher]("patcher", self)
+        self.starts = Table[Start]("start", self)
         # pluggy's own loader would stop at the first broken plugin, and drop a second of one name.
         for point in metadata.entry_points(group=GROUP) if installed else ():
             self._load(point)
