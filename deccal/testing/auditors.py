@@ -1,0 +1,38 @@
+"""The contract of an auditor."""
+
+import numpy as np
+
+from deccal.assembly.config import ConfigLike
+from deccal.assembly.registry import Registry
+from deccal.protocols import Auditor, Constrained, ConvexFamily, Panel, Witness
+from deccal.protocols.space import checked
+from deccal.testing.asserting import purely, require, require_close
+from deccal.testing.bench import Bench, generator, run
+
+
+def check_auditor(
+    auditor: Auditor, /, *, outcomes: object = None, config: ConfigLike = None, registry: Registry | None = None
+) -> None:
+    """Check that an auditor finds a plain gap, with a loss of the family, and that the gap is what it claims."""
+    run(_check, auditor, "auditor", outcomes, config, registry)
+
+
+def _check(bench: Bench) -> None:
+    parts, sample, space, family = bench.assembly, bench.sample, bench.space, bench.assembly.family
+    witness = purely(parts.auditor.search, sample, space, family, parts.rule, generator())
+    require(isinstance(witness, Witness), f"search must return a Witness, not {type(witness).__name__}")
+    loss = checked(witness.loss, (None, space.dimension), "auditor", "search, as the witness's loss")
+    shape = (len(loss), space.dimension + sample.extra.shape[1] + 1)
+    policy = checked(witness.policy, shape, "auditor", "search, as the witness's policy")
+    gap = abs(float((loss * sample.errors(parts.rule.choose(sample.expected(policy)))).sum()))
+    require_close(witness.gap, gap, f"the witness claims a gap of {witness.gap:.4g}, and has one of {gap:.4g}", 1e-4)
+    require(gap > 1e-9, "search must find a gap in a forecast that is plainly off")
+    fault = "the witness's loss must belong to the family"
+    if isinstance(family, ConvexFamily):
+        require_close(family.project(loss, space), loss, fault, 1e-3)
+    elif not isinstance(family, Constrained):
+        members = [each[:, :-1] for each in Panel.of(family, space, generator()).losses if len(each) == len(loss)]
+        require(any(np.allclose(sign * each, loss) for each in members for sign in (1, -1)), fault)
+    if witness.bound is not None:
+        require(witness.bound >= gap * (1 - 1e-4), f"the bound {witness.bound:.4g} is below the gap {gap:.4g}")
+        require(witness.bound_over, "a bound needs bound_over, to say which rules it covers")

@@ -1,0 +1,133 @@
+"""What a component is checked on: outcomes, a forecast that is plainly off, and partners."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+from attrs import frozen
+from numpy.random import Generator
+
+from deccal.assembly.assemble import Assembly, assemble
+from deccal.assembly.config import ConfigLike, layer_of
+from deccal.assembly.registry import Registry
+from deccal.base.errors import ConfigError, InputError
+from deccal.engine.fitted import fit_space, space_of
+from deccal.protocols import Array, Atoms, Declares, Domain, Sample, Space
+from deccal.testing.asserting import blamed
+from deccal.testing.component import require_component
+from deccal.values import inputs
+from deccal.values.domain import Kind
+
+_ROWS, _FORECASTS, _MEMBERS = 60, 5, 4
+_KINDS: tuple[Kind, ...] = ("number", "vector", "class")
+_PARTNERS = ("feature_map", "loss_family", "decision_rule")
+
+
+@frozen(eq=False, slots=False)
+class Bench:
+    assembly: Assembly
+    domain: Domain
+    outcomes: Array  # (n, d)
+    weights: Array  # (n,)
+    forecast: Atoms
+
+    @cached_property
+    def space(self) -> Space:
+        state = fit_space(self.assembly, self.outcomes, self.weights, [self.forecast], generator())
+        return space_of(self.assembly, self.domain, state)
+
+    @cached_property
+    def sample(self) -> Sample:
+        predicted = self.space.average(self.forecast.values, self.forecast.weights)
+        extra = generator().standard_normal((len(predicted), 2 if self.assembly.rounds.extra else 0))
+        return Sample(predicted, self.space.embed(self.outcomes), extra, self.weights)
+
+
+def generator() -> Generator:
+    return np.random.default_rng(0)
+
+
+def run(
+    check: Callable[[Bench], None],
+    component: object,
+    kind: str,
+    outcomes: object,
+    config: ConfigLike,
+    registry: Registry | None,
+) -> None:
+    """Check what all components share, and then `check` on each kind of outcome that this one can work with."""
+    with blamed(component):
+        require_component(component, kind)
+        traits = component.traits() if isinstance(component, Declares) else frozenset()
+    kinds = [each for each in _KINDS if each in traits] or list(_KINDS)
+    cases = [_made_up(each) for each in kinds] if outcomes is None else [_read(outcomes, kinds == ["class"])]
+    known, refusals = registry or Registry(), []
+    for domain, values in cases:
+        with blamed(component, f", on {domain}"):
+            try:
+                assembly = _partnered({**layer_of(config), kind: {"name": component}}, kind, domain.kind, known)
+            except ConfigError as error:
+                refusals.append(error)
+                continue
+            weights = generator().uniform(0.5, 1.5, len(values))
+            check(Bench(assembly, domain, values, weights, _forecast(domain, values)))
+    if len(refusals) == len(cases):
+        with blamed(component, " has no partners to be checked with; name some in `config`"):
+            raise refusals[0]
+
+
+def _partnered(layer: Mapping[str, object], kind: str, outcome: Kind, registry: Registry) -> Assembly:
+    patching = kind in ("patcher", "start")
+    try:
+        return assemble(layer, outcome, registry, patching=patching)
+    except ConfigError:
+        for partners in _others([each for each in _PARTNERS if each not in layer], registry):
+            try:
+                return assemble({**layer, **partners}, outcome, registry, patching=patching)
+            except ConfigError:
+                continue
+        raise
+
+
+def _others(kinds: list[str], registry: Registry) -> Iterator[dict[str, str]]:
+    """Ways to replace the default partners, the fewest replacements first."""
+    choices = product(*([None, *registry.tables[kind]] for kind in kinds))
+    for names in sorted(choices, key=lambda names: -names.count(None))[1:]:
+        yield {kind: name for kind, name in zip(kinds, names, strict=True) if name}
+
+
+def _made_up(kind: Kind) -> tuple[Domain, Array]:
+    if kind == "class":
+        return Domain(kind, 1, ("a", "b", "c")), np.arange(_ROWS, dtype=np.float64)[:, None] % 3
+    domain = Domain(kind, 1 if kind == "number" else 2)
+    return domain, generator().gamma(4.0, 1.0, (_ROWS, domain.dimensions))
+
+
+def _read(outcomes: object, as_classes: bool) -> tuple[Domain, Array]:
+    if as_classes or inputs.array_of(outcomes, "Outcomes").dtype.kind not in "iuf":
+        codes, _, labels = inputs.categories(outcomes, "Outcomes")
+        domain = Domain("class", 1, tuple(each if isinstance(each, int | float) else str(each) for each in labels))
+        values = np.where(codes < 0, np.nan, codes)[:, None]
+    else:
+        values = np.atleast_1d(inputs.numbers(outcomes, "Outcomes"))
+        values = values[:, None] if values.ndim == 1 else values
+        domain = Domain("number" if values.shape[1] == 1 else "vector", values.shape[1])
+    if values.ndim != 2 or np.isnan(values).any() or len(np.unique(values, axis=0)) < 2:
+        raise InputError("A check needs (n,) or (n, d) outcomes, with none missing and at least two that differ.")
+    return domain, values[np.resize(generator().permutation(len(values)), _ROWS)]
+
+
+def _forecast(domain: Domain, outcomes: Array) -> Atoms:
+    """Each stretch of the outcomes gets a forecast that suits another. So few keep an exact auditor quick."""
+    rng, order = generator(), np.argsort(outcomes.sum(axis=1))
+    stretch = np.argsort(order) * _FORECASTS // len(order)
+    wrong = np.roll(order.reshape(_FORECASTS, -1), _FORECASTS // 2, axis=0)
+    members = outcomes[rng.permuted(wrong, axis=1)[:, :_MEMBERS]]
+    weights = rng.dirichlet(np.full(_MEMBERS, 5.0), _FORECASTS)
+    if domain.kind != "class":
+        return Atoms.plain(domain.kind, members[stretch], weights[stretch])
+    codes = np.arange(len(domain.classes), dtype=np.float64)
+    chances = 0.7 * np.einsum("fj,fjk->fk", weights, members == codes)
+    chances += 0.3 * rng.dirichlet(np.full(len(codes), 5.0), _FORECASTS)
+    return Atoms.plain("class", codes[None, :, None], chances[stretch])
