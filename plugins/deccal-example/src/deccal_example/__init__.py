@@ -1,0 +1,15 @@
+"""deccal components for outcomes on a circle, such as wind direction."""
+
+import deccal
+from deccal_example.heading import Heading
+from deccal_example.jitter import Jitter
+from deccal_example.periodic import Periodic
+
+__all__ = ["Heading", "Jitter", "Periodic"]
+
+
+@deccal.hookimpl
+def deccal_register(registry: deccal.Registry) -> None:
+    registry.feature_maps.add("periodic", Periodic)
+    registry.loss_families.add("heading", Heading)
+    registry.auditors.add("jitter", Jitter)

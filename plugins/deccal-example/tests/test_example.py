@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from deccal_example import Heading, Jitter, Periodic
+
+import deccal
+from deccal.testing import check_auditor, check_feature_map, check_loss_family
+
+WINDS = np.linspace(0, 355, 72)
+
+
+def test_contracts() -> None:
+    check_feature_map(Periodic())
+    check_feature_map(Periodic(), outcomes=WINDS)
+    check_loss_family(Heading(), outcomes=WINDS, config={"feature_map": Periodic()})
+    check_auditor(Jitter())
+
+
+def test_a_whole_turn_changes_nothing() -> None:
+    assert Periodic().gram(np.array([[5.0]]), np.array([[365.0]])) == pytest.approx(1)
+
+
+def test_calibration_catches_more_wind() -> None:
+    rng = np.random.default_rng(0)
+    said = rng.uniform(0, 360, 3000)
+    wind = (said + 30 + np.degrees(rng.vonmises(0, 4, 3000))) % 360  # it veers 30° from the forecast
+    model = deccal.calibrate(deccal.Point(said[:1000]), wind[:1000], config={"feature_map": "periodic"})
+
+    raw, loss = deccal.Point(said[1000:]), deccal.loss("heading", sharpness=2)
+    lost, promised = [], []
+    for forecast in (raw, model.predict(raw)):
+        headings, promises = forecast.decisions(loss)
+        lost.append(np.mean(1 - np.cos(np.radians(wind[1000:] - headings) / 2) ** 4))
+        promised.append(promises.mean())
+    assert lost[1] < 0.7 * lost[0]
+    assert abs(promised[1] - lost[1]) < 0.1 * abs(promised[0] - lost[0])
