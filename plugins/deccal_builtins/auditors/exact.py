@@ -9,7 +9,7 @@ from deccal.base import limits
 from deccal.base.errors import PluginError, counted
 from deccal.protocols import Array, Constrained, ConvexFamily, DecisionRule, LossFamily, Sample, Space, Witness
 from deccal_builtins.auditors.gradient import Gradient
-from deccal_builtins.auditors.panels import errors_of, panel_of, witness_of, witnesses
+from deccal_builtins.auditors.panels import best_witness, errors_of, panel_of, witness_of
 
 _VARIABLES = 100_000
 _TOLERANCE = 1e-7  # above the solver's, on a problem whose errors have length 1
@@ -49,7 +49,7 @@ class Exact:
             if solved < len(policies):
                 over = f"only the first {solved} of {over}, as time ran out"
         else:
-            best = witnesses(panel, sample, policies, rule)[0]
+            best = best_witness(panel.worst, sample, policies, rule)
             best = evolve(best, bound=best.gap)
             if isinstance(family, Constrained):  # the closed form has ranked the panel, so one problem is left
                 again, _ = _solved([best.policy], sample, space, family, rule, deadline)

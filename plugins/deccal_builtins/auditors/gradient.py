@@ -2,7 +2,7 @@ from attrs import field, frozen, validators
 from numpy.random import Generator
 
 from deccal.protocols import Array, ConvexFamily, DecisionRule, LossFamily, Panel, Sample, Smooth, Space, Witness
-from deccal_builtins.auditors.panels import panel_of, witnesses
+from deccal_builtins.auditors.panels import best_witness, panel_of
 from deccal_builtins.auditors.sharp import sharp_policy
 from deccal_builtins.auditors.within import gap_and_slope, policies_within
 from deccal_builtins.loss_families.ball import Ball
@@ -38,7 +38,7 @@ class Gradient:
         else:
             panel = panel_of(family, sample, space, rng)
             policies = panel.policies(sample)
-        return witnesses(panel, sample, policies, rule)[0]
+        return best_witness(panel.worst, sample, policies, rule)
 
     def policies(
         self, sample: Sample, space: Space, family: ConvexFamily, rule: DecisionRule, rng: Generator

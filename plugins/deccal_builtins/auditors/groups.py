@@ -27,7 +27,8 @@ class View:
 
     def policy(self, weights: Array) -> Array:
         """Weights on [features, 1] as weights on [p, extra, 1]: (actions, q + 1) to (actions, m + e + 1)."""
-        return np.c_[weights[:, :-1] @ self.axes.T, weights[:, -1] + weights[:, :-1] @ self.offset]
+        slopes = weights[:, :-1]
+        return np.column_stack([slopes @ self.axes.T, weights[:, -1] + slopes @ self.offset])
 
 
 def principal_axes(columns: Array) -> Array:

@@ -12,16 +12,16 @@ from deccal.protocols import (
     ConvexFamily,
     DecisionRule,
     LossFamily,
-    Panel,
     Parts,
     Sample,
     Smooth,
     Space,
     Witness,
 )
+from deccal.protocols.panel import worst_of_set
 from deccal_builtins.auditors.groups import View, duplicates, halved, principal_axes, sums_by
 from deccal_builtins.auditors.intervals import best_intervals, cuts_of
-from deccal_builtins.auditors.panels import witnesses
+from deccal_builtins.auditors.panels import best_witness
 from deccal_builtins.auditors.program import TOLERANCE, Program, support_of
 from deccal_builtins.auditors.within import residual_of
 
@@ -49,7 +49,7 @@ class Milp:
     """How many features a rule sees at once. By default all on a small sample, and else 1."""
     groups: int = field(default=32, validator=[validators.ge(2), validators.le(1000)])
     """The most groups of rows. Beyond this many distinct forecasts, near ones must take the same action."""
-    margin: float = field(default=1e-3, validator=[validators.ge(1e-6), validators.lt(1)])
+    margin: float = field(default=1e-5, validator=[validators.ge(1e-6), validators.lt(1)])
     """With several features: the least lead of the best action, for weights and features in [−1, 1]."""
 
     def objection(self, parts: Parts, /) -> str | None:
@@ -156,7 +156,8 @@ class _Search:
     def _witness(self, rules: list[tuple[View, Array]], grouped: bool, bound: float, over: str) -> Witness:
         """The best of `rules`, measured on the rows themselves under the configured rule."""
         policies = [self._sharpened(view.policy(weights), grouped) for view, weights in rules]
-        best = witnesses(Panel(self.family, self.space, []), self.sample, policies, self.rule)[0]
+        worst = partial(worst_of_set, self.family, space=self.space)
+        best = best_witness(worst, self.sample, policies, self.rule)
         # The rows can show more than their groups do, and a larger bound is still a bound.
         return evolve(best, bound=max(bound, best.gap), bound_over=over)
 

@@ -1,6 +1,6 @@
 """A family's members as decision makers, and each one's errors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.random import Generator
@@ -9,7 +9,7 @@ from deccal.base import limits
 from deccal.base.errors import ConfigError
 from deccal.protocols import Array, DecisionRule, LossFamily, Panel, Sample, Space, Witness
 from deccal.protocols.panel import choices_of, members_of
-from deccal_builtins.auditors.within import residual_of
+from deccal_builtins.auditors.within import TIE, residual_of
 
 _CHOICES = 10**8
 
@@ -38,8 +38,11 @@ def witness_of(loss: Array, policy: Array, errors: Array) -> Witness:
     return Witness(loss, policy, abs(float((loss * errors).sum())))
 
 
-def witnesses(panel: Panel, sample: Sample, policies: Sequence[Array], rule: DecisionRule) -> list[Witness]:
-    """Each policy with the loss that misleads it most, the largest gap first."""
+def best_witness(
+    worst: Callable[[Array], Array], sample: Sample, policies: Sequence[Array], rule: DecisionRule
+) -> Witness:
+    """The first policy with the largest gap. `worst` gives the loss for a policy's errors."""
     pairs = zip(policies, errors_of(sample, policies, rule), strict=True)
-    found = [witness_of(panel.worst(errors), policy, errors) for policy, errors in pairs]
-    return sorted(found, key=lambda witness: -witness.gap)
+    found = [witness_of(worst(errors), policy, errors) for policy, errors in pairs]
+    largest = max(witness.gap for witness in found)
+    return next(witness for witness in found if witness.gap >= largest * (1 - TIE))

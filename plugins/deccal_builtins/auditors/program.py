@@ -14,6 +14,7 @@ from attrs import evolve, frozen
 from numpy.random import Generator
 
 from deccal.protocols import Array, Constrained, ConvexFamily, Space
+from deccal.protocols.space import checked
 
 if TYPE_CHECKING:
     import cvxpy
@@ -45,6 +46,7 @@ class Program:
             return Solution(start, 0.0, 0.0, True)
         sides = [evolve(self, errors=sign * self.errors / total) for sign in (1, -1)]
         rules = np.concatenate([start[None], self._voronoi(rng)])
+        rules = rules[np.sort(np.unique([self._cells(each) for each in rules], axis=0, return_index=True)[1])]
         gaps = np.array([[side._gap(weights) for weights in rules] for side in sides])
         weights, gap, bound = rules[gaps.max(axis=0).argmax()], float(gaps.max()), 0.0
         for done, (side, own) in enumerate(zip(sides, gaps, strict=True)):
@@ -134,7 +136,11 @@ class Program:
         points[1::2] += 0.3 * rng.standard_normal((_TRIED_RULES // 2, actions, q))
         rules = np.concatenate([-2 * points, (points**2).sum(axis=-1, keepdims=True)], axis=-1)
         rules[..., -1] += picks[:, :actions] >= groups  # spare actions must not tie with the others
-        return np.asarray(rules)
+        if actions == 1:
+            return np.asarray(rules)
+        # Two near-duplicates among the points would be told apart by rounding.
+        lowest = np.sort(rules @ np.c_[self.features, np.ones(groups)].T, axis=1)
+        return np.asarray(rules[(lowest[:, 1] - lowest[:, 0]).min(axis=1) > self.margin])
 
     def _cells(self, weights: Array) -> Array:
         """Which groups take each action, by a real argmin: (actions, groups) of 0 and 1."""
@@ -150,4 +156,5 @@ class Program:
 
 def support_of(family: ConvexFamily, errors: Array, space: Space) -> Array:
     """The largest ⟨r, G⟩ over the family, for each error G: (..., m) to (...)."""
-    return np.asarray((family.worst(errors, space) * errors).sum(axis=-1))
+    worst = checked(family.worst(errors, space), errors.shape, f"loss family {type(family).__name__}", "worst")
+    return np.asarray((worst * errors).sum(axis=-1))

@@ -10,9 +10,11 @@ from deccal.protocols import Array, ConvexFamily, DecisionRule, Sample, Smooth, 
 from deccal.protocols.panel import choices_of, worst_of_set
 from deccal.protocols.space import checked
 from deccal_builtins.decision_rules.quantal import Quantal
+from deccal_builtins.loss_families.sets import onto_sphere
 
 _MOMENTUM = 0.6
 _GROW, _SHRINK = 1.3, 0.5
+TIE = 1e-9  # gaps this near, in proportion, are equal: rounding must not steer a search
 _DRAWS = 4  # starting points tried for each restart
 
 
@@ -92,10 +94,14 @@ def policies_within(
     view = np.c_[centred, spread * (sample.extra - extra_mean), np.full(len(sample), spread)] if free else None
     ground = _Ground(sample.predicted if view is None else view, residual_of(sample), space, family)
 
-    starts = _starts(ground, centred, restarts * _DRAWS, rng)
+    starts = _starts(ground, ground.view - shares @ ground.view, restarts * _DRAWS, rng)
     size = float(np.linalg.norm(starts[..., :m], axis=-1).max()) or 1.0
-    starts = starts if free else _balanced(starts, mean, ground)
-    order = np.argsort(-ground.gaps(choices_of(rule, ground.expected(starts)))[0], kind="stable")
+    # The first starts divide the rows at their mean, which is mostly best. Further ones divide them at a row.
+    pivots = ground.view[rng.integers(len(sample), size=len(starts))]
+    pivots[: 3 * _DRAWS] = shares @ ground.view
+    starts = _levelled(starts, pivots, ground, free)
+    gaps, _ = ground.gaps(choices_of(rule, ground.expected(starts)))
+    order = np.argsort(-np.round(gaps / (TIE * gaps.max() or 1)), kind="stable")
     best = _climb(ground, starts[order[:restarts]], rule, size, steps)
     if not free:
         return np.pad(best, ((0, 0), (0, 0), (0, sample.extra.shape[1] + 1)))
@@ -112,17 +118,22 @@ def _starts(ground: _Ground, centred: Array, count: int, rng: Generator) -> Arra
     liked[::2] = ((errors @ ground.residual.T) @ centred).reshape(liked[::2].shape)
     if ground.family.actions > 1:
         liked -= liked.mean(axis=1, keepdims=True)
-    loss = ground.asked("worst", -liked)
-    return np.pad(loss, ((0, 0), (0, 0), (0, ground.view.shape[1] - loss.shape[-1])))
+    m = ground.space.dimension
+    loss = ground.asked("worst", -liked[..., :m])
+    rest = onto_sphere(-liked, float(np.linalg.norm(loss, axis=-1).max()) or 1.0)[..., m:]
+    return np.concatenate([loss, rest], axis=-1)
 
 
-def _balanced(loss: Array, mean: Array, ground: _Ground) -> Array:
-    """Level the actions at the mean forecast. With no fixed costs, one would else win on every row."""
-    for _ in range(5):
-        lead = loss @ mean
-        lead -= lead.mean(axis=1, keepdims=True)
-        loss = ground.asked("project", loss - lead[..., None] * mean / (mean @ mean + 1e-300))
-    return loss
+def _levelled(policy: Array, pivots: Array, ground: _Ground, free: bool) -> Array:
+    """Make each policy's actions tie at its pivot, (count, v), lest one of them win on every row."""
+    along = np.eye(1, pivots.shape[1], pivots.shape[1] - 1) if free else pivots
+    along = along / ((along * pivots).sum(axis=1, keepdims=True) + 1e-300)
+    for _ in range(1 if free else 5):
+        lead = policy @ pivots[..., None]
+        policy = policy - (lead - lead.mean(axis=1, keepdims=True)) * along[:, None]
+        if not free:
+            policy = ground.asked("project", policy)
+    return policy
 
 
 def _climb(ground: _Ground, policy: Array, rule: DecisionRule, size: float, steps: int) -> Array:
@@ -132,9 +143,11 @@ def _climb(ground: _Ground, policy: Array, rule: DecisionRule, size: float, step
     for step in range(steps + 1):
         smooth = rule if isinstance(rule, SmoothRule) else _stand_in(ground, policy, step / max(1, steps))
         gaps, slope = ground.gap_and_slope(policy, rule, smooth)
-        best[gaps > best_gaps], best_gaps = policy[gaps > best_gaps], np.maximum(gaps, best_gaps)
-        rates, last = np.minimum(rates * np.where(gaps >= last, _GROW, _SHRINK), 4), gaps
-        slope /= np.linalg.norm(slope, axis=-1, keepdims=True).max(axis=1, keepdims=True) + 1e-300
+        better = gaps > best_gaps * (1 + TIE)
+        best[better], best_gaps[better] = policy[better], gaps[better]
+        rates, last = np.minimum(rates * np.where(gaps >= last * (1 - TIE), _GROW, _SHRINK), 4), gaps
+        steepest = np.linalg.norm(slope, axis=-1).max(axis=1)
+        slope /= np.where(steepest * size > TIE * gaps, steepest, np.inf)[:, None, None]
         velocity = _MOMENTUM * velocity + (1 - _MOMENTUM) * slope
         policy = policy + size * rates[:, None, None] * velocity
         policy[..., :m] = ground.asked("project", policy[..., :m])

@@ -9,7 +9,7 @@ from deccal import Loss
 from deccal.protocols import Array, Parts, Space, Trait
 from deccal_builtins.feature_maps.delta import Delta
 from deccal_builtins.feature_maps.minimum import Min
-from deccal_builtins.loss_families.sets import ACTIONS, MEMBERS, POSITIVE, levelled, roots_of
+from deccal_builtins.loss_families.sets import ACTIONS, MEMBERS, POSITIVE, levelled, roots_of, signs_of
 
 if TYPE_CHECKING:
     import cvxpy
@@ -47,14 +47,14 @@ class Bounded:
         def member(loss: Array, name: str) -> Loss:
             return levelled(lambda y: space.embed(space.domain.encode(y)) @ loss.T, space, name)
 
-        drawn = enumerate(_from_values(self.span * paid, space), 1)
+        drawn = enumerate(_from_values(np.where(paid, self.span, 0.0), space), 1)
         return [member(loss, f"bounded member {number}") for number, loss in drawn]
 
     def worst(self, errors: Array, space: Space, /) -> Array:
         """Pay `span` wherever the forecast has too little mass."""
         if space.domain.kind != "class":
             errors = -np.diff(errors / roots_of(space), prepend=0, append=0)
-        return _from_values(self.span * (errors > 0), space)
+        return _from_values(np.where(signs_of(errors) > 0, self.span, 0.0), space)
 
     def project(self, loss: Array, space: Space, /) -> Array:
         if space.domain.kind == "class":

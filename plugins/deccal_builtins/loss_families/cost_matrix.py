@@ -72,6 +72,6 @@ def _abstaining(loss: Loss, cost: float | None) -> Loss:
         raise InputError("There is an action named 'abstain' already. Leave the option `abstain` out.")
 
     def function(outcomes: Labels) -> Array:
-        return np.c_[np.asarray(loss.function(outcomes)), np.full(len(outcomes), cost)]
+        return np.column_stack([np.asarray(loss.function(outcomes)), np.full(len(outcomes), cost)])
 
     return Loss((*loss.actions, "abstain"), function, name=f"{loss.name}:abstain={cost:g}")

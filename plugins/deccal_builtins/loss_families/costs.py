@@ -1,7 +1,7 @@
 """What families with stated costs share: checks, defaults and names."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from deccal.protocols import Array
 if TYPE_CHECKING:
     from attrs import Attribute
 
+Option = TypeVar("Option")
 Cost = float | Array
 """One number, or one for each row. NaN marks a row whose cost is missing."""
 
@@ -21,7 +22,7 @@ def is_cost(_: object, option: "Attribute[Cost | None]", value: Cost | None) -> 
         raise InputError(f"The cost `{option.name}` must be finite and not negative, not {wrong[0]:g}.")
 
 
-def is_finite(_: object, option: "Attribute[object]", value: object) -> None:
+def is_finite(_: object, option: "Attribute[Option]", value: Option) -> None:
     if value is not None and not (np.size(array := np.asarray(value)) and np.isfinite(array).all()):
         raise InputError(f"`{option.name}` must be one or more finite numbers, not {value!r:.60}.")
 

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from deccal import Loss
 from deccal.protocols import Array, Parts, Space, Trait
-from deccal_builtins.loss_families.sets import ACTIONS, POSITIVE, curves, needs_knots, roots_of
+from deccal_builtins.loss_families.sets import ACTIONS, POSITIVE, curves, needs_knots, roots_of, signs_of
 
 if TYPE_CHECKING:
     import cvxpy
@@ -32,7 +32,7 @@ class Lipschitz:
         return curves(self, space, rng, "lipschitz")
 
     def worst(self, errors: Array, space: Space, /) -> Array:
-        return np.asarray(self.slope * roots_of(space) * np.sign(errors))
+        return np.asarray(self.slope * roots_of(space) * signs_of(errors))
 
     def project(self, loss: Array, space: Space, /) -> Array:
         most = self.slope * roots_of(space)

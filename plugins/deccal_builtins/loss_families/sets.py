@@ -21,6 +21,11 @@ def onto_sphere(points: Array, radius: float) -> Array:
     return np.asarray(radius * points / np.where(lengths > 0, lengths, 1))
 
 
+def signs_of(errors: Array) -> Array:
+    """Signs along the last axis, with 0 for rounding: it must not pick a corner of a box."""
+    return np.where(np.abs(errors) > 1e-11 * np.abs(errors).max(axis=-1, keepdims=True), np.sign(errors), 0)
+
+
 def bets(family: ConvexFamily, space: Space, rng: Generator) -> Array:
     """Random members, whose actions each bet on one anchor against another: (MEMBERS, actions, m)."""
     pairs = space.anchors[rng.integers(len(space.anchors), size=(MEMBERS, 2, family.actions))]

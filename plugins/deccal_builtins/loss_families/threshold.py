@@ -61,7 +61,7 @@ def _loss(space: Space, at: Label, miss: Cost, false_alarm: Cost) -> Loss:
     def function(outcomes: Labels, **per_row: Array) -> Array:
         happened = np.asarray(outcomes == at if is_class else np.greater(outcomes, float(at)))
         given = {**costs, **per_row}
-        return np.c_[given["miss"] * happened, given["false_alarm"] * ~happened]
+        return np.column_stack([given["miss"] * happened, given["false_alarm"] * ~happened])
 
     name = f"threshold:at={at if is_class else format(at, 'g')},{shown(costs)}"
     return Loss(("wait", "act"), function, by_row(costs), name=name)
