@@ -1,0 +1,15 @@
+"""Audit, calibrate, predict and decide on a Dask cluster. Needs the extra `dask`."""
+
+from importlib.util import find_spec
+
+if _absent := [name for name in ("dask", "distributed", "pandas", "pyarrow") if find_spec(name) is None]:
+    raise ModuleNotFoundError(
+        f'deccal.dask needs {", ".join(_absent)}. Install deccal with its extra: pip install ".[dask]"',
+        name=_absent[0],
+    )
+
+from deccal.dask.fitting import audit, calibrate
+from deccal.dask.results import decide, predict
+from deccal.dask.roles import columns
+
+__all__ = ["audit", "calibrate", "columns", "decide", "predict"]

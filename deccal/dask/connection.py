@@ -1,0 +1,55 @@
+"""Finding or starting the cluster."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from distributed import Client, KilledWorker, LocalCluster, default_client
+from pyarrow import ArrowException
+
+from deccal.base.errors import DeccalError, InputError
+
+_LOOPBACK = "127.0.0.1"
+
+
+@contextmanager
+def connected(given: object) -> Iterator[Client]:
+    """A client, which is closed afterwards only if it was opened here."""
+    with ExitStack() as stack:
+        try:
+            yield _client(given, stack)
+        except KilledWorker as error:
+            raise DeccalError(
+                f"Workers kept dying on the task {error.task}, most likely for lack of memory. "
+                "Give them more, or cut the table into smaller partitions."
+            ) from error
+        except (ArrowException, FileNotFoundError) as error:
+            raise InputError(
+                f"A worker failed on the table's files: {error} Check that they are whole, that they have "
+                "the same columns, and that every worker sees them at the same path."
+            ) from error
+
+
+def _client(given: object, stack: ExitStack) -> Client:
+    if isinstance(given, Client):
+        return given
+    if isinstance(given, str):
+        try:
+            return stack.enter_context(Client(given, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {given!r}: {error}. Start one, or give its address as tcp://HOST:PORT."
+            ) from error
+    if given is not None:
+        raise InputError(f"client must be a distributed.Client or a scheduler's address, not {given!r:.60}.")
+    try:
+        return default_client()
+    except ValueError:
+        pass
+    cluster = LocalCluster(
+        host=_LOOPBACK,
+        threads_per_worker=1,
+        dashboard_address=None,
+        # Even without a dashboard the scheduler serves HTTP, on a fixed port unless told otherwise.
+        scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
+    )
+    return stack.enter_context(Client(stack.enter_context(cluster), set_as_default=False))

@@ -1,0 +1,174 @@
+"""A Dask data frame or a folder of Parquet files, as tables that workers can read."""
+
+import os
+from collections.abc import Sequence
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+from attrs import frozen
+from dask.delayed import Delayed
+from distributed import Client
+from pyarrow import ArrowException
+
+from deccal.base import limits
+from deccal.base.errors import InputError, listed
+from deccal.dask.rows import folded
+from deccal.tables.columns import Columns
+from deccal.tables.long import long_column
+from deccal.tables.names import Names
+from deccal.tables.table import Conventions, Positions, Table
+
+_SPECIMEN_ROWS = 1000
+_TASK_ROWS, _TASK_CELLS = 2**15, 2**22
+
+
+@frozen(eq=False)
+class Partitions:
+    """A table that has been counted. Its rows are numbered through all partitions, in their order."""
+
+    name: str
+    frame: dd.DataFrame
+    sizes: Sequence[int]
+    specimen: Table
+    """A few rows from all over, with every class: what must hold for all partitions is settled on these."""
+
+    @property
+    def task_rows(self) -> int:
+        """How many rows one task takes: enough to outweigh Dask's own work, and few enough to bound memory."""
+        return max(1024, min(_TASK_ROWS, _TASK_CELLS // len(self.specimen.header)))
+
+    @property
+    def indexed(self) -> bool:
+        return _has_named_index(self.frame._meta)
+
+    def placed(self) -> list[tuple[Delayed, int, int]]:
+        """Each partition, with its first row and its size."""
+        starts = np.cumsum([0, *self.sizes]).tolist()
+        return list(zip(self.frame.to_delayed(), starts, self.sizes, strict=False))
+
+
+@frozen(eq=False)
+class _Seen:
+    sizes: list[int]
+    cells: pl.DataFrame
+    rows: Positions
+    outcome: int | None  # the column of classes
+
+
+def surveyed(table: object, columns: Columns, client: Client, *, outcomes: bool) -> Partitions:
+    """Count the rows and take a specimen, in one pass that keeps nothing else."""
+    name, frame = opened(table)
+    header = _header(frame._meta)
+    names = Names(name, header)
+    if (key := long_column(names, columns)) is not None:
+        raise InputError(
+            f"{name} is a long table, with a row for each {key}, and one forecast's rows may lie in several "
+            "partitions. Pivot it to one row for each forecast."
+        )
+    if outcomes and not columns.outcome:
+        raise InputError(f"Name the outcome's column. Those of {name} are {listed(header)}.")
+    outcome = names.select(columns.outcome, "--outcome")[0] if outcomes and columns.has_classes else None
+    looks = client.compute([dask.delayed(_look)(each, name, header, outcome) for each in frame.to_delayed()])
+    try:
+        seen: _Seen = folded(client, _together, looks, "deccal-survey").result()
+    except KeyError as error:
+        if frame is table:
+            raise
+        raise InputError(f"A file in {name} lacks a column of the first: {error}. Give all the same.") from error
+    if not sum(seen.sizes):
+        raise InputError(f"{name} has column names but no rows. Check how it was filtered or exported.")
+    return Partitions(name, frame, seen.sizes, _table(name, header, seen.cells, seen.rows))
+
+
+def table_of(part: pd.DataFrame, name: str, start: int) -> Table:
+    """Rows of a partition, the first of which is row `start` of the whole, from 0."""
+    whole = part.reset_index() if _has_named_index(part) else part
+    cells = pl.DataFrame([_cells(whole.iloc[:, at]).alias(str(at)) for at in range(whole.shape[1])])
+    return _table(name, _header(part), cells, np.arange(start, start + len(part), dtype=np.int64))
+
+
+def require_size(part: pd.DataFrame, name: str, size: int) -> None:
+    if len(part) != size:
+        raise InputError(
+            f"A partition of {name} had {size:,} rows, and on a second reading {len(part):,}. "
+            "Leave the files alone during the run; if the frame is sampled at random, persist it first."
+        )
+
+
+def opened(table: object) -> tuple[str, dd.DataFrame]:
+    if isinstance(table, dd.DataFrame):
+        return "the Dask data frame", table
+    if not isinstance(table, str | os.PathLike):
+        raise InputError(
+            f"The table must be a Dask data frame or the path of Parquet files, not {type(table).__name__}. "
+            "Convert it with dask.dataframe.from_pandas, or use deccal's functions for rows in memory."
+        )
+    name = os.fspath(table)
+    try:
+        # Arrow's types keep a column of whole numbers whole when it has gaps.
+        frame = dd.read_parquet(name, index=False, dtype_backend="pyarrow")
+    except (OSError, ValueError, ArrowException) as error:
+        reason = "there is nothing there" if isinstance(error, FileNotFoundError) else str(error).rstrip(".")
+        raise InputError(f"Cannot read {name}: {reason}. Give a Parquet file, or a folder of them.") from error
+    if not len(frame.columns):
+        raise InputError(f"{name} holds no Parquet files. Their names must end in .parquet, .parq or .pq.")
+    return name, frame
+
+
+def _has_named_index(part: pd.DataFrame) -> bool:
+    """Such an index, often of times, counts as a column."""
+    return part.index.name not in (None, "__null_dask_index__", *part.columns)
+
+
+def _header(part: pd.DataFrame) -> tuple[str, ...]:
+    return tuple(map(str, [part.index.name, *part.columns] if _has_named_index(part) else part.columns))
+
+
+def _cells(column: pd.Series) -> pl.Series:
+    try:
+        cells = pl.Series("", column, nan_to_null=True)
+    except (ArrowException, TypeError, pl.exceptions.PolarsError):  # mixed or unknown objects
+        cells = pl.Series("", column.astype("string"))
+    return cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else cells
+
+
+def _table(name: str, header: tuple[str, ...], cells: pl.DataFrame, rows: Positions) -> Table:
+    return Table(name, header, cells, rows + 1, Conventions(lambda: iter([cells])))
+
+
+def _look(part: pd.DataFrame, name: str, header: tuple[str, ...], outcome: int | None) -> _Seen:
+    if not len(part):
+        return _Seen([0], pl.DataFrame(), np.zeros(0, np.int64), outcome)
+    table = table_of(part, name, 0)
+    if table.header != header:
+        raise InputError(
+            f"A partition of {name} has the columns {listed(table.header)}, not {listed(header)}. "
+            "Give all the same columns, in the same order."
+        )
+    return _thinned(_Seen([len(part)], table.frame, table.lines - 1, outcome))
+
+
+def _together(parts: Sequence[_Seen]) -> _Seen:
+    starts = np.cumsum([0, *(sum(each.sizes) for each in parts)])
+    filled = [each.cells for each in parts if len(each.rows)]
+    return _thinned(
+        _Seen(
+            [size for each in parts for size in each.sizes],
+            pl.concat(filled, how="vertical_relaxed") if filled else pl.DataFrame(),
+            np.concatenate([each.rows + start for each, start in zip(parts, starts, strict=False)]),
+            parts[0].outcome,
+        )
+    )
+
+
+def _thinned(seen: _Seen) -> _Seen:
+    if len(seen.rows) <= _SPECIMEN_ROWS:
+        return seen
+    kept = np.linspace(0, len(seen.rows) - 1, _SPECIMEN_ROWS).astype(np.int64)
+    if seen.outcome is not None:
+        firsts = seen.cells.to_series(seen.outcome).arg_unique().head(limits.CLASSES + 1)
+        kept = np.union1d(kept, firsts.to_numpy())
+    return _Seen(seen.sizes, seen.cells[kept], seen.rows[kept], seen.outcome)

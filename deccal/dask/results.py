@@ -1,0 +1,113 @@
+"""A model's quantiles, probabilities and decisions, as new columns of a Dask data frame."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from deccal.base.errors import InputError
+from deccal.base.files import PathLike
+from deccal.dask.extending import Added, extended
+from deccal.dask.messages import located
+from deccal.dask.roles import roles_of
+from deccal.models.calibrated import Calibrated
+from deccal.models.model import Model
+from deccal.tables.bridge import forecast_of
+from deccal.tables.columns import Columns
+from deccal.tables.dataset import Dataset
+from deccal.values.domain import Label, as_labels
+from deccal.values.losses import Loss, require_loss
+
+_Class = TypeVar("_Class", bound=Label)
+_LEVELS = (0.1, 0.5, 0.9)
+
+
+def predict(
+    model: Model,
+    table: object,
+    *,
+    levels: ArrayLike | None = None,
+    columns: Columns | None = None,
+    prevalence: Mapping[_Class, float] | None = None,
+    output: PathLike | None = None,
+    client: object = None,
+) -> dd.DataFrame:
+    """The table, with calibrated quantiles or probabilities after its own columns.
+
+    Args:
+        model: A calibrated model.
+        table: A Dask data frame, or the path of a folder of Parquet files.
+        levels: Of the quantiles of a number or vector; by default 0.1, 0.5 and 0.9.
+        columns: Their roles; by default, those that the model remembers.
+        prevalence: The rows' class mix, as `{class: share}`, if it differs from the calibration rows'.
+        output: A new or empty folder, to which the workers write Parquet. Without it the result is lazy.
+        client: As for `deccal.dask.calibrate`.
+    """
+
+    def added(data: Dataset) -> pd.DataFrame:
+        forecast = calibrated(model, data, prevalence)
+        if forecast.classes and levels is None:
+            names = [f"calibrated_p_{label}" for label in forecast.classes]
+            return pd.DataFrame(forecast.probabilities(), columns=names)
+        wanted = np.atleast_1d(_LEVELS if levels is None else levels)
+        quantiles = forecast.quantiles(wanted).reshape(len(forecast), -1)
+        names = [f"calibrated_q{float(level):.12g}" for level in wanted]
+        if (dimensions := forecast.domain.dimensions) > 1:
+            outcomes = data.columns.outcome or range(1, dimensions + 1)
+            names = [f"{name}_{outcome}" for name in names for outcome in outcomes]
+        if len(set(names)) < len(names):
+            raise InputError(f"A level is given twice in {levels!r}. Give each once.")
+        return pd.DataFrame(quantiles, columns=names)
+
+    return extended(table, roles_of(columns, model), lambda *_: added, output, client)
+
+
+def decide(
+    model: Model,
+    table: object,
+    loss: Loss,
+    *,
+    columns: Columns | None = None,
+    prevalence: Mapping[_Class, float] | None = None,
+    output: PathLike | None = None,
+    client: object = None,
+) -> dd.DataFrame:
+    """The table, with each row's best `action` and its `expected_loss`. Otherwise as `predict`."""
+
+    def settle(specimen: Dataset, count: int) -> Added:
+        # Once, or each partition would get actions of its own.
+        forecast = calibrated(model, specimen, prevalence)
+        members = require_loss(loss).members(forecast.domain, forecast._points)
+        one = members[0] if len(members) == 1 else forecast.resolve(loss)  # which says why it cannot
+        one.require_rows(count, None)
+
+        def added(data: Dataset) -> pd.DataFrame:
+            actions, promised = calibrated(model, data, prevalence).decisions(one.take(data.table.lines - 1))
+            return pd.DataFrame({"action": pd.array(actions, _dtype(one)), "expected_loss": promised})
+
+        return added
+
+    return extended(table, roles_of(columns, model), settle, output, client)
+
+
+def calibrated(model: Model, data: Dataset, prevalence: Mapping[_Class, float] | None) -> Calibrated:
+    if isinstance(prevalence, str):
+        raise InputError("On a cluster the class mix cannot be estimated. State it, as {class: share}.")
+    with located(data.table):
+        forecast = model.predict(
+            forecast_of(data),
+            context=data.context if model._contents.context else None,
+            by=None if model._contents.by is None else data.by,
+            prevalence=prevalence,
+        )
+    assert isinstance(forecast, Calibrated)
+    return forecast
+
+
+def _dtype(loss: Loss) -> str:
+    """One that can hold a gap, so that all partitions agree."""
+    kind = "f" if loss.continuum else as_labels(loss.actions).dtype.kind
+    return {"f": "float64", "i": "Int64", "b": "boolean"}.get(kind, "string")

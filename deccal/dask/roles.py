@@ -1,0 +1,87 @@
+"""Which columns play which role, in the command line's words."""
+
+from collections.abc import Sequence
+
+from deccal.base.errors import InputError, listed
+from deccal.models.model import Model
+from deccal.tables.bridge import columns_of
+from deccal.tables.columns import FORMS, Columns, ContextColumn
+
+_Names = str | Sequence[str]
+
+
+def columns(
+    *,
+    outcome: _Names = (),
+    point: _Names = (),
+    samples: _Names = (),
+    quantiles: _Names = (),
+    probabilities: _Names = (),
+    logits: _Names = (),
+    normal: _Names = (),
+    context: _Names = (),
+    categorical: _Names = (),
+    weight: str | None = None,
+    time: str | None = None,
+    group: _Names = (),
+    by: _Names = (),
+    positive: str | None = None,
+    interval_width: float | None = None,
+) -> Columns:
+    """The roles of a table's columns. Give one form of forecast; a role takes a name, a glob or a list.
+
+    Args:
+        outcome: What happened. Several columns make a vector.
+        point: One forecast for each outcome.
+        samples: Ensemble members or draws.
+        quantiles: Quantiles, with their levels in their names.
+        probabilities: Each class's probability, with the classes in their names.
+        logits: Each class's logit, likewise.
+        normal: The mean, then the standard deviation.
+        context: What the repair, or a decision maker, may also depend on.
+        categorical: Context that is categories, even if it looks like numbers.
+        weight: How much each row counts.
+        time: When each outcome occurred.
+        group: Labels of related rows.
+        by: Labels of series, each of which is treated alone.
+        positive: The class that a single column of probabilities or logits forecasts.
+        interval_width: The share of outcomes between columns named like `lower` and `upper`.
+    """
+    every = zip(FORMS, map(_tuple, (point, samples, quantiles, probabilities, logits, normal)), strict=True)
+    if len(given := [(form, names) for form, names in every if names]) != 1:
+        raise InputError(f"Name the forecast's columns with exactly one of {listed(FORMS)}.")
+    return Columns(
+        form=given[0][0],
+        forecast=given[0][1],
+        outcome=_tuple(outcome),
+        context=(
+            *map(ContextColumn, _tuple(context)),
+            *(ContextColumn(name, "categorical") for name in _tuple(categorical)),
+        ),
+        weight=weight,
+        time=time,
+        group=_tuple(group),
+        by=_tuple(by),
+        positive=None if positive is None else str(positive),
+        interval_width=interval_width,
+    )
+
+
+def roles_of(given: object, model: Model | None = None) -> Columns:
+    """The columns that were given, or else the model's."""
+    if model is not None and not isinstance(model, Model):
+        raise InputError(f"{model!r:.60} is not a model. Make one with calibrate, or open one with deccal.load.")
+    if given is None and model is not None and (given := columns_of(model)) is None:
+        raise InputError(
+            "The model does not know its columns, as it was not calibrated on a table. "
+            "Pass columns=deccal.dask.columns(...)."
+        )
+    if not isinstance(given, Columns):
+        raise InputError(
+            'Say which columns play which role, as in deccal.dask.columns(point="forecast", outcome="demand").'
+        )
+    return given
+
+
+def _tuple(names: _Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(map(str, names))
