@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from deccal.base.arrays import Array, Indices, State, first
 from deccal.base.errors import InputError
@@ -77,10 +77,10 @@ class Makers:
             realised = _realised(loss, table, cases, chosen)
             realised_by.append(realised)
             figures = np.c_[promised, realised - promised]
-            sums |= buckets.sums(cases, figures, f"loss {place}")
-            for each in np.unique(binned := bins(chosen)):
-                sums |= buckets.sums(cases, figures, f"loss {place} action {each}", binned == each)
-                sums[f"share {place} {each}"] = np.asarray(cases.weights[binned == each].sum())
+            chance, binned = cases.weights**2 * _variances(loss, cases, chosen, promised), bins(chosen)
+            for name, among in (("all", binned >= 0), *((each, binned == each) for each in np.unique(binned))):
+                sums |= buckets.sums(cases, figures, f"loss {place} {name}", among)
+                sums[f"mass {place} {name}"] = np.array([cases.weights[among].sum(), chance[among].sum()])
             rivals = [
                 _realised(loss, table, cases, d[0]) for o, d in zip(own, decided, strict=True) if _same_actions(o, loss)
             ]
@@ -94,26 +94,26 @@ class Makers:
 
     def _finding(self, sums: State, place: int) -> LossFinding:
         loss, weight = self.losses[place], float(sums["weight"])
-        promised, excess = estimates(sums, f"loss {place}")
-        realised, constants = promised.value + excess.value, sums[f"constants {place}"] / weight
-        by_action = []
-        for each, name in enumerate(self.bins[place].names):
-            if found := estimates(sums, f"loss {place} action {each}"):
-                share = float(sums[f"share {place} {each}"] / weight)
-                by_action.append(
-                    ActionFinding(name, share, found[0].value, found[0].value + found[1].value, found[1].interval)
-                )
+
+        def among(key: int | str, name: str) -> ActionFinding:
+            (promised, excess), (mass, chance) = estimates(sums, f"loss {place} {key}"), sums[f"mass {place} {key}"]
+            interval = evolve(excess, error=max(excess.error, float(np.sqrt(chance) / mass))).interval
+            return ActionFinding(name, float(mass / weight), promised.value, promised.value + excess.value, interval)
+
+        by_action = [among(*each) for each in enumerate(self.bins[place].names) if f"mass {place} {each[0]}" in sums]
+        overall, constants = among("all", ""), sums[f"constants {place}"] / weight
+        realised = overall.realised
         regret = realised - min(constants.min(), sums[f"rivals {place}"].min() / weight)
         return LossFinding(
             name=loss.name,
-            promised=promised.value,
+            promised=overall.promised,
             realised=realised,
-            interval=excess.interval,
+            interval=overall.interval,
             best_constant=float(constants.min()),
             best_constant_action=_shown(loss.actions[int(constants.argmin())]),
             regret=float(regret) if regret > 1e-9 * abs(realised) else 0.0,
             by_action=tuple(by_action),
-            depends_on_tails=bool(abs(sums[f"tails {place}"] / weight) > _TAIL_SHARE * abs(promised.value)),
+            depends_on_tails=bool(abs(sums[f"tails {place}"] / weight) > _TAIL_SHARE * abs(overall.promised)),
         )
 
 
@@ -150,6 +150,20 @@ def _best(forecast: Forecast, losses: Sequence[Loss]) -> Array:
         for place, loss in enumerate(losses):
             found[place][:, rows] = deciding.best(ready, loss.take(rows)).T
     return found
+
+
+def _variances(loss: Loss, cases: Cases, chosen: Array, promised: Array) -> Array:
+    """For classes, the variance that the forecast gives each row's loss: (n,).
+
+    A rare class may not occur at all, and then the realised losses alone understate the noise.
+    """
+    if cases.forecast.domain.kind != "class":
+        return np.zeros(len(cases))
+    squared = evolve(loss, function=lambda y, **per_row: np.square(np.asarray(loss.function(y, **per_row), float)))
+    second = cases.forecast._gather(
+        (len(loss.actions),), lambda part, rows: deciding.expected(part, squared.take(rows))
+    )
+    return np.asarray(np.maximum(second[np.arange(len(cases)), chosen.astype(np.intp)] - promised**2, 0))
 
 
 def _realised(loss: Loss, table: Array, cases: Cases, chosen: Array) -> Array:

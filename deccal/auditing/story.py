@@ -130,12 +130,11 @@ def _number_events(cases: Cases, atoms: Atoms, old: slice, names: Sequence[str])
     for axis, name in enumerate(names[:_DIMENSIONS]):
         values, seen = atoms.outcomes()[..., axis], cases.outcomes[:, axis]
         for mark in _round_marks(seen[old], np.r_[0.01, np.arange(1, 20) / 20, 0.99]):
-            yield (
-                f"{name} passed {_number(mark)}",
-                (atoms.weights * (values > mark)).sum(axis=1),
-                seen > mark,
-                True,
-            )
+            above = (atoms.weights * (values > mark)).sum(axis=1)
+            if np.mean(seen[old] > mark) <= 0.5:  # the rarer side reads better
+                yield f"{name} passed {_number(mark)}", above, seen > mark, True
+            else:
+                yield f"{name} was at most {_number(mark)}", 1 - above, seen <= mark, True
         low, middle, high = quantiles(values, atoms.weights, np.array([[0.1, 0.5, 0.9]])).T[..., None]
         for words, bottom, top in (
             ("passed its median forecast", -np.inf, middle),

@@ -12,6 +12,7 @@ from deccal.auditing.reliability import reliability_of, reliability_sums
 from deccal.auditing.split import Split
 from deccal.auditing.story import tell
 from deccal.base.arrays import Array, State
+from deccal.base.errors import warn
 from deccal.engine.cases import Cases
 from deccal.engine.uncertainty import Buckets, estimates
 from deccal.report.findings import Report
@@ -52,6 +53,10 @@ class Tally:
         # Otherwise simulation can only raise a p-value, so a large one needs none.
         simulate = measured_rows == len(measured) and (domain.kind == "class" or gap.p_value < 0.2)
         p_value, detectable = tested(gap, self.probe.chance_gaps(measured, rng) if simulate else None, exact)
+        if not gap.freedom:
+            warn("The measured rows are all of one group or one time, so no gap can be told from chance. Give more.")
+        if not gap.error:  # no row was off; a fault on fewer than 1.6 rows in n is missed one time in five
+            detectable = max(detectable, 1.6 * float(np.abs(self.probe.witness.loss).max() or 1) / measured_rows)
         return Report(
             gap=gap.value,
             interval=gap.interval,

@@ -27,6 +27,7 @@ from deccal.values.support import Support, piles_at_zero
 
 FEWEST_ROWS = 30
 _SAMPLE_ROWS, _SAMPLE_CELLS = 30_000, 10**7
+_STARTED_ATOMS = 128  # a start may turn one point into about this many
 _PROBES = 256
 _REASONS: dict[Stop, str] = {
     "held-out": "Further rounds did not improve the held-out score.",
@@ -43,7 +44,8 @@ _REASONS: dict[Stop, str] = {
 
 def sample_of(rows: Rows[Cases], rng: Generator) -> Cases:
     """The bounded sample from which starts, embeddings and held-out choices are made."""
-    width = drawn(rows, 1, rng).forecast._all_atoms().values[0].size
+    _, atoms, dimensions = drawn(rows, 1, rng).forecast._all_atoms().values.shape
+    width = max(atoms, _STARTED_ATOMS) * dimensions
     return drawn(rows, min(_SAMPLE_ROWS, max(2000, _SAMPLE_CELLS // width)), rng)
 
 

@@ -75,7 +75,10 @@ class HeldOut:
         return int((means <= means.min() + 1e-9 * abs(means.min())).argmax())
 
     def gain(self, before: Array, after: Array) -> Estimate:
-        return estimate(self.cases.take(self.tested), before - after)
+        """With its paired standard error. One held-out time shows no serial dependence, so its rows are taken alone."""
+        cases = self.cases.take(self.tested)
+        found = estimate(cases, before - after)
+        return found if found.freedom else estimate(evolve(cases, time=None), before - after)
 
 
 def folds_of(cases: Cases, rng: Generator) -> list[Fold]:

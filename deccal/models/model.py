@@ -216,10 +216,11 @@ class Model:
             slack = _REACH_SLACK * (high - low) + 1e-9 * np.abs(high)
             if (outside := ((means < low - slack) | (means > high + slack)).any(axis=1)).any():
                 row = first(outside)
+                ranges = ", ".join(f"{a:.6g} to {b:.6g}" for a, b in zip(low[row][:4], high[row][:4], strict=True))
                 warn(
                     f"{counted(int(outside.sum()), 'forecast')} of {len(means):,} fell outside the calibration range "
-                    f"({np.round(low[row], 4).squeeze()} to {np.round(high[row], 4).squeeze()}), the first in row "
-                    f"{row}. The model extrapolates there; calibrate on such rows when you can.",
+                    f"({ranges}), the first in row {row}. The model extrapolates there; "
+                    "calibrate on such rows when you can.",
                     row,
                 )
 

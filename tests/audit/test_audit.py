@@ -138,3 +138,10 @@ def test_by_finds_the_one_bad_series_in_one_unit(rng):
 
 def test_holm_by_hand():
     assert holm([0.01, 0.04, 0.03, 0.5]) == pytest.approx([0.04, 0.09, 0.09, 0.5])
+
+
+def test_a_rare_class_that_never_occurs_is_within_a_losss_interval():
+    loss = deccal.Loss.from_matrix([[0, 10], [1, 1]], ["wait", "act"])
+    (found,) = deccal.audit(deccal.Probabilities(np.full(100, 0.01)), np.zeros(100), loss).losses
+    assert (found.promised, found.realised) == (pytest.approx(0.1), pytest.approx(0))
+    assert found.interval[1] == pytest.approx(-0.1 + scipy.stats.t.ppf(0.975, 99) * np.sqrt(100 * 0.01 * 0.99 / 100))

@@ -217,3 +217,9 @@ def test_rows_beyond_the_sample_are_used_and_nothing_is_n_by_n(rng):
     assert peak < n * n / 20  # an n × n array of bytes would be twenty times this
     assert (model.summary.rows, model.summary.rounds, model.summary.stop) == (n, 3, "max")
     assert np.abs(calibrated - true).mean() < 0.8 * np.abs(given - true).mean()
+
+
+def test_two_distinct_times_are_enough_to_learn_from(rng):
+    forecast, outcomes = biased_points(rng, 400)
+    model = deccal.calibrate(deccal.Point(forecast), outcomes, time=np.repeat([2023, 2024], 200), config=QUICK)
+    assert model.summary.changed

@@ -10,6 +10,7 @@ from deccal_builtins.starts.frames import Frame, fit_frame, frame_of
 
 _KNOTS = (1, 2, 4, 8, 16, 32)
 _GRID = 128
+_NEIGHBOURS, _NEIGHBOUR_CELLS = 150, 10_000
 
 
 @frozen
@@ -26,7 +27,7 @@ class Local:
     knots: int | None = field(default=None, validator=validators.optional([validators.ge(1), validators.le(1000)]))
     """For numbers. 1 pools all rows."""
     neighbours: int | None = field(default=None, validator=validators.optional(validators.ge(1)))
-    """For vectors: 150 unless given."""
+    """For vectors: 150 unless given, and at most 10,000 / d, to bound the memory."""
 
     def traits(self) -> frozenset[Trait]:
         return frozenset({"number", "vector"})
@@ -43,7 +44,7 @@ class Local:
     def candidates(self) -> Sequence["Local"]:
         sizes = [self]
         if self.knots is None and self.neighbours is None:
-            sizes = [*(evolve(self, knots=knots) for knots in _KNOTS), evolve(self, neighbours=150)]
+            sizes = [*(evolve(self, knots=knots) for knots in _KNOTS), evolve(self, neighbours=_NEIGHBOURS)]
         return [
             evolve(each, frame=frame) for frame in ([self.frame] if self.frame else get_args(Frame)) for each in sizes
         ]
@@ -67,7 +68,7 @@ class Local:
         means, spreads = self._summaries(forecast)
         centre, scale = frame_of(self.frame or "shift", state, means, spreads)
         if forecast.kind == "vector":
-            return Atoms("vector", *_nearest(state, means, self.neighbours or 150), centre, scale)
+            return Atoms("vector", *_nearest(state, means, self.neighbours or _NEIGHBOURS), centre, scale)
         likeness = hats(np.interp(means[:, 0], state["marks"], state["ranks"]), state["knots"])
         return Atoms("number", state["grid"][None, :, None], likeness @ state["masses"], centre, scale)
 
@@ -103,7 +104,7 @@ def _histograms(means: Array, past: Array, weights: Array, count: int) -> State:
 def _nearest(state: State, means: Array, count: int) -> tuple[Array, Array]:
     from scipy.spatial import KDTree
 
-    ranks = list(range(1, min(count, len(state["past"])) + 1))
+    ranks = list(range(1, min(count, len(state["past"]), max(4, _NEIGHBOUR_CELLS // means.shape[1])) + 1))
     _, found = KDTree(state["means"] / state["unit"]).query(means / state["unit"], ranks)
     weights = state["weights"][found]
     return state["past"][found], weights / weights.sum(axis=1, keepdims=True)
