@@ -1,0 +1,58 @@
+site_name: deccal
+site_description: Decision calibration for any loss
+strict: true
+theme:
+  name: material
+  font: false
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [., plugins]
+          options:
+            docstring_style: google
+            show_root_heading: true
+            show_source: false
+            members_order: source
+            filters: ["!^_"]
+            heading_level: 3
+markdown_extensions:
+  - pymdownx.superfences
+  - pymdownx.snippets
+  - toc:
+      permalink: true
+validation:
+  omitted_files: warn
+  anchors: warn
+nav:
+  - index.md
+  - tutorial.md
+  - Guides:
+      - guide-planner.md
+      - guide-classifier.md
+      - guide-researcher.md
+      - plugin-tutorial.md
+      - scikit-learn.md
+      - scale.md
+  - How it works:
+      - concepts.md
+      - guarantees.md
+      - audit.md
+      - choosing.md
+      - paper.md
+      - architecture.md
+  - Evidence:
+      - results.md
+      - experiments.md
+  - Reference:
+      - inputs.md
+      - commands.md
+      - config.md
+      - losses.md
+      - reports.md
+      - kernels.md
+      - auditors.md
+      - protocols.md
+      - model-format.md
+      - reference.md
