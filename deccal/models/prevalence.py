@@ -1,6 +1,6 @@
 """A changed class mix, on the assumption that each class's forecasts look as they did."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Literal
 
 import numpy as np
@@ -34,12 +34,18 @@ def stated_mix(prevalence: Mapping[object, float] | Literal["estimate"], domain:
 
 def estimated_mix(calibrated: Array, mix: Array) -> Array:
     """The mix that makes (n, K) probabilities, calibrated under `mix`, most likely: by EM."""
-    ratios, shares = calibrated / mix, mix
-    for _ in range(_STEPS if len(ratios) else 0):
-        previous, shares = shares, shares * (ratios.T @ (1 / (ratios @ shares))) / len(ratios)
+    return estimated_mix_in_blocks(lambda: [calibrated], mix)
+
+
+def estimated_mix_in_blocks(blocks: Callable[[], Iterable[Array]], mix: Array) -> Array:
+    """`estimated_mix`, for rows that are read anew at each step."""
+    rows, shares = sum(map(len, blocks())), mix
+    for _ in range(_STEPS if rows else 0):
+        odds = shares / mix
+        previous, shares = shares, odds * sum(block.T @ (1 / (block @ odds)) for block in blocks()) / rows
         if np.abs(shares - previous).max() < 1e-7:
             break
     else:
-        if len(ratios):
+        if rows:
             warn("The estimated class mix had not settled: these forecasts say little about it. State it instead.")
     return np.asarray(np.maximum(shares, 1e-12))
