@@ -83,17 +83,22 @@ def extract(table: Table, columns: Columns, outcomes_from: Table | None = None) 
     return _with_design(attrs.evolve(data, outcomes=outcomes), names, used)
 
 
-def extract_forecasts(table: Table, columns: Columns) -> Dataset:
-    """Forecasts alone, to predict or decide. The outcome, weight, time and group may be absent."""
+def extract_forecasts(table: Table, columns: Columns, labels: Sequence[str] = ()) -> Dataset:
+    """Forecasts alone, to predict or decide. The outcome, weight, time and group may be absent.
+
+    `labels` are the classes to expect, where `columns` has not settled them.
+    """
     table, columns, wide = _one_row_each(table, columns)
-    return _forecasts(table, Names(table.name, table.header), columns, wide, [])
+    return _forecasts(table, Names(table.name, table.header), columns, wide, labels)
 
 
-def stream_forecasts(source: Source, columns: Columns, rows: int | None = None) -> Iterator[Dataset]:
+def stream_forecasts(
+    source: Source, columns: Columns, rows: int | None = None, labels: Sequence[str] = ()
+) -> Iterator[Dataset]:
     """`extract_forecasts` on each batch. A long table is one batch, as its rows may be in any order."""
     is_long = long_column(Names(source.name, source.header), columns) is not None
     for table in [source.read()] if is_long else source.batches(rows):
-        data = extract_forecasts(table, columns)
+        data = extract_forecasts(table, columns, labels)
         columns = data.columns
         yield data
 

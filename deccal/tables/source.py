@@ -35,6 +35,10 @@ class Source:
     _batches: _Batches
     _conventions: Conventions
 
+    def batch_rows(self, added: int) -> int:
+        """How many rows to read at a time, if each is to get `added` more columns."""
+        return _batch_rows(self.header, added)
+
     def batches(self, rows: int | None = None) -> Iterator[Table]:
         """The rows in order, in at least one batch."""
         for frame, lines in self._batches(rows or _batch_rows(self.header)):
@@ -68,8 +72,8 @@ def read_table(path: PathLike, options: ReadOptions | None = None) -> Table:
         return source.read()
 
 
-def _batch_rows(header: tuple[str, ...]) -> int:
-    return max(1, min(_BATCH_ROWS, _BATCH_CELLS // max(1, len(header))))
+def _batch_rows(header: tuple[str, ...], added: int = 0) -> int:
+    return max(1, min(_BATCH_ROWS, _BATCH_CELLS // max(1, len(header) + added)))
 
 
 def _scan_rows(header: tuple[str, ...]) -> int:

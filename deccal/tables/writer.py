@@ -45,6 +45,15 @@ def _is_same_file(given: PathLike, output: Path) -> bool:
         return False
 
 
+def require_table_name(path: PathLike) -> str:
+    """The suffix that gives the format of a table to be written."""
+    name = Path(path).name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix not in ("", ".csv", ".txt", *_TABBED) and not name.endswith(_PARQUET):
+        raise InputError(f"Cannot write {path}: name it .csv, .tsv, .csv.gz, .tsv.gz or .parquet.")
+    return suffix
+
+
 def write_table(path: PathLike, parts: Iterable[Part], inputs: Iterable[PathLike | None] = ()) -> int:
     """Write each batch's own columns and then its new ones, and return the number of rows.
 
@@ -52,10 +61,7 @@ def write_table(path: PathLike, parts: Iterable[Part], inputs: Iterable[PathLike
     as missing. A file is replaced only once every batch has been written.
     """
     refuse_overwrite(path, inputs)
-    name = Path(path).name.lower()
-    suffix = Path(name.removesuffix(".gz")).suffix
-    if suffix not in ("", ".csv", ".txt", *_TABBED) and not name.endswith(_PARQUET):
-        raise InputError(f"Cannot write {path}: name it .csv, .tsv, .csv.gz, .tsv.gz or .parquet.")
+    name, suffix = Path(path).name.lower(), require_table_name(path)
     tables = (_extended(table, added) for table, added in parts)
     if os.fspath(path) == "-":
         sys.stdout.flush()

@@ -1,0 +1,76 @@
+"""The commands, and how each way of ending becomes a message and an exit status."""
+
+import os
+from collections.abc import Sequence
+from importlib import metadata
+from typing import Annotated
+
+import typer
+
+from deccal.base.errors import DeccalError
+from deccal.cli import INTERRUPTED, PIPE_CLOSED, console
+from deccal.cli.audit import GapTooLarge, audit
+from deccal.cli.decide import decide
+from deccal.cli.demo import demo
+from deccal.cli.fit import fit
+from deccal.cli.flags import with_groups
+from deccal.cli.notices import showing_warnings
+from deccal.cli.plugins import plugins
+from deccal.cli.predict import predict
+
+GAP_TOO_LARGE, BAD_INPUT, BUG = 1, 2, 3
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="rich",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (demo, audit, fit, predict, decide, plugins):
+    app.command()(with_groups(_command))
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        console.write(f"deccal {metadata.version('deccal')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Audit a forecast, repair it, and decide with it, for any loss. Begin with: deccal demo"""
+
+
+def run(arguments: Sequence[str] | None) -> int:
+    """Run one command and return its exit status. None stands for the process's own arguments."""
+    try:
+        with showing_warnings():
+            app(args=arguments, prog_name="deccal")
+    except SystemExit as end:
+        # typer and rich answer a closed pipe with 1, which would read as a failed audit.
+        return PIPE_CLOSED if end.code == 1 else end.code if isinstance(end.code, int) else 0
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except GapTooLarge as failure:
+        return _ended(GAP_TOO_LARGE, str(failure), "Failed")
+    except DeccalError as error:
+        return _ended(BAD_INPUT, str(error))
+    except MemoryError:
+        return _ended(BAD_INPUT, "Out of memory. Use fewer rows or columns, or a machine with more memory.")
+    except OSError as error:
+        return _ended(BAD_INPUT, f"Cannot read or write {error.filename or 'a file'}: {error.strerror or error}.")
+    except Exception as error:
+        if os.environ.get("DECCAL_TRACEBACK"):
+            raise
+        return _ended(BUG, f"{error!r}. This is a bug in deccal or a plugin. Set DECCAL_TRACEBACK=1 to see where.")
+    return 0
+
+
+def _ended(status: int, message: str, label: str = "Error") -> int:
+    console.say(message, label, "bold red")
+    return status

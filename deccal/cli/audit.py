@@ -1,0 +1,84 @@
+"""deccal audit."""
+
+import math
+from functools import partial
+from typing import Annotated
+
+from typer import Option
+
+from deccal.assembly.registry import Registry
+from deccal.auditing.audit import audit as audit_forecast
+from deccal.base.errors import InputError
+from deccal.cli import console
+from deccal.cli.flags import LOSS_HELP, ConfigFlags, ForecastFlags, HistoryFlags, Json, Prevalence, ReadFlags, TablePath
+from deccal.cli.losses import parse_loss
+from deccal.cli.notices import located
+from deccal.cli.outputs import require_writable
+from deccal.cli.roles import read_history, roles_of
+from deccal.cli.settings import config_of, mix_of, require_sound
+from deccal.models.model import load
+from deccal.report.findings import Report
+from deccal.report.terminal import render
+from deccal.tables.bridge import forecast_of, keywords_of
+
+
+class GapTooLarge(Exception):
+    """The audit ran, and its gap is above --fail-above."""
+
+
+def audit(
+    table: TablePath,
+    *,
+    model_path: Annotated[
+        str | None, Option("--model", metavar="MODEL", help="Audit before and after this model's repair.")
+    ] = None,
+    loss: Annotated[list[str] | None, Option("--loss", metavar="SPEC", help=f"{LOSS_HELP} Repeatable.")] = None,
+    as_json: Json = False,
+    page: Annotated[str | None, Option("--report", metavar="FILE", help="Also write an HTML report.")] = None,
+    fail_above: Annotated[
+        float | None, Option("--fail-above", metavar="GAP", help="Exit with status 1 if the gap is larger.")
+    ] = None,
+    prevalence: Prevalence = None,
+    forecast: ForecastFlags,
+    history: HistoryFlags,
+    configuration: ConfigFlags,
+    reading: ReadFlags,
+) -> None:
+    """Find whom a forecast misleads most, and by how much."""
+    if fail_above is not None and math.isnan(fail_above):
+        raise InputError("--fail-above takes a gap, such as 0.01.")
+    registry, config = Registry(), config_of(configuration)
+    model = None if model_path is None else load(model_path, registry=registry)
+    columns, mix = roles_of(forecast, history, model), mix_of(prevalence, model)
+    if model is None:
+        require_sound(config, columns, registry, patching=False)
+    else:
+        model._audit_assembly(config, registry)
+    specs = [parse_loss(each, registry, reading.side_options()) for each in loss or ()]
+    if page is not None:
+        inputs = [table, model_path, history.outcomes_from, configuration.config, *(each.file for each in specs)]
+        require_writable(page, inputs)
+
+    run = audit_forecast if model is None else partial(model.audit, prevalence=mix)
+    with console.progress("reading the table") as step:
+        data = read_history(table, columns, history, reading)
+        with located(data):
+            raw, losses = forecast_of(data), [each.bound(data) for each in specs]
+            report = run(
+                raw, data.outcomes, losses, **keywords_of(data), config=config, registry=registry, progress=step
+            )
+    present(report, as_json, page, fail_above)
+
+
+def present(report: Report, as_json: bool, page: str | None, fail_above: float | None) -> None:
+    if page is not None:  # first, so that a closed pipe does not lose it
+        with console.progress("drawing the report"):
+            report.to_html(page)
+    if as_json:
+        console.write(report.to_json())
+    else:
+        console.show(render(report))
+    if page is not None:
+        console.say(f"Wrote the report to {page}.")
+    if fail_above is not None and report.gap > fail_above:
+        raise GapTooLarge(f"The gap, {report.gap:.4g}, is above {fail_above:g}.")

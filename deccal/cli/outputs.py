@@ -1,0 +1,31 @@
+"""Refusing an output before the work that would fill it."""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from deccal.base.errors import InputError
+from deccal.tables import refuse_overwrite
+from deccal.tables.writer import require_table_name
+
+
+def require_writable(path: str, inputs: Iterable[str | None] = ()) -> None:
+    if path == "-":
+        raise InputError("A model or a report cannot go to standard output. Name a file.")
+    refuse_overwrite(path, inputs)
+    try:
+        if Path(path).is_dir() or path.endswith(("/", os.sep)):
+            raise InputError(f"The output {path!r} is a folder. Name a file.")
+        if Path(path).is_file() or not Path(path).exists():  # a device or a pipe is written as it is
+            tempfile.TemporaryFile(dir=Path(path).resolve().parent).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror or error}. Choose a file in a folder that exists and is writable."
+        ) from error
+
+
+def require_table_output(path: str, inputs: Iterable[str | None]) -> None:
+    if path != "-":
+        require_writable(path, inputs)
+        require_table_name(path)
