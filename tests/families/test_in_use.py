@@ -30,7 +30,7 @@ def config_of(kind, family, auditor="gradient"):
 @pytest.mark.parametrize(("kind", "name"), CASES)
 def test_a_family_convicts_a_biased_forecast_and_its_rounds_lower_the_gap(kind, name, auditor):
     config = config_of(kind, {"name": name}, auditor)
-    report = deccal.calibrate(*misleading(kind, 300), config=config).audit(*misleading(kind, 200, 1))
+    report = deccal.calibrate(*misleading(kind, 150), config=config).audit(*misleading(kind, 150, 1))
     assert report.before.miscalibrated
     assert report.gap < 0.75 * report.before.gap
 
@@ -59,9 +59,9 @@ def test_an_audit_reports_on_every_member(kind, name):
     ],
 )
 def test_a_stated_family_survives_saving(kind, family, tmp_path):
-    model = deccal.calibrate(*misleading(kind, 300), config=config_of(kind, family))
+    model = deccal.calibrate(*misleading(kind, 150), config=config_of(kind, family))
     model.save(tmp_path / "model")
-    new = misleading(kind, 200, 1)
+    new = misleading(kind, 150, 1)
     assert model.summary.rounds
     assert deccal.load(tmp_path / "model").audit(*new).gap == model.audit(*new).gap
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 TOLERANCE = 1e-6  # of the sum of the groups' own gaps
 _TRIED_RULES, _FIRST_PLANES = 512, 128
+_LISTED = 2**14
 
 
 @frozen(eq=False)
@@ -45,19 +46,37 @@ class Program:
         if not total:
             return Solution(start, 0.0, 0.0, True)
         sides = [evolve(self, errors=sign * self.errors / total) for sign in (1, -1)]
-        rules = np.concatenate([start[None], self._voronoi(rng)])
+        bounds, fits = zip(*(side._unconstrained() for side in sides), strict=True)
+        rules = np.concatenate([start[None], self._decisive(np.concatenate([*fits, self._voronoi(rng)]))])
         rules = rules[np.sort(np.unique([self._cells(each) for each in rules], axis=0, return_index=True)[1])]
         gaps = np.array([[side._gap(weights) for weights in rules] for side in sides])
         weights, gap, bound = rules[gaps.max(axis=0).argmax()], float(gaps.max()), 0.0
-        for done, (side, own) in enumerate(zip(sides, gaps, strict=True)):
+        for done, (side, own, loose) in enumerate(zip(sides, gaps, bounds, strict=True)):
             until = time.monotonic() + (deadline - time.monotonic()) / (2 - done)
-            weights, gap, own_bound = side._improve(weights, gap, rules[np.argsort(-own)], until)
-            bound = max(bound, own_bound, gap)
+            weights, gap, tight = side._improve(weights, gap, loose, rules[np.argsort(-own)], until)
+            bound = max(bound, tight, gap)
         return Solution(weights, gap * total, bound * total, bound <= gap + TOLERANCE)
 
-    def _improve(self, weights: Array, gap: float, tried: Array, until: float) -> tuple[Array, float, float]:
-        """For gaps of this sign: the best weights, their gap, and a bound."""
-        bound = float(self._support(self.errors).sum())  # as if each group had an action of its own
+    def _unconstrained(self) -> tuple[float, Array]:
+        """A bound over all ways to give groups actions, and a rule fitted to the best, if they can be listed.
+
+        With as many features as groups any way is a best response, and this spares the solver its worst case.
+        """
+        (groups, q), actions = self.features.shape, self.family.actions
+        if max(actions, 2) ** (groups - 1) > _LISTED:  # as if each group had an action of its own
+            return float(self._support(self.errors).sum()), np.zeros((0, actions, q + 1))
+        bits = 2 ** np.arange(groups)
+        of_subset = self._support((np.arange(2**groups)[:, None] // bits % 2) @ self.errors)
+        ways = np.arange(actions ** (groups - 1))[:, None] // actions ** np.arange(groups) % actions
+        cells = ways[:, None] == np.arange(actions)[:, None]
+        gaps = of_subset[cells @ bits].sum(axis=1)
+        fit = np.linalg.lstsq(np.c_[self.features, np.ones(groups)], -1.0 * cells[gaps.argmax()].T, rcond=None)
+        return float(gaps.max()), fit[0].T[None]
+
+    def _improve(
+        self, weights: Array, gap: float, bound: float, tried: Array, until: float
+    ) -> tuple[Array, float, float]:
+        """For gaps of this sign: better weights, their gap, and a tighter bound."""
         cells = np.concatenate([self._cells(each) for each in tried])
         cells = cells[np.sort(np.unique(cells, axis=0, return_index=True)[1])][:_FIRST_PLANES]
         while bound > gap + TOLERANCE and time.monotonic() < until:
@@ -136,11 +155,15 @@ class Program:
         points[1::2] += 0.3 * rng.standard_normal((_TRIED_RULES // 2, actions, q))
         rules = np.concatenate([-2 * points, (points**2).sum(axis=-1, keepdims=True)], axis=-1)
         rules[..., -1] += picks[:, :actions] >= groups  # spare actions must not tie with the others
-        if actions == 1:
-            return np.asarray(rules)
-        # Two near-duplicates among the points would be told apart by rounding.
-        lowest = np.sort(rules @ np.c_[self.features, np.ones(groups)].T, axis=1)
-        return np.asarray(rules[(lowest[:, 1] - lowest[:, 0]).min(axis=1) > self.margin])
+        return np.asarray(rules)
+
+    def _decisive(self, rules: Array) -> Array:
+        """The rules that keep the margin once scaled into the box. Others may tell groups apart by rounding."""
+        if self.family.actions == 1:
+            return rules
+        lowest = np.sort(rules @ np.c_[self.features, np.ones(len(self.features))].T, axis=1)
+        sizes = np.ptp(rules, axis=1).max(axis=1) / 2
+        return np.asarray(rules[(lowest[:, 1] - lowest[:, 0]).min(axis=1) > self.margin * sizes])
 
     def _cells(self, weights: Array) -> Array:
         """Which groups take each action, by a real argmin: (actions, groups) of 0 and 1."""

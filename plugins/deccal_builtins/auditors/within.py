@@ -99,7 +99,9 @@ def policies_within(
     # The first starts divide the rows at their mean, which is mostly best. Further ones divide them at a row.
     pivots = ground.view[rng.integers(len(sample), size=len(starts))]
     pivots[: 3 * _DRAWS] = shares @ ground.view
-    starts = _levelled(starts, pivots, ground, free)
+    # With one direction to act on, an exact tie would make the actions the same, and leave no slope.
+    slack = 1 / rule.beta if isinstance(rule, Smooth) and not free else 0.0
+    starts = _levelled(starts, pivots, slack, ground, free)
     gaps, _ = ground.gaps(choices_of(rule, ground.expected(starts)))
     order = np.argsort(-np.round(gaps / (TIE * gaps.max() or 1)), kind="stable")
     best = _climb(ground, starts[order[:restarts]], rule, size, steps)
@@ -124,13 +126,14 @@ def _starts(ground: _Ground, centred: Array, count: int, rng: Generator) -> Arra
     return np.concatenate([loss, rest], axis=-1)
 
 
-def _levelled(policy: Array, pivots: Array, ground: _Ground, free: bool) -> Array:
-    """Make each policy's actions tie at its pivot, (count, v), lest one of them win on every row."""
+def _levelled(policy: Array, pivots: Array, slack: float, ground: _Ground, free: bool) -> Array:
+    """Make each policy's actions tie within `slack` at its pivot, (count, v), lest one win on every row."""
     along = np.eye(1, pivots.shape[1], pivots.shape[1] - 1) if free else pivots
     along = along / ((along * pivots).sum(axis=1, keepdims=True) + 1e-300)
     for _ in range(1 if free else 5):
         lead = policy @ pivots[..., None]
-        policy = policy - (lead - lead.mean(axis=1, keepdims=True)) * along[:, None]
+        lead -= lead.mean(axis=1, keepdims=True)
+        policy = policy - (lead - lead.clip(-slack, slack)) * along[:, None]
         if not free:
             policy = ground.asked("project", policy)
     return policy
