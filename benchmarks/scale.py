@@ -32,6 +32,7 @@ CLUSTER_CONFIG = {"rounds": {"max": 2}, "feature_map": {"knots": 64}}
 MEMBERS = [f"member_{number}" for number in range(8)]
 LOSS = "newsvendor:under=4,over=1"
 FILE_ROWS = 250_000
+FILE_KNOTS = 16  # a small model, so that ten million rows pass quickly
 MIB = 2**20
 
 
@@ -103,6 +104,7 @@ def write_file(folder, path):
 def fit_for_files(folder, model):
     table(10_000, 0).write_parquet(f"{folder}/past.parquet")
     options = ["--outcome", "demand", "--samples", "member_*", "--set", "rounds.max=1", "-o", model]
+    options += ["--set", f"feature_map.knots={FILE_KNOTS}"]
     command("fit", f"{folder}/past.parquet", *options)
     return {"rounds": deccal.load(model).summary.rounds}
 
@@ -282,7 +284,7 @@ def files_part(folder, quick):
                 found = command(job, model, source, *options, "-o", output)
                 results.setdefault(f"`deccal {job}`, {suffix}", {})[rows] = found
                 output.unlink()
-    show_growth(f"From file to file, with a model that kept {rounds} round:", "Rows", results)
+    show_growth(f"From file to file, with a model of {FILE_KNOTS} knots and {rounds} round:", "Rows", results)
 
 
 PARTS = {

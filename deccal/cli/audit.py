@@ -10,6 +10,7 @@ from deccal.assembly.registry import Registry
 from deccal.auditing.audit import audit as audit_forecast
 from deccal.base.errors import InputError
 from deccal.cli import console
+from deccal.cli.cluster import Scheduler, cluster_for
 from deccal.cli.flags import LOSS_HELP, ConfigFlags, ForecastFlags, HistoryFlags, Json, Prevalence, ReadFlags, TablePath
 from deccal.cli.losses import parse_loss
 from deccal.cli.notices import located
@@ -39,6 +40,7 @@ def audit(
         float | None, Option("--fail-above", metavar="GAP", help="Exit with status 1 if the gap is larger.")
     ] = None,
     prevalence: Prevalence = None,
+    scheduler: Scheduler = None,
     forecast: ForecastFlags,
     history: HistoryFlags,
     configuration: ConfigFlags,
@@ -59,6 +61,9 @@ def audit(
         inputs = [table, model_path, history.outcomes_from, configuration.config, *(each.file for each in specs)]
         require_writable(page, inputs)
 
+    if cluster := cluster_for(table, scheduler, history):
+        present(cluster.audit(columns, specs, model, mix, config, registry), as_json, page, fail_above)
+        return
     run = audit_forecast if model is None else partial(model.audit, prevalence=mix)
     with console.progress("reading the table") as step:
         data = read_history(table, columns, history, reading)

@@ -11,6 +11,7 @@ from typer import Option
 from deccal.assembly.registry import Registry
 from deccal.base.arrays import Array
 from deccal.base.errors import InputError, listed
+from deccal.cli.cluster import Scheduler, cluster_for
 from deccal.cli.flags import LOSS_HELP, ForecastFlags, ModelPath, Prevalence, ReadFlags, TableOutput, TablePath
 from deccal.cli.losses import LossSpec, parse_loss
 from deccal.cli.notices import located, quietly
@@ -33,6 +34,7 @@ def decide(
     output: TableOutput = "-",
     all_actions: Annotated[bool, Option("--all-actions", help="Also add every action's expected loss.")] = False,
     prevalence: Prevalence = None,
+    scheduler: Scheduler = None,
     forecast: ForecastFlags,
     reading: ReadFlags,
 ) -> None:
@@ -45,6 +47,14 @@ def decide(
     registry = Registry()
     spec, model = parse_loss(loss[0], registry, reading.side_options()), load(model_path, registry=registry)
     columns, mix = roles_of(forecast, model=model), mix_of(prevalence, model)
+    if cluster := cluster_for(table, scheduler):
+
+        def settle(data: Dataset, some: Forecast) -> tuple[Callable[[Dataset, Forecast], Results], Loss]:
+            settled = decider_of(spec, all_actions, data, some, some._points)
+            return settled.results, settled.loss
+
+        cluster.write(model, columns, mix, output, settle)
+        return
     require_table_output(output, [model_path, table, spec.file])
     with streamed(table, reading, columns, model, output) as stream:
         decider = decider_of(spec, all_actions, *stream.first(), stream.points)

@@ -6,6 +6,7 @@ from typer import Option
 
 from deccal.assembly.registry import Registry
 from deccal.cli import console
+from deccal.cli.cluster import Scheduler, cluster_for
 from deccal.cli.flags import ConfigFlags, ForecastFlags, HistoryFlags, ReadFlags, TablePath
 from deccal.cli.notices import located
 from deccal.cli.outputs import require_writable
@@ -20,6 +21,7 @@ def fit(
     table: TablePath,
     *,
     output: Annotated[str, Option("--output", "-o", metavar="MODEL", help="Where to save the model.")],
+    scheduler: Scheduler = None,
     forecast: ForecastFlags,
     history: HistoryFlags,
     configuration: ConfigFlags,
@@ -29,13 +31,21 @@ def fit(
     registry, config, columns = Registry(), config_of(configuration), roles_of(forecast, history)
     require_sound(config, columns, registry, patching=True)
     require_writable(output, [table, history.outcomes_from, configuration.config])
-    with console.progress("reading the table") as step:
-        data = read_history(table, columns, history, reading)
-        with located(data):
-            model = calibrate(
-                forecast_of(data), data.outcomes, **keywords_of(data), config=config, registry=registry, progress=step
-            )
-        model = with_columns(model, data.columns)
+    if cluster := cluster_for(table, scheduler, history):
+        model = cluster.fit(columns, config, registry)
+    else:
+        with console.progress("reading the table") as step:
+            data = read_history(table, columns, history, reading)
+            with located(data):
+                model = calibrate(
+                    forecast_of(data),
+                    data.outcomes,
+                    **keywords_of(data),
+                    config=config,
+                    registry=registry,
+                    progress=step,
+                )
+            model = with_columns(model, data.columns)
     model.save(output)
     console.show(render_summary(model.summary, model.summaries))
     console.say(f"Saved the model to {output}.")

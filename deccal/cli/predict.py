@@ -9,6 +9,7 @@ from typer import Option
 
 from deccal.base.arrays import Array
 from deccal.base.errors import InputError, listed
+from deccal.cli.cluster import Scheduler, cluster_for
 from deccal.cli.flags import ForecastFlags, ModelPath, Prevalence, ReadFlags, TableOutput, TablePath
 from deccal.cli.outputs import require_table_output
 from deccal.cli.roles import roles_of
@@ -36,6 +37,7 @@ def predict(
         list[str] | None, Option("--exceed", metavar="X", help="Add the probability of more than X. Repeatable.")
     ] = None,
     prevalence: Prevalence = None,
+    scheduler: Scheduler = None,
     forecast: ForecastFlags,
     reading: ReadFlags,
 ) -> None:
@@ -46,6 +48,9 @@ def predict(
     model = load(model_path)
     wanted = wanted_of(model, levels, mean, exceed)
     columns, mix = roles_of(forecast, model=model), mix_of(prevalence, model)
+    if cluster := cluster_for(table, scheduler):
+        cluster.write(model, columns, mix, output, lambda *_: (wanted.results, None))
+        return
     require_table_output(output, [model_path, table])
     with streamed(table, reading, columns, model, output) as stream:
         stream.with_mix(mix).write(output, wanted.results, wanted.width)

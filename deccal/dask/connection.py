@@ -1,5 +1,6 @@
 """Finding or starting the cluster."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -48,6 +49,7 @@ def _client(given: object, stack: ExitStack) -> Client:
     cluster = LocalCluster(
         host=_LOOPBACK,
         threads_per_worker=1,
+        silence_logs=logging.CRITICAL,  # a task's error is raised here; its worker need not print it too
         dashboard_address=None,
         # Even without a dashboard the scheduler serves HTTP, on a fixed port unless told otherwise.
         scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},

@@ -18,6 +18,7 @@ from deccal.dask.connection import connected
 from deccal.dask.messages import sampled
 from deccal.dask.partitions import Partitions, opened, require_size, surveyed, table_of
 from deccal.dask.rows import pickled
+from deccal.models.model import Model
 from deccal.tables.columns import Columns
 from deccal.tables.dataset import Dataset, extract_forecasts
 
@@ -27,6 +28,7 @@ Added = Callable[[Dataset], pd.DataFrame]
 def extended(
     table: object,
     roles: Columns,
+    model: Model,
     settle: Callable[[Dataset, int], Added],
     output: PathLike | None,
     client: object,
@@ -36,7 +38,7 @@ def extended(
         _require_empty(output)
     with connected(client) as cluster:
         parts = surveyed(table, roles, cluster, outcomes=False)
-        specimen = extract_forecasts(parts.specimen, roles)
+        specimen = extract_forecasts(parts.specimen, roles, [str(label) for label in model.classes or ()])
         with sampled(parts.specimen, sum(parts.sizes)):
             added = settle(specimen, sum(parts.sizes))
             shape = added(specimen).iloc[:0]

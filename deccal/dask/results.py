@@ -53,16 +53,16 @@ def predict(
             names = [f"calibrated_p_{label}" for label in forecast.classes]
             return pd.DataFrame(forecast.probabilities(), columns=names)
         wanted = np.atleast_1d(_LEVELS if levels is None else levels)
-        quantiles = forecast.quantiles(wanted).reshape(len(forecast), -1)
-        names = [f"calibrated_q{float(level):.12g}" for level in wanted]
-        if (dimensions := forecast.domain.dimensions) > 1:
-            outcomes = data.columns.outcome or range(1, dimensions + 1)
-            names = [f"{name}_{outcome}" for name in names for outcome in outcomes]
+        quantiles = np.atleast_3d(forecast.quantiles(wanted)).swapaxes(1, 2).reshape(len(forecast), -1)
+        is_vector = forecast.domain.kind == "vector"
+        outcomes = [f"{name}_" for name in data.columns.outcome or data.names] if is_vector else [""]
+        spelt = [np.format_float_positional(float(level), trim="-") for level in wanted]
+        names = [f"calibrated_{outcome}q{level}" for outcome in outcomes for level in spelt]
         if len(set(names)) < len(names):
             raise InputError(f"A level is given twice in {levels!r}. Give each once.")
         return pd.DataFrame(quantiles, columns=names)
 
-    return extended(table, roles_of(columns, model), lambda *_: added, output, client)
+    return extended(table, roles_of(columns, model), model, lambda *_: added, output, client)
 
 
 def decide(
@@ -86,11 +86,11 @@ def decide(
 
         def added(data: Dataset) -> pd.DataFrame:
             actions, promised = calibrated(model, data, prevalence).decisions(one.take(data.table.lines - 1))
-            return pd.DataFrame({"action": pd.array(actions, _dtype(one)), "expected_loss": promised})
+            return frame_of({"action": actions, "expected_loss": promised}, one)
 
         return added
 
-    return extended(table, roles_of(columns, model), settle, output, client)
+    return extended(table, roles_of(columns, model), model, settle, output, client)
 
 
 def calibrated(model: Model, data: Dataset, prevalence: Mapping[_Class, float] | None) -> Calibrated:
@@ -107,7 +107,10 @@ def calibrated(model: Model, data: Dataset, prevalence: Mapping[_Class, float] |
     return forecast
 
 
-def _dtype(loss: Loss) -> str:
-    """One that can hold a gap, so that all partitions agree."""
+def frame_of(results: Mapping[str, ArrayLike], loss: Loss | None) -> pd.DataFrame:
+    """The actions get a type that can hold a gap, so that all partitions agree."""
+    if loss is None:
+        return pd.DataFrame(results)
     kind = "f" if loss.continuum else as_labels(loss.actions).dtype.kind
-    return {"f": "float64", "i": "Int64", "b": "boolean"}.get(kind, "string")
+    dtype = {"f": "float64", "i": "Int64", "b": "boolean"}.get(kind, "string")
+    return pd.DataFrame({**results, "action": pd.array(results["action"], dtype)})

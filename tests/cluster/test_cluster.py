@@ -218,7 +218,7 @@ def test_a_vector_gets_quantiles_for_each_outcome(client):
     model = deccal.dask.calibrate(cut(table, 100), columns, client=client, config={"rounds": {"max": 0}})
     found = deccal.dask.predict(model, cut(table, 100), client=client).compute(scheduler=client)
     wanted = model.predict(deccal.Point(table[["m1", "m4"]])).quantiles([0.1])
-    np.testing.assert_allclose(found["calibrated_q0.1_z"], wanted[:, 0, 1])
+    np.testing.assert_allclose(found["calibrated_z_q0.1"], wanted[:, 0, 1])
 
 
 def test_a_warning_from_the_specimen_says_so(client, small):

@@ -1,0 +1,66 @@
+"""The commands with --scheduler, against the same commands on one file."""
+
+import json
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+
+from deccal.cli.app import run
+from deccal.cli.cluster import cluster_for
+
+ROLES = ["--point", "forecast", "--outcome", "demand"]
+FIT = [*ROLES, "--set", "rounds.max=1"]
+
+
+@pytest.fixture
+def cluster(client, tmp_path, monkeypatch):
+    """Writes the same rows to `parts` and `whole.parquet`, and gives the flag."""
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    forecast = rng.uniform(20, 80, 600)
+    table = pl.DataFrame({"forecast": forecast, "demand": rng.poisson(1.2 * forecast), "cost": rng.uniform(1, 9, 600)})
+    table.write_parquet("whole.parquet")
+    (tmp_path / "parts").mkdir()
+    table[:250].write_parquet("parts/1.parquet")
+    table[250:].write_parquet("parts/2.parquet")
+    return ["--scheduler", client.scheduler.address]
+
+
+def test_fit_predict_and_decide(cluster):
+    assert run(["fit", "parts", *FIT, "-o", "far.model", *cluster]) == 0
+    assert run(["fit", "whole.parquet", *FIT, "-o", "near.model"]) == 0
+    for command, *options in (["predict", "--mean", "--levels", "0.9"], ["decide", "--loss", "newsvendor:under=@cost"]):
+        assert run([command, "far.model", "parts", *options, "-o", command, *cluster]) == 0
+        assert run([command, "near.model", "whole.parquet", *options, "-o", "near.parquet"]) == 0
+        found, wanted = pl.read_parquet(command), pl.read_parquet("near.parquet")
+        assert found.columns == wanted.columns
+        np.testing.assert_allclose(found.to_numpy(), wanted.to_numpy(), rtol=1e-6)
+
+
+def test_audit(cluster, capsys):
+    assert run(["audit", "parts", *ROLES, "--json", "--fail-above", "0.01", *cluster]) == 1
+    found = json.loads(capsys.readouterr().out)
+    assert run(["audit", "whole.parquet", *ROLES, "--json"]) == 0
+    assert found["gap"] == pytest.approx(json.loads(capsys.readouterr().out)["gap"])
+
+
+def test_only_a_folder_of_parquet_files_asks_for_a_cluster(cluster, tmp_path):
+    (tmp_path / "other").mkdir()
+    assert [bool(cluster_for(each, None)) for each in ("parts", "whole.parquet", "other")] == [True, False, False]
+
+
+def test_what_a_cluster_cannot_do_is_refused(cluster, capsys, monkeypatch):
+    assert run(["fit", "whole.parquet", *FIT, "-o", "model"]) == 0
+    for arguments, message in [
+        (["predict", "model", "parts"], "folder"),
+        (["audit", "parts", *ROLES, "--loss", "newsvendor:under=@cost"], "@COLUMN"),
+        (["audit", "parts", *ROLES, "--outcomes-from", "whole.parquet"], "Join"),
+    ]:
+        assert run([*arguments, *cluster]) == 2
+        assert message in capsys.readouterr().err
+    monkeypatch.delitem(sys.modules, "deccal.dask")
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert run(["audit", "parts", *ROLES]) == 2
+    assert "[dask]" in capsys.readouterr().err
