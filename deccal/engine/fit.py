@@ -106,9 +106,6 @@ class _Work:
         raw = self.held.scores([self.raw.take(fold.test) for fold in self.held.folds])
         rounds = sum(each.rounds for each in walks)
         held, final = (walked, walks[-1].scores) if rounds else (self.held, start)
-        gains = [held.gain(raw[: len(final)], final)]
-        if len(final) < len(start):
-            gains.append(self.held.gain(raw, start))
         summary = evolve(
             self.summary("max" if any(each.rounds == self.assembly.rounds.max for each in walks) else "held-out"),
             start=_described(part),
@@ -116,11 +113,13 @@ class _Work:
             raw_score=held.mean(raw[: len(final)]),
             start_score=held.mean(start[: len(final)]),
             score=held.mean(final),
-            gain_error=gains[0].error,
+            gain_error=held.gain(raw[: len(final)], final).error,
             trials=trials,
             history=tuple(record for each in walks for record in each.history),
         )
-        if any(gain.freedom and gain.value > 2 * gain.error + 1e-9 * self.held.mean(raw) for gain in gains):
+        # The rounds may have been tested on fewer folds than the start, which then has a say of its own.
+        fewer = len(final) < len(start)
+        if held.clearly_better(raw[: len(final)], final) or (fewer and self.held.clearly_better(raw, start)):
             return summary
         history = tuple(evolve(record, kept=False) for record in summary.history)
         return evolve(summary, stop="no-gain", reason=_REASONS["no-gain"], start=None, rounds=0, history=history)

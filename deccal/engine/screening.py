@@ -16,28 +16,27 @@ _NEIGHBOURS = 8
 
 
 def without_wild(rows: Rows[Cases], sample: Cases, rng: Generator) -> tuple[Rows[Cases], Cases]:
-    """Leave out outcomes that stand far apart from all others, and as far from their forecast."""
+    """Leave out rows whose error stands far apart from all others, and whose outcome or forecast does too."""
     if sample.forecast.domain.kind == "class" or len(sample) < 4 * _NEIGHBOURS:
         return rows, sample
     middle = np.median(sample.outcomes, axis=0)
 
     def distances(block: Cases) -> Array:
         means = block.forecast.mean().reshape(block.outcomes.shape)
-        return np.abs([block.outcomes - middle, block.outcomes - means])
+        return np.abs([block.outcomes - means, block.outcomes - middle, means - middle])
 
     fences = np.array([[_fence(column) for column in each.T] for each in distances(sample)])
 
     def wild(block: Cases) -> Mask:
-        if not (np.abs(block.outcomes - middle) > fences[0]).any():
-            return np.zeros(len(block), bool)
-        return any_along(np.asarray((distances(block) > fences[:, None]).all(axis=0)))
+        error, outcome, forecast = distances(block) > fences[:, None]
+        return any_along(error & (outcome | forecast))
 
     strays = rows.update(lambda block: block.take(wild(block)))
     if (found := strays.draw(_MOST_WILD, rng)) is None:
         return rows, sample
-    named = ", ".join(f"row {row} ({y.squeeze()})" for row, y in zip(found.row, found.outcomes, strict=True))
+    named = ", ".join(f"row {row} (outcome {y.squeeze()})" for row, y in zip(found.row, found.outcomes, strict=True))
     warn(
-        f"Left out {counted(count(strays), 'wild outcome')}, far beyond all others: {named}. "
+        f"Left out {counted(count(strays), 'wild row')}, whose outcome or forecast lies far beyond all others: {named}. "
         "Correct the data, or set outcome.keep_wild = true if it is real.",
         int(found.row[0]),
     )
@@ -49,7 +48,7 @@ def _fence(distances: Array) -> float:
     largest = np.sort(distances)[::-1][: _MOST_WILD + _NEIGHBOURS + 1]
     edges = largest[: _MOST_WILD + 1]
     fences = np.maximum(3 * edges, edges + 20 * (edges - largest[_NEIGHBOURS:]))
-    fences[edges == 0] = np.inf
+    fences[largest[_NEIGHBOURS:] == 0] = np.inf  # among so few events, none can be called wild
     broken = np.flatnonzero(edges[:-1] > fences[1:])
     return float(fences[broken[-1] + 1 if len(broken) else 0])
 

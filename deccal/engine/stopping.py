@@ -76,11 +76,10 @@ def walk(
             last_gain = number
         if number - last_gain >= _PATIENCE + last_gain // 5:
             break
-    if best and not stage and (engine.space.expand(best_tested[0].predicted) < -1e-9).any():
-        # Signed weights only approximate a distribution, which is not worth a gain that may be luck.
-        gain = held.gain(rivals[0], rivals[best])
-        if gain.value <= 2 * gain.error:
-            best, best_tested = 0, [trail.test for trail in trails]
+    # Signed weights only approximate a distribution, which is not worth a gain that may be luck.
+    signed = best and not stage and (engine.space.expand(best_tested[0].predicted) < -1e-9).any()
+    if signed and not held.clearly_better(rivals[0], rivals[best]):
+        best, best_tested = 0, [trail.test for trail in trails]
     chains = tuple(tuple(steps[fold] for steps in taken[:best]) for fold in range(len(trails)))
     history = (RoundRecord(stage, gap, held.mean(rivals[at + 1]), at < best) for at, gap in enumerate(gaps))
     return Walk(chains, best_tested, rivals[best], tuple(history))

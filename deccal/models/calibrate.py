@@ -10,9 +10,9 @@ from deccal.base.errors import listed, warn
 from deccal.engine.cases import Cases, by_counts, in_memory, read_cases, rows_of, usable
 from deccal.engine.fit import FEWEST_ROWS, fit, sample_of
 from deccal.engine.fitted import Fitted
+from deccal.engine.heldout import Fold, HeldOut
 from deccal.engine.rows import Rows
 from deccal.engine.stopping import Progress
-from deccal.engine.uncertainty import estimate
 from deccal.forecasts.forecast import Forecast
 from deccal.models.contents import Contents
 from deccal.models.fingerprint import Fingerprint
@@ -86,8 +86,8 @@ def _helps(pooled: Fitted, rows: Rows[Cases]) -> bool:
     sample = sample_of(rows, np.random.default_rng(0))
     raw, unit = sample.forecast._all_atoms(), unit_of(sample.outcomes, sample.weights)
     before, after = (score(each, sample.outcomes, unit) for each in (raw, pooled.predict(raw, sample.context)))
-    gain = estimate(sample, before - after)
-    return bool(pooled.started and gain.freedom and gain.value > 2 * gain.error)
+    everything = Fold(np.zeros(0, np.intp), np.arange(len(sample)))
+    return pooled.summary.changed and HeldOut(sample, [everything], unit).clearly_better(before, after)
 
 
 def _mix(rows: Rows[Cases]) -> Array:

@@ -154,13 +154,23 @@ def test_the_median_follows_a_forecast_out_of_range(rng, start):
     np.testing.assert_allclose(calibrated.quantiles([0.5])[:, 0], [100, 150], atol=5)
 
 
-def test_one_wild_outcome_is_named_and_moves_nothing(rng):
+@pytest.mark.parametrize(("said", "seen"), [(100, 1e9), (1e9, 100)])
+def test_one_wild_row_is_named_and_moves_nothing(rng, said, seen):
     forecast, outcomes = biased_points(rng, 1000)
     clean = deccal.calibrate(deccal.Point(forecast), outcomes, config=QUICK)
     with pytest.warns(deccal.DeccalWarning, match="row 1000 "):
-        spoilt = deccal.calibrate(deccal.Point([*forecast, 100]), [*outcomes, 1e9], config=QUICK)
+        spoilt = deccal.calibrate(deccal.Point([*forecast, said]), [*outcomes, seen], config=QUICK)
     levels, new = [0.01, 0.5, 0.99, 1], deccal.Point(forecast)
     np.testing.assert_array_equal(spoilt.predict(new).quantiles(levels), clean.predict(new).quantiles(levels))
+
+
+def test_a_few_huge_gains_do_not_hide_the_rest(rng):
+    given, _, codes = overconfident(rng, 150)
+    given[0] = np.roll([0, 0.5, 0.5], codes[0])
+    assert deccal.calibrate(deccal.Probabilities(given), codes).summary.changed
+    forecast, outcomes = biased_points(rng, 300)
+    config = {"outcome": {"keep_wild": True}, "rounds": {"max": 0}, "start": {"name": "local", "frame": "absolute"}}
+    assert deccal.calibrate(deccal.Point([*forecast, 1e9]), [*outcomes, 100], config=config).summary.changed
 
 
 def test_a_heavy_tail_is_not_wild(rng):

@@ -8,7 +8,7 @@ from deccal.base.arrays import bracket, hats, knots_of, unit_of, weighted_quanti
 from deccal.protocols import Array, Atoms, Parts, State, Trait
 from deccal_builtins.starts.frames import Frame, fit_frame, frame_of
 
-_KNOTS = (1, 2, 4, 8, 16, 32)
+_KNOTS = (1, 2, 5, 12, 28, 64)
 _GRID = 128
 _NEIGHBOURS, _NEIGHBOUR_CELLS = 150, 10_000
 
