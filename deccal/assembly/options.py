@@ -146,6 +146,10 @@ def _is_open_tuple(hint: object) -> bool:
     return typing.get_origin(hint) is tuple and typing.get_args(hint)[1:] == cast(object, (...,))
 
 
+def _has_origin(origin: object) -> Callable[[object], bool]:
+    return lambda hint: typing.get_origin(hint) is origin
+
+
 @cache
 def _converter() -> cattrs.Converter:
     converter = cattrs.Converter()
@@ -154,8 +158,8 @@ def _converter() -> cattrs.Converter:
     converter.register_structure_hook_func(_is_array, _array)
     converter.register_structure_hook_func(_is_open_tuple, _tuple)
     converter.register_structure_hook_func(_is_union, _union)
-    converter.register_structure_hook_func(lambda hint: typing.get_origin(hint) is typing.Literal, _literal)
-    converter.register_structure_hook_func(lambda hint: typing.get_origin(hint) is Callable, lambda value, _: value)
+    converter.register_structure_hook_func(_has_origin(typing.Literal), _literal)
+    converter.register_structure_hook_func(_has_origin(Callable), lambda value, _: value)
     converter.register_unstructure_hook(np.ndarray, lambda array: array.tolist())
     converter.register_unstructure_hook(np.generic, lambda number: number.item())
     return converter
