@@ -210,6 +210,6 @@ def test_a_search_within_the_family_blames_the_partner_at_fault(fit, kind, base,
 
 
 def test_a_smooth_kernel_repairs_point_forecasts_that_its_patches_push_off_the_ball(biased):
-    config = {"feature_map": Cauchy(), "loss_family": "newsvendor", "start": "as-given", "rounds": {"max": 2}}
+    config = {"feature_map": "gaussian", "loss_family": "newsvendor", "start": "as-given", "rounds": {"max": 2}}
     summary = deccal.calibrate(*biased, config=config | {"patcher": {"step": 1, "ridge": 1e-6}}).summary
     assert summary.score < 0.7 * summary.raw_score

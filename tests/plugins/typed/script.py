@@ -19,8 +19,7 @@ orders = np.arange(20.0)
 
 def shortfall(outcomes: NDArray[np.float64], under: NDArray[np.float64]) -> NDArray[np.float64]:
     short = outcomes[:, None] - orders
-    costs: NDArray[np.float64] = np.maximum(under[:, None] * short, -short)
-    return costs
+    return np.maximum(under[:, None] * short, -short)
 
 
 @frozen
@@ -28,7 +27,7 @@ class Bell(deccal.Kernel):
     width: float = 2.0
 
     def gram(self, a: Array, b: Array) -> Array:
-        return np.exp(-((a[:, None] - b) ** 2).sum(axis=2) / self.width**2)
+        return np.asarray(np.exp(-((a[:, None] - b) ** 2).sum(axis=2) / self.width**2))
 
 
 check_feature_map(Bell(), outcomes=demand)
