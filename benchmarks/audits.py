@@ -134,9 +134,8 @@ def main():
     if "alarms" in arguments.parts:
         rates = table("False alarms", CALIBRATED, arguments.rows, arguments.seeds)
         del rates["AR(0.9) errors"]
-        print(
-            f"\nWithout AR(0.9): {np.mean(list(rates.values())):.1%} over all, {np.max(list(rates.values())):.1%} at most.\n"
-        )
+        rest = np.array(list(rates.values()))
+        print(f"\nWithout AR(0.9): {rest.mean():.1%} over all, {rest.max():.1%} at most.\n")
     if "power" in arguments.parts:
         table("Faults found", FAULTY, [200, 1000, 5000], max(1, arguments.seeds // 8))
 

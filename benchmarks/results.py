@@ -86,9 +86,10 @@ def judged(quantiles, outcomes):
 def crepes_quantiles(forecast, y, past, new, bins):
     known, edges = binning(forecast[past], bins=bins, seed=0)
     system = ConformalPredictiveSystem().fit(y[past] - forecast[past], bins=known)
-    bounds = {"y_min": y[past].min(), "y_max": 10 * y[past].max()}
+    finest = 1.01 / np.unique(known, return_counts=True)[1].min()  # beyond this a bin's quantile is infinite
+    levels = list(100 * LEVELS.clip(finest, 1 - finest))
     return system.predict_percentiles(
-        forecast[new], bins=binning(forecast[new], edges, seed=0), higher_percentiles=list(100 * LEVELS), **bounds
+        forecast[new], bins=binning(forecast[new], edges, seed=0), higher_percentiles=levels, y_min=y[past].min()
     )
 
 

@@ -135,7 +135,11 @@ def with_defaults(layer: Layer, kind: str, context: bool, patching: bool) -> Lay
         *(defaults["context"].get(key, {}) for key in (["always", "fit", kind] if patching else ["always"]) if context),
         {} if preset is None else presets[preset],
     ]
-    return merged(*cast(list[Layer], under), layer)
+    result = merged(*cast(list[Layer], under), layer)
+    auditor = cast(Layer, result["auditor"])
+    if preset is not None and isinstance(name := auditor["name"], str):
+        result["auditor"] = {**cast(Layer, defaults["preset-auditors"].get(name, {})), **auditor}
+    return result
 
 
 def _read(path: Path) -> Layer:

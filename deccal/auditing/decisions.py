@@ -168,7 +168,7 @@ def _variances(loss: Loss, cases: Cases, chosen: Array, promised: Array) -> Arra
 
 def _realised(loss: Loss, table: Array, cases: Cases, chosen: Array) -> Array:
     if loss.continuum:
-        return loss.continuum.cost(cases.outcomes[:, 0], chosen, loss.parameters)
+        return loss.continuum.cost(cases.outcomes.sum(axis=1), chosen, loss.parameters)
     return np.asarray(table[np.arange(len(table)), chosen.astype(np.intp)])
 
 

@@ -42,7 +42,8 @@ def softmax(logits: Array, axis: int = -1) -> Array:
 def weighted_quantiles(values: Array, weights: Array, levels: Array | list[float]) -> Array:
     """Quantiles down the first axis, each a value that occurs: (n, ...) to (len(levels), ...)."""
     if (weights == weights[0]).all():  # a plain sort is several times quicker
-        return np.sort(values, axis=0)[np.ceil(np.multiply(levels, len(values)) - 1e-9).astype(np.intp).clip(1) - 1]
+        ranks = np.ceil(np.multiply(levels, len(values)) - 1e-9).astype(np.intp).clip(1) - 1
+        return np.asarray(np.sort(values, axis=0)[ranks])
     return np.asarray(np.quantile(values, levels, axis=0, weights=weights, method="inverted_cdf"))
 
 

@@ -40,7 +40,7 @@ class HeldOut:
     def enough(self) -> "HeldOut":
         """The first few folds, if they hold out enough rows by themselves."""
         sizes = np.cumsum([len(fold.test) for fold in self.folds])
-        return evolve(self, folds=self.folds[: np.searchsorted(sizes, _ENOUGH_ROWS) + 1])
+        return evolve(self, folds=self.folds[: int(np.searchsorted(sizes, _ENOUGH_ROWS)) + 1])
 
     def scores(self, forecasts: Sequence[Atoms]) -> Array:
         """Each held-out row's score, in the user's units."""

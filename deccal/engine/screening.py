@@ -36,8 +36,8 @@ def without_wild(rows: Rows[Cases], sample: Cases, rng: Generator) -> tuple[Rows
         return rows, sample
     named = ", ".join(f"row {row} (outcome {y.squeeze()})" for row, y in zip(found.row, found.outcomes, strict=True))
     warn(
-        f"Left out {counted(count(strays), 'wild row')}, whose outcome or forecast lies far beyond all others: {named}. "
-        "Correct the data, or set outcome.keep_wild = true if it is real.",
+        f"Left out {counted(count(strays), 'wild row')}, whose outcome or forecast lies far beyond all others: "
+        f"{named}. Correct the data, or set outcome.keep_wild = true if it is real.",
         int(found.row[0]),
     )
     return rows.update(lambda block: block.take(~wild(block))), sample.take(~wild(sample))

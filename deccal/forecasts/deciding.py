@@ -8,6 +8,7 @@ import numpy as np
 from deccal.base.arrays import Array
 from deccal.base.errors import InputError
 from deccal.values.atoms import Atoms, average, average_by_row
+from deccal.values.distribution import quantiles
 from deccal.values.domain import Domain
 from deccal.values.losses import Continuum, Loss
 
@@ -54,14 +55,17 @@ def first_least(losses: Array) -> Array:
 
 def best_on_continuum(block: _Block, continuum: Continuum, parameters: Mapping[str, Array]) -> Array:
     """(n,)."""
-    levels = np.reshape(continuum.level(parameters), (-1, 1))
-    return np.asarray(block._quantiles(levels.clip(1e-9, 1 - 1e-9))[:, 0, 0])
+    levels = np.reshape(continuum.level(parameters), (-1, 1)).clip(1e-9, 1 - 1e-9)
+    if block.domain.kind == "number":
+        return np.asarray(block._quantiles(levels)[:, 0, 0])
+    atoms = block._atoms()
+    return np.asarray(quantiles(atoms.outcomes().sum(axis=2), atoms.weights, levels)[:, 0])
 
 
 def expected_on_continuum(atoms: Atoms, continuum: Continuum, parameters: Mapping[str, Array], actions: Array) -> Array:
     """The expected loss of one action for each row: (n,)."""
     columns = {name: values[..., None] for name, values in parameters.items()}
-    costs = continuum.cost(atoms.outcomes()[..., 0], actions[:, None], columns)
+    costs = continuum.cost(atoms.outcomes().sum(axis=2), actions[:, None], columns)
     return np.asarray(np.einsum("nk,nk->n", atoms.weights, costs))
 
 

@@ -17,7 +17,10 @@ from deccal.values.matrix import CostMatrix, read_matrix
 
 @frozen
 class Continuum:
-    """Says of a loss that any number is an action, and that the best is a quantile of the forecast."""
+    """Says of a loss that any number is an action, and that the best is a quantile of the forecast.
+
+    For vectors, the outcome that it speaks of is their total.
+    """
 
     level: Callable[[Mapping[str, Array]], Array | float]
     """From the loss's parameters to the best action's level, for all rows or for each."""

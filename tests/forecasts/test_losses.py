@@ -87,3 +87,9 @@ def test_a_row_with_no_cost_gets_no_decision():
 def test_a_wrong_loss_is_refused(loss, message):
     with pytest.raises(deccal.InputError, match=message):
         deccal.Samples([[1, 2], [2, 3], [3, 4]]).decide(loss)
+
+
+def test_a_newsvendor_on_vectors_orders_a_quantile_of_their_total(rng):
+    members = rng.gamma(2, 10, (30, 9, 2))
+    orders = deccal.Samples(members).decide(deccal.loss("newsvendor", under=1, over=1))
+    np.testing.assert_allclose(orders, np.median(members.sum(axis=2), axis=1))

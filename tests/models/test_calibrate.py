@@ -233,3 +233,10 @@ def test_two_distinct_times_are_enough_to_learn_from(rng):
     forecast, outcomes = biased_points(rng, 400)
     model = deccal.calibrate(deccal.Point(forecast), outcomes, time=np.repeat([2023, 2024], 200), config=QUICK)
     assert model.summary.changed
+
+
+@pytest.mark.filterwarnings("ignore:The rounds stopped")
+def test_a_preset_keeps_another_auditor_inside_the_papers_class(rng):
+    config = {"preset": "paper", "auditor": "exact", "rounds": {"max": 0}}
+    forecast, outcomes = biased_points(rng, 40)
+    assert deccal.calibrate(deccal.Point(forecast), outcomes, config=config).config["auditor"]["scaled"] is False

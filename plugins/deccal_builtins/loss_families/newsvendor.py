@@ -1,7 +1,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 from numpy.random import Generator
 
 from deccal import Loss
@@ -10,7 +10,7 @@ from deccal_builtins.loss_families.costs import Cost, by_row, is_cost, pair_of, 
 from deccal_builtins.loss_families.grid import Grid, grid_of
 
 _RATIOS = ((1, 9), (1, 3), (1, 1), (3, 1), (9, 1), (19, 1))
-_VECTOR_ORDERS = 200
+_LISTED_ORDERS = 200
 
 
 @frozen(eq=False)
@@ -38,14 +38,13 @@ class Newsvendor:
         return _loss(*costs[0], grid_of(self.actions), free=False)
 
     def members(self, space: Space, rng: Generator, /) -> Sequence[Loss]:
-        free = self.actions is None and space.domain.kind == "number"
-        if self.actions is not None:
-            orders = grid_of(self.actions)
-        else:
-            orders = np.unique(space.anchors.sum(axis=1))
-            if not free:
-                orders = np.unique(np.quantile(orders, np.linspace(0, 1, _VECTOR_ORDERS), method="lower"))
-        return [_loss(under, over, orders, free) for under, over in self._costs()]
+        orders = np.unique(space.anchors.sum(axis=1)) if self.actions is None else grid_of(self.actions)
+        if self.actions is None and len(orders) > _LISTED_ORDERS:
+            orders = np.unique(np.quantile(orders, np.linspace(0, 1, _LISTED_ORDERS), method="lower"))
+        members = [_loss(under, over, orders, free=self.actions is None) for under, over in self._costs()]
+        if space.domain.kind == "vector":
+            return [evolve(each, name=f"{each.name} on the total") for each in members]
+        return members
 
     def _costs(self) -> Sequence[tuple[Cost, Cost]]:
         return [pair] if (pair := pair_of(self.under, self.over)) else _RATIOS

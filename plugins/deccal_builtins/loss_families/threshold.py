@@ -11,7 +11,7 @@ from deccal.values.domain import Label, Labels, label_key
 from deccal_builtins.loss_families.costs import Cost, by_row, is_cost, pair_of, shown
 
 _LEVELS = (0.1, 0.25, 0.5, 0.75, 0.9)
-_MOST_MEMBERS = 60
+_MOST_MEMBERS = 30
 
 
 @frozen(eq=False)
@@ -19,8 +19,8 @@ class Threshold:
     """Act or wait on an event: a class, or a number above `at`. A miss and a false alarm each have a cost.
 
     The best response acts when the event's probability passes false_alarm / (false_alarm + miss). With no
-    costs given, the members act at 10%, 25%, 50%, 75% and 90%. On numbers the loss has a jump, so it
-    falls outside the paper's guarantee.
+    costs given, the members act at 10%, 25%, 50%, 75% and 90%, or with more than six classes at 25% alone.
+    On numbers the loss has a jump, so it falls outside the paper's guarantee.
     """
 
     at: Label | None = None
@@ -38,8 +38,8 @@ class Threshold:
         costs: list[tuple[Cost, Cost]] = [(1 - level, level) for level in _LEVELS]
         if pair := pair_of(self.miss, self.false_alarm):
             costs = [pair]
-        elif len(events) * len(costs) > _MOST_MEMBERS:  # many classes: each gets one level, in turn
-            return [_loss(space, at, *costs[place % len(costs)]) for place, at in enumerate(events)]
+        elif len(events) * len(costs) > _MOST_MEMBERS:
+            costs = [(0.75, 0.25)]
         return [_loss(space, at, *pair) for at in events for pair in costs]
 
     def _events(self, space: Space) -> Sequence[Label]:
