@@ -20,7 +20,7 @@ from deccal.cli.settings import config_of, mix_of, require_sound
 from deccal.models.model import load
 from deccal.report.findings import Report
 from deccal.report.terminal import render
-from deccal.tables.bridge import forecast_of, keywords_of
+from deccal.tables.bridge import forecast_of, keywords_of, outcomes_of
 
 
 class GapTooLarge(Exception):
@@ -67,10 +67,10 @@ def audit(
     run = audit_forecast if model is None else partial(model.audit, prevalence=mix)
     with console.progress("reading the table") as step:
         data = read_history(table, columns, history, reading)
-        with located(data):
+        with located(data, [column for each in specs for column in each.columns.values()]):
             raw, losses = forecast_of(data), [each.bound(data) for each in specs]
             report = run(
-                raw, data.outcomes, losses, **keywords_of(data), config=config, registry=registry, progress=step
+                raw, outcomes_of(data), losses, **keywords_of(data), config=config, registry=registry, progress=step
             )
     present(report, as_json, page, fail_above)
 

@@ -81,7 +81,10 @@ def _story(found: Findings) -> Iterator[RenderableType]:
         f"{most.after.promised_cost:.0f}, and they paid {most.after.cost:.0f}.\n"
     )
     yield _step("4. Audit again,", f"on the new flights. Raw: {_verdict(before)} Calibrated: {_verdict(report)}")
-    yield Text("The gap is how far the most misled decision maker's loss is from its promise.\n", "dim")
+    yield Text(
+        "The gap measures how far the most misled decision maker's loss is from its promise. "
+        f"Calibration removed {1 - max(report.gap, 0) / before.gap:.0%} of it.\n"
+    )
 
 
 def _step(name: str, words: str) -> Text:

@@ -14,7 +14,7 @@ from deccal.cli.roles import read_history, roles_of
 from deccal.cli.settings import config_of, require_sound
 from deccal.models.calibrate import calibrate
 from deccal.report.terminal import render_summary
-from deccal.tables.bridge import forecast_of, keywords_of, with_columns
+from deccal.tables.bridge import forecast_of, keywords_of, outcomes_of, with_columns
 
 
 def fit(
@@ -39,7 +39,7 @@ def fit(
             with located(data):
                 model = calibrate(
                     forecast_of(data),
-                    data.outcomes,
+                    outcomes_of(data),
                     **keywords_of(data),
                     config=config,
                     registry=registry,

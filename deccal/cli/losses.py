@@ -2,15 +2,17 @@
 
 import os
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+import numpy as np
 from attrs import field, frozen
 
 from deccal.assembly.losses import loss as family_loss
 from deccal.assembly.options import fields_of
 from deccal.assembly.registry import Registry
-from deccal.base.errors import InputError, listed, nearest
+from deccal.base.errors import DeccalError, InputError, listed, nearest
 from deccal.cli import imported, values
 from deccal.tables import Dataset, ReadOptions, read_costs
 from deccal.values.losses import Loss
@@ -29,7 +31,27 @@ class LossSpec:
     file: str | None = None  # an input, which no output may replace
 
     def bound(self, data: Dataset) -> Loss:
-        return self.build({key: data.parameter(column) for key, column in self.columns.items()})
+        arrays = {key: data.parameter(column) for key, column in self.columns.items()}
+        try:
+            return self.build(arrays)
+        except DeccalError as error:
+            # A loss does not say which row it objects to. If blanks would do, the shortest head that fails does.
+            if self._refuses({key: np.full(1, np.nan) for key in arrays}):
+                raise
+            row = bisect_left(
+                range(len(data.table) - 1),
+                True,
+                key=lambda last: self._refuses({key: each[: last + 1] for key, each in arrays.items()}),
+            )
+            place = f"{data.table.place(row)}, column {' or '.join(map(repr, self.columns.values()))}"
+            raise InputError(f"{place}: {error} Correct the cell.") from error
+
+    def _refuses(self, arrays: Mapping[str, object]) -> bool:
+        try:
+            self.build(arrays)
+        except DeccalError:
+            return True
+        return False
 
 
 def parse_loss(text: str, registry: Registry, options: ReadOptions | None = None) -> LossSpec:

@@ -45,8 +45,8 @@ def quietly() -> AbstractContextManager[None]:
 
 
 @contextmanager
-def located(data: Dataset) -> Iterator[None]:
-    """Within this, the core's positions in `data` become places in its file."""
+def located(data: Dataset, costs: Sequence[str] = ()) -> Iterator[None]:
+    """Within this, the core's positions in `data` become places in its file. `costs` are the losses' columns."""
     table, outer = data.table, warnings.showwarning
 
     def pass_on(warning: Warning | str) -> None:
@@ -62,7 +62,7 @@ def located(data: Dataset) -> Iterator[None]:
         message = _with_flags(str(error))
         if error.row is None or error.row >= len(table):
             raise InputError(message) from error
-        names = _columns_at_fault(data, message, error.row)
+        names = _columns_at_fault(data, costs, message, error.row)
         columns = f", column{'s' * (len(names) > 1)} {listed(names, 4)}" if names else ""
         message = _ROW.sub(lambda m: {"Row": "This row", "row": "this row"}.get(m["word"], m[0]), message)
         raise InputError(f"{table.place(error.row)}{columns}: {message}") from error
@@ -72,11 +72,13 @@ def _with_flags(message: str) -> str:
     return message.replace("`by`", "--by").replace("Probabilities.from_logits, or --logits", "--logits")
 
 
-def _columns_at_fault(data: Dataset, message: str, row: int) -> Sequence[str]:
-    """Empty where the message names its own column, as for context and a loss's parameters."""
+def _columns_at_fault(data: Dataset, costs: Sequence[str], message: str, row: int) -> Sequence[str]:
+    """Empty where the message names its own column, as for context."""
     subject = re.sub(_QUOTED, "", message.partition(". ")[0]).casefold()
-    if "context" in subject or "loss" in subject:
+    if "context" in subject:
         return ()
+    if "loss" in subject:
+        return [name for name in dict.fromkeys(costs) if not np.isfinite(data.parameter(name)[row])]
     if "outcome" in subject:
         return data.columns.outcome
     if "weight" in subject and data.columns.weight is not None:
@@ -108,17 +110,17 @@ class _Repeated:
 
 
 @contextmanager
-def summing_warnings(rows: Callable[[], int]) -> Iterator[None]:
+def summing_warnings(file: str, rows: Callable[[], int]) -> Iterator[None]:
     """Hold back the warnings of a file's batches, and give each once at the end. `rows()` is the file's size."""
-    held: dict[str, _Repeated] = {}
+    held: dict[tuple[str, str], _Repeated] = {}
 
     def hold(warning: Warning | str) -> None:
-        message = str(warning)
+        message = str(warning).removeprefix(f"{file}: ")
         # What is left without counts, figures, bracketed ranges and lists tells one warning from another.
         kind = re.sub(r"\([^)]*\)|-?\d[\d,.e+-]*", "", _LIST.sub("", _COUNT.sub("", message, 1)))
-        held.setdefault(kind, _Repeated(message)).add(message)
+        held.setdefault((str(warning).removesuffix(message), kind), _Repeated(message)).add(message)
 
     with _catching(hold):
         yield
-    for each in held.values():
-        warn(each.worded(rows()))
+    for (place, _), each in held.items():
+        warn(place + each.worded(rows()))

@@ -79,10 +79,11 @@ class Stream:
                 with located(data):
                     added = results(data, forecast)
                 rows += len(forecast)
-                empty += int(np.isnan(np.asarray(next(reversed(list(added.values()))), np.float64)).sum())
+                *_, last = added.values()  # always numbers, unlike an action
+                empty += int(np.isnan(np.asarray(last, np.float64)).sum())
                 yield data.table, added
 
-        with summing_warnings(lambda: rows):
+        with summing_warnings(self.source.name, lambda: rows):
             write_table(output, parts())
         if empty:
             warn(

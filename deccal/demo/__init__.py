@@ -59,24 +59,24 @@ def run(progress: Callable[[str], None]) -> Findings:
     report = model.audit(raw, delays, losses, groups=days, progress=progress)
     forecasts = (raw, model.predict(raw))
     travellers = (
-        Traveller(lateness, *(_experience(forecast, loss, delays) for forecast in forecasts))
+        Traveller(lateness, *(_experience(forecast, loss, delays.to_numpy()) for forecast in forecasts))
         for lateness, loss in zip(_LATENESS, losses, strict=True)
     )
     return Findings(audit, report, tuple(travellers))
 
 
-def _read(content: bytes) -> tuple[deccal.Forecast, Array, pl.Series]:
+def _read(content: bytes) -> tuple[deccal.Forecast, pl.Series, pl.Series]:
     from scipy.stats import norm  # takes most of a second
 
     flights = pl.read_csv(content, infer_schema_length=None)
-    mean, sd, delay = flights.select("mean", "sd", "delay").to_numpy().T
-    return deccal.Parametric(norm(mean, sd)), delay, flights["date"]
+    forecast = deccal.Parametric(norm(flights["mean"].to_numpy(), flights["sd"].to_numpy()))
+    return forecast, flights["delay"].alias("the delay"), flights["date"]
 
 
 def _loss(lateness: int) -> deccal.Loss:
     def cost(delays: Array) -> Array:
         overrun = delays[:, None] - _BUFFERS
-        return np.maximum(lateness * overrun, -overrun)
+        return np.asarray(np.maximum(lateness * overrun, -overrun))
 
     return deccal.Loss(_BUFFERS, cost, name=f"a minute late costs {lateness}")
 

@@ -5,6 +5,7 @@ from typing import TypedDict
 
 import attrs
 import cattrs
+import polars as pl
 from cattrs.preconf.json import make_converter
 
 from deccal.base.errors import InputError, ModelFileError
@@ -49,6 +50,14 @@ def forecast_of(data: Dataset) -> Forecast:
             from scipy.stats import norm  # takes most of a second
 
             return Parametric(norm(data.values[:, 0], data.values[:, 1]))
+
+
+def outcomes_of(data: Dataset) -> pl.DataFrame:
+    """Under their columns' names, which a report then uses."""
+    assert data.outcomes is not None
+    if data.columns.has_classes:
+        return pl.Series(data.columns.outcome[0], data.outcomes.tolist(), pl.String).to_frame()
+    return pl.DataFrame(data.outcomes.reshape(len(data.table), -1), list(data.columns.outcome), orient="row")
 
 
 def keywords_of(data: Dataset) -> Keywords:

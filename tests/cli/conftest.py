@@ -1,0 +1,89 @@
+import io
+import shlex
+import shutil
+import sys
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pytest
+
+from deccal.cli.app import run
+from deccal.tables import source
+
+
+class Ended(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def table(self):
+        assert self.status == 0, self.err
+        return pl.read_csv(io.StringIO(self.out), infer_schema_length=None)
+
+    @property
+    def refusal(self):
+        """The one line that bad input gets."""
+        assert (self.status, self.out) == (2, ""), self.err
+        (line,) = [each for each in self.err.splitlines() if " matches " not in each or each.startswith("Error")]
+        assert line.startswith("Error: ")
+        return line
+
+
+def sales(rng, n):
+    """Demand is twice the forecast, give or take a fifth."""
+    forecast = rng.uniform(20, 60, n).round(1)
+    demand = (2 * forecast * rng.uniform(0.8, 1.2, n)).round().astype(int)
+    sku = [f"{row:04}" for row in range(n)]
+    columns = {"sku": sku, "shop": rng.choice(["north", "south"], n), "margin": rng.choice([1, 9], n)}
+    return pl.DataFrame({**columns, "forecast": forecast, "demand": demand})
+
+
+def pets(rng, n, mix):
+    """Overconfident probabilities, from a classifier that expects an even mix."""
+    labels = rng.choice(3, n, p=mix)
+    odds = np.exp(3 * (1.5 * np.eye(3)[labels] + rng.normal(size=(n, 3))))
+    frame = pl.DataFrame(odds / odds.sum(axis=1, keepdims=True), schema=["p_cat", "p_dog", "p_fox"], orient="row")
+    return frame.with_columns(pet=np.array(["cat", "dog", "fox"])[labels])
+
+
+@pytest.fixture(scope="session")
+def examples(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("examples"), np.random.default_rng(0)
+    sales(rng, 400).write_csv(folder / "past.csv")
+    sales(rng, 300).write_csv(folder / "new.csv")
+    pets(rng, 600, [1 / 3] * 3).write_csv(folder / "pets.csv")
+    pets(rng, 400, [0.7, 0.2, 0.1]).write_csv(folder / "strays.csv")
+    for table, model, flags in [
+        ("past.csv", "sales.model", "--point forecast --outcome demand"),
+        ("pets.csv", "pets.model", "--probabilities p_* --outcome pet"),
+    ]:
+        assert run(["fit", f"{folder / table}", "-o", f"{folder / model}", "--set=rounds.max=0", *flags.split()]) == 0
+    return folder
+
+
+@pytest.fixture
+def folder(examples, tmp_path, monkeypatch):
+    """A working folder with two tables and a model of numbers, and the same of classes."""
+    shutil.copytree(examples, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    return tmp_path
+
+
+@pytest.fixture
+def cli(folder, capsys):
+    def invoke(command):
+        capsys.readouterr()
+        return Ended(run(shlex.split(command)), *capsys.readouterr())
+
+    return invoke
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    monkeypatch.setattr(source, "_BATCH_ROWS", 64)
+    monkeypatch.setattr("deccal.cli.streaming._FIRST_ROWS", 16)
