@@ -98,7 +98,7 @@ def write_parts(folder, rows):
 
 def write_file(folder, path):
     parts = pl.scan_parquet(f"{folder}/*.parquet")
-    parts.sink_csv(path, float_precision=3) if path.endswith(".csv") else parts.sink_parquet(path)
+    parts.sink_csv(path, float_precision=4) if path.endswith(".csv") else parts.sink_parquet(path)
 
 
 def fit_for_files(folder, model):
