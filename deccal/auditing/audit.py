@@ -172,7 +172,8 @@ class _Auditor:
             for view in views
         ]
 
-        def sums(cases: Cases) -> State:
+        def sums(block: Cases) -> State:
+            cases = block.take(slice(None))  # what a calibrated forecast keeps goes with this copy
             found = [tally.sums(view(cases)) for tally, view in zip(tallies, views, strict=True)]
             total = {f"{side}/{name}": each for side, (own, _) in enumerate(found) for name, each in own.items()}
             return {**total, **tallies[0].buckets.sums(cases, found[0][1] - found[-1][1], "change")}

@@ -33,14 +33,11 @@ class Tally:
         """A block's sums; and each row's score and realised losses, (n, 1 + losses), for paired changes."""
         measured = self.split.measured(cases)
         scores = score(cases.forecast._all_atoms(), cases.outcomes, self.unit)
-        gaps = np.zeros(len(cases))
-        if measured.any():
-            gaps[measured] = self.probe.gaps(cases.take(measured))
         losses, realised = self.makers.sums(cases, self.buckets)
         sums = {
             **losses,
             **reliability_sums(cases, self.curves),
-            **self.measured_buckets.sums(cases, gaps, "gap", measured),
+            **self.measured_buckets.sums(cases, self.probe.gaps(cases), "gap", measured),
             "score": np.asarray(cases.weights @ scores),
             "rows": np.array([len(cases), measured.sum()], np.float64),
         }

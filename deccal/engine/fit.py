@@ -82,10 +82,11 @@ class _Work:
     def on_held_out_rows(self) -> Fitted:
         part, starts, scores, trials = self.choose_start(self.candidates())
         fitted, walks, stages = self.begin(part), list[Walk](), tuple[Stage, ...]()
-        # With context the folds' chains become the model, so every fold is needed.
-        walked = self.held if self.sample.context else self.held.enough()
+        walked = self.held
         if self.assembly.rounds.max:
             fitted = self.with_space(fitted)
+            if not self.sample.context:  # with context the folds' chains become the model, so all are needed
+                walked = walked.enough(fitted.engine.space.dimension)
             trails = self.trails(fitted, walked.folds, starts)
             walks = [walk(fitted.engine, walked, trails, self.support, scores, 0, self.rng, self.progress)]
             if walks[0].rounds and self.sample.context:

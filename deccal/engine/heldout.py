@@ -16,6 +16,7 @@ from deccal.values.distribution import score
 FOLDS = 4
 _RACE_ROWS = 500  # on fewer, nobody drops out
 _ENOUGH_ROWS = 4500
+CHEAP_CELLS = 400_000  # rows times coordinates below which rounds are quick, and nothing is skimped
 _LATER = (0.4, 0.6, 0.8)  # with time, where each held-out stretch begins
 
 
@@ -37,10 +38,10 @@ class HeldOut:
     def tested(self) -> Indices:
         return np.concatenate([fold.test for fold in self.folds])
 
-    def enough(self) -> "HeldOut":
-        """The first few folds, if they hold out enough rows by themselves."""
+    def enough(self, width: int) -> "HeldOut":
+        """The first few folds, if they hold out enough rows and each row has many (`width`) coordinates."""
         sizes = np.cumsum([len(fold.test) for fold in self.folds])
-        return evolve(self, folds=self.folds[: int(np.searchsorted(sizes, _ENOUGH_ROWS)) + 1])
+        return evolve(self, folds=self.folds[: int(np.searchsorted(sizes, max(_ENOUGH_ROWS, CHEAP_CELLS / width))) + 1])
 
     def scores(self, forecasts: Sequence[Atoms]) -> Array:
         """Each held-out row's score, in the user's units."""

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from deccal.base.arrays import Array, State
 from deccal.engine.fitted import expanded, possible
-from deccal.engine.heldout import HeldOut
+from deccal.engine.heldout import CHEAP_CELLS, HeldOut
 from deccal.engine.rounds import Chain, Embedded, Engine, Round, rows_of, searched_of
 from deccal.engine.rows import Rows, count, drawn
 from deccal.engine.summary import RoundRecord, Stop
@@ -19,7 +19,6 @@ from deccal.values.support import Support
 Progress = Callable[[str], None]
 """Told of each step of the work, in a few words."""
 
-_PATIENCE = 2
 _WORTHWHILE = 1e-4  # of the score, per round: smaller gains are kept, but not pursued
 _GAP_SEARCH_ROWS = 20_000
 
@@ -62,6 +61,7 @@ def walk(
     runs = [chain_of(engine, rows_of(trail.train), rng) for trail in trails]
     tested, rivals, taken, gaps = [trail.test for trail in trails], [start[: len(held.tested)]], [], []
     best, best_tested, last_gain = 0, tested, 0
+    patience = 4 if len(held.cases) * engine.space.dimension < CHEAP_CELLS else 2
     for number, steps in enumerate(islice(zip(*runs, strict=True), engine.assembly.rounds.max), 1):
         progress(f"round {number}")
         taken.append([step for _, step in steps])
@@ -74,7 +74,7 @@ def walk(
         target = held.mean(rivals[last_gain]) * (1 - _WORTHWHILE * (number - last_gain))
         if number <= least or held.mean(rivals[number]) < target:
             last_gain = number
-        if number - last_gain >= _PATIENCE + last_gain // 5:
+        if number - last_gain >= patience + last_gain // 5:
             break
     # Signed weights only approximate a distribution, which is not worth a gain that may be luck.
     signed = best and not stage and (engine.space.expand(best_tested[0].predicted) < -1e-9).any()

@@ -126,7 +126,8 @@ class Model:
             prevalence=prevalence,
         )
         assert isinstance(calibrated, Calibrated)
-        return self._audit(in_memory(cases), losses, calibrated.odds, config, registry, progress, cases)
+        whole = evolve(cases, forecast=calibrated)
+        return self._audit(in_memory(cases), losses, calibrated.odds, config, registry, progress, whole)
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file, which `deccal.load` opens."""

@@ -7,7 +7,7 @@ from deccal.protocols import Array, State
 
 _LEAST = 1e-12
 _MATRIX_CLASSES = 200  # beyond this, only the diagonal is fitted
-_CELLS = 300_000  # two parameters need no more
+_CELLS = 300_000  # three parameters need no more
 
 
 def fit(probabilities: Array, labels: Indices, weights: Array, ridge: float) -> State:
@@ -26,8 +26,8 @@ def apply(state: State, probabilities: Array) -> Array:
 
 
 def _features(state: State, probabilities: Array) -> Array:
-    sharpness, floor = np.exp(state["temperature"])
-    logits = sharpness * np.log(np.maximum(probabilities, 0) + floor)
+    (sharpness, floor), bend = np.exp(state["temperature"][:2]), state["temperature"][2]
+    logits = sharpness * np.log(np.maximum(probabilities, 0) + floor) + bend * probabilities
     return np.asarray(logits - logits.mean(axis=1, keepdims=True))
 
 
@@ -50,20 +50,22 @@ def _loss_and_slopes(logits: Array, labels: Indices, weights: Array) -> tuple[fl
 
 
 def _fit_temperature(probabilities: Array, labels: Indices, weights: Array) -> Array:
-    """The logs of τ and of the floor."""
+    """The logs of τ and of the floor, and γ."""
     from scipy.optimize import minimize
 
     def objective(logs: Array) -> tuple[float, Array]:
-        sharpness, floor = np.exp(logs)
+        (sharpness, floor), bend = np.exp(logs[:2]), logs[2]
         lifted = probabilities + floor
         logits = sharpness * np.log(lifted)
-        loss, slopes = _loss_and_slopes(logits, labels, weights)
-        # A weak pull towards τ = 1 keeps a forecast with no mistakes yet from becoming certain.
-        gradient = np.array([np.vdot(slopes, logits) + logs[0], sharpness * floor * np.sum(slopes / lifted)])
-        return (loss + logs[0] ** 2 / 2) / len(labels), gradient / len(labels)
+        loss, slopes = _loss_and_slopes(logits + bend * probabilities, labels, weights)
+        by_floor = sharpness * floor * np.sum(slopes / lifted)
+        # A weak pull towards τ = 1 and γ = 0 keeps a forecast with no mistakes yet from becoming certain.
+        gradient = np.array([np.vdot(slopes, logits) + logs[0], by_floor, np.vdot(slopes, probabilities) + 4 * bend])
+        return (loss + logs[0] ** 2 / 2 + 2 * bend**2) / len(labels), gradient / len(labels)
 
     top = np.log(1 / probabilities.shape[1])
-    found = minimize(objective, [0, top - 4], jac=True, method="L-BFGS-B", bounds=[(-5, 4), (-30, top + 1)], tol=1e-6)
+    bounds = [(-5, 4), (-30, top + 1), (-20, 20)]
+    found = minimize(objective, [0, top - 4, 0], jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6)
     return np.asarray(found.x)
 
 

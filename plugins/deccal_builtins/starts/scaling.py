@@ -6,14 +6,14 @@ from attrs import evolve, field, frozen, validators
 from deccal.protocols import Array, Atoms, Parts, State, Trait
 from deccal_builtins.starts import logits, members
 
-_RIDGES = (np.inf, 100.0, 10.0, 1.0)
+_RIDGES = (np.inf, 100.0, 10.0, 1.0, 0.1)
 
 
 @frozen
 class Scaling:
     """A parametric repair that keeps the forecast's shape.
 
-    For classes, softmax(τ · log(p + floor)) and then matrix scaling, fitted on log loss. For numbers,
+    For classes, softmax(τ · log(p + floor) + γ · p) and then matrix scaling, fitted on log loss. For numbers,
     a + b · centre + s · (member − centre), fitted on CRPS.
     """
 
