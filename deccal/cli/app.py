@@ -43,7 +43,10 @@ def _top(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Audit a forecast, repair it, and decide with it, for any loss. Begin with: deccal demo"""
+    """Audit a forecast, repair it, and decide with it, for any loss.
+
+    Begin with: deccal demo
+    """
 
 
 def run(arguments: Sequence[str] | None) -> int:

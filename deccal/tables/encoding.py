@@ -65,4 +65,6 @@ def _wide(start: bytes, name: str) -> str:
     even, odd = start[::2].count(0), start[1::2].count(0)
     if max(even, odd) > len(start) / 4 and min(even, odd) < len(start) / 40:
         return "utf-16-le" if odd > even else "utf-16-be"
-    raise InputError(f"{name} is not a table that can be read. Save it as CSV, TSV, Parquet or xlsx.")
+    raise InputError(
+        f"{name} holds NUL bytes, so it is not a table that can be read. Save it as CSV, TSV, Parquet or xlsx."
+    )

@@ -41,6 +41,8 @@ def recognise(table: Table, columns: Columns) -> Columns:
     """Fill in what the columns of a scoringutils or hubverse table imply."""
     names = Names(table.name, table.header)
     key = long_column(names, columns)
+    if columns.form is not None and columns.long is None:
+        _refuse_misreading(names, columns, key)
     if columns.form is None:
         if key == "output_type_id" and "output_type" in names:
             columns = attrs.evolve(columns, form=_only_type(table, names), forecast=("value",))
@@ -54,6 +56,21 @@ def recognise(table: Table, columns: Columns) -> Columns:
     if key is not None and not columns.outcome and "observed" in names:
         columns = attrs.evolve(columns, outcome=("observed",))
     return attrs.evolve(columns, long=key)
+
+
+def _refuse_misreading(names: Names, columns: Columns, key: str | None) -> None:
+    """Of a long table: its column of levels named as the forecast, or its quantiles taken for something else."""
+    own = long_column(names, Columns())
+    if own is not None and any(names.like(each) == names.like(own) for each in columns.forecast):
+        raise InputError(
+            f"{names.table} is a long table, whose {own!r} labels the values and is no forecast itself. "
+            f"Leave --{columns.form} out, or give it only the column of values."
+        )
+    if key == "quantile_level" and columns.form in ("samples", "probabilities", "logits"):
+        raise InputError(
+            f"{names.table} has a row for each {key!r}, so it holds quantiles, not {columns.form}. "
+            f"Use --quantiles {columns.forecast[0]}, or name another column of labels with --long."
+        )
 
 
 def _output_types(table: Table, names: Names) -> pl.Series:

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from deccal.base.errors import DeccalWarning
-from deccal.tables import Columns, extract, open_table, stream_forecasts
+from deccal.base.errors import DeccalWarning, InputError
+from deccal.tables import Columns, extract, open_table, read_table, stream_forecasts
 
 QUANTILES = """place,model,observed,quantile_level,predicted
 NA,,7,,
@@ -115,3 +115,18 @@ def test_forecasts_without_an_outcome_are_counted(table):
 )
 def test_unclear_joins_are_refused(table, refusal, observed, expected):
     assert expected in refusal(extract, table(HUB), Columns(), table(observed))
+
+
+@pytest.mark.parametrize(
+    ("form", "forecast", "words"),
+    [
+        ("samples", ("predicted",), "holds quantiles, not samples"),
+        ("quantiles", ("quantile_level",), "labels the values"),
+        ("quantiles", ("quantile_level", "predicted"), "labels the values"),
+    ],
+)
+def test_a_form_that_would_misread_long_quantiles_is_refused(tmp_path, form, forecast, words):
+    path = tmp_path / "hub.csv"
+    path.write_text("day,observed,quantile_level,predicted\n1,5,0.1,3\n1,5,0.9,8\n")
+    with pytest.raises(InputError, match=words):
+        extract(read_table(path), Columns(form=form, forecast=forecast))
