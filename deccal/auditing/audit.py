@@ -1,6 +1,7 @@
 """An audit, from the user's columns to a report."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 
 import numpy as np
 from attrs import evolve, frozen
@@ -159,10 +160,10 @@ class _Auditor:
         self.progress("searching for a witness")
         searched, measured = sample.take(split.searched(sample)), sample.take(split.measured(sample))
         views = [_as_is] if sample.before is None else [_as_is, _raw]
-        tallies = [
+        tallies = [  # both sides draw the same numbers, so an unchanged forecast gets the same figures
             Tally(
                 split,
-                Probe.search(self.engine, view(searched), rng),
+                Probe.search(self.engine, view(searched), deepcopy(rng)),
                 Makers.of(self.named, self.rivals, view(sample)),
                 curves_of(sample),
                 self.unit,
@@ -182,7 +183,7 @@ class _Auditor:
         total, reports = rows.total(sums), []
         for side, (tally, view) in enumerate(zip(tallies, views, strict=True)):
             own = {name[2:]: each for name, each in total.items() if name.startswith(f"{side}/")}
-            reports.append(tally.report(own, view(searched), view(measured), rng))
+            reports.append(tally.report(own, view(searched), view(measured), deepcopy(rng)))
         if sample.before is None:
             return reports[0]
         score_change, *changes = (Change(each.value, each.interval) for each in estimates(total, "change"))

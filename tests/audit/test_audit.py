@@ -145,3 +145,10 @@ def test_a_rare_class_that_never_occurs_is_within_a_losss_interval():
     (found,) = deccal.audit(deccal.Probabilities(np.full(100, 0.01)), np.zeros(100), loss).losses
     assert (found.promised, found.realised) == (pytest.approx(0.1), pytest.approx(0))
     assert found.interval[1] == pytest.approx(-0.1 + scipy.stats.t.ppf(0.975, 99) * np.sqrt(100 * 0.01 * 0.99 / 100))
+
+
+def test_a_forecast_left_as_given_has_the_same_figures_before_and_after(rng):
+    past, new = rng.normal(size=(2, 300))
+    model = deccal.calibrate(normal(past), rng.normal(past), config={"rounds": {"max": 0}})
+    report = model.audit(normal(new), rng.normal(new))
+    assert (report.gap, report.p_value, report.score_change.value) == (report.before.gap, report.before.p_value, 0)

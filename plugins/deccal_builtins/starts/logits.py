@@ -77,7 +77,7 @@ def _fit_matrix(features: Array, labels: Indices, weights: Array, ridge: float) 
     width = count if count <= _MATRIX_CLASSES else 0
     features, weights = features.astype(np.float32), weights.astype(np.float32)
     size = float(np.mean(features**2)) + 1e-12
-    penalty = ridge * np.r_[np.full(count, 1.0), np.full(count, 10 * size), np.full(count * width, 10 * size * count)]
+    penalty = ridge * np.r_[np.full(count, 5.0), np.full(count, 10 * size), np.full(count * width, 10 * size * count)]
     # Steps are taken in units of each parameter's own curvature.
     variance = softmax(features)
     variance *= (1 - variance) * weights[:, None]

@@ -6,7 +6,7 @@ from attrs import evolve, field, frozen, validators
 from deccal.protocols import Array, Atoms, Parts, State, Trait
 from deccal_builtins.starts import logits, members
 
-_RIDGES = (np.inf, 100.0, 10.0, 1.0, 0.1)
+_RIDGES = (np.inf, 100.0, 10.0, 1.0, 0.1, 0.01)
 
 
 @frozen
