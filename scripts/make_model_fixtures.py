@@ -1,0 +1,65 @@
+"""Save a small model of each kind of outcome, with its predictions, for every later release to open.
+
+Run this once for each new format version. Files of earlier versions are never made again.
+
+    python scripts/make_model_fixtures.py
+"""
+
+import json
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+import deccal
+from deccal.models.archive import FORMAT
+
+FOLDER = Path(__file__).parents[1] / "tests" / "models" / "saved" / f"format-{FORMAT}"
+ROWS, NEW = 400, 5
+
+
+def cases(rng):
+    """Name, form, values, outcomes, columns and config. Between them they use every part of the format."""
+    level, shop = rng.gamma(6, 5, ROWS), rng.choice(["north", "south"], ROWS)
+    heat, members = rng.normal(size=ROWS), level[:, None] + rng.normal(size=(ROWS, 6))
+    counts = rng.poisson(level * np.where(shop == "north", 1.5, 1) + 5 * np.abs(heat))
+    true = rng.dirichlet(np.ones(3), ROWS)
+    sharp = true**3 / (true**3).sum(axis=1, keepdims=True)
+    labels = (rng.random((ROWS, 1)) > true.cumsum(axis=1)[:, :-1]).sum(axis=1)
+    pairs, few = rng.gamma(6, 5, (ROWS, 2)), {"rounds": {"max": 6}}
+    small = {**few, "feature_map": {"knots": 16}}
+    yield "number-context", "Point", level, counts, {"context": {"shop": shop, "heat": heat}}, small
+    yield "number-by", "Samples", members, counts, {"by": shop}, {**small, "start": "scaling"}
+    yield "number-paper", "Samples", members, counts, {}, {"preset": "paper", "feature_map": {"knots": 16}}
+    for frame in ("absolute", "shift", "ratio", "root", "spread", "fitted"):
+        config = {"rounds": {"max": 0}, "start": {"name": "local", "frame": frame, "knots": 2}}
+        yield f"number-{frame}", "Samples", members, counts, {}, config
+    yield "class-scaling", "Probabilities", sharp, labels, {}, {**few, "start": {"name": "scaling", "ridge": 1}}
+    yield "class-rounds", "Probabilities", sharp, labels, {}, {**few, "start": "as-given"}
+    yield "class-untouched", "Probabilities", true, labels, {}, few
+    yield "vector-local", "Point", pairs, rng.poisson(pairs), {}, {"rounds": {"max": 0}}
+    kernel = {**few, "start": "as-given", "feature_map": {"rank": 16}}
+    yield "vector-rounds", "Point", pairs, rng.poisson(1.3 * pairs), {}, kernel
+
+
+def head(columns):
+    return {key: head(each) if isinstance(each, dict) else each[:NEW].tolist() for key, each in columns.items()}
+
+
+def main():
+    warnings.simplefilter("ignore", deccal.DeccalWarning)
+    FOLDER.mkdir(parents=True)
+    for name, form, values, outcomes, columns, config in cases(np.random.default_rng(0)):
+        model = deccal.calibrate(getattr(deccal, form)(values), outcomes, config=config, **columns)
+        model.save(FOLDER / f"{name}.deccal")
+        calibrated = model.predict(getattr(deccal, form)(values[:NEW]), **head(columns))
+        expected = {"form": form, "values": values[:NEW].tolist(), "columns": head(columns)}
+        expected |= {"summary": [model.summary.start, model.summary.rounds], "mean": calibrated.mean().tolist()}
+        if not model.classes:
+            expected["quantiles"] = calibrated.quantiles([0.1037, 0.5037, 0.9037]).tolist()
+        (FOLDER / f"{name}.json").write_text(json.dumps(expected) + "\n")
+        print(name, *expected["summary"])
+
+
+if __name__ == "__main__":
+    main()
