@@ -65,6 +65,12 @@ def options_of(component: object) -> dict[str, object]:
     return {key: getattr(component, each.name) for key, each in fields_of(type(component)).items()}
 
 
+def takes_rows(factory: type, key: str) -> bool:
+    """Whether an option's type allows an array, which then has one value for each row."""
+    hint = _hint(factory, fields_of(factory)[key])
+    return hint is object or any(map(_is_array, typing.get_args(hint) if _is_union(hint) else [hint]))
+
+
 def plain(value: object) -> object:
     """`value` as JSON holds it. Raises TypeError if it cannot."""
     return json.loads(json.dumps(_converter().unstructure(value)))

@@ -98,7 +98,7 @@ class Table(Generic[Component]):
             raise PluginError(f"Register the class of {name!r}, not an instance or a function.")
         if absent := lacking(factory, self.kind):
             raise PluginError(
-                f"{factory.__name__} cannot be a {self.kind}: it lacks {listed(absent)}. Is this the right table?"
+                f"{factory.__name__} is no {self.kind}: it lacks {listed(absent)}. Is this the right table?"
             )
         require_one_kind_of_fields(factory)
         claims = self._claims.get(name, [])

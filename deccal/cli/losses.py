@@ -10,12 +10,13 @@ import numpy as np
 from attrs import field, frozen
 
 from deccal.assembly.losses import loss as family_loss
-from deccal.assembly.options import fields_of
+from deccal.assembly.options import fields_of, takes_rows
 from deccal.assembly.registry import Registry
 from deccal.base.errors import DeccalError, InputError, listed, nearest
 from deccal.cli import imported, values
 from deccal.tables import Dataset, ReadOptions, read_costs
 from deccal.values.losses import Loss
+from deccal.values.matrix import CostMatrix, oriented
 
 _TABLE = re.compile(r"[^=]*\.(?:csv|tsv|txt|tab|xlsx|parquet|pq)(?:\.gz)?", re.IGNORECASE)
 _PYTHON = re.compile(r"(?P<module>[^=,]+?\.py|[\w.]+):(?P<name>[^\W\d][\w.]*)(?:[:,](?P<options>.*))?", re.DOTALL)
@@ -62,13 +63,18 @@ def parse_loss(text: str, registry: Registry, options: ReadOptions | None = None
             return _from_costs(text, options)
         if found := _PYTHON.fullmatch(text):
             return _from_python(found["module"], found["name"], found["options"] or "", registry)
-    known = fields_of(registry.loss_families.entry(head).factory)
+    known = fields_of(factory := registry.loss_families.entry(head).factory)
     name, fixed, columns = _options(rest)
     if unknown := [key for key in (*fixed, *columns) if key not in known]:
         raise InputError(
             f"--loss {head} has no option {unknown[0]!r}.{nearest(unknown[0], known)} "
             f"Its options are {listed([*known, 'name'], 40)}."
         )
+    if texts := [key for key, each in fixed.items() if isinstance(each, str) and takes_rows(factory, key)]:
+        raise InputError(f"--loss {head}: {texts[0]} must be a number. For a column, write @{fixed[texts[0]]}.")
+    if whole := [key for key in columns if not takes_rows(factory, key)]:
+        by_row = [key for key in known if takes_rows(factory, key)]
+        raise InputError(f"--loss {head}: {whole[0]} cannot differ by row. The options that can are {listed(by_row)}.")
     return _checked(LossSpec(lambda own: family_loss(head, name=name, registry=registry, **fixed, **own), columns))
 
 
@@ -91,7 +97,8 @@ def _from_costs(path: str, options: ReadOptions | None) -> LossSpec:
     if "\0" in path:
         raise InputError(f"--loss {path!r} is no file's name.")
     costs = read_costs(path, options)
-    loss = Loss.from_matrix(costs.values, costs.rows, costs.columns, name=Path(path.removesuffix(".gz")).stem)
+    matrix = oriented(CostMatrix(costs.rows, costs.columns, costs.values), costs.corner, "")
+    loss = Loss(matrix.actions, matrix, name=Path(path.removesuffix(".gz")).stem)
     return LossSpec(lambda _: loss, file=path)
 
 

@@ -115,13 +115,19 @@ class Categorical:
     name: str
     categories: tuple[str | None, ...]
 
-    def codes(self, values: Column) -> NDArray[np.intp]:
-        keys = values if values.dtype == object else keys_of(values, f"The context column {self.name!r}")
-        places = {key: place for place, key in enumerate(self.categories)}
-        return np.array([places.get(key, -1) for key in keys.tolist()], np.intp)
-
     def encode(self, values: Column) -> Array:
-        return np.asarray(self.codes(values)[:, None] == np.arange(len(self.categories)), np.float64)
+        places = {key: place for place, key in enumerate(self.categories)}
+        codes = np.array([places.get(key, -1) for key in self._keys(values)], np.intp)
+        return np.asarray(codes[:, None] == np.arange(len(self.categories)), np.float64)
+
+    def unseen(self, values: Column) -> list[str]:
+        """The cells whose category is new. That is known only if no category had to be left out."""
+        known = {*self.categories, None}
+        return [key for key in self._keys(values) if key not in known] if len(self.categories) < _CATEGORIES else []
+
+    def _keys(self, values: Column) -> list[str]:
+        keys = values if values.dtype == object else keys_of(values, f"The context column {self.name!r}")
+        return list(keys.tolist())
 
 
 @frozen(eq=False)

@@ -251,7 +251,8 @@ class _Work:
         return tuple(chain)
 
     def summary(self, stop: Stop) -> Summary:
-        return Summary(rows=self.count, stop=stop, reason=_REASONS[stop], score_name=SCORE_NAMES[self.raw.kind])
+        score_name, support = SCORE_NAMES[self.raw.kind], str(self.support or "")
+        return Summary(rows=self.count, stop=stop, reason=_REASONS[stop], score_name=score_name, support=support)
 
     def as_given(self, summary: Summary) -> Fitted:
         means = self.raw.mean()

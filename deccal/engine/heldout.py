@@ -81,14 +81,14 @@ class HeldOut:
         found = estimate(cases, before - after)
         return found if found.freedom else estimate(evolve(cases, time=None), before - after)
 
-    def clearly_better(self, before: Array, after: Array) -> bool:
-        """Whether the gain is over two standard errors.
+    def clearly_better(self, before: Array, after: Array, errors: float = 2) -> bool:
+        """Whether the gain is over so many standard errors.
 
         A few huge gains would hide the rest in their variance, so the gains are also tried with the largest capped.
         """
         cap = np.sort(before - after)[-min(len(before), 4 + len(before) // 1000)]
         gains = (self.gain(before, after), self.gain(before, np.maximum(after, before - cap)))
-        return any(gain.freedom and gain.value > 2 * gain.error + 1e-9 * np.median(before) for gain in gains)
+        return any(gain.freedom and gain.value > errors * gain.error + 1e-9 * np.median(before) for gain in gains)
 
 
 def folds_of(cases: Cases, rng: Generator) -> list[Fold]:

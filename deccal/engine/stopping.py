@@ -76,9 +76,9 @@ def walk(
             last_gain = number
         if number - last_gain >= patience + last_gain // 5:
             break
-    # Signed weights only approximate a distribution, which is not worth a gain that may be luck.
-    signed = best and not stage and (engine.space.expand(best_tested[0].predicted) < -1e-9).any()
-    if signed and not held.clearly_better(rivals[0], rivals[best]):
+    # The best of many rounds may be luck. Signed weights only approximate a distribution, so they must gain more.
+    signed = (engine.space.expand(best_tested[0].predicted) < -1e-9).any()
+    if best and not stage and not held.clearly_better(rivals[0], rivals[best], 2 if signed else 1):
         best, best_tested = 0, [trail.test for trail in trails]
     chains = tuple(tuple(steps[fold] for steps in taken[:best]) for fold in range(len(trails)))
     history = (RoundRecord(stage, gap, held.mean(rivals[at + 1]), at < best) for at, gap in enumerate(gaps))

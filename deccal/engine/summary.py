@@ -38,6 +38,8 @@ class Summary:
     start: str | None = None
     """The start that the model uses, with its options; None if the forecast is returned as given."""
     rounds: int = 0
+    support: str = ""
+    """The bounds and step that results keep to, in words."""
     raw_score: float | None = None
     start_score: float | None = None
     score: float | None = None
@@ -54,7 +56,7 @@ class Summary:
     def __str__(self) -> str:
         lines = [f"Calibrated on {self.rows:,} rows. {self.reason}"]
         if self.changed:
-            lines.append(f"Start: {self.start}. Rounds: {self.rounds}.")
+            lines.append(f"Start: {self.start}. Rounds: {self.rounds}. {self.support}".rstrip())
         if self.changed and self.raw_score and self.start_score is not None and self.score is not None:
             lines.append(
                 f"Held-out {self.score_name}: {self.raw_score:.4g} as given, {self.start_score:.4g} after the start, "

@@ -1,5 +1,6 @@
 """Forecasts of classes."""
 
+import os
 from collections.abc import Iterable
 from typing import Self
 
@@ -20,6 +21,7 @@ Classes = Iterable[Label] | ArrayLike | None
 class Probabilities(Given):
     """Each class's probability: (n, K), with `classes` naming the columns (by default 0 to K − 1).
 
+    A frame's columns that are named after the classes are matched by name, and any others by position.
     One column is the probability of the second of two classes. Sums that are off by rounding are put right.
     """
 
@@ -33,8 +35,8 @@ class Probabilities(Given):
         array = np.c_[1 - array, array] if array.shape[1] == 1 else array
         sums = array.sum(axis=1, keepdims=True)
         array /= np.where((np.abs(sums - 1) > 1e-12) & (sums > 0), sums, 1)
-        labels = _labels(classes, array.shape[1], list(getattr(values, "columns", ())))
-        super().__init__(Domain("class", 1, labels), array, missing, values)
+        labels, order = _labelled(classes, array.shape[1], values)
+        super().__init__(Domain("class", 1, labels), array[:, order], missing, values)
 
     @classmethod
     def from_logits(cls, values: object, classes: Classes = None) -> Self:
@@ -46,7 +48,8 @@ class Probabilities(Given):
                 f"Row {first(endless)} has a logit of infinity, or none that is finite. Correct it.",
                 first(endless),
             )
-        forecast = cls(softmax(array), _labels(classes, array.shape[1], list(getattr(values, "columns", ()))))
+        labels, order = _labelled(classes, array.shape[1], values)
+        forecast = cls(softmax(array)[:, order], labels)
         forecast._labels = inputs.index_of(values)
         return forecast
 
@@ -82,6 +85,20 @@ def _require_probabilities(array: Array, missing: Mask) -> None:
     else:
         cause = f"sums to {sums[row]:.4g}, not 1. Give one column for every class, and no others"
     raise InputError(f"Row {row} of the probabilities {cause}.", row)
+
+
+def _labelled(classes: Classes, count: int, values: object) -> tuple[tuple[Label, ...], slice | list[int]]:
+    """The labels, and the column of each: by name where a frame's columns are named after them, as `p_cat` is."""
+    columns = list(getattr(values, "columns", ()))
+    labels, names = _labels(classes, count, columns), [label_key(name) for name in columns]
+    keys = [label_key(label) for label in labels]
+    # Columns 0, 1, 2 are how a frame numbers what has no name.
+    if classes is not None and len(names) == count and names != [str(place) for place in range(count)]:
+        common = os.path.commonprefix(names)
+        for cut in range(len(common) + 1):
+            if set(stems := [name[cut:] for name in names]) == set(keys):
+                return labels, [stems.index(key) for key in keys]
+    return labels, slice(None)
 
 
 def _labels(classes: Classes, count: int, columns: list[object]) -> tuple[Label, ...]:

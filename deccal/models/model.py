@@ -90,6 +90,8 @@ class Model:
         class mix, as `{class: share}` or `"estimate"`, if it differs from the calibration rows'.
         """
         require_forecast(forecast, {"context": context, "by": by})
+        if isinstance(forecast, Calibrated) and forecast.fits[0] is self._contents.pooled:
+            raise InputError("This forecast has been calibrated by this model already. Pass the raw forecast.")
         if context is not None and not self._contents.context:
             warn("The model was calibrated without context, so the context is not used.")
         columns = read_context(context, len(forecast), self._contents.context)
@@ -211,11 +213,18 @@ class Model:
                 f"The pooled fit serves {counted(int(pooled.sum()), 'row')} whose value of `by` has no fit "
                 f"of its own: {listed(dict.fromkeys(by[pooled]))}."
             )
+        for column in calibrated.fits[0].extra.categorical:
+            if new := column.unseen(calibrated.context[column.name][present]):
+                warn(
+                    f"The context column {column.name!r} has a category that calibration never saw in "
+                    f"{counted(len(new), 'row')}, where it has no effect: {listed(dict.fromkeys(new))}."
+                )
         if calibrated.order is None and len(calibrated):
             low, high = np.array([cast(Array, fit.reach) for fit in calibrated.fits])[calibrated.which].swapaxes(0, 1)
             means = calibrated.raw._gather(low.shape[1:], lambda piece, _: piece._atoms().mean())
             slack = _REACH_SLACK * (high - low) + 1e-9 * np.abs(high)
-            if (outside := ((means < low - slack) | (means > high + slack)).any(axis=1)).any():
+            lowest = np.where(low >= 0, np.maximum(low - slack, 0), low - slack)  # a first negative one is news
+            if (outside := ((means < lowest) | (means > high + slack)).any(axis=1)).any():
                 row = first(outside)
                 ranges = ", ".join(f"{a:.6g} to {b:.6g}" for a, b in zip(low[row][:4], high[row][:4], strict=True))
                 warn(

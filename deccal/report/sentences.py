@@ -119,7 +119,7 @@ def fit(summary: Summary) -> list[str]:
     """What a fit chose and gained."""
     lines = [f"Fitted on {counted(summary.rows, 'row')}. {summary.reason}"]
     if summary.changed:
-        lines.append(f"Start: {summary.start}. Rounds: {summary.rounds}.")
+        lines.append(f"Start: {summary.start}. Rounds: {summary.rounds}. {summary.support}".rstrip())
     if summary.changed and summary.raw_score is not None and summary.score is not None:
         started = "" if summary.start_score is None else f"{number(summary.start_score, 4)} after the start, "
         lines.append(

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from numbers import Integral
-from typing import ClassVar, Self
+from typing import ClassVar, Self, cast
 
 import numpy as np
 from sklearn import get_config
@@ -24,6 +24,7 @@ from deccal.assembly.registry import Registry
 from deccal.base.arrays import Array
 from deccal.base.errors import InputError, warn
 from deccal.forecasts.forecast import Forecast
+from deccal.forecasts.given import Given
 from deccal.models.calibrate import calibrate
 from deccal.models.model import Model
 from deccal.sklearn.folds import Fold, looks_ahead, out_of_fold
@@ -113,9 +114,16 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def forecast(self, X: object) -> Forecast:
         """The calibrated forecast of each row. Keep it to ask several things of the same rows."""
+        raw = self.raw_forecast(X)
+        return self.model_.predict(raw)
+
+    def raw_forecast(self, X: object) -> Forecast:
+        """The estimator's own forecast, for `model_.predict` with a `prevalence`, or for `model_.audit`."""
         check_is_fitted(self, "model_")
         classes = getattr(self, "classes_", None)
-        return self.model_.predict(as_forecast(response(self.estimator_, X, classes), classes))
+        forecast = as_forecast(response(self.estimator_, X, classes), classes)
+        cast(Given, forecast)._labels = inputs.index_of(X)
+        return forecast
 
     def expected_loss(self, X: object, loss: Loss) -> Array:
         """The loss promised for each action: (n, len(actions))."""

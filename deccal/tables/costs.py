@@ -18,6 +18,7 @@ class Costs:
     rows: tuple[str, ...]
     columns: tuple[str, ...]
     values: Floats  # (rows, columns)
+    corner: str  # the header above the rows' labels
 
 
 def read_costs(path: PathLike, options: ReadOptions | None = None) -> Costs:
@@ -40,4 +41,4 @@ def read_costs(path: PathLike, options: ReadOptions | None = None) -> Costs:
     if (position := first(~np.isfinite(values).ravel())) is not None:
         row, column = divmod(position, len(columns))
         raise table.refuse(column + 1, row, "is no cost. Give every cell a finite number, 0 for no cost.")
-    return Costs(tuple(rows), tuple(columns), values)
+    return Costs(tuple(rows), tuple(columns), values, table.header[0])

@@ -22,6 +22,7 @@ _OPTIONAL: Mapping[str, Sequence[type]] = {
 
 def require_component(component: object, kind: str) -> None:
     require(not isinstance(component, type), f"pass an instance, not the class {component!r}")
+    require(not isinstance(component, str), f"pass the component itself, not its name {component!r}")
     absent = lacking(component, kind)
     require(not absent, f"a {kind.replace('_', ' ')} needs the methods {listed(absent)}")
     require_one_kind_of_fields(type(component))

@@ -26,6 +26,8 @@ class Continuum:
     """From the loss's parameters to the best action's level, for all rows or for each."""
     cost: Callable[[Array, Array, Mapping[str, Array]], Array]
     """From outcomes, actions and parameters, which broadcast together, to losses."""
+    step: Callable[[Mapping[str, Array]], Array | float] | None = None
+    """If actions must be multiples of a step: from the parameters to that step. `cost` must be convex in the action."""
 
 
 @frozen(eq=False)
@@ -106,8 +108,8 @@ class Loss:
 
         `costs` is a data frame, `{action: {class: cost}}`, or an array whose columns `classes` names.
         A frame's actions are its first column, if that is text, or else its pandas index. Classes
-        are matched by label: their order is free, and a transposed table is put right, unless its
-        actions are named after the classes too.
+        are matched by label: their order is free, and a transposed table is put right. If the actions are
+        the classes too, only the name of the rows can tell: `action` or `predicted`; `actual` or `true`.
         """
         matrix = read_matrix(costs, actions, classes)
         return Loss(matrix.actions, matrix, name=name)
@@ -182,5 +184,7 @@ class OpenLoss(Loss):
 
 def require_loss(given: object) -> Loss:
     if not isinstance(given, Loss):
-        raise InputError(f"{given!r:.60} is not a loss. Build one with deccal.loss(...) or deccal.Loss(...).")
+        raise InputError(
+            f"A {type(given).__name__} is not a loss. Build one with deccal.loss, deccal.Loss or Loss.from_matrix."
+        )
     return given

@@ -1,5 +1,7 @@
 """A table of costs, whose classes are found by label."""
 
+import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import cast
 
@@ -7,9 +9,12 @@ import numpy as np
 from attrs import frozen
 
 from deccal.base.arrays import Array
-from deccal.base.errors import InputError, listed
+from deccal.base.errors import InputError, listed, warn
 from deccal.values import inputs
 from deccal.values.domain import Label, Labels, label_key
+
+_CORNERS = ("action", "actions", "actual", "predicted")  # a first column so named holds labels, even whole numbers
+_TITLE = re.compile(r"(?P<action>action|pred|decision|choice)|(?P<outcome>actual|tru[et]|outcome|observed)", re.I)
 
 
 @frozen(eq=False)
@@ -38,6 +43,8 @@ class CostMatrix:
 
 
 def read_matrix(table: object, actions: Sequence[Label] | None, classes: Sequence[Label] | None) -> CostMatrix:
+    if isinstance(table, str | os.PathLike):
+        raise InputError("Loss.from_matrix takes a table, not its path. Read it first, as with pandas.read_csv.")
     rows, columns, cells = _labelled(table)
     costs = inputs.numbers(cells, "The costs")
     if costs.ndim != 2 or not costs.size or np.isnan(costs).any():
@@ -53,7 +60,31 @@ def read_matrix(table: object, actions: Sequence[Label] | None, classes: Sequenc
             raise InputError(
                 f"The cost matrix has {count} {side}s, named {listed(labels)}. Give each {side} its own name."
             )
-    return CostMatrix(names[0], names[1], costs)
+    matrix = CostMatrix(names[0], names[1], costs)
+    if actions is not None or not hasattr(table, "columns"):
+        return matrix
+    corner = (
+        table.columns[0] if len(table.columns) > costs.shape[1] else getattr(getattr(table, "index", 0), "name", "")
+    )
+    return oriented(matrix, str(corner or ""), str(getattr(table.columns, "name", None) or ""))
+
+
+def oriented(matrix: CostMatrix, row_title: str, column_title: str) -> CostMatrix:
+    """When the actions are the classes too, the titles of the axes are all that tells them apart."""
+    rows, columns = (list(map(label_key, labels)) for labels in (matrix.actions, matrix.classes))
+    if set(rows) != set(columns):
+        return matrix
+    for title, of_rows in ((row_title, True), (column_title, False)):
+        if word := _TITLE.search(title):
+            is_action = word.lastgroup == "action"
+            return matrix if is_action == of_rows else CostMatrix(matrix.classes, matrix.actions, matrix.costs.T)
+    square = matrix.costs[:, [columns.index(key) for key in rows]]
+    if not np.array_equal(square, square.T):
+        warn(
+            "The cost table's rows and columns have the same labels, so its rows were taken to be the actions. "
+            "Title the rows `action` to confirm that, or `actual` if they are the true classes."
+        )
+    return matrix
 
 
 def _labelled(table: object) -> tuple[Sequence[Label] | None, Sequence[Label] | None, object]:
@@ -66,6 +97,6 @@ def _labelled(table: object) -> tuple[Sequence[Label] | None, Sequence[Label] | 
     if not hasattr(table, "columns"):
         return None, None, table
     columns, cells, index = list(table.columns), inputs.array_of(table, "The costs"), inputs.index_of(table)
-    if cells.size and (isinstance(cells[0, 0], str) or str(columns[0]).casefold() in ("action", "actions")):
+    if cells.size and (isinstance(cells[0, 0], str) or str(columns[0]).casefold() in _CORNERS):
         return cells[:, 0].tolist(), columns[1:], cells[:, 1:]
     return None if index is None else cast(list[Label], index.tolist()), columns, cells

@@ -26,6 +26,13 @@ class Support:
             outcomes = np.clip(outcomes, self.lower, self.upper)
         return outcomes
 
+    def __str__(self) -> str:
+        told = []
+        for lower, upper, step in zip(self.lower[:4], self.upper[:4], self.step[:4], strict=True):
+            limits = (("from", lower), ("up to", upper), ("in steps of", step or np.inf))
+            told.append(" ".join(f"{words} {value:g}" for words, value in limits if np.isfinite(value)) or "any number")
+        return f"Outcomes: {'; '.join(told)}{'; ...' if len(self.step) > len(told) else ''}."
+
     def excludes(self, outcomes: Array) -> Mask:
         """Which of (n, d) outcomes are impossible, beyond rounding."""
         slack = 1e-3 * self.step + 1e-6 * np.abs(outcomes) * (self.step > 0)

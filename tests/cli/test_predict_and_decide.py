@@ -55,6 +55,13 @@ def test_costs_by_row_give_whole_orders_and_gaps_keep_their_place(cli):
     assert "empty in 2 rows of 4" in ended.err
 
 
+def test_each_row_has_its_own_pack_size(cli):
+    Path("few.csv").write_text("case,forecast\n25,40\n7,40\n")
+    orders = cli("decide sales.model few.csv --loss newsvendor:under=1,over=1,pack=@case").table["action"]
+    assert orders[0] == 75
+    assert orders[1] in (77, 84)
+
+
 def test_all_actions_in_parquet(cli):
     spec = "newsvendor:under=@margin,over=1,actions=48:120:24"
     assert cli(f"decide sales.model new.csv --loss {spec} --all-actions -o out.parquet").status == 0

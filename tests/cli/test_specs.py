@@ -87,6 +87,8 @@ def test_a_loss_from_the_working_folder(cli, module, spec, under):
         ("newsvendr:under=4", "Did you mean 'newsvendor'"),
         ("newsvendor:undr=@margin", "Did you mean 'under'"),
         ("newsvendor:4", "key=value"),
+        ("newsvendor:under=4,actions=@margin", "cannot differ by row"),
+        ("newsvendor:under=margin", "@margin"),
         ("newsvendor:under=1,under=2", "twice"),
         ("newsvendor:under=lots", "must be a number"),
         ("newsvendor:under=1/3", "@COLUMN"),

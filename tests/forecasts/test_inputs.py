@@ -122,3 +122,18 @@ def test_constants_and_single_rows(rng):
         model = deccal.calibrate(deccal.Point([1.0]), [2.0])
     assert model.predict(deccal.Point([1.0])).mean() == 1
     assert model.predict(deccal.Point([])).quantiles([0.5]).shape == (0, 1)
+
+
+@pytest.mark.parametrize("columns", [["dog", "cat"], ["p_dog", "p_cat"]])
+def test_columns_named_after_the_classes_are_matched_by_name(columns):
+    frame = pd.DataFrame([[0.9, 0.1]], columns=columns)
+    np.testing.assert_allclose(deccal.Probabilities(frame, ["cat", "dog"]).probabilities(), [[0.1, 0.9]])
+    logits = deccal.Probabilities.from_logits(np.log(frame), ["cat", "dog"])
+    np.testing.assert_allclose(logits.probabilities(), [[0.1, 0.9]])
+
+
+def test_calibrating_twice_is_refused(rng):
+    forecast, outcomes = biased_points(rng, 100)
+    model = deccal.calibrate(deccal.Point(forecast), outcomes, config=QUICK)
+    with pytest.raises(deccal.InputError, match="already"):
+        model.predict(model.predict(deccal.Point(forecast)))

@@ -93,3 +93,19 @@ def test_a_newsvendor_on_vectors_orders_a_quantile_of_their_total(rng):
     members = rng.gamma(2, 10, (30, 9, 2))
     orders = deccal.Samples(members).decide(deccal.loss("newsvendor", under=1, over=1))
     np.testing.assert_allclose(orders, np.median(members.sum(axis=2), axis=1))
+
+
+def test_packs_by_row_are_the_best_multiples_with_no_cap(rng):
+    forecast, packs = deccal.Samples(rng.gamma(2, 400, (20, 15))), rng.choice([1.0, 12, 500], 20)
+    orders, promised = forecast.decisions(deccal.loss("newsvendor", under=3, pack=packs))
+    for row, pack in enumerate(packs):
+        listed = deccal.loss("newsvendor", under=3, actions=f"0:9000:{pack}")
+        np.testing.assert_allclose([[orders[row]], [promised[row]]], forecast[row].decisions(listed))
+
+
+def test_a_square_cost_table_is_turned_by_the_title_of_its_rows():
+    costs, forecast = pd.DataFrame([[0, 9], [1, 0]], list("ab"), list("ab")), deccal.Probabilities([0.2], list("ab"))
+    for table in (costs.rename_axis("action"), costs.T.rename_axis("actual"), costs.T.rename_axis(columns="predicted")):
+        np.testing.assert_allclose(forecast.expected_loss(deccal.Loss.from_matrix(table)), [[1.8, 0.8]])
+    with pytest.warns(deccal.DeccalWarning, match="rows were taken to be the actions"):
+        deccal.Loss.from_matrix(costs)

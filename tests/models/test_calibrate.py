@@ -85,7 +85,8 @@ def test_context_with_gaps_and_new_categories(rng, timed):
     calibrated = model.predict(deccal.Point(new), context=table[["shop", "heat"]])
     assert crps(calibrated, outcomes) < 1.08 * crps(deccal.Parametric(scipy.stats.norm(new + 5 + effect, 10)), outcomes)
     assert coverage(calibrated, outcomes) == pytest.approx(0.9, abs=0.04)
-    stranger = model.predict(deccal.Point([100.0]), context={"heat": [None], "shop": ["new"]})
+    with pytest.warns(deccal.DeccalWarning, match="never saw in 1 row.*'new'"):
+        stranger = model.predict(deccal.Point([100.0]), context={"heat": [None], "shop": ["new"]})
     assert 105 < stranger.mean()[0] < 130
     with pytest.raises(deccal.InputError, match="'shop' is not among"):
         model.predict(deccal.Point(new), context=table[["heat"]])

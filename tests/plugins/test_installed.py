@@ -109,6 +109,14 @@ print(json.dumps([model.config, model.summary.rounds, headings.tolist(), promise
     assert rounds >= 1
 
 
+def test_the_tutorials_config_and_commands_work(scripts, winds):
+    tutorial = (ROOT / "docs" / "plugin-tutorial.md").read_text("utf-8")
+    (winds / "wind.toml").write_text(re.findall(r"```toml\n(.*?)```", tutorial, re.DOTALL)[-1])
+    for command in re.findall(r"^deccal ((?:fit|decide) .*)", tutorial, re.MULTILINE):
+        run(scripts / "deccal", *command.split(), cwd=winds)
+    assert (winds / "headings.csv").read_text().startswith("said,wind,action,expected_loss\n")
+
+
 def test_the_examples_own_tests_pass(scripts, tmp_path):
     assert "3 passed" in run(scripts / "python", "-m", "pytest", "-p", "no:cacheprovider", EXAMPLE, cwd=tmp_path)
 

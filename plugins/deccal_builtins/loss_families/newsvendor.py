@@ -5,6 +5,7 @@ from attrs import evolve, field, frozen
 from numpy.random import Generator
 
 from deccal import Loss
+from deccal.base.errors import InputError
 from deccal.protocols import Array, Continuum, Space, Trait
 from deccal_builtins.loss_families.costs import Cost, by_row, is_cost, pair_of, shown
 from deccal_builtins.loss_families.grid import Grid, grid_of
@@ -26,9 +27,18 @@ class Newsvendor:
     """The cost of each unit left over, likewise."""
     actions: Grid | None = None
     """The orders allowed, as a list or `first:last:step`. By default, any possible outcome."""
+    pack: Cost | None = field(default=None)
+    """Instead of `actions`: orders are any multiple of this, for all rows or each."""
+
+    @pack.validator
+    def _is_pack(self, _: object, value: Cost | None) -> None:
+        if value is not None and self.actions is not None:
+            raise InputError("A newsvendor takes `pack` or `actions`, not both. Leave one out.")
+        if value is not None and (np.any(value <= 0) or np.isinf(value).any()):
+            raise InputError("`pack` must be finite and above zero.")
 
     def traits(self) -> frozenset[Trait]:
-        if self.actions is None:
+        if self.actions is None and self.pack is None:
             return frozenset({"number", "vector", "relative-frame"})
         return frozenset({"number", "vector"})
 
@@ -41,7 +51,9 @@ class Newsvendor:
         orders = np.unique(space.anchors.sum(axis=1)) if self.actions is None else grid_of(self.actions)
         if self.actions is None and len(orders) > _LISTED_ORDERS:
             orders = np.unique(np.quantile(orders, np.linspace(0, 1, _LISTED_ORDERS), method="lower"))
-        members = [_loss(under, over, orders, free=self.actions is None) for under, over in self._costs()]
+        if isinstance(self.pack, float):
+            orders = np.unique([np.floor(orders / self.pack), np.ceil(orders / self.pack)]) * self.pack
+        members = [_loss(under, over, orders, self.actions is None, self.pack) for under, over in self._costs()]
         if space.domain.kind == "vector":
             return [evolve(each, name=f"{each.name} on the total") for each in members]
         return members
@@ -50,7 +62,7 @@ class Newsvendor:
         return [pair] if (pair := pair_of(self.under, self.over)) else _RATIOS
 
 
-def _loss(under: Cost, over: Cost, orders: Array, free: bool) -> Loss:
+def _loss(under: Cost, over: Cost, orders: Array, free: bool, pack: Cost | None = None) -> Loss:
     costs = {"under": under, "over": over}
 
     def level(per_row: Mapping[str, Array]) -> Array:
@@ -66,5 +78,7 @@ def _loss(under: Cost, over: Cost, orders: Array, free: bool) -> Loss:
         demand = outcomes.reshape(len(outcomes), -1).sum(axis=1, keepdims=True)
         return cost(demand, orders, {key: values[:, None] for key, values in per_row.items()})
 
-    continuum = Continuum(level, cost) if free else None
-    return Loss(orders, function, by_row(costs), name=f"newsvendor:{shown(costs)}", continuum=continuum)
+    options = costs if pack is None else {**costs, "pack": pack}
+    step = None if pack is None else lambda per_row: per_row.get("pack", pack)
+    continuum = Continuum(level, cost, step) if free else None
+    return Loss(orders, function, by_row(options), name=f"newsvendor:{shown(options)}", continuum=continuum)

@@ -26,7 +26,8 @@ def fit_frame(frame: Frame, means: Array, spreads: Array, outcomes: Array, weigh
     if frame == "fitted":
         fits = [_fit_trend(*columns, weights) for columns in zip(means.T, spreads.T, outcomes.T, strict=True)]
         return {f"{name} {axis}": values for axis, fit in enumerate(fits) for name, values in fit.items()}
-    return {"floor": floor_of(spreads if frame == "spread" else np.abs(means), outcomes, weights)}
+    floor = floor_of(spreads if frame == "spread" else np.abs(means), outcomes, weights)
+    return {"floor": floor, "signed": np.asarray(outcomes.min(axis=0) < 0, np.float64)}
 
 
 def frame_of(frame: Frame, state: State, means: Array, spreads: Array) -> tuple[Array, Array]:
@@ -37,15 +38,20 @@ def frame_of(frame: Frame, state: State, means: Array, spreads: Array) -> tuple[
         case "shift":
             return means, np.ones_like(means)
         case "ratio":
-            return np.zeros_like(means), np.maximum(np.abs(means), state["floor"])
+            return np.zeros_like(means), _sizes(state, means)
         case "root":
-            return means, np.sqrt(np.maximum(np.abs(means) / state["floor"], 1))
+            return means, np.sqrt(_sizes(state, means) / state["floor"])
         case "spread":
             return means, np.maximum(spreads, state["floor"])
         case "fitted":
             pairs = [_trend(state, axis, means[:, axis], spreads[:, axis]) for axis in range(means.shape[1])]
             centre, scale = np.transpose(pairs, (1, 2, 0))
             return centre, scale
+
+
+def _sizes(state: State, means: Array) -> Array:
+    """Where outcomes are never negative, a negative forecast is a small one."""
+    return np.asarray(np.maximum(np.maximum(means, -means * state["signed"]), state["floor"]))
 
 
 def _fit_trend(means: Array, spreads: Array, outcomes: Array, weights: Array) -> State:
