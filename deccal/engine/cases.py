@@ -1,11 +1,11 @@
 """Past forecasts with their outcomes, and whatever else the user says of each row."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Self
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 from numpy.typing import NDArray
 
 from deccal.base import limits
@@ -35,6 +35,7 @@ class Cases:
     by: Keys | None = None
     before: Forecast | None = None  # the raw forecast, when `forecast` is a calibrated one
     names: tuple[str, ...] = ()  # what a report calls each dimension of the outcome
+    layout: Mapping[str, tuple[str, ...]] = field(factory=dict)  # see `layout_of`
 
     def __len__(self) -> int:
         return len(self.row)
@@ -110,7 +111,9 @@ def read_cases(
         None if groups is None else _hashed(keys_of(groups, "groups")),
         None if by is None else read_by(by, n),
         names=_names(outcomes, forecast.domain.dimensions),
+        layout=layout_of(forecast, by),
     )
+    inputs.require_order(forecast._names, inputs.names_of(outcomes), "of the forecast and the outcomes")
     for name in ("outcomes", "weights", "time", "groups"):
         if (values := getattr(cases, name)) is not None:
             inputs.require_rows(len(values), n, name)
@@ -137,10 +140,15 @@ def require_forecast(forecast: object, beside: dict[str, object]) -> None:
     inputs.require_aligned({"the forecast": forecast._index, **indexes})
 
 
+def layout_of(forecast: Forecast, by: object) -> dict[str, tuple[str, ...]]:
+    """The names of the columns that are taken by position."""
+    return {"the forecast": forecast._names, "`by`": inputs.names_of(by)}
+
+
 def read_by(by: object, count: int) -> Keys:
     """Each row's key, None where missing. Several columns make one key."""
-    array = inputs.array_of(by, "by")
-    columns = [keys_of(each, "by") for each in (array.T if array.ndim == 2 else [array])]
+    if not (columns := [keys_of(each, "by") for each in contexts.columns_of(by).values()]):
+        raise InputError("`by` has no columns. Pass a label for each row, or leave it out.")
     keys = columns[0]
     if len(columns) > 1:
         keys = np.array([None if None in row else " / ".join(row) for row in zip(*columns, strict=True)], object)
@@ -154,9 +162,15 @@ def usable(rows: Rows[Cases]) -> tuple[Rows[Cases], int, int]:
     def tally(block: Cases) -> dict[str, Array]:
         incomplete = block.incomplete()
         used = ~incomplete & (block.weights > 0)
-        return {"counts": np.array([used.sum(), incomplete.sum(), len(block)], np.float64)}
+        return {"counts": np.array([used.sum(), incomplete.sum(), len(block), block.weights[used].sum()], np.float64)}
 
-    used, incomplete, given = map(int, rows.total(tally).get("counts", np.zeros(3)))
+    def trimmed(block: Cases) -> Cases:
+        block = block.take(~block.incomplete() & (block.weights > 0))
+        # With a mean of 1 and a floor, squared weights neither vanish nor overflow.
+        return evolve(block, weights=np.maximum(block.weights / (weight / used), 1e-100))
+
+    *counts, weight = rows.total(tally).get("counts", np.zeros(4))
+    used, incomplete, given = map(int, counts)
     if not used:
         raise InputError(
             f"No rows to work with: of {counted(given, 'row')}, none has a forecast, an outcome and a weight "
@@ -164,7 +178,7 @@ def usable(rows: Rows[Cases]) -> tuple[Rows[Cases], int, int]:
         )
     if incomplete:
         warn(f"Left out {counted(incomplete, 'row')} of {given:,} with a missing outcome or forecast.")
-    return rows.update(lambda block: block.take(~block.incomplete() & (block.weights > 0))), used, incomplete
+    return rows.update(trimmed), used, incomplete
 
 
 def in_memory(cases: Cases) -> Rows[Cases]:

@@ -27,10 +27,12 @@ def take(context: Context, rows: Selection) -> Context:
 
 def read_context(table: object, count: int, only: Sequence[str] | None = None) -> Context:
     """From a data frame, a mapping of columns, one column or a 2-D array. `only` picks columns by name."""
-    columns = _columns(table)
+    columns = columns_of(table)
     if only is not None:
         if len(only) == 1 == len(columns) and "0" in (*only, *columns):  # one of the two had no name
             columns = dict(zip(only, columns.values(), strict=True))
+        if list(only) == [str(place) for place in range(len(only))] and 0 < len(only) < len(columns):
+            raise InputError(f"The context had {len(only)} columns at calibration, and has {len(columns)}. Pass those.")
         if absent := [name for name in only if name not in columns]:
             raise InputError(
                 f"The model was calibrated with the context {listed(only)}, and {absent[0]!r} is not among "
@@ -49,7 +51,7 @@ def keys_of(labels: object, what: str) -> NDArray[np.object_]:
     return np.array([*keys, None], dtype=object)[codes]
 
 
-def _columns(table: object) -> dict[str, object]:
+def columns_of(table: object) -> dict[str, object]:
     import narwhals
 
     if table is None:
@@ -65,7 +67,7 @@ def _columns(table: object) -> dict[str, object]:
         series = [frame] if isinstance(frame, narwhals.Series) else list(frame.iter_columns())
         return {
             "0" if each.name in (None, "") else str(each.name): each.to_native()
-            if each.dtype.is_numeric() or each.dtype.is_temporal()
+            if (each.dtype.is_numeric() or each.dtype.is_temporal())
             else keys_of(np.array(each.to_list(), dtype=object), "A context column")
             for each in series
         }

@@ -34,7 +34,7 @@ _REASONS: dict[Stop, str] = {
     "gap": "The auditor found no gap above the threshold on the rows that it was given.",
     "max": "The rounds stopped at rounds.max, before they were done. Raise it to go on.",
     "out-of-rows": "The rows ran out before the gap reached the threshold. Give more, or lower rounds.batch.",
-    "no-gain": "No fit beat the forecast by two standard errors on held-out rows, so it is returned as given.",
+    "no-gain": "No fit clearly beat the forecast on held-out rows, so it is returned as given.",
     "too-few-rows": (
         f"There are too few rows to learn from (it takes {FEWEST_ROWS}, in several groups or times), "
         "so the forecast is returned as given."
@@ -103,7 +103,7 @@ class _Work:
     def judged(
         self, part: Part, trials: tuple[Trial, ...], start: Array, walked: HeldOut, walks: Sequence[Walk]
     ) -> Summary:
-        """The gate: a fit stands only if it beats the raw forecast by two paired standard errors."""
+        """The gate: a fit stands only if it clearly beats the raw forecast."""
         raw = self.held.scores([self.raw.take(fold.test) for fold in self.held.folds])
         rounds = sum(each.rounds for each in walks)
         held, final = (walked, walks[-1].scores) if rounds else (self.held, start)
@@ -119,8 +119,8 @@ class _Work:
             history=tuple(record for each in walks for record in each.history),
         )
         # The rounds may have been tested on fewer folds than the start, which then has a say of its own.
-        fewer = len(final) < len(start)
-        if held.clearly_better(raw[: len(final)], final) or (fewer and self.held.clearly_better(raw, start)):
+        tests = [(held, raw[: len(final)], final), *([(self.held, raw, start)] if len(final) < len(start) else [])]
+        if any(rows.clearly_better(old, new) or rows.disproves(old, new) for rows, old, new in tests):
             return summary
         history = tuple(evolve(record, kept=False) for record in summary.history)
         return evolve(summary, stop="no-gain", reason=_REASONS["no-gain"], start=None, rounds=0, history=history)
@@ -172,8 +172,7 @@ class _Work:
         return candidates[best], [fits[best, fold] for fold in range(len(folds))], finishers[best], tuple(trials)
 
     def begin(self, part: Part) -> Fitted:
-        started = self.start(part, self.raw, slice(None))
-        return evolve(self.as_given(self.summary("held-out")), started=started, support=self.support)
+        return evolve(self.as_given(self.summary("held-out")), started=self.start(part, self.raw, slice(None)))
 
     def with_space(self, fitted: Fitted) -> Fitted:
         assert fitted.started is not None
@@ -257,7 +256,7 @@ class _Work:
     def as_given(self, summary: Summary) -> Fitted:
         means = self.raw.mean()
         reach = None if self.raw.kind == "class" else np.array([means.min(axis=0), means.max(axis=0)])
-        return Fitted(self.assembly, self.sample.forecast.domain, summary, reach=reach)
+        return Fitted(self.assembly, self.sample.forecast.domain, summary, support=self.support, reach=reach)
 
 
 def _described(part: Part) -> str:

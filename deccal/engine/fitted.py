@@ -128,7 +128,7 @@ class Fitted:
 
     def predict(self, raw: Atoms, context: Context) -> Atoms:
         if self.started is None:
-            return raw if self.summary.stop == "too-few-rows" else possible(raw, None)
+            return possible(raw, None)
         if not self.stages:
             return possible(self.started.apply(raw), self.support)
         frame = self.started.framed(raw)

@@ -17,6 +17,7 @@ FOLDS = 4
 _RACE_ROWS = 500  # on fewer, nobody drops out
 _ENOUGH_ROWS = 4500
 CHEAP_CELLS = 400_000  # rows times coordinates below which rounds are quick, and nothing is skimped
+_ODDS = 200
 _LATER = (0.4, 0.6, 0.8)  # with time, where each held-out stretch begins
 
 
@@ -90,12 +91,24 @@ class HeldOut:
         gains = (self.gain(before, after), self.gain(before, np.maximum(after, before - cap)))
         return any(gain.freedom and gain.value > errors * gain.error + 1e-9 * np.median(before) for gain in gains)
 
+    def disproves(self, raw: Array, fitted: Array) -> bool:
+        """For independent rows of classes: whether their outcomes are far likelier under the fit.
+
+        A few outcomes that the forecast ruled out are proof enough, though too few for a standard error.
+        """
+        cases = self.cases.take(self.tested)
+        if cases.forecast.domain.kind != "class" or cases.time is not None or cases.groups is not None:
+            return False
+        weights = cases.weights * cases.weights.sum() / (cases.weights @ cases.weights)
+        return bool(np.minimum(weights, 1) @ (raw - fitted) > np.log(_ODDS))
+
 
 def folds_of(cases: Cases, rng: Generator) -> list[Fold]:
     """Random folds that keep groups whole; with time, later rows held out from earlier ones, the latest first."""
     if cases.time is None:
         return partition(cases, rng)
-    cuts = [*np.unique(np.quantile(cases.time, _LATER, method="higher")), np.inf]
+    second = cases.time[cases.time > cases.time.min()].min(initial=np.inf)  # the first time is never held out
+    cuts = np.unique([*np.maximum(np.quantile(cases.time, _LATER, method="higher"), second), np.inf])
     pairs = [
         apart(cases, cases.time < begin, (cases.time >= begin) & (cases.time < end), rng)
         for begin, end in pairwise(cuts)

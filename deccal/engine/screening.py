@@ -28,8 +28,10 @@ def without_wild(rows: Rows[Cases], sample: Cases, rng: Generator) -> tuple[Rows
     fences = np.array([[_fence(column) for column in each.T] for each in distances(sample)])
 
     def wild(block: Cases) -> Mask:
-        error, outcome, forecast = distances(block) > fences[:, None]
-        return any_along(error & (outcome | forecast))
+        sizes = distances(block)
+        error, outcome, forecast = sizes > fences[:, None]
+        # A large series is not wild: there the forecast saw most of the size coming.
+        return any_along(error & (outcome | forecast) & (sizes[0] > 0.9 * sizes[1:].max(axis=0)))
 
     strays = rows.update(lambda block: block.take(wild(block)))
     if (found := strays.draw(_MOST_WILD, rng)) is None:

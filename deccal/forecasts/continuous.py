@@ -14,6 +14,7 @@ from deccal.forecasts.given import Given
 from deccal.values import inputs
 from deccal.values.atoms import Atoms
 from deccal.values.domain import Domain
+from deccal.values.support import Support
 
 _NUMBERS = Domain("number")
 _NODES = 128
@@ -53,7 +54,7 @@ class Quantiles(_Continuous):
     0 and 1. Beyond the outer levels it has exponential tails, whose slope the outer two quantiles set.
     """
 
-    __slots__ = ("_levels", "_tails")
+    __slots__ = ("_bounds", "_levels")
 
     def __init__(self, values: object, levels: ArrayLike) -> None:
         array, given = inputs.numbers(values, "Quantiles"), np.atleast_1d(inputs.numbers(levels, "Levels"))
@@ -69,7 +70,7 @@ class Quantiles(_Continuous):
             raise InputError(f"Levels must lie from 0 to 1, not {listed(given.tolist())}. Write 90% as 0.9.")
         if len(np.unique(given)) < len(given):
             raise InputError(f"A level is given twice among {listed(given.tolist())}. Keep one column for each.")
-        self._levels, self._tails = np.sort(given), True
+        self._levels, self._bounds = np.sort(given), (-np.inf, np.inf)
         array = array[:, np.argsort(given)]
         missing = any_along(np.isnan(array))
         if crossing := int((np.diff(array, axis=1) < 0).any(axis=1).sum()):
@@ -78,9 +79,16 @@ class Quantiles(_Continuous):
         super().__init__(_NUMBERS, array, missing, values)
 
     def _without_tails(self) -> "Quantiles":
-        flat = copy.copy(self)
-        flat._tails = False
-        return flat
+        return self._bounded(np.inf, -np.inf)
+
+    def _within(self, support: Support) -> "Quantiles":
+        return self._bounded(support.lower[0], support.upper[0])
+
+    def _bounded(self, lower: float, upper: float) -> "Quantiles":
+        """The bounds cut the tails alone, and never the quantiles that were given."""
+        bounded = copy.copy(self)
+        bounded._bounds = lower, upper
+        return bounded
 
     def _quantiles(self, levels: Array) -> Array:
         from scipy.special import ndtri
@@ -93,13 +101,13 @@ class Quantiles(_Continuous):
         with np.errstate(invalid="ignore", divide="ignore"):
             across = (ndtri(inner) - ndtri(low)) / (ndtri(high) - ndtri(low))
             across = np.where((low == 0) | (high == 1), (inner - low) / (high - low), across)
-            if self._tails:
-                outer = levels.clip(_TINY, 1 - _TINY)
-                across = np.where(levels < known[0], np.log(outer / low) / np.log(high / low), across)
-                beyond = np.log((1 - outer) / (1 - low)) / np.log((1 - high) / (1 - low))
-                across = np.where(levels > known[-1], beyond, across)
+            outer = levels.clip(_TINY, 1 - _TINY)
+            across = np.where(levels < known[0], np.log(outer / low) / np.log(high / low), across)
+            beyond = np.log((1 - outer) / (1 - low)) / np.log((1 - high) / (1 - low))
+            across = np.where(levels > known[-1], beyond, across)
         below, above = (np.take_along_axis(values, cell + step, axis=1) for step in (0, 1))
-        return np.asarray(np.where(across == 1, above, below + across * (above - below))[..., None])
+        found, (lower, upper) = np.where(across == 1, above, below + across * (above - below)), self._bounds
+        return np.asarray(found.clip(np.minimum(lower, values[:, :1]), np.maximum(upper, values[:, -1:]))[..., None])
 
     def _cdf(self, points: Array) -> Array:
         """The quantile function, inverted by bisection."""

@@ -16,6 +16,7 @@ from deccal.values import distribution, inputs
 from deccal.values.atoms import Atoms, joined
 from deccal.values.domain import Domain, Label, Labels, as_labels
 from deccal.values.losses import Loss, require_loss
+from deccal.values.support import Support
 
 BLOCK_CELLS = 2**19
 _POINT_ROWS = 20_000
@@ -51,6 +52,15 @@ class Forecast(ABC):
         """The pandas index that the forecast came with."""
         return None
 
+    @property
+    def _names(self) -> tuple[str, ...]:
+        """The names that a vector's dimensions came with."""
+        return ()
+
+    def _within(self, support: Support) -> "Forecast":
+        """This forecast, with whatever it assumes beyond what was given kept inside `support`'s bounds."""
+        return self
+
     def _check(self, loss: Loss) -> None:  # noqa: B027
         """Warn if this forecast cannot be trusted with `loss`."""
 
@@ -62,7 +72,11 @@ class Forecast(ABC):
         """The forecasts at a position, a slice, a list of positions or a mask."""
         if isinstance(rows, slice):
             return self._take(rows)
+        if isinstance(rows, tuple):
+            raise InputError("A forecast is indexed by rows alone. Pass a position, a slice, a list or a mask.")
         chosen = np.atleast_1d(np.asarray(rows))
+        if chosen.dtype == bool:
+            inputs.require_aligned({"the forecast": self._index, "the mask": inputs.index_of(rows)})
         return self._take(np.arange(len(self))[chosen if chosen.size else []])
 
     def __repr__(self) -> str:
@@ -140,6 +154,8 @@ class Forecast(ABC):
         self._require_numbers("a distribution function")
         points, n, d = inputs.numbers(x, "x", infinite=True), len(self), self.domain.dimensions
         single = self.domain.kind == "vector" or points.shape in ((), (n,))
+        if points.shape[:1] == (n,):
+            inputs.require_aligned({"the forecast": self._index, "x": inputs.index_of(x)})
         try:
             if self.domain.kind == "vector":
                 points = np.broadcast_to(points, (n, d))[:, None]

@@ -1,6 +1,5 @@
 """Forecasts of classes."""
 
-import os
 from collections.abc import Iterable
 from typing import Self
 
@@ -92,11 +91,12 @@ def _labelled(classes: Classes, count: int, values: object) -> tuple[tuple[Label
     columns = list(getattr(values, "columns", ()))
     labels, names = _labels(classes, count, columns), [label_key(name) for name in columns]
     keys = [label_key(label) for label in labels]
+    if len(names) == 1 and classes is not None and names[0] != "0":  # one column may be named after the first class
+        return labels, [1, 0] if keys[0] in (names[0], names[0].partition("_")[2]) else slice(None)
     # Columns 0, 1, 2 are how a frame numbers what has no name.
-    if classes is not None and len(names) == count and names != [str(place) for place in range(count)]:
-        common = os.path.commonprefix(names)
-        for cut in range(len(common) + 1):
-            if set(stems := [name[cut:] for name in names]) == set(keys):
+    if len(names) == count and names != [str(place) for place in range(count)]:
+        for cut in range(len(names[0])):
+            if len({name[:cut] for name in names}) == 1 and set(stems := [name[cut:] for name in names]) == set(keys):
                 return labels, [stems.index(key) for key in keys]
     return labels, slice(None)
 

@@ -63,7 +63,7 @@ def calibrate_rows(rows: Rows[Cases], assembly: Assembly, progress: Progress | N
     sample = sample_of(rows, np.random.default_rng(0))
     by = None if sample.by is None else _fits_by(rows, pooled, tell)
     mix = _mix(rows) if assembly.kind == "class" else None
-    return Model(Contents(pooled, by, tuple(sample.context), mix, Fingerprint.of(rows, sample)))
+    return Model(Contents(pooled, by, tuple(sample.context), mix, Fingerprint.of(rows, sample), sample.layout))
 
 
 def _fits_by(rows: Rows[Cases], pooled: Fitted, tell: Progress) -> dict[str, Fitted]:

@@ -1,6 +1,7 @@
 """The forecast that a model gives: the raw one and the fits, turned into atoms block by block."""
 
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -82,7 +83,9 @@ class Calibrated(Forecast):
 
     def _calibrated(self, fit: Fitted, raw: Piece, context: Context) -> Piece:
         if self.order is None:
-            return raw if fit.started is None else Mixture(self.domain, fit.predict(raw._atoms(), context))
+            if fit.started is None:
+                return raw if fit.support is None else cast(Piece, raw._within(fit.support))
+            return Mixture(self.domain, fit.predict(raw._atoms(), context))
         atoms = raw._atoms()
         weights = fit.predict(evolve(atoms, weights=atoms.weights[:, self.order]), context).weights
         if self.odds is not None:

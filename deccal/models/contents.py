@@ -18,5 +18,7 @@ class Contents:
     mix: Array | None
     """Each class's share of the calibration rows."""
     fingerprint: Fingerprint
+    layout: Mapping[str, tuple[str, ...]]
+    """The names of the columns that are taken by position, to catch a change of order."""
     columns: Mapping[str, object] = field(factory=dict)
     """How the command line read the calibration table."""

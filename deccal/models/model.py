@@ -14,7 +14,7 @@ from deccal.auditing.audit import audit_rows
 from deccal.base.arrays import Array, Indices, first
 from deccal.base.errors import InputError, counted, listed, warn
 from deccal.base.files import PathLike
-from deccal.engine.cases import Cases, Keys, in_memory, read_by, read_cases, require_forecast, usable
+from deccal.engine.cases import Cases, Keys, in_memory, layout_of, read_by, read_cases, require_forecast, usable
 from deccal.engine.context import Context, read_context
 from deccal.engine.fit import sample_of
 from deccal.engine.rows import Rows
@@ -90,6 +90,8 @@ class Model:
         class mix, as `{class: share}` or `"estimate"`, if it differs from the calibration rows'.
         """
         require_forecast(forecast, {"context": context, "by": by})
+        for what, names in layout_of(forecast, by).items():
+            inputs.require_order(names, self._contents.layout.get(what, ()), f"of {what} here and at calibration")
         if isinstance(forecast, Calibrated) and forecast.fits[0] is self._contents.pooled:
             raise InputError("This forecast has been calibrated by this model already. Pass the raw forecast.")
         if context is not None and not self._contents.context:
@@ -226,11 +228,16 @@ class Model:
             lowest = np.where(low >= 0, np.maximum(low - slack, 0), low - slack)  # a first negative one is news
             if (outside := ((means < lowest) | (means > high + slack)).any(axis=1)).any():
                 row = first(outside)
+                fit = calibrated.fits[calibrated.which[row]]
+                clipped = fit.started and fit.support and (means[row] < fit.support.lower).any()
+                kept = (
+                    " Results are still cut off at the outcomes' lower bound; outcome.lower sets it." if clipped else ""
+                )
                 ranges = ", ".join(f"{a:.6g} to {b:.6g}" for a, b in zip(low[row][:4], high[row][:4], strict=True))
                 warn(
                     f"{counted(int(outside.sum()), 'forecast')} of {len(means):,} fell outside the calibration range "
                     f"({ranges}), the first in row {row}. The model extrapolates there; "
-                    "calibrate on such rows when you can.",
+                    f"calibrate on such rows when you can.{kept}",
                     row,
                 )
 

@@ -11,6 +11,7 @@ from deccal.values import inputs
 from deccal.values.domain import Domain, label_key
 
 _STEPS = 2000
+_PRIOR_ROWS = 10  # of the calibration mix, or a few rows would make one class certain
 
 
 def stated_mix(prevalence: Mapping[object, float] | Literal["estimate"], domain: Domain) -> Array:
@@ -42,7 +43,8 @@ def estimated_mix_in_blocks(blocks: Callable[[], Iterable[Array]], mix: Array) -
     rows, shares = sum(map(len, blocks())), mix
     for _ in range(_STEPS if rows else 0):
         odds = shares / mix
-        previous, shares = shares, odds * sum(block.T @ (1 / (block @ odds)) for block in blocks()) / rows
+        counts = odds * sum(block.T @ (1 / (block @ odds)) for block in blocks())
+        previous, shares = shares, (counts + _PRIOR_ROWS * mix) / (rows + _PRIOR_ROWS)
         if np.abs(shares - previous).max() < 1e-7:
             break
     else:

@@ -70,6 +70,7 @@ class _Model:
     config: _Config
     columns: dict[str, object]
     context: tuple[str, ...]
+    layout: dict[str, tuple[str, ...]]
     mix: Array | None
     fingerprint: Fingerprint
     pooled: _Fit
@@ -92,6 +93,7 @@ def save(contents: Contents, path: PathLike) -> None:
         config,
         dict(contents.columns),
         contents.context,
+        dict(contents.layout),
         contents.mix,
         contents.fingerprint,
         _saved_fit(contents.pooled),
@@ -132,7 +134,7 @@ def load(path: PathLike, registry: Registry) -> Contents:
         return Fitted(assembly, model.domain, fit.summary, started, *learnt)
 
     by = None if model.by is None else {key: fit_of(fit) for key, fit in model.by.items()}
-    return Contents(fit_of(model.pooled), by, model.context, model.mix, model.fingerprint, model.columns)
+    return Contents(fit_of(model.pooled), by, model.context, model.mix, model.fingerprint, model.layout, model.columns)
 
 
 def _saved_fit(fit: Fitted) -> _Fit:

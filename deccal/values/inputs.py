@@ -8,7 +8,7 @@ import numpy as np
 
 from deccal.base import limits
 from deccal.base.arrays import Array, Indices, first
-from deccal.base.errors import InputError
+from deccal.base.errors import InputError, listed
 from deccal.values.domain import Labels, label_key
 
 
@@ -159,3 +159,17 @@ def _seconds(cell: object) -> float:
     if isinstance(cell, datetime.date | np.datetime64):
         return float(np.datetime64(cell).astype("M8[us]").astype(np.int64) / 1e6)
     return float(cast(float, cell))
+
+
+def names_of(table: object) -> tuple[str, ...]:
+    """A data frame's column names."""
+    return tuple(map(str, getattr(table, "columns", ()))) if not hasattr(table, "column_names") else ()
+
+
+def require_order(names: tuple[str, ...], expected: tuple[str, ...], whose: str) -> None:
+    """Columns pair by position, so the same names in another order are a mistake."""
+    if names != expected and sorted(names) == sorted(expected):
+        raise InputError(
+            f"The columns {whose} are in different orders: {listed(names)} and {listed(expected)}. "
+            "Put them in one order."
+        )

@@ -50,6 +50,8 @@ class _Parameters(Mapping[str, Array]):
 def _parameters(given: Mapping[str, ArrayLike] | None) -> _Parameters:
     if isinstance(given, _Parameters):
         return given
+    if not hasattr(given, "items") and given is not None:
+        raise InputError("A loss's parameters must be a mapping of names to values, as in {'under': margins}.")
     arrays, indexes = {}, {}
     for name, values in (given or {}).items():
         what = f"the loss parameter {name!r}"

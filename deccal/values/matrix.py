@@ -51,6 +51,8 @@ def read_matrix(table: object, actions: Sequence[Label] | None, classes: Sequenc
         raise InputError("A cost matrix needs a number for every action and class. Fill in every cell.")
     if classes is not None and columns is not None and list(classes) != list(columns):
         raise InputError("This cost table names its own columns. Leave `classes` out, or pass an array.")
+    if actions is not None and rows is not None and list(actions) != list(rows) and set(actions) == set(rows):
+        raise InputError("This cost table names its own rows, in another order. Leave `actions` out.")
     names = [
         tuple(np.array(given if given is not None else own if own is not None else range(count), object))
         for given, own, count in ((actions, rows, costs.shape[0]), (classes, columns, costs.shape[1]))

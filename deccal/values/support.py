@@ -5,6 +5,8 @@ from attrs import frozen
 
 from deccal.base.arrays import Array, Mask
 
+_SCALE_POINTS = 11
+
 
 @frozen(eq=False)
 class Support:
@@ -59,8 +61,9 @@ def piles_at_zero(outcomes: Array) -> bool:
 
 
 def _floor(values: Array, counts: list[int]) -> float:
-    """The lowest value if rows pile up on it, as on a cap; zero if none is below zero; else none."""
-    if len(values) > 2 and counts[0] >= max(10, 3 * max(counts[1:4])):
+    """The lowest value if rows pile up on it, as on a cap or a rating scale; zero if none is below zero; else none."""
+    on_a_scale = 1 < len(values) <= _SCALE_POINTS and counts[0] >= max(10, 0.05 * sum(counts))
+    if on_a_scale or (len(values) > 2 and counts[0] >= max(10, 3 * max(counts[1:4]))):
         return float(values[0])
     return 0.0 if values[0] >= 0 and values[-1] > 0 else -np.inf
 

@@ -137,3 +137,29 @@ def test_calibrating_twice_is_refused(rng):
     model = deccal.calibrate(deccal.Point(forecast), outcomes, config=QUICK)
     with pytest.raises(deccal.InputError, match="already"):
         model.predict(model.predict(deccal.Point(forecast)))
+
+
+def test_class_columns_are_never_read_the_wrong_way_round():
+    for forecast in (
+        deccal.Probabilities(pd.DataFrame({"p_1": [0.9], "p_0": [0.1]})),
+        deccal.Probabilities(pd.DataFrame({"dog": [0.1]}), ["dog", "cat"]),
+    ):
+        np.testing.assert_allclose(forecast.probabilities(), [[0.1, 0.9]])
+
+
+def test_columns_taken_by_position_must_keep_their_order(rng):
+    table = pd.DataFrame(rng.integers(0, 2, (200, 2)), columns=["a", "b"])
+    turned, config = table[["b", "a"]], {"rounds": {"max": 0}}
+    model = deccal.calibrate(deccal.Point(table), table, by=table, config=config)
+    for wrong in (
+        lambda: model.predict(deccal.Point(turned), by=table),
+        lambda: model.predict(deccal.Point(table), by=turned),
+        lambda: deccal.audit(deccal.Point(table), turned),
+    ):
+        with pytest.raises(deccal.InputError, match="different orders"):
+            wrong()
+    with pytest.raises(deccal.InputError, match="another order"):
+        deccal.Loss.from_matrix(pd.DataFrame(np.eye(2), ["wait", "act"]), actions=["act", "wait"])
+    model = deccal.calibrate(deccal.Point(table.a), table.b, context=table.to_numpy(), config=config)
+    with pytest.raises(deccal.InputError, match="had 2 columns"):
+        model.predict(deccal.Point(table.a), context=np.zeros((200, 3)))

@@ -232,7 +232,7 @@ def test_rows_beyond_the_sample_are_used_and_nothing_is_n_by_n(rng):
 
 def test_two_distinct_times_are_enough_to_learn_from(rng):
     forecast, outcomes = biased_points(rng, 400)
-    model = deccal.calibrate(deccal.Point(forecast), outcomes, time=np.repeat([2023, 2024], 200), config=QUICK)
+    model = deccal.calibrate(deccal.Point(forecast), outcomes, time=np.repeat([2023, 2024], [350, 50]), config=QUICK)
     assert model.summary.changed
 
 
@@ -241,3 +241,47 @@ def test_a_preset_keeps_another_auditor_inside_the_papers_class(rng):
     config = {"preset": "paper", "auditor": "exact", "rounds": {"max": 0}}
     forecast, outcomes = biased_points(rng, 40)
     assert deccal.calibrate(deccal.Point(forecast), outcomes, config=config).config["auditor"]["scaled"] is False
+
+
+def test_the_smallest_of_mixed_series_follow_their_forecast(rng):
+    forecast = np.exp(rng.uniform(0, 10, 2000))
+    config = {"start": {"name": "local", "frame": "ratio"}, "rounds": {"max": 0}}
+    model = deccal.calibrate(deccal.Point(forecast), forecast * rng.lognormal(0, 0.1, 2000), config=config)
+    np.testing.assert_allclose(model.predict(deccal.Point([1, 1e4])).quantiles([0.5])[:, 0], [1, 1e4], rtol=0.05)
+
+
+def test_a_few_outcomes_that_were_ruled_out_open_the_gate():
+    said = np.arange(300) % 2
+    model = deccal.calibrate(deccal.Probabilities(said), np.r_[1 - said[:4], said[4:]])
+    assert model.predict(deccal.Probabilities([0])).probabilities()[0, 1] == pytest.approx(4 / 300, abs=0.006)
+
+
+def test_ratings_stay_on_their_scale(rng):
+    forecast = rng.uniform(1, 5, 600)
+    ratings = rng.normal(forecast, 0.7).round().clip(1, 5)
+    model = deccal.calibrate(deccal.Point(forecast), ratings, config={"start": {"name": "local", "frame": "shift"}})
+    assert set(model.predict(deccal.Point([1, 3, 5])).sample(500).ravel()) == {1, 2, 3, 4, 5}
+
+
+def test_huge_logits_keep_their_order(rng):
+    logits = rng.normal(0, 2, 2000)
+    model = deccal.calibrate(deccal.Probabilities.from_logits(40 * logits), rng.logistic(size=2000) < logits)
+    calibrated = model.predict(deccal.Probabilities.from_logits([40, 80, 160])).probabilities()[:, 1]
+    np.testing.assert_allclose(calibrated, scipy.stats.logistic.cdf([1, 2, 4]), atol=0.04)
+
+
+def test_assumed_tails_stay_possible_when_the_forecast_is_left_alone(rng):
+    law, levels = scipy.stats.gamma(2, scale=rng.uniform(1, 2, (20, 1))), [0.1, 0.5, 0.9]
+    forecast = deccal.Quantiles(law.ppf(levels), levels)
+    with pytest.warns(deccal.DeccalWarning, match="too few rows"):
+        calibrated = deccal.calibrate(forecast, law.rvs(random_state=rng)).predict(forecast)
+    assert forecast.quantiles([0.01]).max() < 0 == calibrated.quantiles([0.01]).min()
+    np.testing.assert_array_equal(calibrated.quantiles(levels), forecast.quantiles(levels))
+
+
+@pytest.mark.parametrize("weights", [np.full(600, 1e-170), 0.5 ** np.arange(600)[::-1]])
+def test_weights_of_any_size(rng, weights):
+    forecast, outcomes = biased_points(rng, 600)
+    with warnings.catch_warnings(action="error"):
+        model = deccal.calibrate(deccal.Point(forecast), outcomes, weights=weights, time=np.arange(600), config=QUICK)
+    assert np.isfinite(model.summary.score)

@@ -77,3 +77,10 @@ def test_a_wrong_mix_is_refused(rng, prevalence, message):
     forecast, seen, _ = patients(rng, 100, [0.8, 0.15, 0.05])
     with pytest.raises(deccal.InputError, match=message):
         deccal.calibrate(forecast, seen, config={"rounds": {"max": 0}}).predict(forecast, prevalence=prevalence)
+
+
+def test_a_few_rows_barely_move_the_estimated_mix(rng):
+    true = rng.random(200)
+    model = deccal.calibrate(deccal.Probabilities(true), rng.random(200) < true, config={"rounds": {"max": 0}})
+    adjusted = model.predict(deccal.Probabilities([0.6, 0.55, 0.7]), prevalence="estimate")
+    np.testing.assert_allclose(adjusted.probabilities()[:, 1], [0.6, 0.55, 0.7], atol=0.06)

@@ -6,6 +6,7 @@ import numpy as np
 
 from deccal.base.arrays import hats, unit_of, weighted_quantiles
 from deccal.protocols import Array, State
+from deccal.values.support import piles_at_zero
 from deccal_builtins.starts.reach import beyond, fit_reach
 
 Frame = Literal["absolute", "shift", "ratio", "root", "spread", "fitted"]
@@ -27,7 +28,8 @@ def fit_frame(frame: Frame, means: Array, spreads: Array, outcomes: Array, weigh
         fits = [_fit_trend(*columns, weights) for columns in zip(means.T, spreads.T, outcomes.T, strict=True)]
         return {f"{name} {axis}": values for axis, fit in enumerate(fits) for name, values in fit.items()}
     floor = floor_of(spreads if frame == "spread" else np.abs(means), outcomes, weights)
-    return {"floor": floor, "signed": np.asarray(outcomes.min(axis=0) < 0, np.float64)}
+    flags = {"signed": outcomes.min(axis=0) < 0, "zeros": frame == "ratio" and piles_at_zero(outcomes)}
+    return {"floor": floor, **{name: np.asarray(flag, np.float64) for name, flag in flags.items()}}
 
 
 def frame_of(frame: Frame, state: State, means: Array, spreads: Array) -> tuple[Array, Array]:
@@ -38,7 +40,8 @@ def frame_of(frame: Frame, state: State, means: Array, spreads: Array) -> tuple[
         case "shift":
             return means, np.ones_like(means)
         case "ratio":
-            return np.zeros_like(means), _sizes(state, means)
+            # Centred, it also serves forecasts below the floor; but that would move a pile at zero.
+            return means * (1 - state["zeros"]), _sizes(state, means)
         case "root":
             return means, np.sqrt(_sizes(state, means) / state["floor"])
         case "spread":

@@ -58,15 +58,20 @@ def _fit_temperature(probabilities: Array, labels: Indices, weights: Array) -> A
         lifted = probabilities + floor
         logits = sharpness * np.log(lifted)
         loss, slopes = _loss_and_slopes(logits + bend * probabilities, labels, weights)
-        by_floor = sharpness * floor * np.sum(slopes / lifted)
+        by_floor = sharpness * np.vdot(slopes, floor / lifted)
         # A weak pull towards τ = 1 and γ = 0 keeps a forecast with no mistakes yet from becoming certain.
         gradient = np.array([np.vdot(slopes, logits) + logs[0], by_floor, np.vdot(slopes, probabilities) + 4 * bend])
         return (loss + logs[0] ** 2 / 2 + 2 * bend**2) / len(labels), gradient / len(labels)
 
     top = np.log(1 / probabilities.shape[1])
-    bounds = [(-5, 4), (-30, top + 1), (-20, 20)]
-    found = minimize(objective, [0, top - 4, 0], jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6)
-    return np.asarray(found.x)
+    starts = [((0, top - 4, 0), (-30, top + 1))]
+    if ((probabilities > 0) & (probabilities < _LEAST)).mean() > 0.01:  # huge logits, whose order a floor would erase
+        starts.append(((-2, -600, 0), (-600, -600)))
+    found = [
+        minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(-6, 4), floors, (-20, 20)], tol=1e-6)
+        for start, floors in starts
+    ]
+    return np.asarray(min(found, key=lambda each: each.fun).x)
 
 
 def _fit_matrix(features: Array, labels: Indices, weights: Array, ridge: float) -> State:
