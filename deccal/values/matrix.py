@@ -65,9 +65,8 @@ def read_matrix(table: object, actions: Sequence[Label] | None, classes: Sequenc
     matrix = CostMatrix(names[0], names[1], costs)
     if actions is not None or not hasattr(table, "columns"):
         return matrix
-    corner = (
-        table.columns[0] if len(table.columns) > costs.shape[1] else getattr(getattr(table, "index", 0), "name", "")
-    )
+    in_a_column = len(table.columns) > costs.shape[1]
+    corner = table.columns[0] if in_a_column else getattr(getattr(table, "index", None), "name", "")
     return oriented(matrix, str(corner or ""), str(getattr(table.columns, "name", None) or ""))
 
 

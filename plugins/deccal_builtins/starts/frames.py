@@ -65,7 +65,8 @@ def _fit_trend(means: Array, spreads: Array, outcomes: Array, weights: Array) ->
     basis, errors = hats(means, knots), outcomes - means
     typical = float(np.average(np.abs(errors), weights=weights)) or float(np.abs(outcomes).max()) or 1.0
     errors, sizes, misses = errors / typical, np.ones(len(means)), np.ones(len(means))
-    wider = np.c_[basis, spreads / typical]
+    varies = np.ptp(spreads) > 1e-6 * spreads.max()  # a constant spread would repeat the hats
+    wider = np.c_[basis, varies * spreads / typical]
     for _ in range(4):
         # Huber's weights: a far-off outcome pulls no harder than one that is two sizes off.
         pull = weights / sizes**2 / np.maximum(1, misses / sizes / 2)
