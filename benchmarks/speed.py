@@ -57,8 +57,8 @@ def against_fit(frame):
     (past, _, _, outcome), (new, *_) = demand(rng, ROWS), demand(rng, ROWS)
     orders = np.linspace(0, 400, 100)
     loss = deccal.Loss(orders, lambda y: np.maximum(4 * (y[:, None] - orders), orders - y[:, None]))
-    config, models = {"start": {"name": "local", "frame": frame}}, []
-    fit = seconds(lambda: models.append(deccal.calibrate(deccal.Point(past), outcome, config=config)), 1)
+    config, models = frame and {"start": {"name": "local", "frame": frame}}, []
+    fit = seconds(lambda: models.append(deccal.calibrate(deccal.Point(past), outcome, config=config)), 2)
     expected = seconds(lambda: models[0].predict(deccal.Point(new)).expected_loss(loss), 2)
     tracemalloc.start()
     models[0].predict(deccal.Point(new)).expected_loss(loss)
@@ -74,9 +74,11 @@ def main():
         ours, theirs = against_forest(with_context)
         print(f"| {name} | {ours:.1f} | {theirs:.1f} | {ours / theirs:.2f} | {aim} |", flush=True)
     print("\n| Frame | expected_loss, s | Fit, s | Ratio | Peak memory, MiB |\n|---|--:|--:|--:|--:|")
-    for frame in ("absolute", "shift", "ratio", "root", "fitted"):
+    for frame in (None, "absolute", "shift", "ratio", "root", "fitted"):
         expected, fit, peak = against_fit(frame)
-        print(f"| {frame} | {expected:.2f} | {fit:.2f} | {expected / fit:.2f} | {peak:.0f} |", flush=True)
+        print(
+            f"| {frame or 'as chosen'} | {expected:.2f} | {fit:.2f} | {expected / fit:.2f} | {peak:.0f} |", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.base.arrays import Array, Selection, spans
+from deccal.base.arrays import Array, Indices, Selection, spans
 from deccal.values.domain import Kind
 from deccal.values.support import Support
 
-_CACHED_CELLS = 2**16  # temporaries of this size stay in the processor's cache
+_CACHED_CELLS = 2**15  # temporaries of this size stay in the processor's cache
 _TABLE_CELLS = 2**23
 
 
@@ -99,18 +99,25 @@ def average(values: Array, weights: Array, function: Callable[[Array], Array], w
         for part in spans(values.shape[1], _TABLE_CELLS // width):
             total += weights[:, part] @ function(values[0, part])
         return total
-    # Counts and reused errors repeat from row to row, and then each needs one evaluation.
     points = values.reshape(-1, values.shape[2])
-    _, where, codes = np.unique(
-        points @ np.sqrt(np.arange(2, points.shape[1] + 2)), return_index=True, return_inverse=True
-    )
-    if len(where) <= min(len(points) / 2, _TABLE_CELLS / width) and (points[where][codes] == points).all():
-        from scipy.sparse import csr_array
+    if (repeats := _repeats(points, _TABLE_CELLS // width)) is None:
+        return average_by_row(values, weights, lambda points, _: function(points), width)
+    from scipy.sparse import csr_array
 
-        starts = np.arange(0, weights.size + 1, weights.shape[1])
-        mixing = csr_array((weights.ravel(), codes, starts), shape=(len(weights), len(where)))
-        return np.asarray(mixing @ function(points[where]))
-    return average_by_row(values, weights, lambda points, _: function(points), width)
+    (distinct, codes), starts = repeats, np.arange(0, weights.size + 1, weights.shape[1])
+    mixing = csr_array((weights.ravel(), codes, starts), shape=(len(weights), len(distinct)))
+    return np.asarray(mixing @ function(distinct))
+
+
+def _repeats(points: Array, most: int) -> tuple[Array, Indices] | None:
+    """The distinct points and each point's place among them, if they are few, as counts and reused errors are."""
+    keys = points @ np.sqrt(np.arange(2, points.shape[1] + 2))
+    glance = keys[:: max(1, len(keys) // 4001)]
+    if len(np.unique(glance)) > 0.98 * len(glance):
+        return None
+    _, where, codes = np.unique(keys, return_index=True, return_inverse=True)
+    few = len(where) <= min(len(points) / 2, most)
+    return (points[where], codes) if few and (points[where][codes] == points).all() else None
 
 
 def average_by_row(values: Array, weights: Array, function: Callable[[Array, slice], Array], width: int) -> Array:

@@ -147,7 +147,7 @@ class Loss:
                 f"The loss {self.name!r} returned shape {table.shape}. It must return {wanted}: "
                 "a row for each outcome and a column for each action."
             )
-        if not np.isfinite(table.sum()):
+        if not np.isfinite(np.vdot(table, table)) and not np.isfinite(table).all():  # the first test is quicker
             at = shown[np.isfinite(table).all(axis=1).argmin()]
             raise InputError(
                 f"The loss {self.name!r} is NaN or infinite at the outcome {at}. "
