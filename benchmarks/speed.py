@@ -76,9 +76,8 @@ def main():
     print("\n| Frame | expected_loss, s | Fit, s | Ratio | Peak memory, MiB |\n|---|--:|--:|--:|--:|")
     for frame in (None, "absolute", "shift", "ratio", "root", "fitted"):
         expected, fit, peak = against_fit(frame)
-        print(
-            f"| {frame or 'as chosen'} | {expected:.2f} | {fit:.2f} | {expected / fit:.2f} | {peak:.0f} |", flush=True
-        )
+        cells = f"{expected:.2f} | {fit:.2f} | {expected / fit:.2f} | {peak:.0f}"
+        print(f"| {frame or 'as chosen'} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":
