@@ -17,28 +17,42 @@ from deccal.values.distribution import quantiles
 _Event = tuple[str, Array, Mask, bool]  # words, promised, happened, and whether it is in the user's units
 _ROWS = 5000  # of the searched rows
 _DIMENSIONS, _CLASSES, _CATEGORIES, _LIKENESSES = 6, 8, 30, 3
+_SHORTLIST = 20
 _CLEAR = 4.0  # standard errors
 
 
 def tell(probe: Probe, searched: Cases, measured: Cases, names: Sequence[str]) -> Story:
-    """Conditions and events are chosen on the searched rows alone."""
+    """The searched rows give a shortlist of cases. The one that holds up best on the measured rows is told."""
     searched = searched.take(slice(None, None, -(-len(searched) // _ROWS)))
     cases, old = Cases.join([searched, measured]), slice(len(searched))
     atoms, weights, new = cases.forecast._all_atoms(), cases.weights, slice(len(searched), None)
     events = list(_class_events(cases, atoms) if atoms.kind == "class" else _number_events(cases, atoms, old, names))
-    excess = np.array([happened[old] - promised[old] for _, promised, happened, _ in events]).T * weights[old, None]
-    noise = np.array([promised[old] * (1 - promised[old]) for _, promised, _, _ in events]).T * weights[old, None] ** 2
-    noise = (np.abs(noise) + excess**2) / 2
     conditions = [("", np.ones(len(cases), bool))]
-    conditions += _most_like(_conditions(cases, atoms, old, names, excess), probe.choices(searched)[1], old, new)
-    inside = np.array([rows[old] for _, rows in conditions], np.float64)
-    strength = np.abs(inside @ excess) / np.sqrt(inside @ noise + weights[old].mean() ** 2)
-    concrete = strength * [in_units for *_, in_units in events]
-    condition, event = np.unravel_index((concrete if concrete.max() > _CLEAR else strength).argmax(), strength.shape)
+    overall = _strengths(conditions, events, weights, old)[0]
+    conditions += _most_like(_conditions(cases, atoms, old, names, overall), probe.choices(searched)[1], old, new)
+    strengths = _strengths(conditions, events, weights, old)
+    concrete = strengths * [in_units for *_, in_units in events]
+    ranked = np.abs(concrete if np.abs(concrete).max() > _CLEAR else strengths)
+    shortlist = zip(*np.unravel_index(np.argsort(-ranked, axis=None)[:_SHORTLIST], ranked.shape), strict=True)
+
+    def holds(condition: int, event: int) -> float:
+        again = _strengths([conditions[condition]], [events[event]], weights, new)[0, 0]
+        return float(np.sign(strengths[condition, event]) * again)
+
+    condition, event = max(shortlist, key=lambda at: holds(*map(int, at)))
     (where, rows), (what, promised, happened, _) = conditions[condition], events[event]
     mass = (weights * rows)[new]
     frequencies = (float(np.average(each[new], weights=mass)) for each in (promised, happened))
     return Story(where, float(mass.sum() / weights[new].sum()), what, *frequencies)
+
+
+def _strengths(conditions: Sequence[tuple[str, Mask]], events: Sequence[_Event], weights: Array, part: slice) -> Array:
+    """By how many standard errors each event outran its promise, under each condition: (conditions, events)."""
+    promised = np.column_stack([said[part] for _, said, _, _ in events])
+    happened = np.column_stack([seen[part] for _, _, seen, _ in events])
+    inside = np.array([rows[part] for _, rows in conditions]) * weights[part]
+    noise = (np.abs(promised * (1 - promised)) + (happened - promised) ** 2) / 2
+    return np.asarray(inside @ (happened - promised) / np.sqrt(inside**2 @ noise + weights[part].mean() ** 2))
 
 
 def _most_like(
@@ -57,11 +71,11 @@ def _most_like(
 
 
 def _conditions(
-    cases: Cases, atoms: Atoms, old: slice, names: Sequence[str], excess: Array
+    cases: Cases, atoms: Atoms, old: slice, names: Sequence[str], strengths: Array
 ) -> Iterator[tuple[str, Mask]]:
     if atoms.kind == "class":
         labels, likeliest = cases.forecast.domain.classes, atoms.weights.argmax(axis=1)
-        for place in np.argsort(-np.abs(excess[:, : len(labels)].sum(axis=0)))[:_CLASSES]:
+        for place in np.argsort(-np.abs(strengths[: len(labels)]))[:_CLASSES]:
             yield f"the likeliest class is {labels[place]}", likeliest == place
             yield from _ranges(f"the probability of {labels[place]}", atoms.weights[:, place], old)
         yield from _ranges("the highest probability", atoms.weights.max(axis=1), old)

@@ -13,7 +13,7 @@ LEVEL = 0.05
 
 @frozen
 class Story:
-    """The witness in the user's own terms: chosen on the searched rows, with figures from the others."""
+    """The witness in the user's own terms: shortlisted on the searched rows, with figures from the others."""
 
     rows: str
     """Which rows, such as "the median forecast is above 40"; empty for all."""
