@@ -6,7 +6,6 @@ import os
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
-from decimal import Decimal
 from functools import partial, reduce
 from pathlib import Path
 from typing import cast
@@ -15,9 +14,9 @@ import numpy as np
 from attrs import evolve
 from numpy.typing import ArrayLike
 
-from deccal.base import limits
 from deccal.base.errors import DeccalError, InputError, nearest
 from deccal.values.domain import Label, as_labels
+from deccal.values.grid import grid_of
 from deccal.values.losses import Loss
 
 
@@ -116,13 +115,4 @@ def _from_function(
 def _actions(given: object) -> tuple[Label, ...]:
     if not (isinstance(given, str) and ":" in given):
         return tuple(given) if isinstance(given, list | tuple) else (cast(Label, given),)
-    try:
-        # Decimals, so that 0:1:0.1 ends on 1 and holds 0.3 itself.
-        first, last, step = map(Decimal, given.split(":") if given.count(":") == 2 else [*given.split(":"), "1"])
-        count = int((last - first) // step) + 1 if step > 0 and last >= first else 0
-    except (ValueError, ArithmeticError):
-        count = 0
-    if not count or not step.is_finite():
-        raise InputError(f"Cannot read {given!r} as actions. Write first:last:step, such as 0:300:12.")
-    limits.require_at_most(count, limits.ACTIONS, "actions", "Take a larger step.")
-    return tuple(float(first + step * place) for place in range(count))
+    return tuple(grid_of(given).tolist())

@@ -7,8 +7,8 @@ from numpy.random import Generator
 from deccal import Loss
 from deccal.base.errors import InputError
 from deccal.protocols import Array, Continuum, Space, Trait
+from deccal.values.grid import Grid, grid_of
 from deccal_builtins.loss_families.costs import Cost, by_row, is_cost, pair_of, shown
-from deccal_builtins.loss_families.grid import Grid, grid_of
 
 _RATIOS = ((1, 9), (1, 3), (1, 1), (3, 1), (9, 1), (19, 1))
 _LISTED_ORDERS = 200

@@ -3,8 +3,8 @@
 import numpy as np
 
 from deccal.base import limits
+from deccal.base.arrays import Array
 from deccal.base.errors import InputError
-from deccal.protocols import Array
 
 Grid = str | float | tuple[float, ...]
 
