@@ -1,5 +1,7 @@
 """Sizes beyond which deccal refuses, before it allocates anything."""
 
+from typing import SupportsFloat
+
 from deccal.base.errors import InputError
 
 CLASSES = 10_000
@@ -13,6 +15,6 @@ MODEL_BYTES = 2 * 1024**3  # unpacked
 MAGNITUDE = 1e100  # squares and sums of larger numbers overflow
 
 
-def require_at_most(count: float, limit: int, what: str, remedy: str) -> None:
-    if count > limit:
-        raise InputError(f"{count:,.0f} {what} is more than the limit of {limit:,}. {remedy}")
+def require_at_most(count: SupportsFloat, limit: int, what: str, remedy: str) -> None:
+    if float(count) > limit:
+        raise InputError(f"{float(count):,.0f} {what} is more than the limit of {limit:,}. {remedy}")

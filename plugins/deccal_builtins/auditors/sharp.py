@@ -1,5 +1,7 @@
 """The default search: a softmax rule on standardised features, climbed in single precision."""
 
+from typing import cast
+
 import numpy as np
 from numpy.random import Generator
 
@@ -16,17 +18,22 @@ def sharp_policy(sample: Sample, actions: int, restarts: int, steps: int, compon
     shares = sample.weights / sample.weights.sum()
     features = np.c_[sample.predicted, sample.extra]
     mean, m = shares @ features, sample.predicted.shape[1]
-    centred = (features - mean).astype(np.float32)
+    centred = _single(features - mean)
     spread = float(np.sqrt(shares @ np.einsum("nm,nm->n", centred[:, :m], centred[:, :m])))
     # Forecasts that differ by rounding alone must not be magnified.
     axes = _axes(centred[:, :m], components) * (1 / spread if spread > 1e-6 * np.linalg.norm(mean[:m]) else 0)
     view = np.c_[centred[:, :m] @ axes, centred[:, m:], np.ones(len(sample), np.float32)]
-    residual = ((sample.observed - sample.predicted) * (shares * len(sample))[:, None]).astype(np.float32)
-    residual = residual @ _axes(residual, _ERROR_AXES)
+    errors = _single((sample.observed - sample.predicted) * (shares * len(sample))[:, None])
+    residual = errors @ _axes(errors, _ERROR_AXES)
 
     weights = _climb(view, residual, actions, restarts, steps, rng).astype(np.float64)
     slopes = np.c_[weights[:, : axes.shape[1]] @ axes.T, weights[:, axes.shape[1] : -1]]
     return np.column_stack([slopes, weights[:, -1] - slopes @ mean])
+
+
+def _single(array: Array) -> Array:
+    """Half the bytes, and twice the speed. Nothing here depends on the precision that the type names."""
+    return cast(Array, array.astype(np.float32))
 
 
 def _axes(rows: Array, count: int) -> Array:

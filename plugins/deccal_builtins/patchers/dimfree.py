@@ -17,8 +17,8 @@ class DimFree(Additive):
         lengths = np.linalg.norm(errors, axis=1, keepdims=True)
         directions: Array = errors / np.where(lengths > 0, lengths, 1)
         if epsilon is None:
-            step = lengths.sum() / max(np.sum(overlap * (directions @ directions.T)), 1e-300)
+            step = float(lengths.sum() / max(np.sum(overlap * (directions @ directions.T)), 1e-300))
         else:
-            radius = np.linalg.norm(witness.loss, axis=1).max()
+            radius = float(np.linalg.norm(witness.loss, axis=1).max())
             step = epsilon / (2 * radius) if radius else 0.0
         return {"shifts": step * directions}
