@@ -185,8 +185,11 @@ def test_weights_that_the_estimator_does_not_get_are_not_dropped_in_silence():
     X, y = numbers(100)
     with pytest.warns(deccal.DeccalWarning, match="only the calibration is weighted"):
         Regressor(KNeighborsRegressor(), config=CHEAP).fit(X, y, sample_weight=np.ones(100))
-    with sklearn.config_context(enable_metadata_routing=True), pytest.raises(UnsetMetadataPassedError):
-        Regressor(LinearRegression(), config=CHEAP).fit(X, y, sample_weight=np.ones(100))
+    with sklearn.config_context(enable_metadata_routing=True):
+        # Stated outright, since from scikit-learn 1.10 an estimator asks for weights by itself.
+        undecided = LinearRegression().set_fit_request(sample_weight=None)
+        with pytest.raises(UnsetMetadataPassedError):
+            Regressor(undecided, config=CHEAP).fit(X, y, sample_weight=np.ones(100))
 
 
 def test_a_search_routes_groups_and_weights(calibrations):
