@@ -128,6 +128,8 @@ def _header(part: pd.DataFrame) -> tuple[str, ...]:
 
 
 def _cells(column: pd.Series) -> pl.Series:
+    # A fresh copy: polars can read a slice from the wrong place when its buffer came unaligned from another worker.
+    column = column.take(np.arange(len(column)))
     try:
         cells = pl.Series("", column, nan_to_null=True)
     except (ArrowException, TypeError, pl.exceptions.PolarsError):  # mixed or unknown objects

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import psutil
+import pyarrow as pa
 import pytest
 from attrs import frozen
 from scipy.special import ndtri, softmax
@@ -16,6 +17,7 @@ from scipy.special import ndtri, softmax
 import deccal
 import deccal.dask
 from deccal.dask import connection
+from deccal.dask.partitions import table_of
 from deccal.dask.rows import OnCluster
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*outside the calibration range:deccal.DeccalWarning")
@@ -92,6 +94,12 @@ def test_a_folder_gives_the_model_from_memory_and_the_driver_gets_few_rows(clien
     assert score(model) == pytest.approx(score(expected), rel=1e-4)
     assert max(len(each) for each in draws if each is not None) == 30_000
     assert max(map(int, blocks)) <= 4096
+
+
+def test_a_slice_of_an_unaligned_column_is_read_from_its_own_rows():
+    unaligned = pa.py_buffer(b"x" + np.arange(8.0).tobytes()).slice(1)
+    column = pd.arrays.ArrowExtensionArray(pa.Array.from_buffers(pa.float64(), 8, [None, unaligned]))
+    assert table_of(pd.DataFrame({"y": column}, copy=False)[5:], "table", 5).frame.to_series().to_list() == [5, 6, 7]
 
 
 def test_partitions_may_be_sorted_by_outcome_or_empty(client, large):
