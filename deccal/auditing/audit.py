@@ -17,7 +17,7 @@ from deccal.auditing.split import Split
 from deccal.auditing.tally import Tally
 from deccal.base.arrays import Array, State, unit_of
 from deccal.base.errors import InputError, counted, listed, warn
-from deccal.engine.cases import Cases, by_counts, in_memory, read_cases, rows_of, usable
+from deccal.engine.cases import Cases, by_counts, in_memory, read_cases, series_of, usable
 from deccal.engine.fit import sample_of
 from deccal.engine.fitted import fit_space, space_of
 from deccal.engine.rounds import Engine
@@ -94,7 +94,7 @@ def audit_rows(
     report = evolve(report, left_out=left_out)
     if sample.by is None:
         return report
-    found = {key: auditor.report(own := rows_of(rows, key), sample_of(own, rng)) for key in by_counts(rows)}
+    found = {key: auditor.report(own := series_of(rows, key), sample_of(own, rng)) for key in by_counts(rows)}
     if skipped := [key for key, each in found.items() if each is None]:
         warn(f"These values of `by` have too few rows for an audit of their own: {listed(skipped)}.")
     return _corrected(report, {key: each for key, each in found.items() if each is not None})

@@ -200,7 +200,7 @@ def by_counts(rows: Rows[Cases]) -> dict[str, int]:
     return {key: int(counts[key][0]) for key in order}
 
 
-def rows_of(rows: Rows[Cases], key: str) -> Rows[Cases]:
+def series_of(rows: Rows[Cases], key: str) -> Rows[Cases]:
     return rows.update(lambda block: block.take(np.asarray(block.by == key)))
 
 

@@ -7,7 +7,7 @@ from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
 from deccal.base.arrays import Array, State, unit_of
 from deccal.base.errors import listed, warn
-from deccal.engine.cases import Cases, by_counts, in_memory, read_cases, rows_of, usable
+from deccal.engine.cases import Cases, by_counts, in_memory, read_cases, series_of, usable
 from deccal.engine.fit import FEWEST_ROWS, fit, sample_of
 from deccal.engine.fitted import Fitted
 from deccal.engine.heldout import Fold, HeldOut
@@ -69,7 +69,7 @@ def calibrate_rows(rows: Rows[Cases], assembly: Assembly, progress: Progress | N
 def _fits_by(rows: Rows[Cases], pooled: Fitted, tell: Progress) -> dict[str, Fitted]:
     fits, few = {}, []
     for key, count in by_counts(rows).items():
-        own, fitted = rows_of(rows, key), None
+        own, fitted = series_of(rows, key), None
         if count >= FEWEST_ROWS:
             fitted = fit(own, pooled.assembly, lambda step, key=key: tell(f"{key}: {step}"))  # type: ignore[misc]
         if fitted is None or fitted.summary.stop == "too-few-rows" or (not fitted.started and _helps(pooled, own)):
@@ -83,11 +83,13 @@ def _fits_by(rows: Rows[Cases], pooled: Fitted, tell: Progress) -> dict[str, Fit
 
 def _helps(pooled: Fitted, rows: Rows[Cases]) -> bool:
     """Whether the pooled fit clearly improves rows that were too few to show a gain by themselves."""
+    if not pooled.summary.changed:
+        return False
     sample = sample_of(rows, np.random.default_rng(0))
     raw, unit = sample.forecast._all_atoms(), unit_of(sample.outcomes, sample.weights)
     before, after = (score(each, sample.outcomes, unit) for each in (raw, pooled.predict(raw, sample.context)))
     everything = Fold(np.zeros(0, np.intp), np.arange(len(sample)))
-    return pooled.summary.changed and HeldOut(sample, [everything], unit).clearly_better(before, after)
+    return HeldOut(sample, [everything], unit).clearly_better(before, after)
 
 
 def _mix(rows: Rows[Cases]) -> Array:

@@ -6,27 +6,21 @@ from attrs import field, frozen
 from numpy.random import Generator
 
 from deccal import Loss
-from deccal.protocols import Array, Parts, Space, Trait
-from deccal_builtins.loss_families.sets import ACTIONS, POSITIVE, curves, needs_knots, roots_of, signs_of
+from deccal.protocols import Array, Space
+from deccal_builtins.loss_families.sets import ACTIONS, POSITIVE, BySlopes, curves, roots_of, signs_of
 
 if TYPE_CHECKING:
     import cvxpy
 
 
 @frozen
-class Lipschitz:
+class Lipschitz(BySlopes):
     """Every loss with |ℓ(a, y) − ℓ(a, y′)| ≤ slope · |y − y′| / unit, in the min kernel's unit."""
 
     slope: float = field(default=1.0, validator=POSITIVE)
     """The most that a loss changes over one unit of the outcome."""
     actions: int = field(default=8, validator=ACTIONS)
     """How many actions a decision maker has."""
-
-    def traits(self) -> frozenset[Trait]:
-        return frozenset({"number", "relative-frame"})
-
-    def objection(self, parts: Parts, /) -> str | None:
-        return needs_knots(parts)
 
     def members(self, space: Space, rng: Generator, /) -> Sequence[Loss]:
         return curves(self, space, rng, "lipschitz")

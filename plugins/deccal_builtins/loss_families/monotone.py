@@ -6,28 +6,22 @@ from attrs import field, frozen
 from numpy.random import Generator
 
 from deccal import Loss
-from deccal.protocols import Array, Parts, Space, Trait
+from deccal.protocols import Array, Space
 from deccal.protocols.space import onto_ball
-from deccal_builtins.loss_families.sets import ACTIONS, POSITIVE, curves, needs_knots, onto_sphere
+from deccal_builtins.loss_families.sets import ACTIONS, POSITIVE, BySlopes, curves, onto_sphere
 
 if TYPE_CHECKING:
     import cvxpy
 
 
 @frozen
-class Monotone:
+class Monotone(BySlopes):
     """Every loss that never falls as the outcome rises, with ‖r(a)‖ ≤ R₁."""
 
     radius: float = field(default=1.0, validator=POSITIVE)
     """R₁."""
     actions: int = field(default=8, validator=ACTIONS)
     """How many actions a decision maker has."""
-
-    def traits(self) -> frozenset[Trait]:
-        return frozenset({"number", "relative-frame"})
-
-    def objection(self, parts: Parts, /) -> str | None:
-        return needs_knots(parts)
 
     def members(self, space: Space, rng: Generator, /) -> Sequence[Loss]:
         return curves(self, space, rng, "monotone")

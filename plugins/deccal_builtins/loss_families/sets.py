@@ -7,7 +7,7 @@ from attrs import validators
 from numpy.random import Generator
 
 from deccal import Loss
-from deccal.protocols import Array, ConvexFamily, Parts, Space
+from deccal.protocols import Array, ConvexFamily, Parts, Space, Trait
 from deccal_builtins.feature_maps.minimum import Min
 
 MEMBERS = 32
@@ -43,6 +43,18 @@ def needs_knots(parts: Parts) -> str | None:
     if isinstance(parts.feature_map, Min):
         return None
     return "it needs coordinates that are a loss's slopes between knots"
+
+
+class BySlopes:
+    """The base of a family of losses on numbers that is defined by their slopes."""
+
+    __slots__ = ()
+
+    def traits(self) -> frozenset[Trait]:
+        return frozenset({"number", "relative-frame"})
+
+    def objection(self, parts: Parts, /) -> str | None:
+        return needs_knots(parts)
 
 
 def roots_of(space: Space) -> Array:
