@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from deccal.assembly.assemble import assemble
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
-from deccal.base.arrays import Array, softmax
+from deccal.base.arrays import Array, first_least, softmax
 from deccal.base.errors import InputError, listed
 from deccal.engine import fitted
 from deccal.engine.cases import Cases, _outcomes, in_memory, read_cases, usable
@@ -216,7 +216,7 @@ def _choices(promised: Array, beta: float | None) -> Array:
     """Definitions 2.3 and 2.4: (L, n, actions) twice."""
     if beta is not None:
         return softmax(-beta * promised)
-    best = np.array([deciding.first_least(each) for each in promised])
+    best = np.array([first_least(each) for each in promised])
     return np.asarray(best[..., None] == np.arange(promised.shape[-1]), np.float64)
 
 

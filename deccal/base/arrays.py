@@ -26,6 +26,12 @@ def first(mask: Mask) -> int:
     return int(mask.reshape(len(mask), -1).any(axis=1).argmax())
 
 
+def first_least(losses: Array) -> Indices:
+    """The first place along the last axis that is least, up to rounding, lest a tie hang on the last bit."""
+    least = losses.min(axis=-1, keepdims=True)
+    return np.asarray((losses <= least + 1e-13 * np.abs(least)).argmax(axis=-1))
+
+
 def any_along(mask: Mask, axis: int = 1) -> Mask:
     """`mask.any(axis)`, typed as the array that it is."""
     return np.asarray(mask.any(axis=axis))

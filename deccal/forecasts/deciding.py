@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from deccal.base.arrays import Array, Indices
+from deccal.base.arrays import Array, first_least
 from deccal.base.errors import InputError
 from deccal.values.atoms import Atoms, average, average_by_row
 from deccal.values.distribution import quantiles
@@ -49,12 +49,6 @@ def best(block: _Block, loss: Loss) -> Array:
         orders = (np.floor(orders / step) + np.arange(2)) * step
     losses = np.column_stack([expected_on_continuum(atoms, loss.continuum, loss.parameters, each) for each in orders.T])
     return np.column_stack([orders[np.arange(len(orders)), first_least(losses)], losses.min(axis=1)])
-
-
-def first_least(losses: Array) -> Indices:
-    """The first column that is least, up to rounding, so that a tie does not hang on the last bit."""
-    least = losses.min(axis=1, keepdims=True)
-    return np.asarray((losses <= least + 1e-13 * np.abs(least)).argmax(axis=1))
 
 
 def best_on_continuum(block: _Block, continuum: Continuum, parameters: Mapping[str, Array]) -> Array:

@@ -106,3 +106,8 @@ def test_too_many_actions_for_the_rows_are_refused():
     sample, space = number_sample(2000)
     with pytest.raises(ValueError, match="rows times actions is more than the limit"):
         Gradient().search(sample, space, Newsvendor(4, 1, "0:99999"), Quantal(), np.random.default_rng(0))
+
+
+def test_best_response_does_not_choose_by_the_last_bit():
+    expected = np.array([[0.1 + 0.2, 0.3, 1.0], [0.3 + 1e-9, 0.3, 1.0]])
+    assert BestResponse().choose(expected).tolist() == [[1, 0, 0], [0, 1, 0]]

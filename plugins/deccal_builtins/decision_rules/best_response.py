@@ -1,6 +1,7 @@
 import numpy as np
 from attrs import frozen
 
+from deccal.base.arrays import first_least
 from deccal.protocols import Array
 
 
@@ -9,4 +10,4 @@ class BestResponse:
     """The action of least expected loss, the first on ties (Definition 2.3)."""
 
     def choose(self, expected: Array, /) -> Array:
-        return np.asarray(expected.argmin(axis=-1)[..., None] == np.arange(expected.shape[-1]), expected.dtype)
+        return np.asarray(first_least(expected)[..., None] == np.arange(expected.shape[-1]), expected.dtype)
