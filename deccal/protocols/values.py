@@ -48,9 +48,9 @@ class Sample:
 
 
 def expected_by(policy: Array, predicted: Array, extra: Array) -> Array:
-    """[predicted, extra, 1] · policyᵀ: (n, actions)."""
+    """[predicted, extra, 1] · policyᵀ: (n, actions), laid out by action, so that a rule's sums over them are quick."""
     m = predicted.shape[1]
-    return np.asarray(predicted @ policy[:, :m].T + extra @ policy[:, m:-1].T + policy[:, -1])
+    return np.asarray(policy[:, :m] @ predicted.T + policy[:, m:-1] @ extra.T + policy[:, -1:]).T
 
 
 @frozen(eq=False)

@@ -10,7 +10,7 @@ from deccal.base.arrays import Array, Indices, Selection, spans
 from deccal.values.domain import Kind
 from deccal.values.support import Support
 
-_CACHED_CELLS = 2**15  # temporaries of this size stay in the processor's cache
+_CACHED_CELLS = 2**17  # temporaries of this size stay in the processor's cache
 _TABLE_CELLS = 2**23
 
 
@@ -112,12 +112,19 @@ def average(values: Array, weights: Array, function: Callable[[Array], Array], w
 def _repeats(points: Array, most: int) -> tuple[Array, Indices] | None:
     """The distinct points and each point's place among them, if they are few, as counts and reused errors are."""
     keys = points @ np.sqrt(np.arange(2, points.shape[1] + 2))
-    glance = keys[:: max(1, len(keys) // 4001)]
-    if len(np.unique(glance)) > 0.98 * len(glance):
+    few = min(len(points) / 2, most)
+    if _distinct_guess(keys) > few:
         return None
     _, where, codes = np.unique(keys, return_index=True, return_inverse=True)
-    few = len(where) <= min(len(points) / 2, most)
-    return (points[where], codes) if few and (points[where][codes] == points).all() else None
+    return (points[where], codes) if len(where) <= few and (points[where][codes] == points).all() else None
+
+
+def _distinct_guess(keys: Array) -> float:
+    """Chao's estimate from a glance, which spares a full sort. A pile on one value, such as zero, does not fool it."""
+    stride = max(1, len(keys) // 4001)
+    counts = np.unique(keys[::stride], return_counts=True)[1]
+    once, twice = np.sum(counts == 1), np.sum(counts == 2)
+    return float(len(counts) + once * min(stride - 1, once / (2 * twice + 1)))
 
 
 def average_by_row(values: Array, weights: Array, function: Callable[[Array, slice], Array], width: int) -> Array:

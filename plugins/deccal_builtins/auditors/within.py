@@ -34,7 +34,7 @@ class _Ground:
 
     def expected(self, policy: Array) -> Array:
         """(restarts, actions, v) to (n, restarts, actions)."""
-        return (self.view @ policy.reshape(-1, policy.shape[-1]).T).reshape(-1, *policy.shape[:2])
+        return _by_row(self.view, policy)
 
     def asked(self, method: Literal["worst", "project"], given: Array) -> Array:
         """The family's answer, checked here so that a fault is not blamed on whoever meets it next."""
@@ -53,10 +53,15 @@ class _Ground:
         choices = choices_of(rule, expected)
         gaps, worst = self.gaps(choices)
         # The worst loss is at its optimum, so its own change adds nothing to the gradient.
-        gains = (self.residual @ worst.reshape(-1, worst.shape[-1]).T).reshape(expected.shape)
+        gains = _by_row(self.residual, worst)
         slopes = smooth.backward(choices if smooth is rule else smooth.choose(expected), gains)
         slopes = checked(slopes, gains.shape, f"decision rule {type(smooth).__name__}", "backward")
         return gaps, (slopes.reshape(len(slopes), -1).T @ self.view).reshape(policy.shape)
+
+
+def _by_row(rows: Array, weights: Array) -> Array:
+    """(n, v) and (restarts, actions, v) to (n, restarts, actions), laid out so that sums over actions are quick."""
+    return np.moveaxis((weights.reshape(-1, weights.shape[-1]) @ rows.T).reshape(*weights.shape[:2], -1), -1, 0)
 
 
 def residual_of(sample: Sample) -> Array:
