@@ -25,6 +25,14 @@ def demand(rng, n):
     return forecast, {"hour": hour, "store": np.array(list("abc"))[store]}, np.c_[forecast, hour, store], outcome
 
 
+def prices(rng, n):
+    """A point forecast of prices that misses their many ups and downs over a map."""
+    terrain, places, size = np.random.default_rng(0), rng.uniform(size=(n, 2)), rng.normal(0, 0.4, n)
+    waves = places @ (terrain.normal(size=(2, 200)) * terrain.choice([4, 12, 30], 200)) + terrain.uniform(0, 7, 200)
+    outcome = 100 * np.exp(size + 0.03 * np.cos(waves).sum(axis=1) + 0.15 * rng.standard_t(6, n))
+    return 105 * (1 + size), places, np.c_[size, places], outcome
+
+
 def seconds(work, repeats=3):
     """The least processor time of a few runs."""
     times = []
@@ -35,9 +43,9 @@ def seconds(work, repeats=3):
     return min(times)
 
 
-def against_forest(with_context):
+def against_forest(world, with_context):
     rng = np.random.default_rng(0)
-    (past, context, columns, outcome), (new, new_context, new_columns, _) = demand(rng, ROWS), demand(rng, ROWS)
+    (past, context, columns, outcome), (new, new_context, new_columns, _) = world(rng, ROWS), world(rng, ROWS)
     width = None if with_context else 1
 
     def ours():
@@ -70,8 +78,8 @@ def against_fit(frame):
 def main():
     warnings.simplefilter("ignore", deccal.DeccalWarning)
     print("| Fit and 99 quantiles | deccal, s | quantile-forest, s | Ratio | Aim |\n|---|--:|--:|--:|--:|")
-    for name, with_context, aim in (("no context", False, 0.5), ("context", True, 3)):
-        ours, theirs = against_forest(with_context)
+    for name, world, with_context in (("no context", demand, False), ("context", demand, True), ("map", prices, True)):
+        (ours, theirs), aim = against_forest(world, with_context), 3 if with_context else 0.5
         print(f"| {name} | {ours:.1f} | {theirs:.1f} | {ours / theirs:.2f} | {aim} |", flush=True)
     print("\n| Frame | expected_loss, s | Fit, s | Ratio | Peak memory, MiB |\n|---|--:|--:|--:|--:|")
     for frame in (None, "absolute", "shift", "ratio", "root", "fitted"):

@@ -40,6 +40,8 @@ def cases(rng):
     yield "vector-local", "Point", pairs, rng.poisson(pairs), {}, {"rounds": {"max": 0}}
     kernel = {**few, "start": "as-given", "feature_map": {"rank": 16}}
     yield "vector-rounds", "Point", pairs, rng.poisson(1.3 * pairs), {}, kernel
+    chequered = (np.sin(3 * heat) > 0) + (np.sin(level / 3) > 0).astype(int)  # takes enough rounds for a last stage
+    yield "class-context", "Probabilities", true, chequered, {"context": {"heat": heat, "level": level}}, few
 
 
 def head(columns):

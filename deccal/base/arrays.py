@@ -37,9 +37,11 @@ def any_along(mask: Mask, axis: int = 1) -> Mask:
     return np.asarray(mask.any(axis=axis))
 
 
-def softmax(logits: Array, axis: int = -1) -> Array:
-    """Keeps the dtype, and makes one temporary where SciPy's makes three."""
+def softmax(logits: Array, axis: int = -1, floor: float | None = None) -> Array:
+    """Keeps the dtype, and makes one temporary where SciPy's makes three. No log odds on the best is below `floor`."""
     odds: Array = logits - logits.max(axis=axis, keepdims=True)
+    if floor is not None:
+        np.maximum(odds, floor, out=odds)
     np.exp(odds, out=odds)
     odds /= odds.sum(axis=axis, keepdims=True)
     return odds

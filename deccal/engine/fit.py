@@ -224,7 +224,12 @@ class _Work:
             rows = self.embedded_rows(fitted)
             chains = (self.chain(engine, rows, first.rounds),)
             rows = rows.update(lambda block: without_context(engine.advanced(block, chains[0]), width))
-        return ((chains, (self.chain(engine, rows, last.rounds),)) if last.rounds else (chains,)), last
+        if not last.rounds:
+            return (chains,), last
+        # The repair is measured on single chains, and averaging them has made about half of it already. So their
+        # average is given half: the mean of the repair and of a chain that does nothing.
+        repair = self.chain(engine, rows, last.rounds)
+        return (chains, (repair, ()) if len(chains) > 1 else (repair,)), last
 
     def embedded_rows(self, fitted: Fitted) -> Rows[Embedded]:
         """All rows. Beyond the sample's size they are kept in single precision."""

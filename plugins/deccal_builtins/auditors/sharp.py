@@ -11,6 +11,7 @@ from deccal.protocols import Array, Sample
 _LIMIT = 30.0  # on the norm of an action's weights, in units of the features' spread
 _RATE, _MOMENTUM = 0.75, 0.8
 _ERROR_AXES = 32
+_FLOOR = -30.0  # keeps single precision clear of denormal numbers, which are slow
 
 
 def sharp_policy(sample: Sample, actions: int, restarts: int, steps: int, components: int, rng: Generator) -> Array:
@@ -53,9 +54,7 @@ def _climb(view: Array, residual: Array, actions: int, restarts: int, steps: int
     weights[:, -1] = 0
     velocity = np.zeros_like(weights)
     for step in range(steps + 1):
-        logits = (weights @ across).reshape(restarts, actions, -1)
-        # The floor keeps single precision clear of denormal numbers, which are slow.
-        choices = softmax(np.maximum(logits, logits.max(axis=1, keepdims=True) - 30), axis=1)
+        choices = softmax((weights @ across).reshape(restarts, actions, -1), axis=1, floor=_FLOOR)
         errors = choices.reshape(len(weights), -1) @ residual
         lengths = np.linalg.norm(errors, axis=1, keepdims=True)
         if step == steps:
