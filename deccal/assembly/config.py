@@ -49,6 +49,7 @@ class Rounds:
     epsilon: float | None = field(default=None, validator=validators.optional(validators.gt(0)))
     threshold: float = field(default=0.75, validator=validators.gt(0))
     max: int = field(default=60, validator=validators.ge(0))
+    min_gain: float = field(default=1e-4, validator=[validators.ge(0), validators.lt(1)])
     batch: int | None = field(default=None, validator=validators.optional(validators.ge(1)))
     projection: Literal["own", "ball"] = "own"
     extra: bool = True

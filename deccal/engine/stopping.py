@@ -19,7 +19,6 @@ from deccal.values.support import Support
 Progress = Callable[[str], None]
 """Told of each step of the work, in a few words."""
 
-_WORTHWHILE = 1e-4  # of the score, per round: smaller gains are kept, but not pursued
 _GAP_SEARCH_ROWS = 20_000
 
 
@@ -71,7 +70,8 @@ def walk(
         rivals.append(held.scores([possible(forecast, support) for forecast in forecasts]))
         if number <= least or held.best([rivals[best], rivals[number]]):
             best, best_tested = number, tested
-        target = held.mean(rivals[last_gain]) * (1 - _WORTHWHILE * (number - last_gain))
+        # A smaller gain than this is kept, but not pursued.
+        target = held.mean(rivals[last_gain]) * (1 - engine.assembly.rounds.min_gain * (number - last_gain))
         if number <= least or held.mean(rivals[number]) < target:
             last_gain = number
         if number - last_gain >= patience + last_gain // 5:

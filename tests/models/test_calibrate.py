@@ -65,6 +65,16 @@ def test_vectors_get_their_correlation_and_stay_possible(rng):
     assert (drawn == drawn.round()).all()
 
 
+def test_rounds_that_gain_less_than_min_gain_are_not_pursued(rng):
+    forecast, outcomes = biased_points(rng, 1000)
+    eager, thrifty = (
+        deccal.calibrate(deccal.Point(forecast), outcomes, config={"start": "as-given", "rounds": {"min_gain": gain}})
+        for gain in (0, 0.1)
+    )
+    assert 0 < thrifty.summary.rounds < eager.summary.rounds
+    assert thrifty.summary.score > eager.summary.score
+
+
 def test_rounds_on_a_map_leave_the_forecast_neither_too_sure_nor_too_vague(rng):
     n, past = 23_000, slice(3000)
     places, logits = rng.uniform(size=(n, 2)), rng.normal(size=(n, 4))
