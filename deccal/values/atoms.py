@@ -100,7 +100,7 @@ def average(values: Array, weights: Array, function: Callable[[Array], Array], w
             total += weights[:, part] @ function(values[0, part])
         return total
     points = values.reshape(-1, values.shape[2])
-    if (repeats := _repeats(points, _TABLE_CELLS // width)) is None:
+    if (repeats := _repeats(points, weights.ravel(), _TABLE_CELLS // width)) is None:
         return average_by_row(values, weights, lambda points, _: function(points), width)
     from scipy.sparse import csr_array
 
@@ -109,11 +109,11 @@ def average(values: Array, weights: Array, function: Callable[[Array], Array], w
     return np.asarray(mixing @ function(distinct))
 
 
-def _repeats(points: Array, most: int) -> tuple[Array, Indices] | None:
+def _repeats(points: Array, weights: Array, most: int) -> tuple[Array, Indices] | None:
     """The distinct points and each point's place among them, if they are few, as counts and reused errors are."""
     keys = points @ np.sqrt(np.arange(2, points.shape[1] + 2))
     few = min(len(points) / 2, most)
-    if _distinct_guess(keys) > few:
+    if _distinct_guess(keys[weights != 0]) > few:  # points of no weight are often copies
         return None
     _, where, codes = np.unique(keys, return_index=True, return_inverse=True)
     return (points[where], codes) if len(where) <= few and (points[where][codes] == points).all() else None
