@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-import numpy as np
 from attrs import frozen
 from typer import Option
 
-from deccal.base.arrays import Array
 from deccal.base.errors import InputError, listed
 from deccal.cli.cluster import Scheduler, cluster_for
 from deccal.cli.flags import ForecastFlags, ModelPath, Prevalence, ReadFlags, TableOutput, TablePath
@@ -19,8 +17,7 @@ from deccal.cli.values import numbers
 from deccal.forecasts.forecast import Forecast
 from deccal.models.model import Model, load
 from deccal.tables import Dataset
-
-_LEVELS = (0.1, 0.5, 0.9)
+from deccal.tables.added import LEVELS, class_columns, number_columns, quantile_figures, spelt
 
 
 def predict(
@@ -67,23 +64,13 @@ class Wanted:
 
     def results(self, data: Dataset, forecast: Forecast) -> Results:
         if forecast.classes:
-            names = (f"calibrated_p_{label}" for label in forecast.classes)
-            return dict(zip(names, forecast.probabilities().T, strict=True))
-        figures: dict[str, Array] = {}
-        if self.levels:
-            names = (f"q{_spelt(level)}" for level in self.levels)
-            figures.update(zip(names, forecast.quantiles(self.levels).swapaxes(0, 1), strict=True))
+            return class_columns(forecast)
+        figures = quantile_figures(forecast, self.levels) if self.levels else {}
         if self.mean:
             figures["mean"] = forecast.mean()
         for x in self.thresholds:
-            figures[f"p_above_{_spelt(x)}"] = (1 - forecast.cdf(x)).clip(0, 1)
-        if forecast.domain.kind == "number":
-            return {f"calibrated_{name}": values for name, values in figures.items()}
-        return {
-            f"calibrated_{outcome}_{name}": values[:, axis]
-            for axis, outcome in enumerate(data.columns.outcome or data.names)
-            for name, values in figures.items()
-        }
+            figures[f"p_above_{spelt(x)}"] = (1 - forecast.cdf(x)).clip(0, 1)
+        return number_columns(data, forecast, figures)
 
 
 def wanted_of(model: Model, levels: Sequence[str] | None, mean: bool, exceed: Sequence[str] | None) -> Wanted:
@@ -94,10 +81,6 @@ def wanted_of(model: Model, levels: Sequence[str] | None, mean: bool, exceed: Se
         return Wanted((), False, (), len(model.classes))
     if not all(0 <= level <= 1 for level in shares):
         raise InputError(f"--levels must lie from 0 to 1, not {listed(shares)}. Write 90% as 0.9.")
-    shares = shares if shares or mean or thresholds else _LEVELS
+    shares = shares if shares or mean or thresholds else LEVELS
     dimensions = model._contents.pooled.domain.dimensions
     return Wanted(shares, mean, thresholds, (len(shares) + mean + len(thresholds)) * dimensions)
-
-
-def _spelt(number: float) -> str:
-    return np.format_float_positional(number, trim="-")

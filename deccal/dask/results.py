@@ -15,6 +15,7 @@ from deccal.dask.messages import located
 from deccal.dask.roles import roles_of
 from deccal.models.calibrated import Calibrated
 from deccal.models.model import Model
+from deccal.tables.added import LEVELS, class_columns, number_columns, quantile_figures
 from deccal.tables.bridge import forecast_of
 from deccal.tables.columns import Columns
 from deccal.tables.dataset import Dataset
@@ -22,7 +23,6 @@ from deccal.values.domain import Label, as_labels
 from deccal.values.losses import Loss, require_loss
 
 _Class = TypeVar("_Class", bound=Label)
-_LEVELS = (0.1, 0.5, 0.9)
 
 
 def predict(
@@ -50,17 +50,11 @@ def predict(
     def added(data: Dataset) -> pd.DataFrame:
         forecast = calibrated(model, data, prevalence)
         if forecast.classes and levels is None:
-            names = [f"calibrated_p_{label}" for label in forecast.classes]
-            return pd.DataFrame(forecast.probabilities(), columns=names)
-        wanted = np.atleast_1d(_LEVELS if levels is None else levels)
-        quantiles = np.atleast_3d(forecast.quantiles(wanted)).swapaxes(1, 2).reshape(len(forecast), -1)
-        is_vector = forecast.domain.kind == "vector"
-        outcomes = [f"{name}_" for name in data.columns.outcome or data.names] if is_vector else [""]
-        spelt = [np.format_float_positional(float(level), trim="-") for level in wanted]
-        names = [f"calibrated_{outcome}q{level}" for outcome in outcomes for level in spelt]
-        if len(set(names)) < len(names):
+            return pd.DataFrame(class_columns(forecast))
+        wanted = np.atleast_1d(LEVELS if levels is None else levels)
+        if len(figures := quantile_figures(forecast, wanted)) < len(wanted):
             raise InputError(f"A level is given twice in {levels!r}. Give each once.")
-        return pd.DataFrame(quantiles, columns=names)
+        return pd.DataFrame(number_columns(data, forecast, figures))
 
     return extended(table, roles_of(columns, model), model, lambda *_: added, output, client)
 
