@@ -88,9 +88,7 @@ def pickled(value: object) -> bytes:
 
 
 def _total(part: Part[B], sent: bytes) -> State:
-    function = pickle.loads(sent)
-    # On a view, so that what a forecast keeps for a second use is freed with its block.
-    return reduce(added, (function(block.take(slice(None))) for block in part.blocks), {})
+    return reduce(added, map(pickle.loads(sent), part.blocks), {})
 
 
 def _sum(states: Sequence[State]) -> State:
