@@ -216,8 +216,7 @@ def _choices(promised: Array, beta: float | None) -> Array:
     """Definitions 2.3 and 2.4: (L, n, actions) twice."""
     if beta is not None:
         return softmax(-beta * promised)
-    best = np.array([first_least(each) for each in promised])
-    return np.asarray(best[..., None] == np.arange(promised.shape[-1]), np.float64)
+    return np.asarray(first_least(promised)[..., None] == np.arange(promised.shape[-1]), np.float64)
 
 
 def _complete(forecast: Forecast, outcomes: object, weights: object) -> Cases:

@@ -59,8 +59,8 @@ def columns_of(table: object) -> dict[str, object]:
     if isinstance(table, Mapping):
         inputs.require_aligned({f"the context column {key!r}": inputs.index_of(each) for key, each in table.items()})
         return {str(name): values for name, values in table.items()}
-    names = [str(name) for name in getattr(table, "columns", ())]
-    if len(set(names)) < len(names) and not hasattr(table, "column_names"):
+    names = inputs.names_of(table)
+    if len(set(names)) < len(names):
         raise InputError(f"The context has two columns of one name: {listed(names)}. Rename one.")
     frame: object = narwhals.from_native(table, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(frame, narwhals.DataFrame | narwhals.Series):
