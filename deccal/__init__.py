@@ -12,7 +12,8 @@ from deccal.base.errors import (
     ModelFileError,
     PluginError,
 )
-from deccal.engine.summary import Summary
+from deccal.deciding.losses import Loss
+from deccal.fitting.summary import Summary
 from deccal.forecasts.continuous import Parametric, Quantiles
 from deccal.forecasts.ensembles import Point, Samples
 from deccal.forecasts.forecast import Forecast
@@ -20,8 +21,7 @@ from deccal.forecasts.probabilities import Probabilities
 from deccal.models.calibrate import calibrate
 from deccal.models.model import Model, load
 from deccal.protocols import Kernel
-from deccal.report.findings import Report
-from deccal.values.losses import Loss
+from deccal.report.report import Report
 
 __all__ = [
     "Config",

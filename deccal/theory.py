@@ -14,18 +14,20 @@ from deccal.assembly.assemble import assemble
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
 from deccal.base.arrays import Array, first_least, softmax
-from deccal.base.errors import InputError, listed
-from deccal.engine import fitted
-from deccal.engine.cases import Cases, _outcomes, in_memory, read_cases, usable
-from deccal.engine.fit import sample_of
-from deccal.forecasts import deciding
+from deccal.base.errors import ROW_FIRST, InputError, listed
+from deccal.data.cases import Cases, in_memory, read_cases, sample_of, usable
+from deccal.deciding import actions as deciding
+from deccal.deciding.losses import Loss, require_loss
+from deccal.engine import embedding
+from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast
-from deccal.models.calibrated import Calibrated
+from deccal.forecasts.inner import atoms_of, check_loss, outlooks, typical_outcomes
+from deccal.kinds import KINDS
 from deccal.models.holding import Approximation, stand_in
-from deccal.models.model import Model
+from deccal.models.model import Model, contents_of
+from deccal.models.repair import RowFits, repair_of
 from deccal.protocols import Sample, Space
 from deccal.values import inputs
-from deccal.values.losses import Loss, require_loss
 
 __all__ = [
     "Approximation",
@@ -53,15 +55,15 @@ def fit_space(
     assembly = assemble(config, forecast.domain.kind, registry or Registry(), patching=False)
     rng = np.random.default_rng(assembly.seed)
     sample = sample_of(usable(in_memory(cases))[0], rng)
-    state = fitted.fit_space(assembly, sample.outcomes, sample.weights, [sample.forecast._all_atoms()], rng)
-    return fitted.space_of(assembly, forecast.domain, state)
+    state = embedding.fit_space(assembly, sample.outcomes, sample.weights, [atoms_of(sample.forecast)], rng)
+    return embedding.space_of(assembly, forecast.domain, state)
 
 
 def space_of(model: Model) -> Space:
     """The space in which a model's rounds work, as under the presets. With `by`, the pooled fit's."""
     if not isinstance(model, Model):
         raise InputError(f"space_of takes a model, not {type(model).__name__}. For a forecast, use fit_space.")
-    fit = model._contents.pooled
+    fit = contents_of(model).pooled
     if fit.embedding is None or fit.started is None:
         raise InputError("The model kept no rounds, so it has no space. Use fit_space.")
     if fit.domain.kind != "class" and fit.started.scales and fit.started.state:
@@ -84,16 +86,12 @@ def coordinates(space: Space, forecast: Forecast, outcomes: object, *, weights: 
             "have one order. Use fit_space on this forecast."
         )
     predicted = np.empty((len(cases), space.dimension))
-    if isinstance(forecast, Calibrated) and forecast.odds is None and _made_in(space, forecast):
-        fit = forecast.fits[0]
-        assert fit.started is not None
-        for rows, piece in forecast.raw._pieces():
-            raw, context = piece._atoms(), {name: column[rows] for name, column in forecast.context.items()}
-            predicted[rows] = fit.coordinates(raw, fit.started.framed(raw), context)
+    if isinstance(forecast, Calibrated) and _made_in(space, repair := repair_of(forecast)):
+        for rows, outlook in outlooks(forecast.raw):
+            predicted[rows] = repair.fits[0].coordinates(outlook.atoms, repair.take(rows).context)[1]
     else:
-        for rows, piece in forecast._pieces():
-            atoms = piece._atoms()
-            predicted[rows] = space.average(atoms.outcomes(), atoms.weights)
+        for rows, outlook in outlooks(forecast):
+            predicted[rows] = space.average(outlook.atoms.outcomes(), outlook.atoms.weights)
     return Sample(predicted, space.embed(cases.outcomes), np.empty((len(cases), 0)), cases.weights)
 
 
@@ -164,7 +162,11 @@ def type_regret(
     """
     cases = _complete(forecast, outcomes, weights)
     given = losses if isinstance(losses, Sequence) and not isinstance(losses, str) else [losses]
-    members = [member for each in given for member in require_loss(each).members(forecast.domain, forecast._points)]
+    members = [
+        member
+        for each in given
+        for member in require_loss(each).members(forecast.domain, lambda: typical_outcomes(forecast))
+    ]
     if not members:
         raise InputError("Type regret compares losses, and there are none. Pass at least one.")
     realised, promised = _means(cases, members, beta)
@@ -198,14 +200,13 @@ def _means(cases: Cases, losses: Sequence[Loss], beta: float | None) -> tuple[Ar
                 f"The losses {losses[0].name!r} and {loss.name!r} have different actions "
                 f"({listed(losses[0].actions, 3)}; {listed(loss.actions, 3)}). Give them the same, in one order."
             )
-        loss.require_rows(len(forecast), forecast._index)
+        check_loss(forecast, loss)
         if loss.missing(len(forecast)).any():
             raise InputError(f"The loss {loss.name!r} lacks a parameter on some rows. Leave those rows out.")
-        forecast._check(loss)
     sums = np.zeros((2, count, count))
-    for rows, piece in forecast._pieces():
+    for rows, outlook in outlooks(forecast):
         own = [loss.take(rows) for loss in losses]
-        promised = np.array([deciding.expected(piece, loss) for loss in own])
+        promised = np.array([deciding.expected(outlook, loss) for loss in own])
         realised = np.array([loss.table(forecast.domain, cases.outcomes[rows]) for loss in own])
         choices = (_choices(promised, beta) * cases.weights[rows, None]).reshape(count, -1)
         sums += [realised.reshape(count, -1) @ choices.T, promised.reshape(count, -1) @ choices.T]
@@ -222,8 +223,7 @@ def _choices(promised: Array, beta: float | None) -> Array:
 def _complete(forecast: Forecast, outcomes: object, weights: object) -> Cases:
     cases = read_cases(forecast, outcomes, weights=weights)
     if (incomplete := cases.incomplete()).any():
-        row = int(incomplete.argmax())
-        raise InputError(f"Row {row} has no forecast or no outcome. Leave such rows out.", row)
+        raise InputError(f"{ROW_FIRST} has no forecast or no outcome. Leave such rows out.", int(incomplete.argmax()))
     if not cases.weights.sum() > 0:
         raise InputError("No row has a weight above zero. Pass forecasts whose outcomes are known.")
     return cases
@@ -235,9 +235,9 @@ def _require_space(given: object) -> Space:
     return given
 
 
-def _made_in(space: Space, forecast: Calibrated) -> bool:
-    pooled = forecast.fits[0]
-    return bool(pooled.stages) and not forecast.which.any() and pooled.engine.space is space
+def _made_in(space: Space, repair: RowFits) -> bool:
+    pooled = repair.fits[0]
+    return bool(pooled.stages) and repair.odds is None and not repair.which.any() and pooled.engine.space is space
 
 
 def _between(space: Space) -> Array:
@@ -253,5 +253,5 @@ def _between(space: Space) -> Array:
 
 def _encoded(space: Space, outcomes: object) -> Array:
     """The outcomes that are not missing: (j, d)."""
-    encoded = _outcomes(outcomes, space.domain)
+    encoded = KINDS[space.domain.kind].read(outcomes, space.domain)
     return np.asarray(encoded[~np.isnan(encoded).any(axis=1)])

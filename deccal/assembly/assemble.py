@@ -11,6 +11,7 @@ from deccal.assembly import options
 from deccal.assembly.config import ConfigLike, Outcome, Rounds, layer_of, with_defaults
 from deccal.assembly.registry import PROTOCOLS, Origin, Registry, lacking, require_one_kind_of_fields
 from deccal.base.errors import ConfigError, DeccalError, PluginError, listed
+from deccal.kinds import KINDS
 from deccal.protocols import (
     Auditor,
     DecisionRule,
@@ -25,7 +26,6 @@ from deccal.protocols import (
 )
 from deccal.values.domain import Kind
 
-_KINDS: Mapping[Trait, str] = {"number": "numbers", "vector": "vectors", "class": "classes"}
 _DATA: Sequence[frozenset[Trait]] = (
     frozenset(),
     frozenset({"zeros"}),
@@ -36,7 +36,7 @@ _DATA: Sequence[frozenset[Trait]] = (
 
 
 @frozen(eq=False, slots=False)
-class Part:
+class Configured:
     """A component and where it came from. One passed as an object, whose class is unregistered, has no origin."""
 
     kind: str
@@ -55,9 +55,9 @@ class Part:
 @frozen(eq=False)
 class Assembly:
     kind: Kind
-    parts: Mapping[str, Part]
+    parts: Mapping[str, Configured]
     """One of each kind but `start`."""
-    starts: Sequence[Part]
+    starts: Sequence[Configured]
     rounds: Rounds
     outcome: Outcome
     seed: int
@@ -93,9 +93,9 @@ class Assembly:
             held.add("relative-frame")
         return frozenset(held)
 
-    def complaint(self, part: Part, data: frozenset[Trait] = frozenset()) -> str | None:
+    def complaint(self, part: Configured, data: frozenset[Trait] = frozenset()) -> str | None:
         """Why `part` cannot work here, if it cannot."""
-        takes = [words for trait, words in _KINDS.items() if trait in part.traits]
+        takes = [kind.plural for name, kind in KINDS.items() if name in part.traits]
         if takes and self.kind not in part.traits:
             return f"it takes {' and '.join(takes)}"
         if isinstance(part.component, Objects):
@@ -103,7 +103,7 @@ class Assembly:
             return part.component.objection(parts)
         return None
 
-    def candidates(self, data: frozenset[Trait]) -> list[Part]:
+    def candidates(self, data: frozenset[Trait]) -> list[Configured]:
         """Every setting of every start that suits forecasts with the traits `data`."""
         offered = _settings(self.starts)
         suited = [part for part in offered if not self.complaint(part, data)]
@@ -131,8 +131,8 @@ def assemble(
         raise ConfigError(f"Options under `start` need start.name to name one of {listed(registry.starts)}.")
     assembly = Assembly(
         kind,
-        {each: part_of(each, tables[each], registry) for each in PROTOCOLS if each != "start"},
-        [part_of("start", table, registry) for table in starts],
+        {each: configured(each, tables[each], registry) for each in PROTOCOLS if each != "start"},
+        [configured("start", table, registry) for table in starts],
         options.build(Rounds, tables.get("rounds", {}), "rounds"),
         options.build(Outcome, tables.get("outcome", {}), "outcome"),
         int(seed),
@@ -152,12 +152,12 @@ def assemble(
     return assembly
 
 
-def part_of(kind: str, table: Mapping[str, object], registry: Registry) -> Part:
+def configured(kind: str, table: Mapping[str, object], registry: Registry) -> Configured:
     """The component that one table of a config describes."""
     name, given = table.get("name"), {key: value for key, value in table.items() if key != "name"}
     if isinstance(name, str):
         entry = registry.tables[kind].entry(name)
-        return Part(kind, name, options.build(entry.factory, given, kind), entry.origin)
+        return Configured(kind, name, options.build(entry.factory, given, kind), entry.origin)
     if absent := lacking(name, kind):
         raise ConfigError(
             f"{kind} must be a name or a component, and {name!r:.60} lacks {listed(absent)}. "
@@ -171,11 +171,11 @@ def part_of(kind: str, table: Mapping[str, object], registry: Registry) -> Part:
         component = options.build(type(name), options.options_of(name) | given, kind) if given else name
     for entry in registry.tables[kind].entries():
         if entry.factory is type(component):
-            return Part(kind, entry.name, component, entry.origin)
-    return Part(kind, type(component).__name__, component, None)
+            return Configured(kind, entry.name, component, entry.origin)
+    return Configured(kind, type(component).__name__, component, None)
 
 
-def _settings(starts: Sequence[Part]) -> list[Part]:
+def _settings(starts: Sequence[Configured]) -> list[Configured]:
     settings = []
     for part in starts:
         offered = cast(Start, part.component).candidates()
@@ -189,9 +189,9 @@ def _settings(starts: Sequence[Part]) -> list[Part]:
     return settings
 
 
-def _unsuited(assembly: Assembly, starts: Sequence[Part]) -> str | None:
+def _unsuited(assembly: Assembly, starts: Sequence[Configured]) -> str | None:
     """Why no setting of `starts` can suit this kind of outcome, whatever the rows turn out to be like."""
-    settings, possible = _settings(starts), _DATA[:1] if assembly.kind == "class" else _DATA
+    settings, possible = _settings(starts), _DATA if KINDS[assembly.kind].has_size else _DATA[:1]
     if any(not assembly.complaint(part, data) for data in possible for part in settings):
         return None
     return assembly.complaint(settings[0], possible[-1])
@@ -200,16 +200,15 @@ def _unsuited(assembly: Assembly, starts: Sequence[Part]) -> str | None:
 def _start_refusal(assembly: Assembly, why: str, registry: Registry) -> str:
     names = [repr(part.name) for part in _by_default("start", registry) if not _unsuited(assembly, [part])]
     remedy = f"Set start.name = {' or '.join(names[:6])}, or leave" if names else "Leave"
-    return (
-        f"The {assembly.starts[0]} cannot work with a forecast of {_KINDS[assembly.kind]}: {why}. {remedy} `start` out."
-    )
+    plural = KINDS[assembly.kind].plural
+    return f"The {assembly.starts[0]} cannot work with a forecast of {plural}: {why}. {remedy} `start` out."
 
 
-def _by_default(kind: str, registry: Registry) -> Iterator[Part]:
+def _by_default(kind: str, registry: Registry) -> Iterator[Configured]:
     """Each component that its name alone is enough to build."""
     for name in registry.tables[kind]:
         try:
-            yield part_of(kind, {"name": name}, registry)
+            yield configured(kind, {"name": name}, registry)
         except DeccalError:  # it needs options, or two plugins claim it
             continue
 
@@ -219,7 +218,7 @@ def _swaps(assembly: Assembly, kind: str, registry: Registry) -> Iterator[tuple[
         yield part.name, evolve(assembly, parts={**assembly.parts, kind: part})
 
 
-def _refusal(assembly: Assembly, part: Part, why: str, registry: Registry, skip: str) -> str:
+def _refusal(assembly: Assembly, part: Configured, why: str, registry: Registry, skip: str) -> str:
     """Name the partners whose replacement would end the objection, and the replacements that work."""
     partners, remedies = [], []
     for kind, other in assembly.parts.items():
@@ -234,7 +233,7 @@ def _refusal(assembly: Assembly, part: Part, why: str, registry: Registry, skip:
         partners.append("rounds.projection = 'ball'")
         remedies.append("rounds.projection = 'own'")
     if not partners:
-        partners = [f"a forecast of {_KINDS[assembly.kind]}"]
+        partners = [f"a forecast of {KINDS[assembly.kind].plural}"]
         if part.kind != "feature_map":
             partners[0] += f" under the {assembly.parts['feature_map']}"
     return (

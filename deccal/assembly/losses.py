@@ -11,11 +11,11 @@ from deccal.assembly.assemble import assemble
 from deccal.assembly.registry import Registry
 from deccal.base.arrays import Array
 from deccal.base.errors import InputError
+from deccal.deciding.losses import Loss, OpenLoss
 from deccal.protocols import Narrows, Space
 from deccal.protocols.panel import members_of
 from deccal.values import inputs
 from deccal.values.domain import Domain
-from deccal.values.losses import Loss, OpenLoss
 
 
 def loss(family: str, /, *, name: str | None = None, registry: Registry | None = None, **given: object) -> Loss:

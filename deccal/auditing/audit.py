@@ -10,23 +10,30 @@ from deccal.assembly.assemble import Assembly, assemble
 from deccal.assembly.config import ConfigLike, default_panel
 from deccal.assembly.losses import loss as named_loss
 from deccal.assembly.registry import Registry
-from deccal.auditing.decisions import Makers
+from deccal.auditing.decisions import DecisionMakers
 from deccal.auditing.gap import Probe, holm
 from deccal.auditing.reliability import curves_of
-from deccal.auditing.split import Split
 from deccal.auditing.tally import Tally
 from deccal.base.arrays import Array, State, unit_of
-from deccal.base.errors import InputError, counted, listed, warn
-from deccal.engine.cases import Cases, by_counts, in_memory, read_cases, series_of, usable
-from deccal.engine.fit import sample_of
-from deccal.engine.fitted import fit_space, space_of
+from deccal.base.errors import (
+    BY,
+    NAMES,
+    InputError,
+    counted,
+    warn,
+)
+from deccal.base.progress import Progress
+from deccal.data.cases import Cases, by_counts, in_memory, read_cases, rows_by, sample_of, usable
+from deccal.data.rows import Rows
+from deccal.deciding.losses import Loss, require_loss
+from deccal.engine.embedding import fit_space, space_of
 from deccal.engine.rounds import Engine
-from deccal.engine.rows import Rows
-from deccal.engine.stopping import Progress
-from deccal.engine.uncertainty import Buckets, estimates
+from deccal.evidence.split import Split
+from deccal.evidence.uncertainty import Buckets, estimates
 from deccal.forecasts.forecast import Forecast
-from deccal.report.findings import Change, Report
-from deccal.values.losses import Loss, require_loss
+from deccal.forecasts.inner import atoms_of, check_loss, typical_outcomes
+from deccal.report.findings import Change
+from deccal.report.report import Report
 
 _FEWEST_ROWS = 10
 _PANEL_MEMBERS = 30
@@ -81,7 +88,7 @@ def audit_rows(
     rng = np.random.default_rng(assembly.seed)
     sample = sample_of(rows, rng)
     domain = sample.forecast.domain
-    forecasts = [each._all_atoms() for each in (sample.forecast, sample.before) if each is not None]
+    forecasts = [atoms_of(each) for each in (sample.forecast, sample.before) if each is not None]
     space = space_of(assembly, domain, fit_space(assembly, sample.outcomes, sample.weights, forecasts, rng))
     named, rivals = _decision_makers(losses, sample, registry, whole)
     unit = unit_of(sample.outcomes, sample.weights)
@@ -94,9 +101,10 @@ def audit_rows(
     report = evolve(report, left_out=left_out)
     if sample.by is None:
         return report
-    found = {key: auditor.report(own := series_of(rows, key), sample_of(own, rng)) for key in by_counts(rows)}
+    found = {key: auditor.report(own := rows_by(rows, key), sample_of(own, rng)) for key in by_counts(rows)}
     if skipped := [key for key, each in found.items() if each is None]:
-        warn(f"These values of `by` have too few rows for an audit of their own: {listed(skipped)}.")
+        message = f"These values of {BY} have too few rows for an audit of their own: {NAMES}."
+        warn(message, code="too-few-rows", role="by", names=tuple(skipped))
     return _corrected(report, {key: each for key, each in found.items() if each is not None})
 
 
@@ -107,7 +115,7 @@ def _decision_makers(
     domain = sample.forecast.domain
 
     def points() -> Array:
-        return sample.forecast._points() if domain.kind == "class" else sample.outcomes
+        return sample.outcomes if sample.kind.has_size else typical_outcomes(sample.forecast)
 
     families = [name for name in default_panel(domain.kind) if name in registry.loss_families]
     panel = [each for name in families for each in named_loss(name, registry=registry).members(domain, points)]
@@ -116,8 +124,7 @@ def _decision_makers(
     named = [member for each in given for member in require_loss(each).members(domain, points)]
     if whole is not None:
         for member in named:
-            member.require_rows(len(whole), whole.forecast._index)
-            whole.forecast._check(member)
+            check_loss(whole.forecast, member)
     return (named, panel) if named else (panel, [])
 
 
@@ -164,7 +171,7 @@ class _Auditor:
             Tally(
                 split,
                 Probe.search(self.engine, view(searched), deepcopy(rng)),
-                Makers.of(self.named, self.rivals, view(sample)),
+                DecisionMakers.of(self.named, self.rivals, view(sample)),
                 curves_of(sample),
                 self.unit,
                 Buckets.over(sample.time),

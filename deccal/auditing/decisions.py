@@ -7,15 +7,14 @@ import numpy as np
 from attrs import evolve, frozen
 
 from deccal.base.arrays import Array, Indices, State, first
-from deccal.base.errors import InputError
-from deccal.engine.cases import Cases
-from deccal.engine.uncertainty import Buckets, estimates
-from deccal.forecasts import deciding
-from deccal.forecasts.forecast import Forecast, Piece
+from deccal.base.errors import ROW_FIRST, InputError
+from deccal.data.cases import Cases
+from deccal.deciding import actions as deciding
+from deccal.deciding.losses import Loss
+from deccal.evidence.uncertainty import Buckets, estimates
+from deccal.forecasts.forecast import Forecast
+from deccal.forecasts.inner import outlooks, without_tails
 from deccal.report.findings import ActionFinding, LossFinding
-from deccal.values.atoms import Atoms
-from deccal.values.domain import Domain
-from deccal.values.losses import Loss
 
 _LISTED_ACTIONS = 12
 _BINNING_ROWS = 1000
@@ -53,14 +52,14 @@ class Bins:
 
 
 @frozen(eq=False)
-class Makers:
+class DecisionMakers:
     """The losses that are reported on, followed by those that only serve as rivals for type regret."""
 
     losses: Sequence[Loss]
     bins: Sequence[Bins]
 
     @classmethod
-    def of(cls, named: Sequence[Loss], rivals: Sequence[Loss], sample: Cases) -> "Makers":
+    def of(cls, named: Sequence[Loss], rivals: Sequence[Loss], sample: Cases) -> "DecisionMakers":
         some = sample.take(slice(None, None, -(-len(sample) // _BINNING_ROWS)))
         decided = _best(some.forecast, [_for(loss, some) for loss in named])
         bins = [Bins.of(loss, chosen) for loss, (chosen, _) in zip(named, decided, strict=True)]
@@ -69,8 +68,8 @@ class Makers:
     def sums(self, cases: Cases, buckets: Buckets) -> tuple[State, Array]:
         """Sums for `findings`, and each row's realised loss: (n, losses)."""
         own = [_for(loss, cases) for loss in self.losses]
-        decided, flat = _best(cases.forecast, own), cases.forecast._without_tails()
-        without_tails = decided if flat is None else _best(flat, own[: len(self.bins)])
+        decided, flat = _best(cases.forecast, own), without_tails(cases.forecast)
+        tailless = decided if flat is None else _best(flat, own[: len(self.bins)])
         sums, realised_by = dict[str, Array](), []
         for place, (loss, bins) in enumerate(zip(own, self.bins, strict=False)):
             (chosen, promised), table = decided[place], loss.table(cases.forecast.domain, cases.outcomes)
@@ -86,7 +85,7 @@ class Makers:
             ]
             sums[f"rivals {place}"] = np.array(rivals) @ cases.weights
             sums[f"constants {place}"] = cases.weights @ table
-            sums[f"tails {place}"] = cases.weights @ (promised - without_tails[place][1])
+            sums[f"tails {place}"] = cases.weights @ (promised - tailless[place][1])
         return {**sums, "weight": np.asarray(cases.weights.sum())}, np.transpose(realised_by).reshape(len(cases), -1)
 
     def findings(self, sums: State) -> tuple[LossFinding, ...]:
@@ -121,34 +120,17 @@ def _for(loss: Loss, cases: Cases) -> Loss:
     own = loss.take(cases.row)
     if (gaps := own.missing(len(cases))).any():
         row = int(cases.row[first(gaps)])
-        raise InputError(
-            f"Row {row} lacks a parameter of the loss {loss.name!r}. Fill it in, or leave the row out.", row
-        )
+        message = f"{ROW_FIRST} lacks a parameter of the loss {loss.name!r}. Fill it in, or leave the row out."
+        raise InputError(message, row, code="missing-parameter", role="loss")
     return own
-
-
-@frozen(eq=False)
-class _Ready:
-    """A piece whose atoms are made once, for all the losses."""
-
-    piece: Piece
-    domain: Domain
-    atoms: Atoms
-
-    def _atoms(self) -> Atoms:
-        return self.atoms
-
-    def _quantiles(self, levels: Array) -> Array:
-        return self.piece._quantiles(levels)
 
 
 def _best(forecast: Forecast, losses: Sequence[Loss]) -> Array:
     """Each row's action (its position, or its value on a continuum) and promised loss: (losses, 2, n)."""
     found = np.empty((len(losses), 2, len(forecast)))
-    for rows, piece in forecast._pieces():
-        ready = _Ready(piece, piece.domain, piece._atoms())
+    for rows, outlook in outlooks(forecast):
         for place, loss in enumerate(losses):
-            found[place][:, rows] = deciding.best(ready, loss.take(rows)).T
+            found[place][:, rows] = deciding.best(outlook, loss.take(rows)).T
     return found
 
 
@@ -157,12 +139,12 @@ def _variances(loss: Loss, cases: Cases, chosen: Array, promised: Array) -> Arra
 
     A rare class may not occur at all, and then the realised losses alone understate the noise.
     """
-    if cases.forecast.domain.kind != "class":
+    if cases.kind.has_size:
         return np.zeros(len(cases))
     squared = evolve(loss, function=lambda y, **per_row: np.square(np.asarray(loss.function(y, **per_row), float)))
-    second = cases.forecast._gather(
-        (len(loss.actions),), lambda part, rows: deciding.expected(part, squared.take(rows))
-    )
+    second = np.empty((len(cases), len(loss.actions)))
+    for rows, outlook in outlooks(cases.forecast):
+        second[rows] = deciding.expected(outlook, squared.take(rows))
     return np.asarray(np.maximum(second[np.arange(len(cases)), chosen.astype(np.intp)] - promised**2, 0))
 
 

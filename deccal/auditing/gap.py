@@ -5,11 +5,12 @@ from attrs import evolve, frozen
 from numpy.random import Generator
 
 from deccal.base.arrays import Array
-from deccal.engine.cases import Cases
-from deccal.engine.context import Extra
-from deccal.engine.fitted import embedded
+from deccal.data.cases import Cases
+from deccal.engine.embedding import embedded
 from deccal.engine.rounds import Embedded, Engine
-from deccal.engine.uncertainty import Estimate
+from deccal.evidence.uncertainty import Estimate
+from deccal.fitting.extra import Extra
+from deccal.forecasts.inner import atoms_of
 from deccal.protocols import Witness
 from deccal.values.distribution import quantiles
 
@@ -26,7 +27,7 @@ class Probe:
 
     @classmethod
     def search(cls, engine: Engine, searched: Cases, rng: Generator) -> "Probe":
-        atoms = searched.forecast._all_atoms()
+        atoms = atoms_of(searched.forecast)
         extra = Extra.fit(atoms, searched.context, searched.weights) if engine.assembly.rounds.extra else Extra()
         block = _embedded(engine, extra, searched)
         witness = engine.search(block, rng)
@@ -60,7 +61,7 @@ class Probe:
 
 
 def _embedded(engine: Engine, extra: Extra, cases: Cases) -> Embedded:
-    atoms = cases.forecast._all_atoms()
+    atoms = atoms_of(cases.forecast)
     return embedded(engine.space, atoms, cases.outcomes, extra.encode(atoms, cases.context), cases.weights)
 
 

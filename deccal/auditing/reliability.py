@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from deccal.base.arrays import Array, State
-from deccal.engine.cases import Cases
+from deccal.data.cases import Cases
 from deccal.report.findings import Reliability
 from deccal.values.domain import Domain
 
@@ -39,7 +39,7 @@ def reliability_sums(cases: Cases, curves: Sequence[int]) -> State:
         return {"reliability": np.array(sums)}
     shape = cases.outcomes.shape
     below, at_most = (
-        cases.forecast.cdf(cases.forecast._presented(each)).reshape(shape)[:, curves, None]
+        cases.forecast.cdf(cases.forecast.domain.present(each)).reshape(shape)[:, curves, None]
         for each in (np.nextafter(cases.outcomes, -np.inf), cases.outcomes)
     )
     # An outcome on an atom is spread evenly over the atom's share of the levels.

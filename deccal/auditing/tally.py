@@ -6,24 +6,24 @@ import numpy as np
 from attrs import frozen
 from numpy.random import Generator
 
-from deccal.auditing.decisions import Makers
+from deccal.auditing.decisions import DecisionMakers
 from deccal.auditing.gap import Probe, tested
 from deccal.auditing.reliability import reliability_of, reliability_sums
-from deccal.auditing.split import Split
 from deccal.auditing.story import tell
 from deccal.base.arrays import Array, State
 from deccal.base.errors import warn
-from deccal.engine.cases import Cases
-from deccal.engine.uncertainty import Buckets, estimates
-from deccal.report.findings import Report
-from deccal.values.distribution import SCORE_NAMES, score
+from deccal.data.cases import Cases
+from deccal.evidence.split import Split
+from deccal.evidence.uncertainty import Buckets, estimates
+from deccal.forecasts.inner import atoms_of
+from deccal.report.report import Report
 
 
 @frozen(eq=False)
 class Tally:
     split: Split
     probe: Probe
-    makers: Makers
+    makers: DecisionMakers
     curves: Sequence[int]
     unit: Array
     buckets: Buckets
@@ -32,7 +32,7 @@ class Tally:
     def sums(self, cases: Cases) -> tuple[State, Array]:
         """A block's sums; and each row's score and realised losses, (n, 1 + losses), for paired changes."""
         measured = self.split.measured(cases)
-        scores = score(cases.forecast._all_atoms(), cases.outcomes, self.unit)
+        scores = cases.kind.score(atoms_of(cases.forecast), cases.outcomes, self.unit)
         losses, realised = self.makers.sums(cases, self.buckets)
         sums = {
             **losses,
@@ -46,12 +46,16 @@ class Tally:
     def report(self, sums: State, searched: Cases, measured: Cases, rng: Generator) -> Report:
         """`measured` is the sample's share of the measured rows."""
         domain, (gap,), (rows, measured_rows) = measured.forecast.domain, estimates(sums, "gap"), sums["rows"]
-        exact = domain.kind == "class" and measured.time is None and measured.groups is None
+        sized = measured.kind.has_size
+        exact = not sized and measured.time is None and measured.groups is None
         # Otherwise simulation can only raise a p-value, so a large one needs none.
-        simulate = measured_rows == len(measured) and (domain.kind == "class" or gap.p_value < 0.2)
+        simulate = measured_rows == len(measured) and (not sized or gap.p_value < 0.2)
         p_value, detectable = tested(gap, self.probe.chance_gaps(measured, rng) if simulate else None, exact)
         if not gap.freedom:
-            warn("The measured rows are all of one group or one time, so no gap can be told from chance. Give more.")
+            warn(
+                "The measured rows are all of one group or one time, so no gap can be told from chance. Give more.",
+                code="no-freedom",
+            )
         if not gap.error:  # no row was off; a fault on fewer than 1.6 rows in n is missed one time in five
             detectable = max(detectable, 1.6 * float(np.abs(self.probe.witness.loss).max() or 1) / measured_rows)
         return Report(
@@ -60,12 +64,12 @@ class Tally:
             p_value=p_value,
             detectable=detectable,
             kind=domain.kind,
-            unit=() if domain.kind == "class" else tuple(self.unit.tolist()),
+            unit=tuple(self.unit.tolist()) if sized else (),
             rows=int(rows),
             searched_rows=len(searched),
             measured_rows=int(measured_rows),
             score=float(sums["score"] / sums["weight"]),
-            score_name=SCORE_NAMES[domain.kind],
+            score_name=measured.kind.score_name,
             witness=tell(self.probe, searched, measured, measured.names),
             losses=self.makers.findings(sums),
             reliability=reliability_of(sums, self.curves, domain, measured.names),

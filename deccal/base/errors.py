@@ -1,56 +1,121 @@
-"""Every refusal is a `DeccalError` whose message names the cause and the remedy."""
+"""Errors and warnings. Each names its cause and remedy, and carries its facts as fields."""
 
+import copy
 import difflib
 import inspect
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Self, TypedDict, Unpack
 
 _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 
+# Slots that a message leaves for its facts, so that whoever shows it can place them or add them up.
+ROW, ROW_FIRST, ROWS, COUNT, TOTAL, NAMES = (f"\0{slot}\0" for slot in ("row", "Row", "rows", "n", "of", "names"))
+"""`row 3`; `Row 3`; `12 rows`; `12`; the total; the names."""
+BY, LOGITS = "\0by\0", "\0logits\0"
+"""What Python and the command line call by different names."""
 
-class DeccalError(Exception):
+
+class Facts(TypedDict, total=False):
+    code: str
+    role: str | None
+    count: int | None
+    total: int | None
+    names: tuple[object, ...]
+
+
+class Notice(Exception):
+    """A message and its facts."""
+
+    code: str = ""
+    """A few fixed words for what happened, such as `missing-weight`."""
+    role: str | None = None
+    """The input at fault, by the name of its argument: `forecast`, `outcomes`, `context`, `loss` and so on."""
+    row: int | None = None
+    """The first position at fault, counted from 0."""
+    count: int | None = None
+    """How many rows it concerns, of `total`."""
+    total: int | None = None
+    names: tuple[object, ...] = ()
+    """The columns, keys or options that it concerns."""
+
+    def __init__(self, message: object = "", row: int | None = None, **facts: Unpack[Facts]) -> None:
+        vars(self).update(facts, template=str(message), row=row)
+        self.template: str
+        super().__init__(self.worded())
+
+    def worded(self, wording: Mapping[str, str] | None = None) -> str:
+        """The message, with its slots filled from `wording`, and else as Python's users should read them."""
+        slots = {ROW: f"row {self.row}", ROW_FIRST: f"Row {self.row}", NAMES: listed(self.names), BY: "`by`"}
+        slots |= {ROWS: counted(self.count or 0, "row"), COUNT: f"{self.count or 0:,}", TOTAL: f"{self.total or 0:,}"}
+        message = self.template
+        for slot, words in {**slots, LOGITS: "Probabilities.from_logits", **(wording or {})}.items():
+            message = message.replace(slot, words)
+        return message
+
+    def changed(self, **fields: object) -> Self:
+        """A copy with other facts, or another `template`."""
+        other = copy.copy(self)
+        vars(other).update(fields)
+        other.args = (other.worded(),)
+        return other
+
+
+class DeccalError(Notice):
     """The base of every error that deccal raises on purpose."""
+
+    code = "error"
 
 
 class InputError(DeccalError, ValueError):
-    """A forecast, outcome, loss or table is wrong or ambiguous.
+    """A forecast, outcome, loss or table is wrong or ambiguous."""
 
-    `row` is the position at fault, counted from 0, where there is one.
-    """
-
-    def __init__(self, message: str, row: int | None = None) -> None:
-        super().__init__(message)
-        self.row = row
+    code = "input"
 
 
 class ConfigError(DeccalError, ValueError):
     """A config names something unknown, or parts that cannot work together."""
 
+    code = "config"
+
 
 class PluginError(DeccalError):
     """A plugin is absent, clashes with another, or returned something impossible."""
+
+    code = "plugin"
 
 
 class ModelFileError(DeccalError, ValueError):
     """A model cannot be saved, or a saved one cannot be opened."""
 
-
-class DeccalWarning(UserWarning):
-    """The result stands, but there is something to know about it."""
-
-    row: int | None = None
+    code = "model-file"
 
 
-def warn(message: str, row: int | None = None) -> None:
+class DeccalWarning(Notice, UserWarning):
+    """The result stands, but there is something to know about it. It has the same fields as an error."""
+
+    code = "warning"
+
+
+def warn(message: str | DeccalWarning, row: int | None = None, **facts: Unpack[Facts]) -> None:
     """Warn, pointing at the first caller outside deccal."""
     level, frame = 1, inspect.currentframe()
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         level, frame = level + 1, frame.f_back
-    warning = DeccalWarning(message)
-    warning.row = row
-    warnings.warn(warning, stacklevel=level)
+    warnings.warn(DeccalWarning(message, row, **facts) if isinstance(message, str) else message, stacklevel=level)
+
+
+@contextmanager
+def about(role: str, *names: object) -> Iterator[None]:
+    """Give a role, and names, to any error that arises within and has none."""
+    try:
+        yield
+    except DeccalError as error:
+        error.role, error.names = error.role or role, error.names or names
+        raise
 
 
 def listed(names: Iterable[object], most: int = 12) -> str:

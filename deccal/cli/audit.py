@@ -17,8 +17,9 @@ from deccal.cli.notices import located
 from deccal.cli.outputs import require_writable
 from deccal.cli.roles import read_history, roles_of
 from deccal.cli.settings import config_of, mix_of, require_sound
-from deccal.models.model import load
-from deccal.report.findings import Report
+from deccal.models.checking import audit_assembly
+from deccal.models.model import contents_of, load
+from deccal.report.report import Report
 from deccal.report.terminal import render
 from deccal.tables.bridge import forecast_of, keywords_of, outcomes_of
 
@@ -55,7 +56,7 @@ def audit(
     if model is None:
         require_sound(config, columns, registry, patching=False)
     else:
-        model._audit_assembly(config, registry)
+        audit_assembly(contents_of(model), config, registry)
     specs = [parse_loss(each, registry, reading.side_options()) for each in loss or ()]
     if page is not None:
         inputs = [table, model_path, history.outcomes_from, configuration.config, *(each.file for each in specs)]

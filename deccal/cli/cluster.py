@@ -17,11 +17,11 @@ from deccal.cli.flags import HistoryFlags
 from deccal.cli.losses import LossSpec
 from deccal.cli.settings import Mix
 from deccal.cli.streaming import Results
+from deccal.deciding.losses import Loss
 from deccal.forecasts.forecast import Forecast
 from deccal.models.model import Model
-from deccal.report.findings import Report
+from deccal.report.report import Report
 from deccal.tables import Columns, Dataset
-from deccal.values.losses import Loss
 
 Scheduler = Annotated[
     str | None,

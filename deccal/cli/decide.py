@@ -19,11 +19,12 @@ from deccal.cli.outputs import require_table_output
 from deccal.cli.roles import roles_of
 from deccal.cli.settings import mix_of
 from deccal.cli.streaming import Results, streamed
+from deccal.deciding.losses import Loss, OpenLoss
 from deccal.forecasts.forecast import Forecast
+from deccal.forecasts.inner import typical_outcomes
 from deccal.models.model import load
 from deccal.tables import Dataset
 from deccal.values.domain import Domain
-from deccal.values.losses import Loss, OpenLoss
 
 
 def decide(
@@ -50,7 +51,7 @@ def decide(
     if cluster := cluster_for(table, scheduler):
 
         def settle(data: Dataset, some: Forecast) -> tuple[Callable[[Dataset, Forecast], Results], Loss]:
-            settled = decider_of(spec, all_actions, data, some, some._points)
+            settled = decider_of(spec, all_actions, data, some, lambda: typical_outcomes(some))
             return settled.results, settled.loss
 
         cluster.write(model, columns, mix, output, settle)
@@ -87,7 +88,7 @@ def decider_of(
 ) -> Decider:
     """Settle the loss on a table's first rows. `all_points` is asked only if the actions may hang on the rest."""
     with quietly(), located(data):
-        points = forecast._points()
+        points = typical_outcomes(forecast)
         loss = _only(spec, data, forecast.domain, points)
     if loss.continuum is not None and all_actions:
         raise InputError(

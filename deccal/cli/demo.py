@@ -14,8 +14,8 @@ from deccal.base.files import replacing
 from deccal.cli import console
 from deccal.cli.outputs import require_writable
 from deccal.demo import Experience, Findings, run, tables
+from deccal.report.findings import Findings as Audit
 from deccal.report.formats import number, percent
-from deccal.report.values import Findings as Audit
 
 
 def demo(

@@ -15,9 +15,9 @@ from attrs import evolve
 from numpy.typing import ArrayLike
 
 from deccal.base.errors import DeccalError, InputError, nearest
+from deccal.deciding.grid import grid_of
+from deccal.deciding.losses import Loss
 from deccal.values.domain import Label, as_labels
-from deccal.values.grid import grid_of
-from deccal.values.losses import Loss
 
 
 def find(module: str, attribute: str, hint: str) -> tuple[object, str | None]:

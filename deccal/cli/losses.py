@@ -14,9 +14,9 @@ from deccal.assembly.options import fields_of, takes_rows
 from deccal.assembly.registry import Registry
 from deccal.base.errors import DeccalError, InputError, listed, nearest
 from deccal.cli import imported, values
+from deccal.deciding.losses import Loss
+from deccal.deciding.matrix import CostMatrix, oriented
 from deccal.tables import Dataset, ReadOptions, read_costs
-from deccal.values.losses import Loss
-from deccal.values.matrix import CostMatrix, oriented
 
 _TABLE = re.compile(r"[^=]*\.(?:csv|tsv|txt|tab|xlsx|parquet|pq)(?:\.gz)?", re.IGNORECASE)
 _PYTHON = re.compile(r"(?P<module>[^=,]+?\.py|[\w.]+):(?P<name>[^\W\d][\w.]*)(?:[:,](?P<options>.*))?", re.DOTALL)

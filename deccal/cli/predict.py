@@ -15,7 +15,7 @@ from deccal.cli.settings import mix_of
 from deccal.cli.streaming import Results, streamed
 from deccal.cli.values import numbers
 from deccal.forecasts.forecast import Forecast
-from deccal.models.model import Model, load
+from deccal.models.model import Model, contents_of, load
 from deccal.tables import Dataset
 from deccal.tables.added import LEVELS, class_columns, number_columns, quantile_figures, spelt
 
@@ -82,5 +82,5 @@ def wanted_of(model: Model, levels: Sequence[str] | None, mean: bool, exceed: Se
     if not all(0 <= level <= 1 for level in shares):
         raise InputError(f"--levels must lie from 0 to 1, not {listed(shares)}. Write 90% as 0.9.")
     shares = shares if shares or mean or thresholds else LEVELS
-    dimensions = model._contents.pooled.domain.dimensions
+    dimensions = contents_of(model).pooled.domain.dimensions
     return Wanted(shares, mean, thresholds, (len(shares) + mean + len(thresholds)) * dimensions)

@@ -6,7 +6,7 @@ from deccal.base.errors import InputError, counted, listed
 from deccal.cli import console
 from deccal.cli.flags import ForecastFlags, HistoryFlags, ReadFlags
 from deccal.cli.values import names
-from deccal.models.model import Model
+from deccal.models.model import Model, contents_of
 from deccal.tables import FORMS, Columns, ContextColumn, Dataset, extract, read_table
 from deccal.tables.bridge import columns_of
 from deccal.tables.names import Names, fold
@@ -32,7 +32,7 @@ def roles_of(flags: ForecastFlags, history: HistoryFlags | None = None, model: M
     )
     if model is None:
         return columns
-    if model._contents.by is not None and not columns.by:
+    if contents_of(model).by is not None and not columns.by:
         raise InputError("The model has a fit for each series. Name the column that tells them apart with --by.")
     return columns if remembered else evolve(columns, context=_context_of(model, context))
 
@@ -82,7 +82,7 @@ def _with_form(known: Columns, flags: ForecastFlags) -> Columns:
 
 def _context_of(model: Model, given: tuple[ContextColumn, ...]) -> tuple[ContextColumn, ...]:
     """A model from Python knows its context's names and kinds, unless they came as a bare array."""
-    contents = model._contents
+    contents = contents_of(model)
     numeric = {each.name for fit in (contents.pooled, *(contents.by or {}).values()) for each in fit.extra.numeric}
     own = [ContextColumn(name, "numeric" if name in numeric else "categorical") for name in contents.context]
     if contents.context == ("0",) and len(given) == 1:

@@ -8,7 +8,7 @@ from deccal.assembly.registry import PROTOCOLS, Registry
 from deccal.base.errors import ConfigError, InputError
 from deccal.cli import values
 from deccal.cli.flags import ConfigFlags
-from deccal.models.model import Model
+from deccal.models.model import Model, contents_of
 from deccal.models.prevalence import stated_mix
 from deccal.tables import Columns
 from deccal.values.domain import Kind
@@ -59,5 +59,5 @@ def mix_of(text: str | None, model: Model | None) -> Mix:
         if isinstance(share := values.value(given), bool) or not isinstance(share, int | float):
             raise InputError(f"--prevalence: the share of {label!r} must be a number such as 0.3, not {given!r}.")
         shares[label] = float(share)
-    stated_mix(dict(shares.items()), model._contents.pooled.domain)
+    stated_mix(dict(shares.items()), contents_of(model).pooled.domain)
     return shares

@@ -16,12 +16,13 @@ from deccal.cli.flags import ReadFlags
 from deccal.cli.notices import located, quietly, summing_warnings
 from deccal.cli.roles import tell_matches
 from deccal.cli.settings import Mix
-from deccal.forecasts.forecast import _POINT_ROWS, Forecast
-from deccal.models.model import Model
+from deccal.forecasts.forecast import POINT_ROWS, Forecast
+from deccal.forecasts.inner import typical_outcomes
+from deccal.models.model import Model, contents_of
 from deccal.models.prevalence import estimated_mix_in_blocks
 from deccal.tables import Columns, Dataset, Source, open_table, stream_forecasts, write_table
 from deccal.tables.bridge import forecast_of, predict_keywords_of
-from deccal.tables.writer import Part
+from deccal.tables.writer import Extended
 from deccal.values.domain import label_key
 
 Results = Mapping[str, ArrayLike]
@@ -55,11 +56,11 @@ class Stream:
         self.step("choosing the actions")
         with quietly():
             count = sum(int((~forecast.missing).sum()) for _, forecast in self.batches())
-            stride, seen, found = max(1, -(-count // _POINT_ROWS)), 0, []
+            stride, seen, found = max(1, -(-count // POINT_ROWS)), 0, []
             for _, forecast in self.batches():
                 present = np.flatnonzero(~forecast.missing)
                 if len(chosen := present[-seen % stride :: stride]) or not count:
-                    found.append(forecast[chosen]._points())
+                    found.append(typical_outcomes(forecast[chosen]))
                 seen += len(present)
         return np.concatenate(found)
 
@@ -70,7 +71,7 @@ class Stream:
         """Write the table with each batch's `results`, which are about `width` columns."""
         rows = empty = 0
 
-        def parts() -> Iterator[Part]:
+        def parts() -> Iterator[Extended]:
             nonlocal rows, empty
             for data, forecast in self.batches(self.source.batch_rows(width)):
                 if not rows:
@@ -95,7 +96,7 @@ class Stream:
     def _estimated_mix(self) -> dict[str, float]:
         """Each step of the estimate reads all the probabilities, so they wait on disk."""
         self.step("estimating the class mix")
-        keys, own = [label_key(label) for label in self.model.classes or ()], self.model._contents.mix
+        keys, own = [label_key(label) for label in self.model.classes or ()], contents_of(self.model).mix
         assert own is not None
         with tempfile.TemporaryFile() as spool:
             count = 0

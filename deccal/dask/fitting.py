@@ -14,22 +14,25 @@ from deccal.assembly.registry import Registry
 from deccal.auditing.audit import audit_rows
 from deccal.base.arrays import spans
 from deccal.base.errors import InputError
+from deccal.base.progress import Progress
 from deccal.dask.connection import connected
 from deccal.dask.messages import located, sampled
 from deccal.dask.partitions import Partitions, require_size, surveyed, table_of
 from deccal.dask.results import calibrated
 from deccal.dask.roles import roles_of
-from deccal.dask.rows import OnCluster, Part
-from deccal.engine.cases import Cases, read_cases, usable
-from deccal.engine.stopping import Progress
+from deccal.dask.rows import OnCluster, TaskBlocks
+from deccal.data.cases import Cases, read_cases, usable
+from deccal.deciding.losses import Loss, require_loss
+from deccal.forecasts.inner import typical_outcomes
 from deccal.models.calibrate import calibrate_rows
-from deccal.models.model import Model
-from deccal.report.findings import Report
+from deccal.models.checking import audit_model
+from deccal.models.model import Model, contents_of
+from deccal.models.repair import repair_of
+from deccal.report.report import Report
 from deccal.tables.bridge import forecast_of, keywords_of, with_columns
 from deccal.tables.columns import Columns
 from deccal.tables.dataset import Dataset, extract
 from deccal.values.domain import Label
-from deccal.values.losses import Loss, require_loss
 
 _Class = TypeVar("_Class", bound=Label)
 
@@ -89,13 +92,13 @@ def audit(
         specimen = extract(parts.specimen, roles)
         with sampled(parts.specimen, sum(parts.sizes)):
             cases = _cases(specimen)
-            odds = None if model is None else calibrated(model, specimen, prevalence).odds
+            odds = None if model is None else repair_of(calibrated(model, specimen, prevalence)).odds
         for each in losses if isinstance(losses, Sequence) and not isinstance(losses, str) else [losses]:
-            for member in require_loss(each).members(cases.forecast.domain, cases.forecast._points):
+            for member in require_loss(each).members(cases.forecast.domain, lambda: typical_outcomes(cases.forecast)):
                 member.require_rows(sum(parts.sizes), None)
         if model is not None:
             rows = _rows(parts, specimen.columns, cluster)
-            return model._audit(rows, losses, odds, config, known, progress)
+            return audit_model(contents_of(model), rows, losses, odds, config, known, progress)
         assembly = assemble(config, cases.forecast.domain.kind, known, context=bool(cases.context), patching=False)
         used, _, left_out = usable(_rows(parts, specimen.columns, cluster))
         return audit_rows(used, losses, assembly, known, progress, left_out)
@@ -112,10 +115,10 @@ def _rows(parts: Partitions, columns: Columns, client: Client) -> OnCluster[Case
     return OnCluster(client, client.compute(tasks))
 
 
-def _read(part: pd.DataFrame, name: str, start: int, size: int, span: slice, columns: Columns) -> Part[Cases]:
+def _read(part: pd.DataFrame, name: str, start: int, size: int, span: slice, columns: Columns) -> TaskBlocks[Cases]:
     require_size(part, name, size)
     cases = _cases(extract(table_of(part.iloc[span], name, start + span.start), columns))
-    return Part(list(cases.blocks()))
+    return TaskBlocks(list(cases.blocks()))
 
 
 def _cases(data: Dataset) -> Cases:

@@ -13,14 +13,15 @@ from deccal.base.files import PathLike
 from deccal.dask.extending import Added, extended
 from deccal.dask.messages import located
 from deccal.dask.roles import roles_of
-from deccal.models.calibrated import Calibrated
-from deccal.models.model import Model
+from deccal.deciding.losses import Loss, require_loss
+from deccal.forecasts.calibrated import Calibrated
+from deccal.forecasts.inner import typical_outcomes
+from deccal.models.model import Model, contents_of
 from deccal.tables.added import LEVELS, class_columns, number_columns, quantile_figures
 from deccal.tables.bridge import forecast_of
 from deccal.tables.columns import Columns
 from deccal.tables.dataset import Dataset
 from deccal.values.domain import Label, as_labels
-from deccal.values.losses import Loss, require_loss
 
 _Class = TypeVar("_Class", bound=Label)
 
@@ -74,7 +75,7 @@ def decide(
     def settle(specimen: Dataset, count: int) -> Added:
         # Once, or each partition would get actions of its own.
         forecast = calibrated(model, specimen, prevalence)
-        members = require_loss(loss).members(forecast.domain, forecast._points)
+        members = require_loss(loss).members(forecast.domain, lambda: typical_outcomes(forecast))
         one = members[0] if len(members) == 1 else forecast.resolve(loss)  # which says why it cannot
         one.require_rows(count, None)
 
@@ -93,8 +94,8 @@ def calibrated(model: Model, data: Dataset, prevalence: Mapping[_Class, float] |
     with located(data.table):
         forecast = model.predict(
             forecast_of(data),
-            context=data.context if model._contents.context else None,
-            by=None if model._contents.by is None else data.by,
+            context=data.context if contents_of(model).context else None,
+            by=None if contents_of(model).by is None else data.by,
             prevalence=prevalence,
         )
     assert isinstance(forecast, Calibrated)

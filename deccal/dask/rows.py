@@ -14,15 +14,16 @@ from numpy.random import Generator
 
 from deccal.base.arrays import Indices, State, added, spans
 from deccal.base.errors import InputError
-from deccal.engine.rows import B, C, Rows, shares
+from deccal.data.rows import B, C, Rows, shares
 from deccal.forecasts.given import Given
+from deccal.forecasts.inner import bytes_of
 
 _FAN_IN = 16
 _T = TypeVar("_T")
 
 
 @attrs.frozen(eq=False)
-class Part(Generic[B]):
+class TaskBlocks(Generic[B]):
     """The blocks that one task works through. None is empty."""
 
     blocks: Sequence[B]
@@ -62,7 +63,7 @@ class OnCluster(Rows[B]):
         blocks: list[B] = reduce(operator.iadd, pieces, [])
         return type(blocks[0]).join(blocks)
 
-    def _each(self, task: Callable[[Part[B], bytes], object], function: object) -> list[Future]:
+    def _each(self, task: Callable[[TaskBlocks[B], bytes], object], function: object) -> list[Future]:
         # As a task of its own, the function travels once to each worker and not once for each part.
         sent = self._client.submit(bytes, pickled(function), pure=False)
         key = f"deccal-{task.__name__.lstrip('_')}"
@@ -87,7 +88,7 @@ def pickled(value: object) -> bytes:
         ) from error
 
 
-def _total(part: Part[B], sent: bytes) -> State:
+def _total(part: TaskBlocks[B], sent: bytes) -> State:
     return reduce(added, map(pickle.loads(sent), part.blocks), {})
 
 
@@ -95,11 +96,11 @@ def _sum(states: Sequence[State]) -> State:
     return reduce(added, states)
 
 
-def _update(part: Part[B], sent: bytes) -> Part[B]:
-    return Part([block for block in map(pickle.loads(sent), part.blocks) if len(block)])
+def _update(part: TaskBlocks[B], sent: bytes) -> TaskBlocks[B]:
+    return TaskBlocks([block for block in map(pickle.loads(sent), part.blocks) if len(block)])
 
 
-def _take(part: Part[B], rows: Indices) -> list[B]:
+def _take(part: TaskBlocks[B], rows: Indices) -> list[B]:
     starts = np.cumsum([0, *map(len, part.blocks)])
     pieces = zip(part.blocks, np.split(rows, np.searchsorted(rows, starts[1:-1])), starts, strict=False)
     return [block.take(own - start) for block, own, start in pieces if len(own)]
@@ -109,7 +110,7 @@ def _bytes(value: object) -> int:
     if isinstance(value, np.ndarray):
         return value.nbytes
     if isinstance(value, Given):
-        return value._values.nbytes
+        return bytes_of(value)
     if isinstance(value, Mapping):
         return sum(map(_bytes, value.values()))
     if attrs.has(kind := type(value)):

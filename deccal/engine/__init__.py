@@ -1,1 +1,1 @@
-"""The fit: rows, held-out choices, and the rounds of audit and patch."""
+"""What does the paper say? Audit, patch and project, as a step over a state."""

@@ -1,6 +1,6 @@
 """Audit, patch, project: the paper's loop."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -10,13 +10,12 @@ from numpy.random import Generator
 from deccal.assembly.assemble import Assembly
 from deccal.base.arrays import Array, Selection, State
 from deccal.base.errors import PluginError
-from deccal.engine.rows import InMemory, Rows, count, drawn
+from deccal.data.rows import InMemory, Rows, drawn
 from deccal.protocols import ConvexFamily, Sample, Space, Witness
 from deccal.protocols.panel import choices_of, worst_of_set
 from deccal.protocols.space import checked, onto_ball
 from deccal.protocols.values import expected_by
 
-SEARCH_ROWS = 5000
 _ERRORS, _WEIGHT = " errors", " weight"  # no patcher's moment is named so
 
 
@@ -53,21 +52,33 @@ Chain = tuple[Round, ...]
 
 
 @frozen(eq=False)
+class Run:
+    """The state of the loop."""
+
+    rows: Rows[Embedded]
+    """As the chain leaves them."""
+    searched: int
+    """How many of them an auditor is shown."""
+    chain: Chain = ()
+    gap: float = np.inf
+    """That of the last round's witness, before it was patched."""
+
+
+@frozen(eq=False)
 class Engine:
     """The assembled parts, at work in one space."""
 
     assembly: Assembly
     space: Space
 
-    def rounds(self, rows: Rows[Embedded], searched: int, rng: Generator) -> Iterator[tuple[float, Round]]:
-        """Algorithms 1 and 2. Yields each round with its gap, and leaves it to the caller to stop."""
-        while True:
-            witness = self.search(drawn(rows, searched, rng), rng)
-            witness, sums = self.measure(rows, witness)
-            patch = self.assembly.patcher.solve(sums, witness, self.assembly.rounds.epsilon)
-            step = Round(witness.policy, self._state(patch, "solve"))
-            yield witness.gap, step
-            rows = self.patched(rows, step)
+    def step(self, run: Run, rng: Generator) -> Run:
+        """One round of Algorithms 1 and 2. When to stop is left to the caller."""
+        witness = self.search(drawn(run.rows, run.searched, rng), rng)
+        witness, sums = self.measure(run.rows, witness)
+        patch = self.assembly.patcher.solve(sums, witness, self.assembly.rounds.epsilon)
+        made = Round(witness.policy, self._state(patch, "solve"))
+        rows = run.rows.update(lambda block: self.advanced(block, [made]))
+        return evolve(run, rows=rows, chain=(*run.chain, made), gap=witness.gap)
 
     def search(self, block: Embedded, rng: Generator) -> Witness:
         """The auditor's witness on a bounded sample."""
@@ -96,9 +107,6 @@ class Engine:
         loss = worst_of_set(family, errors, self.space) if isinstance(family, ConvexFamily) else witness.loss
         return evolve(witness, loss=loss, gap=abs(float((loss * errors).sum()))), sums
 
-    def patched(self, rows: Rows[Embedded], step: Round) -> Rows[Embedded]:
-        return rows.update(lambda block: self.advanced(block, [step]))
-
     def advanced(self, block: Embedded, chain: Sequence[Round]) -> Embedded:
         predicted = self.replay(chain, block.predicted, block.extra)
         return evolve(block, predicted=predicted.astype(block.predicted.dtype, copy=False))
@@ -107,8 +115,8 @@ class Engine:
         """Patch and project, round after round: (n, m) twice."""
         owner, ball = str(self.assembly.parts["patcher"]), self.assembly.rounds.projection == "ball"
         predicted = predicted.astype(np.float64, copy=False)
-        for step in chain:
-            moved = self.assembly.patcher.apply(step.patch, predicted, self.choices(step.policy, predicted, extra))
+        for each in chain:
+            moved = self.assembly.patcher.apply(each.patch, predicted, self.choices(each.policy, predicted, extra))
             moved = checked(moved, predicted.shape, owner, "apply")
             predicted = onto_ball(moved, self.space.radius) if ball else self.space.project(moved)
         return predicted
@@ -141,8 +149,3 @@ def rows_of(block: Embedded) -> Rows[Embedded]:
     """In blocks that fit the processor's cache."""
     size = max(64, 2**17 // block.predicted.shape[1])
     return InMemory.of(block.take(slice(first, first + size)) for first in range(0, len(block), size))
-
-
-def searched_of(rows: Rows[Embedded]) -> int:
-    """At most half of the rows are searched, so that the other half tempers the patch."""
-    return max(1, min(SEARCH_ROWS, count(rows) // 2))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from deccal.base import limits
 from deccal.base.arrays import Array, any_along, first
-from deccal.base.errors import InputError, counted, listed, warn
+from deccal.base.errors import ROW, ROWS, TOTAL, InputError, listed, warn
 from deccal.forecasts.given import Given
 from deccal.values import inputs
 from deccal.values.atoms import Atoms
@@ -74,7 +74,8 @@ class Quantiles(_Continuous):
         array = array[:, np.argsort(given)]
         missing = any_along(np.isnan(array))
         if crossing := int((np.diff(array, axis=1) < 0).any(axis=1).sum()):
-            warn(f"Quantiles cross in {counted(crossing, 'row')} of {len(array):,}, and were sorted.")
+            message = f"Quantiles cross in {ROWS} of {TOTAL}, and were sorted."
+            warn(message, code="crossing-quantiles", role="forecast", count=crossing, total=len(array))
             array.sort(axis=1)
         super().__init__(_NUMBERS, array, missing, values)
 
@@ -159,9 +160,11 @@ class Parametric(_Continuous):
             invalid = np.isnan(self._cdf(np.zeros((len(self), 1, 1))))[:, 0, 0] & ~self.missing
         if invalid.any():
             raise InputError(
-                f"The distribution's parameters are impossible in row {first(invalid)}: "
+                f"The distribution's parameters are impossible in {ROW}: "
                 f"{values[first(invalid)].tolist()}. A standard deviation, for one, must be above zero.",
                 first(invalid),
+                code="impossible-parameters",
+                role="forecast",
             )
 
     def _arguments(self) -> tuple[list[Array], dict[str, Array]]:

@@ -11,15 +11,16 @@ from numpy.typing import ArrayLike
 from deccal.base import limits
 from deccal.base.arrays import Array, Indices, Mask, Selection, spans
 from deccal.base.errors import InputError, listed
-from deccal.forecasts import deciding
+from deccal.deciding import actions as deciding
+from deccal.deciding.actions import Outlook
+from deccal.deciding.losses import Loss, require_loss
 from deccal.values import distribution, inputs
 from deccal.values.atoms import Atoms, joined
 from deccal.values.domain import Domain, Label, Labels, as_labels
-from deccal.values.losses import Loss, require_loss
 from deccal.values.support import Support
 
 BLOCK_CELLS = 2**19
-_POINT_ROWS = 20_000
+POINT_ROWS = 20_000
 
 
 class Forecast(ABC):
@@ -209,7 +210,7 @@ class Forecast(ABC):
         if not len(present):
             return np.zeros((1, self.domain.dimensions))
         # A calibrated forecast keeps what it has computed, and a selection from it would not.
-        some = self if len(self) <= _POINT_ROWS else self._take(present[:: -(-len(present) // _POINT_ROWS)])
+        some = self if len(self) <= POINT_ROWS else self._take(present[:: -(-len(present) // POINT_ROWS)])
         chances = np.array([0.001, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.999])
         shape = (len(chances), self.domain.dimensions)
         drawn = some._gather(shape, lambda piece, rows: piece._draw(np.tile(chances, (len(rows), 1))))
@@ -221,12 +222,12 @@ class Forecast(ABC):
             result[rows] = read(piece, rows)
         return result
 
-    def _gather_with(self, loss: Loss, shape: tuple[int, ...], read: Callable[["Piece", Loss], Array]) -> Array:
+    def _gather_with(self, loss: Loss, shape: tuple[int, ...], read: Callable[[Outlook, Loss], Array]) -> Array:
         if (absent := loss.missing(len(self))).any():
             result = np.full((len(self), *shape), np.nan)
             result[~absent] = self._take(~absent)._gather_with(loss.take(~absent), shape, read)
             return result
-        result = self._gather(shape, lambda piece, rows: read(piece, loss.take(rows)))
+        result = self._gather(shape, lambda piece, rows: read(piece._outlook(), loss.take(rows)))
         self._check(loss)
         return result
 
@@ -273,6 +274,9 @@ class Piece(Forecast):
             for place in range(points.shape[1]):
                 result[:, place, axis] = np.where(values <= points[:, place, axis, None], below, 0).max(axis=1)
         return result
+
+    def _outlook(self) -> Outlook:
+        return Outlook(self.domain, self._atoms(), self._quantiles)
 
     def _mean(self) -> Array:
         return self._atoms().mean()

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from deccal.base import limits
 from deccal.base.arrays import Array, Mask, any_along, first, softmax
-from deccal.base.errors import InputError, listed
+from deccal.base.errors import LOGITS, ROW_FIRST, InputError, listed
 from deccal.forecasts.given import Given
 from deccal.values import inputs
 from deccal.values.atoms import Atoms
@@ -43,10 +43,8 @@ class Probabilities(Given):
         array = _table(values, "Logits", infinite=True)
         array = np.c_[np.zeros(len(array)), array.clip(-1e4, 1e4)] if array.shape[1] == 1 else array
         if (endless := np.isinf(array.max(axis=1))).any():
-            raise InputError(
-                f"Row {first(endless)} has a logit of infinity, or none that is finite. Correct it.",
-                first(endless),
-            )
+            message = f"{ROW_FIRST} has a logit of infinity, or none that is finite. Correct it."
+            raise InputError(message, first(endless), code="infinite-logit", role="forecast")
         labels, order = _labelled(classes, array.shape[1], values)
         forecast = cls(softmax(array)[:, order], labels)
         forecast._labels = inputs.index_of(values)
@@ -76,14 +74,14 @@ def _require_probabilities(array: Array, missing: Mask) -> None:
         return
     row = first(wrong)
     if (array[row] < -1e-6).any():
-        cause = "has a value below 0: these look like logits. Use Probabilities.from_logits, or --logits"
+        cause = f"has a value below 0: these look like logits. Use {LOGITS}"
     elif abs(sums[row] - 100) <= 100 * slack or (width == 1 and sums[row] <= 100):
         cause = f"sums to {sums[row]:.4g}: these look like percentages. Divide them by 100"
     elif outside[row]:
-        cause = "has a value above 1. If these are logits, use Probabilities.from_logits, or --logits"
+        cause = f"has a value above 1. If these are logits, use {LOGITS}"
     else:
         cause = f"sums to {sums[row]:.4g}, not 1. Give one column for every class, and no others"
-    raise InputError(f"Row {row} of the probabilities {cause}.", row)
+    raise InputError(f"{ROW_FIRST} of the probabilities {cause}.", row, code="not-probabilities", role="forecast")
 
 
 def _labelled(classes: Classes, count: int, values: object) -> tuple[tuple[Label, ...], slice | list[int]]:

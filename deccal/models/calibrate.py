@@ -6,18 +6,19 @@ from deccal.assembly.assemble import Assembly, assemble
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
 from deccal.base.arrays import Array, State, unit_of
-from deccal.base.errors import listed, warn
-from deccal.engine.cases import Cases, by_counts, in_memory, read_cases, series_of, usable
-from deccal.engine.fit import FEWEST_ROWS, fit, sample_of
-from deccal.engine.fitted import Fitted
-from deccal.engine.heldout import Fold, HeldOut
-from deccal.engine.rows import Rows
-from deccal.engine.stopping import Progress
+from deccal.base.errors import BY, NAMES, warn
+from deccal.base.progress import Progress
+from deccal.data.cases import Cases, by_counts, in_memory, read_cases, rows_by, sample_of, usable
+from deccal.data.rows import Rows
+from deccal.evidence.heldout import Fold, HeldOut
+from deccal.fitting.fit import fit
+from deccal.fitting.fitted import Fitted
+from deccal.fitting.summary import FEWEST_ROWS
 from deccal.forecasts.forecast import Forecast
+from deccal.forecasts.inner import atoms_of
 from deccal.models.contents import Contents
 from deccal.models.fingerprint import Fingerprint
 from deccal.models.model import Model
-from deccal.values.distribution import score
 
 
 def calibrate(
@@ -59,17 +60,17 @@ def calibrate_rows(rows: Rows[Cases], assembly: Assembly, progress: Progress | N
     if pooled.summary.stop in ("too-few-rows", "out-of-rows") or (
         pooled.summary.stop == "max" and assembly.rounds.stop == "gap"
     ):
-        warn(pooled.summary.reason)
+        warn(pooled.summary.reason, code=pooled.summary.stop)
     sample = sample_of(rows, np.random.default_rng(0))
     by = None if sample.by is None else _fits_by(rows, pooled, tell)
-    mix = _mix(rows) if assembly.kind == "class" else None
+    mix = None if sample.kind.has_size else _mix(rows)
     return Model(Contents(pooled, by, tuple(sample.context), mix, Fingerprint.of(rows, sample), sample.layout))
 
 
 def _fits_by(rows: Rows[Cases], pooled: Fitted, tell: Progress) -> dict[str, Fitted]:
     fits, few = {}, []
     for key, count in by_counts(rows).items():
-        own, fitted = series_of(rows, key), None
+        own, fitted = rows_by(rows, key), None
         if count >= FEWEST_ROWS:
             fitted = fit(own, pooled.assembly, lambda step, key=key: tell(f"{key}: {step}"))  # type: ignore[misc]
         if fitted is None or fitted.summary.stop == "too-few-rows" or (not fitted.started and _helps(pooled, own)):
@@ -77,7 +78,8 @@ def _fits_by(rows: Rows[Cases], pooled: Fitted, tell: Progress) -> dict[str, Fit
         else:
             fits[key] = fitted
     if few:
-        warn(f"These values of `by` have too few rows for a fit of their own, and get the pooled fit: {listed(few)}.")
+        message = f"These values of {BY} have too few rows for a fit of their own, and get the pooled fit: {NAMES}."
+        warn(message, code="too-few-rows", role="by", names=tuple(few))
     return fits
 
 
@@ -86,8 +88,10 @@ def _helps(pooled: Fitted, rows: Rows[Cases]) -> bool:
     if not pooled.summary.changed:
         return False
     sample = sample_of(rows, np.random.default_rng(0))
-    raw, unit = sample.forecast._all_atoms(), unit_of(sample.outcomes, sample.weights)
-    before, after = (score(each, sample.outcomes, unit) for each in (raw, pooled.predict(raw, sample.context)))
+    raw, unit = atoms_of(sample.forecast), unit_of(sample.outcomes, sample.weights)
+    before, after = (
+        sample.kind.score(each, sample.outcomes, unit) for each in (raw, pooled.predict(raw, sample.context))
+    )
     everything = Fold(np.zeros(0, np.intp), np.arange(len(sample)))
     return HeldOut(sample, [everything], unit).clearly_better(before, after)
 

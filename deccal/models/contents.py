@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from attrs import field, frozen
 
 from deccal.base.arrays import Array
-from deccal.engine.fitted import Fitted
+from deccal.fitting.fitted import Fitted
 from deccal.models.fingerprint import Fingerprint
 
 

@@ -5,8 +5,8 @@ from attrs import frozen
 from numpy.typing import NDArray
 
 from deccal.base.arrays import State
-from deccal.engine.cases import Cases
-from deccal.engine.rows import Rows
+from deccal.data.cases import Cases
+from deccal.data.rows import Rows
 
 _MARKS = 1024
 

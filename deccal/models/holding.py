@@ -5,10 +5,11 @@ from attrs import evolve, frozen
 
 from deccal.base.arrays import Array, Indices
 from deccal.base.errors import InputError, warn
-from deccal.engine.fitted import Fitted, in_frame
+from deccal.deciding.losses import Loss
+from deccal.engine.embedding import in_frame
+from deccal.fitting.fitted import Fitted
 from deccal.protocols import Space
 from deccal.values.atoms import Atoms
-from deccal.values.losses import Loss
 
 _ROWS = 8
 # Shares of how much the loss varies among a forecast's likely outcomes.
@@ -75,7 +76,9 @@ def warn_unless_held(fit: Fitted, raw: Atoms, loss: Loss) -> None:
         warn(
             f"The {space.owner} cannot hold the loss {loss.name!r}: its stand-in has norm λ = {held.norm:.3g} "
             f"and is off by up to ε = {held.error:.3g}, so expected losses may be far out. Calibrate with "
-            "a feature map that suits the loss, such as the default, or with a higher feature_map.rank."
+            "a feature map that suits the loss, such as the default, or with a higher feature_map.rank.",
+            code="loss-not-held",
+            role="loss",
         )
 
 

@@ -3,36 +3,32 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypeVar, cast
 
-import numpy as np
 from attrs import evolve, field, frozen
 
-from deccal.assembly.assemble import Assembly, assemble
-from deccal.assembly.config import ConfigLike, layer_of, merged
+from deccal.assembly.config import ConfigLike
 from deccal.assembly.options import options_of
 from deccal.assembly.registry import Registry
-from deccal.auditing.audit import audit_rows
-from deccal.base.arrays import Array, Indices, first
-from deccal.base.errors import InputError, counted, listed, warn
+from deccal.base.arrays import Array
+from deccal.base.errors import InputError, listed, warn
 from deccal.base.files import PathLike
-from deccal.engine.cases import Cases, Keys, in_memory, layout_of, read_by, read_cases, require_forecast, usable
-from deccal.engine.context import Context, read_context
-from deccal.engine.fit import sample_of
-from deccal.engine.rows import Rows
-from deccal.engine.stopping import Progress
-from deccal.engine.summary import Summary
+from deccal.base.progress import Progress
+from deccal.data.cases import in_memory, layout_of, read_cases, read_key, require_forecast
+from deccal.data.context import read_context
+from deccal.deciding.losses import Loss
+from deccal.fitting.summary import Summary
+from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast
 from deccal.models import storage
-from deccal.models.calibrated import Calibrated
+from deccal.models.checking import audit_model
 from deccal.models.contents import Contents
-from deccal.models.fingerprint import Fingerprint
 from deccal.models.prevalence import estimated_mix, stated_mix
-from deccal.report.findings import Report
+from deccal.models.repair import RowFits, repair_of
+from deccal.models.strangers import warn_of_strangers
+from deccal.report.report import Report
 from deccal.values import inputs
-from deccal.values.domain import Label, label_key
-from deccal.values.losses import Loss
+from deccal.values.domain import Label
 
 _Class = TypeVar("_Class", bound=Label)
-_REACH_SLACK = 0.05  # of the calibration range: a new extreme is bound to come up now and then
 
 
 @frozen(eq=False, repr=False)
@@ -92,15 +88,17 @@ class Model:
         require_forecast(forecast, {"context": context, "by": by})
         for what, names in layout_of(forecast, by).items():
             inputs.require_order(names, self._contents.layout.get(what, ()), f"of {what} here and at calibration")
-        if isinstance(forecast, Calibrated) and forecast.fits[0] is self._contents.pooled:
+        if isinstance(forecast, Calibrated) and repair_of(forecast).fits[0] is self._contents.pooled:
             raise InputError("This forecast has been calibrated by this model already. Pass the raw forecast.")
         if context is not None and not self._contents.context:
-            warn("The model was calibrated without context, so the context is not used.")
+            warn("The model was calibrated without context, so the context is not used.", code="unused", role="context")
         columns = read_context(context, len(forecast), self._contents.context)
-        keys = None if by is None else read_by(by, len(forecast))
-        calibrated = self._calibrated(forecast, columns, keys)
-        self._warn_of_strangers(calibrated, keys)
-        return calibrated if prevalence is None else evolve(calibrated, odds=self._odds(calibrated, prevalence))
+        keys = None if by is None else read_key(by, len(forecast), "by")
+        repair = RowFits.of(self._contents, forecast, columns, keys)
+        warn_of_strangers(forecast, repair, keys)
+        if prevalence is not None:
+            repair = evolve(repair, odds=self._odds(Calibrated(forecast, repair), prevalence))
+        return Calibrated(forecast, repair)
 
     def audit(
         self,
@@ -129,9 +127,8 @@ class Model:
             by=None if self._contents.by is None else by,
             prevalence=prevalence,
         )
-        assert isinstance(calibrated, Calibrated)
-        whole = evolve(cases, forecast=calibrated)
-        return self._audit(in_memory(cases), losses, calibrated.odds, config, registry, progress, whole)
+        whole, odds, known = evolve(cases, forecast=calibrated), repair_of(calibrated).odds, registry or Registry()
+        return audit_model(self._contents, in_memory(cases), losses, odds, config, known, progress, whole)
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file, which `deccal.load` opens."""
@@ -150,104 +147,18 @@ class Model:
 
         return model_html(str(self._contents.pooled.domain), self.summary, self.summaries)
 
-    def _audit(
-        self,
-        rows: Rows[Cases],
-        losses: Loss | Sequence[Loss],
-        odds: Array | None,
-        config: ConfigLike,
-        registry: Registry | None,
-        progress: Progress | None,
-        whole: Cases | None = None,
-    ) -> Report:
-        known = registry or Registry()
-        assembly = self._audit_assembly(config, known)
-        rows, _, left_out = usable(rows)
-        if self._contents.fingerprint.resembles(Fingerprint.of(rows, sample_of(rows, np.random.default_rng(0)))):
-            warn("These look like the model's own calibration rows, which flatter it. Audit it on new rows.")
-
-        def calibrate(block: Cases) -> Cases:
-            context = read_context(block.context, len(block), self._contents.context)
-            forecast = self._calibrated(block.forecast, context, None if self._contents.by is None else block.by)
-            return evolve(block, forecast=evolve(forecast, odds=odds), before=block.forecast)
-
-        report = audit_rows(rows.update(calibrate), losses, assembly, known, progress, left_out, whole)
-        return evolve(report, fit=self.summary)
-
-    def _audit_assembly(self, config: ConfigLike, registry: Registry) -> Assembly:
-        own, layer = self._contents.pooled.assembly, layer_of(config)
-        if "preset" not in layer:
-            parts = {part.kind: part.component for part in (*own.parts.values(), own.starts[0])}
-            layer = merged(layer_of({**parts, "seed": own.seed, "rounds": {"extra": own.rounds.extra}}), layer)
-        return assemble(layer, own.kind, registry, patching=False)
-
-    def _calibrated(self, forecast: Forecast, context: Context, by: Keys | None) -> Calibrated:
-        contents, order = self._contents, self._column_order(forecast)
-        if (by is None) != (contents.by is None):
-            how, remedy = ("with", "Pass each row's value as `by`") if by is None else ("without", "Leave it out")
-            raise InputError(f"The model was calibrated {how} `by`. {remedy}.")
-        fits, which = {None: contents.pooled} | dict(contents.by or {}), np.zeros(len(forecast), np.intp)
-        if by is not None:
-            codes, keys, _ = inputs.categories(by, "by")
-            places = {key: place for place, key in enumerate(fits)}
-            which = np.array([*(places.get(key, 0) for key in keys), 0], np.intp)[codes]
-        for column in {each.name: each for fit in fits.values() for each in fit.extra.numeric}.values():
-            column.numbers(context[column.name])
-        return Calibrated(forecast, list(fits.values()), which, context, order)
-
-    def _column_order(self, forecast: Forecast) -> Indices | None:
-        own, given = self._contents.pooled.domain, forecast.domain
-        if (own.kind, own.dimensions) != (given.kind, given.dimensions):
-            raise InputError(f"The model is for {own}, and this forecast is of {given}. Use the matching model.")
-        places = {label_key(label): place for place, label in enumerate(given.classes)}
-        if set(places) != set(map(label_key, own.classes)):
-            raise InputError(
-                f"The model's classes are {listed(own.classes)}, and the forecast's are {listed(given.classes)}. "
-                "Name the forecast's columns with `classes`."
-            )
-        return np.array([places[label_key(label)] for label in own.classes]) if places else None
-
-    def _warn_of_strangers(self, calibrated: Calibrated, by: Keys | None) -> None:
-        """Of rows that are unlike any that their fit saw."""
-        present = ~calibrated.missing
-        if by is not None and (pooled := (calibrated.which == 0) & present).any():
-            warn(
-                f"The pooled fit serves {counted(int(pooled.sum()), 'row')} whose value of `by` has no fit "
-                f"of its own: {listed(dict.fromkeys(by[pooled]))}."
-            )
-        for column in calibrated.fits[0].extra.categorical:
-            if new := column.unseen(calibrated.context[column.name][present]):
-                warn(
-                    f"The context column {column.name!r} has a category that calibration never saw in "
-                    f"{counted(len(new), 'row')}, where it has no effect: {listed(dict.fromkeys(new))}."
-                )
-        if calibrated.order is None and len(calibrated):
-            low, high = np.array([cast(Array, fit.reach) for fit in calibrated.fits])[calibrated.which].swapaxes(0, 1)
-            means = calibrated.raw._gather(low.shape[1:], lambda piece, _: piece._atoms().mean())
-            slack = _REACH_SLACK * (high - low) + 1e-9 * np.abs(high)
-            lowest = np.where(low >= 0, np.maximum(low - slack, 0), low - slack)  # a first negative one is news
-            if (outside := ((means < lowest) | (means > high + slack)).any(axis=1)).any():
-                row = first(outside)
-                fit = calibrated.fits[calibrated.which[row]]
-                clipped = fit.started and fit.support and (means[row] < fit.support.lower).any()
-                kept = (
-                    " Results are still cut off at the outcomes' lower bound; outcome.lower sets it." if clipped else ""
-                )
-                ranges = ", ".join(f"{a:.6g} to {b:.6g}" for a, b in zip(low[row][:4], high[row][:4], strict=True))
-                warn(
-                    f"{counted(int(outside.sum()), 'forecast')} of {len(means):,} fell outside the calibration range "
-                    f"({ranges}), the first in row {row}. The model extrapolates there; "
-                    f"calibrate on such rows when you can.{kept}",
-                    row,
-                )
-
     def _odds(self, calibrated: Calibrated, prevalence: Mapping[_Class, float] | Literal["estimate"]) -> Array:
         mix = self._contents.mix
         if mix is None:
             raise InputError("prevalence is a mix of classes, and this model is not for classes. Leave it out.")
         if isinstance(prevalence, str) and prevalence == "estimate":
-            return estimated_mix(calibrated.probabilities()[~calibrated.missing][:, calibrated.order], mix) / mix
+            present = calibrated.probabilities()[~calibrated.missing]
+            return estimated_mix(present[:, repair_of(calibrated).order], mix) / mix
         return stated_mix(cast(Mapping[object, float], prevalence), self._contents.pooled.domain) / mix
+
+
+def contents_of(model: Model) -> Contents:
+    return model._contents
 
 
 def load(path: PathLike, *, registry: Registry | None = None) -> Model:

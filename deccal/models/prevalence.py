@@ -49,5 +49,8 @@ def estimated_mix_in_blocks(blocks: Callable[[], Iterable[Array]], mix: Array) -
             break
     else:
         if rows:
-            warn("The estimated class mix had not settled: these forecasts say little about it. State it instead.")
+            warn(
+                "The estimated class mix had not settled: these forecasts say little about it. State it instead.",
+                code="unsettled-mix",
+            )
     return np.asarray(np.maximum(shares, 1e-12))

@@ -10,15 +10,16 @@ import numpy as np
 from attrs import frozen
 
 from deccal.assembly import options
-from deccal.assembly.assemble import Assembly, Part, part_of
+from deccal.assembly.assemble import Assembly, Configured, configured
 from deccal.assembly.config import Outcome, Rounds
 from deccal.assembly.registry import PROTOCOLS, Origin, Registry
 from deccal.base.arrays import Array
 from deccal.base.errors import DeccalError, ModelFileError, PluginError, warn
 from deccal.base.files import PathLike
-from deccal.engine.context import Extra
-from deccal.engine.fitted import Fitted, Stage, Started
-from deccal.engine.summary import Summary
+from deccal.fitting.extra import Extra
+from deccal.fitting.fitted import Fitted, Stage
+from deccal.fitting.started import Started
+from deccal.fitting.summary import Summary
 from deccal.models import archive
 from deccal.models.contents import Contents
 from deccal.models.fingerprint import Fingerprint
@@ -148,7 +149,7 @@ def _saved_fit(fit: Fitted) -> _Fit:
     return _Fit(fit.summary, start, fit.support, fit.reach, fit.extra, embedding, fit.stages, fit.probes)
 
 
-def _saved_part(part: Part) -> _Component:
+def _saved_part(part: Configured) -> _Component:
     if part.origin is None:
         raise ModelFileError(
             f"The {part} was passed as an object, and a model file holds names, not code. Add its class to a "
@@ -165,7 +166,7 @@ def _saved_part(part: Part) -> _Component:
     return _Component(part.name, given, part.origin)
 
 
-def _part(kind: str, saved: _Component, registry: Registry) -> Part:
+def _part(kind: str, saved: _Component, registry: Registry) -> Configured:
     if saved.name not in registry.tables[kind]:
         remedy = f"Install the distribution {saved.origin.distribution} (it was version {saved.origin.version})."
         if not saved.origin.distribution:
@@ -174,7 +175,7 @@ def _part(kind: str, saved: _Component, registry: Registry) -> Part:
             if failure.origin.distribution == saved.origin.distribution:
                 remedy = f"Its plugin {failure.origin} is installed, but failed to load: {failure.error}"
         raise PluginError(f"The model needs the {kind.replace('_', ' ')} {saved.name!r}. {remedy}")
-    return part_of(kind, {**saved.options, "name": saved.name}, registry)
+    return configured(kind, {**saved.options, "name": saved.name}, registry)
 
 
 def _compare_versions(config: _Config, assembly: Assembly) -> None:

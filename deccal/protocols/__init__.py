@@ -1,6 +1,7 @@
 """All that a plugin needs: the six protocols, the optional ones, and the values that they pass."""
 
 from deccal.base.arrays import Array, State
+from deccal.deciding.losses import Continuum
 from deccal.protocols.kernel import Kernel
 from deccal.protocols.optional import (
     Constrained,
@@ -18,7 +19,6 @@ from deccal.protocols.space import Averages, Embedding, Space
 from deccal.protocols.values import Sample, Trait, Witness
 from deccal.values.atoms import Atoms
 from deccal.values.domain import Domain
-from deccal.values.losses import Continuum
 
 __all__ = [
     "Array",

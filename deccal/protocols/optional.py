@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 from attrs import frozen
 
 from deccal.base.arrays import Array
+from deccal.deciding.losses import Loss
 from deccal.protocols.required import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher
 from deccal.protocols.space import Space
 from deccal.protocols.values import Trait
-from deccal.values.losses import Loss
 
 if TYPE_CHECKING:
     import cvxpy

@@ -8,11 +8,11 @@ from numpy.random import Generator
 
 from deccal.base.arrays import Array
 from deccal.base.errors import PluginError
+from deccal.deciding.losses import Loss
 from deccal.protocols.optional import ConvexFamily, HasRadius
 from deccal.protocols.required import DecisionRule, LossFamily
 from deccal.protocols.space import Space, checked
 from deccal.protocols.values import Sample, Witness
-from deccal.values.losses import Loss
 
 
 def members_of(family: LossFamily, space: Space, rng: Generator) -> Sequence[Loss]:

@@ -8,9 +8,9 @@ from attrs import frozen
 
 from deccal.base.arrays import Array
 from deccal.base.errors import PluginError
+from deccal.deciding.losses import Loss
 from deccal.values.atoms import average
 from deccal.values.domain import Domain, Labels
-from deccal.values.losses import Loss
 
 
 @runtime_checkable

@@ -1,64 +1,130 @@
-"""The result of an audit. Each way to show it is imported on use, to keep `import deccal` quick."""
+"""What an audit found, as plain values. Every interval is a two-sided 95% interval."""
 
-import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Literal
 
 from attrs import field, frozen
 
-from deccal.base.files import PathLike, replacing
-from deccal.report import sentences
-from deccal.report.records import record
-from deccal.report.values import ActionFinding, Change, Findings, LossFinding, Reliability, Story
+from deccal.fitting.summary import Summary
+from deccal.report.formats import percent
 
-if TYPE_CHECKING:
-    import polars as pl
+Interval = tuple[float, float]
+LEVEL = 0.05
 
-__all__ = ["ActionFinding", "Change", "LossFinding", "Reliability", "Report", "Story"]
+
+@frozen
+class Story:
+    """The witness in the user's own terms: shortlisted on the searched rows, with figures from the others."""
+
+    rows: str
+    """Which rows, such as "the median forecast is above 40"; empty for all."""
+    share: float
+    event: str
+    """Which outcomes, such as "the outcome passed 95"."""
+    promised: float
+    happened: float
+
+    def __str__(self) -> str:
+        where = f"Where {self.rows} ({percent(self.share)} of rows)" if self.rows else "Over all rows"
+        happened, promised = percent(self.happened), percent(self.promised)
+        return f"{where}, {self.event} in {happened} of cases; the forecast said {promised}."
+
+
+@frozen
+class ActionFinding:
+    """The rows on which a decision maker takes one action, or one range of actions."""
+
+    action: str
+    share: float
+    promised: float
+    realised: float
+    interval: Interval
+    """Of realised − promised."""
+
+
+@frozen
+class Change:
+    """After calibration minus before, paired row by row. Below zero is better."""
+
+    value: float
+    interval: Interval
+
+
+@frozen(kw_only=True)
+class LossFinding:
+    """One decision maker who best-responds to the forecast. Losses are means per row, over all rows."""
+
+    name: str
+    promised: float
+    realised: float
+    interval: Interval
+    """Of realised − promised."""
+    best_constant: float
+    """The realised loss of the best action to take on every row, in hindsight."""
+    best_constant_action: str
+    regret: float
+    """Type regret: what acting on a constant, or on another loss of the report or panel, would save."""
+    by_action: tuple[ActionFinding, ...]
+    depends_on_tails: bool
+    """Whether over a tenth of the promise rests on what is assumed beyond a forecast's outer quantiles."""
+    change: Change | None = None
+    """In realised loss, if a model was audited."""
+
+
+@frozen
+class Reliability:
+    """Promised against observed frequencies: of a class, or of outcomes at or below each quantile (PIT)."""
+
+    name: str
+    promised: tuple[float, ...]
+    observed: tuple[float, ...]
+    shares: tuple[float, ...]
+    """Of rows: in each bin of a class's probability, or with a PIT between one level and the one before."""
 
 
 @frozen(kw_only=True, repr=False)
-class Report(Findings):
-    """The result of an audit. Print it, or get it as JSON, tables or a page."""
+class Findings:
+    """The figures of a `Report`, without the means to show them."""
 
-    before: "Report | None" = None
+    gap: float
+    """Loss per row by which the witness is misled, on rows that the search never saw, for losses of norm R₁.
+
+    It estimates a lower bound on the decision calibration error, and by chance may be below zero.
+    """
+    interval: Interval
+    p_value: float
+    """One-sided, against a gap of zero. With `by`, corrected for the number of tests."""
+    detectable: float
+    """The gap that this witness would show with 80% power."""
+    kind: str
+    """`number`, `vector` or `class`."""
+    unit: tuple[float, ...]
+    """For each dimension, the outcomes' range from the 1st to the 99th percentile. Empty for classes."""
+    rows: int
+    searched_rows: int
+    measured_rows: int
+    left_out: int = 0
+    """Rows with a missing outcome or forecast."""
+    score: float
+    score_name: str
+    witness: Story
+    losses: tuple[LossFinding, ...]
+    reliability: tuple[Reliability, ...]
+    bound: float | None = None
+    """An exact auditor's upper bound on the gap of the searched rows, over the rules in `bound_over`."""
+    bound_over: str = ""
+    before: "Findings | None" = None
     """The raw forecast's report, in the same embedding, if a model was audited."""
-    by: Mapping[str, "Report"] = field(factory=dict)
+    score_change: Change | None = None
+    fit: Summary | None = None
+    by: Mapping[str, "Findings"] = field(factory=dict)
     """A report for each value of `by`, in the same embedding."""
 
-    def to_dict(self) -> dict[str, object]:
-        """Every figure under its own name, as JSON's types. An infinite or undefined number is None."""
-        return record(self)
+    @property
+    def miscalibrated(self) -> bool:
+        """Whether the gap is above zero at the 5% level. False is no proof of calibration."""
+        return self.p_value < LEVEL
 
-    def to_json(self) -> str:
-        """`to_dict`, as JSON text."""
-        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
-
-    def to_html(self, path: PathLike | None = None) -> str:
-        """One page that works offline. It is also written to `path`, if that is given."""
-        from deccal.report.page import report_page
-
-        page = report_page(self)
-        if path is not None:
-            with replacing(path) as file:
-                file.write(page.encode())
-        return page
-
-    def table(self, name: Literal["losses", "actions", "reliability", "by", "rounds"] = "losses") -> "pl.DataFrame":
-        """One of the report's tables, as a tidy polars frame."""
-        from deccal.report.frames import frame
-
-        return frame(self, name)
-
-    def __repr__(self) -> str:
-        return f"<deccal.Report: {self.verdict}. {sentences.gap(self)} {sentences.warning(self)}>"
-
-    def __str__(self) -> str:
-        from deccal.report.terminal import plain
-
-        return plain(self)
-
-    def _repr_html_(self) -> str:
-        from deccal.report.page import report_html
-
-        return report_html(self)
+    @property
+    def verdict(self) -> str:
+        """`miscalibrated` or `none found`."""
+        return "miscalibrated" if self.miscalibrated else "none found"

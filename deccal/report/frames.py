@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 import polars as pl
 
 from deccal.base.errors import InputError, listed, nearest
+from deccal.report.findings import Change, Findings
 from deccal.report.ranking import worst_parts
-from deccal.report.values import Change, Findings
 
 _Rows = Iterator[tuple[object, ...]]
 _NOT_FLOATS: dict[str, type] = {

@@ -12,9 +12,9 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from deccal.engine.summary import Summary
+from deccal.fitting.summary import Summary
 from deccal.report import formats, grids, plots, ranking, sentences
-from deccal.report.values import Findings
+from deccal.report.findings import Findings
 
 # At this width, 10-point text is about 12 pixels high on a phone, so one picture serves every screen.
 _INCHES, _DPI = 4.0, 220

@@ -13,12 +13,12 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from deccal.base.errors import InputError
-from deccal.engine.summary import Summary
+from deccal.fitting.summary import Summary
 from deccal.report import drawing
 from deccal.report.drawing import BLUE, GREY, INK, LITERAL, RED, SERIES
+from deccal.report.findings import Findings
 from deccal.report.formats import number, percent
 from deccal.report.ranking import listed_losses, misled, strongest, worst_parts
-from deccal.report.values import Findings
 
 __all__ = ["by", "losses", "reliability", "rounds", "witness"]
 

@@ -2,7 +2,7 @@
 
 import math
 
-from deccal.report.values import Findings, Interval, LossFinding
+from deccal.report.findings import Findings, Interval, LossFinding
 
 
 def side(interval: Interval) -> int:

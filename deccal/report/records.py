@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from deccal.report import sentences
-from deccal.report.values import Findings
+from deccal.report.findings import Findings
 
 
 def record(report: Findings) -> dict[str, object]:

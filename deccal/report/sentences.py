@@ -3,10 +3,10 @@
 import math
 
 from deccal.base.errors import counted
-from deccal.engine.summary import Summary
+from deccal.fitting.summary import Summary
+from deccal.report.findings import Findings
 from deccal.report.formats import chance, number, percent, span
 from deccal.report.ranking import misled, side, strongest, worst_losses
-from deccal.report.values import Findings
 
 _UNITS = 4
 

@@ -6,7 +6,6 @@ from sklearn.base import BaseEstimator
 from deccal.base.arrays import Array, softmax
 from deccal.base.errors import InputError, listed
 from deccal.forecasts.ensembles import Point
-from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.probabilities import Probabilities
 from deccal.values.domain import Labels
 
@@ -36,5 +35,5 @@ def response(estimator: BaseEstimator, X: object, classes: Labels | None) -> Arr
     return aligned
 
 
-def as_forecast(values: Array, classes: Labels | None) -> Forecast:
+def as_forecast(values: Array, classes: Labels | None) -> Point | Probabilities:
     return Point(values) if classes is None else Probabilities(values, classes)

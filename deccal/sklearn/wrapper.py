@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from numbers import Integral
-from typing import ClassVar, Self, cast
+from typing import ClassVar, Self
 
 import numpy as np
 from sklearn import get_config
@@ -23,15 +23,15 @@ from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
 from deccal.base.arrays import Array
 from deccal.base.errors import InputError, warn
+from deccal.deciding.losses import Loss
 from deccal.forecasts.forecast import Forecast
-from deccal.forecasts.given import Given
+from deccal.forecasts.inner import label_rows
 from deccal.models.calibrate import calibrate
 from deccal.models.model import Model
 from deccal.sklearn.folds import Fold, looks_ahead, out_of_fold
 from deccal.sklearn.responses import as_forecast, response
 from deccal.values import inputs
 from deccal.values.domain import Labels
-from deccal.values.losses import Loss
 
 _Params = Mapping[str, object]
 
@@ -122,7 +122,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         check_is_fitted(self, "model_")
         classes = getattr(self, "classes_", None)
         forecast = as_forecast(response(self.estimator_, X, classes), classes)
-        cast(Given, forecast)._labels = inputs.index_of(X)
+        label_rows(forecast, X)
         return forecast
 
     def expected_loss(self, X: object, loss: Loss) -> Array:
@@ -177,7 +177,8 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             elif not any(name.endswith("__sample_weight") for name in params):
                 warn(
                     f"{type(estimator).__name__}.fit takes no sample_weight, so only the calibration is "
-                    "weighted. For a pipeline, pass STEP__sample_weight too, or turn on metadata routing."
+                    "weighted. For a pipeline, pass STEP__sample_weight too, or turn on metadata routing.",
+                    code="unweighted-estimator",
                 )
         # scikit-learn's own splitters warn of groups that they do not use; others may well use them.
         declares = hasattr(self.cv, "get_metadata_routing")

@@ -13,7 +13,7 @@ from deccal.forecasts.continuous import Parametric, Quantiles
 from deccal.forecasts.ensembles import Point, Samples
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.probabilities import Probabilities
-from deccal.models.model import Model
+from deccal.models.model import Model, contents_of
 from deccal.tables.columns import Columns
 from deccal.tables.dataset import Dataset
 from deccal.tables.table import Floats, Labels
@@ -72,14 +72,14 @@ def predict_keywords_of(data: Dataset) -> PredictKeywords:
 
 def with_columns(model: Model, columns: Columns) -> Model:
     """`model`, remembering `columns`. Pass a dataset's, which are settled."""
-    return Model(attrs.evolve(model._contents, columns=_JSON.unstructure(columns)))
+    return Model(attrs.evolve(contents_of(model), columns=_JSON.unstructure(columns)))
 
 
 def columns_of(model: Model) -> Columns | None:
     """The columns that a model remembers; None if it was calibrated on arrays."""
-    if not model._contents.columns:
+    if not contents_of(model).columns:
         return None
     try:
-        return _JSON.structure(model._contents.columns, Columns)
+        return _JSON.structure(contents_of(model).columns, Columns)
     except (cattrs.BaseValidationError, InputError) as error:
         raise ModelFileError("The model's record of its columns is damaged. Fit it again.") from error

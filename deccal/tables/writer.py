@@ -20,7 +20,7 @@ from deccal.base.files import PathLike, replacing
 from deccal.tables.names import Names
 from deccal.tables.table import Table
 
-Part = tuple[Table, Mapping[str, ArrayLike]]
+Extended = tuple[Table, Mapping[str, ArrayLike]]
 
 _FORMULA = r"^(?:\s*[=+@＝＋＠－-]|[\t\r])"
 _SIGNED_NUMBER = r"^ *[+-](?:[0-9.,'’\s]*(?:[eE][+-]?[0-9]+)?%?|(?i:inf|infinity)) *$"
@@ -54,7 +54,7 @@ def require_table_name(path: PathLike) -> str:
     return suffix
 
 
-def write_table(path: PathLike, parts: Iterable[Part], inputs: Iterable[PathLike | None] = ()) -> int:
+def write_table(path: PathLike, parts: Iterable[Extended], inputs: Iterable[PathLike | None] = ()) -> int:
     """Write each batch's own columns and then its new ones, and return the number of rows.
 
     The name of `path` gives the format, and "-" is CSV on standard output. NaN and None are written

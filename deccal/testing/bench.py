@@ -12,7 +12,7 @@ from deccal.assembly.assemble import Assembly, assemble
 from deccal.assembly.config import ConfigLike, layer_of
 from deccal.assembly.registry import Registry
 from deccal.base.errors import ConfigError, InputError
-from deccal.engine.fitted import fit_space, space_of
+from deccal.engine.embedding import fit_space, space_of
 from deccal.protocols import Array, Atoms, Declares, Domain, Sample, Space
 from deccal.testing.asserting import blamed
 from deccal.testing.component import require_component

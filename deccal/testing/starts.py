@@ -4,11 +4,11 @@ from typing import cast
 
 import numpy as np
 
-from deccal.assembly.assemble import Part
+from deccal.assembly.assemble import Configured
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
-from deccal.engine.fitted import Started
 from deccal.engine.rounds import checked_state
+from deccal.fitting.started import Started
 from deccal.protocols import Array, Atoms, Start
 from deccal.testing.asserting import purely, require, require_close, require_row_by_row
 from deccal.testing.bench import Bench, run
@@ -27,7 +27,7 @@ def _check(bench: Bench) -> None:
         _candidate(part, bench)
 
 
-def _candidate(part: Part, bench: Bench) -> None:
+def _candidate(part: Configured, bench: Bench) -> None:
     start, raw = cast(Start, part.component), bench.forecast
     state = purely(start.fit, raw, bench.outcomes, bench.weights)
     saved = checked_state(state, "start", "fit")

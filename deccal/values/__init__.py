@@ -1,1 +1,1 @@
-"""The values that flow through deccal: outcomes, weighted outcomes and losses."""
+"""What flows through deccal? Outcomes, and forecasts as weighted outcomes."""

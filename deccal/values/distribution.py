@@ -1,13 +1,10 @@
-"""Reading weighted outcomes as a distribution: quantiles, and proper scores."""
+"""Reading weighted outcomes as a distribution."""
 
 import numpy as np
 
-from deccal.base.arrays import Array, spans
-from deccal.values.atoms import Atoms
+from deccal.base.arrays import Array
 
 LEAST_PROBABILITY = 1e-12
-SCORE_NAMES = {"number": "CRPS", "vector": "energy score", "class": "log loss"}
-_DIRECTIONS = 8
 
 
 def ordered(values: Array, weights: Array) -> tuple[Array, Array]:
@@ -45,51 +42,3 @@ def probabilities(weights: Array) -> Array:
         return weights
     positive = np.maximum(weights, LEAST_PROBABILITY)
     return np.asarray(positive / positive.sum(axis=1, keepdims=True))
-
-
-def score(forecast: Atoms, outcomes: Array, unit: Array) -> Array:
-    """Each row's CRPS, log loss or energy score against (n, d) outcomes: (n,). Lower is better.
-
-    The energy score measures each dimension in its `unit`, (d,).
-    """
-    if forecast.kind == "class":
-        truth = outcomes.astype(np.intp)
-        given = np.take_along_axis(probabilities(forecast.weights), truth, axis=1)[:, 0]
-        return -np.log(np.maximum(given, LEAST_PROBABILITY))
-    scores = np.empty(len(forecast))
-    for rows in spans(len(forecast), 2**16 // forecast.values[0].size):
-        block = forecast.take(rows)
-        values, seen = block.outcomes(), outcomes[rows]
-        if forecast.kind == "number":
-            scores[rows] = _crps(values[..., 0], block.weights, seen[:, 0])
-        else:
-            scores[rows] = _energy(values / unit, block.weights, seen / unit)
-    return scores
-
-
-def _crps(values: Array, weights: Array, outcomes: Array) -> Array:
-    """E|X − y| − ½ E|X − X′|, which on sorted atoms is a sum of pinball losses."""
-    values, weights = ordered(values, weights)
-    errors = values - outcomes[:, None]
-    slopes: Array = (errors > 0) - np.cumsum(weights, axis=1)
-    slopes += weights / 2
-    return np.asarray(2 * np.einsum("nk,nk,nk->n", weights, errors, slopes))
-
-
-def _energy(values: Array, weights: Array, outcomes: Array) -> Array:
-    """The mean CRPS along fixed directions, scaled so that over all directions it is the energy score.
-
-    This costs k log k a row where the pairwise form costs k², and is a proper score as it stands.
-    """
-    from scipy.special import poch
-
-    dimensions = outcomes.shape[1]
-    if dimensions == 2:
-        angles = np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS
-        directions = np.c_[np.cos(angles), np.sin(angles)]
-    else:
-        rng, count = np.random.default_rng(0), min(dimensions, 2 * _DIRECTIONS)
-        frames = [rng.normal(size=(dimensions, count)) for _ in range(2 * _DIRECTIONS // count)]
-        directions = np.concatenate([np.linalg.qr(frame)[0].T for frame in frames])
-    along = [_crps(values @ direction, weights, outcomes @ direction) for direction in directions]
-    return np.asarray(np.sqrt(np.pi) * poch(dimensions / 2, 0.5) * np.mean(along, axis=0))

@@ -8,7 +8,7 @@ import numpy as np
 
 from deccal.base import limits
 from deccal.base.arrays import Array, Indices, first
-from deccal.base.errors import InputError, listed
+from deccal.base.errors import ROW, InputError, listed
 from deccal.values.domain import Labels, label_key
 
 
@@ -46,8 +46,9 @@ def numbers(data: object, what: str, *, infinite: bool = False) -> Array:
             except (TypeError, ValueError, OverflowError):
                 row = position // (array[0].size if array.ndim > 1 else 1)
                 raise InputError(
-                    f"{what} must be numbers, but row {row} holds {cell!r}. Correct it, or mark it as missing.",
+                    f"{what} must be numbers, but {ROW} holds {cell!r}. Correct it, or mark it as missing.",
                     row,
+                    code="not-a-number",
                 ) from None
         values = values.reshape(array.shape)
     elif array.dtype.kind in "biuf":
@@ -56,9 +57,10 @@ def numbers(data: object, what: str, *, infinite: bool = False) -> Array:
         raise InputError(f"{what} must be real numbers, not {array.dtype}. Convert them first.")
     if not infinite and (huge := np.atleast_1d(np.abs(values) > limits.MAGNITUDE)).any():
         raise InputError(
-            f"{what} must be finite and below {limits.MAGNITUDE:g} in size, but row {first(huge)} is not. "
+            f"{what} must be finite and below {limits.MAGNITUDE:g} in size, but {ROW} is not. "
             "Correct it, or mark it as missing.",
             first(huge),
+            code="too-large",
         )
     return values
 
@@ -139,9 +141,10 @@ def times(data: object, what: str) -> Array:
                 seconds[cell] = _seconds(cell)
         except (TypeError, ValueError):
             raise InputError(
-                f"{what} must be numbers, dates or ISO text such as 2024-03-31, but row {row} holds {cell!r}. "
+                f"{what} must be numbers, dates or ISO text such as 2024-03-31, but {ROW} holds {cell!r}. "
                 "Convert it to dates first, stating their format.",
                 row,
+                code="not-a-time",
             ) from None
     return np.array([seconds[cell] for cell in cells], np.float64)
 

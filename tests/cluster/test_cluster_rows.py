@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import deccal
-from deccal.dask.rows import OnCluster, Part
+from deccal.dask.rows import OnCluster, TaskBlocks
+from deccal.data.rows import InMemory, count
 from deccal.engine.rounds import Embedded
-from deccal.engine.rows import InMemory, count
 
 SIZES = [[5, 3], [], [1], *([[7, 2]] * 20)]  # more parts than one task sums
 
@@ -24,7 +24,7 @@ def block(first, size):
 def both(client):
     starts = iter(np.cumsum([0, *(size for part in SIZES for size in part)]))
     parts = [[block(next(starts), size) for size in part] for part in SIZES]
-    futures = client.map(Part, parts, pure=False)
+    futures = client.map(TaskBlocks, parts, pure=False)
     return OnCluster(client, futures), InMemory.of(each for part in parts for each in part)
 
 
@@ -60,7 +60,7 @@ def test_earlier_rows_are_released(client, both):
 
 
 def test_dask_is_told_the_size_of_a_part():
-    assert sys.getsizeof(Part([block(0, 1000)] * 2)) == pytest.approx(2 * 1000 * 102 * 8, rel=0.01)
+    assert sys.getsizeof(TaskBlocks([block(0, 1000)] * 2)) == pytest.approx(2 * 1000 * 102 * 8, rel=0.01)
 
 
 def test_what_cannot_be_sent_is_refused(both):

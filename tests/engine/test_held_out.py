@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 import deccal
-from deccal.engine.cases import read_cases
-from deccal.engine.heldout import folds_of
+from deccal.data.cases import read_cases
+from deccal.data.rows import InMemory
 from deccal.engine.rounds import Embedded
-from deccal.engine.rows import InMemory
-from deccal.engine.uncertainty import estimate
+from deccal.evidence.heldout import folds_of
+from deccal.evidence.uncertainty import estimate
 
 
 def cases(n, **keywords):

@@ -4,8 +4,8 @@ import scipy.stats
 from scipy.spatial.distance import cdist
 
 import deccal
+from deccal.kinds import KINDS
 from deccal.values.atoms import Atoms
-from deccal.values.distribution import score
 
 
 def hinge(orders, under=1.0, over=1.0):
@@ -116,5 +116,5 @@ def test_crps_and_the_energy_score_equal_their_pairwise_forms(rng):
         pairwise = [
             w @ cdist(x, [y])[:, 0] - w @ cdist(x, x) @ w / 2 for x, w, y in zip(values, weights, outcomes, strict=True)
         ]
-        ours = score(Atoms.plain(kind, values, weights), outcomes, np.ones(dimensions))
+        ours = KINDS[kind].score(Atoms.plain(kind, values, weights), outcomes, np.ones(dimensions))
         assert ours.mean() == pytest.approx(np.mean(pairwise), rel=tolerance)

@@ -6,8 +6,9 @@ import pytest
 from attrs import evolve
 
 import deccal
-from deccal.engine.summary import RoundRecord, Summary
-from deccal.report.findings import ActionFinding, Change, LossFinding, Reliability, Report, Story
+from deccal.fitting.summary import RoundRecord, Summary
+from deccal.report.findings import ActionFinding, Change, LossFinding, Reliability, Story
+from deccal.report.report import Report
 
 
 @pytest.fixture(scope="session")

@@ -7,9 +7,9 @@ from numpy.random import Generator
 
 from deccal import Loss
 from deccal.base.errors import InputError
+from deccal.deciding.matrix import read_matrix
 from deccal.protocols import Array, Space, Trait
 from deccal.values.domain import Label, Labels
-from deccal.values.matrix import read_matrix
 from deccal_builtins.loss_families.sets import MEMBERS, POSITIVE
 
 _ABSTAIN = (0.1, 0.25, 0.4)

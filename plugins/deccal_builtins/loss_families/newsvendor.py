@@ -6,8 +6,8 @@ from numpy.random import Generator
 
 from deccal import Loss
 from deccal.base.errors import InputError
+from deccal.deciding.grid import Grid, grid_of
 from deccal.protocols import Array, Continuum, Space, Trait
-from deccal.values.grid import Grid, grid_of
 from deccal_builtins.loss_families.costs import Cost, by_row, is_cost, pair_of, shown
 
 _RATIOS = ((1, 9), (1, 3), (1, 1), (3, 1), (9, 1), (19, 1))

@@ -7,7 +7,7 @@ import numpy as np
 from attrs import frozen
 
 from deccal.base.arrays import Array, Mask, State
-from deccal.engine.cases import Cases
+from deccal.data.cases import Cases
 
 _BUCKETS = 4096
 _PERIODS = 512

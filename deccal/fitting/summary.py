@@ -2,9 +2,21 @@
 
 from typing import Literal
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 Stop = Literal["held-out", "gap", "max", "out-of-rows", "no-gain", "too-few-rows"]
+FEWEST_ROWS = 30
+REASONS: dict[Stop, str] = {
+    "held-out": "Further rounds did not improve the held-out score.",
+    "gap": "The auditor found no gap above the threshold on the rows that it was given.",
+    "max": "The rounds stopped at rounds.max, before they were done. Raise it to go on.",
+    "out-of-rows": "The rows ran out before the gap reached the threshold. Give more, or lower rounds.batch.",
+    "no-gain": "No fit clearly beat the forecast on held-out rows, so it is returned as given.",
+    "too-few-rows": (
+        f"There are too few rows to learn from (it takes {FEWEST_ROWS}, in several groups or times), "
+        "so the forecast is returned as given."
+    ),
+}
 
 
 @frozen
@@ -63,3 +75,7 @@ class Summary:
                 f"{self.score:.4g} after the rounds ({1 - self.score / self.raw_score:.1%} better)."
             )
         return "\n".join(lines)
+
+
+def stopped(summary: Summary, stop: Stop) -> Summary:
+    return evolve(summary, stop=stop, reason=REASONS[stop])

@@ -1,28 +1,31 @@
 """Expected losses and best actions, for one block of forecasts."""
 
-from collections.abc import Mapping
-from typing import Protocol
+from collections.abc import Callable, Mapping
 
 import numpy as np
+from attrs import frozen
 
 from deccal.base.arrays import Array, first_least
 from deccal.base.errors import InputError
+from deccal.deciding.losses import Continuum, Loss
 from deccal.values.atoms import Atoms, average, average_by_row
 from deccal.values.distribution import quantiles
 from deccal.values.domain import Domain
-from deccal.values.losses import Continuum, Loss
 
 
-class _Block(Protocol):
-    @property
-    def domain(self) -> Domain: ...
-    def _atoms(self) -> Atoms: ...
-    def _quantiles(self, levels: Array) -> Array: ...
+@frozen(eq=False)
+class Outlook:
+    """A block of forecasts, as a decision maker needs it."""
+
+    domain: Domain
+    atoms: Atoms
+    quantiles: Callable[[Array], Array]
+    """Levels, (1 or n, L), to quantiles, (n, L, d). They may be more exact than those of the atoms."""
 
 
-def expected(block: _Block, loss: Loss) -> Array:
+def expected(block: Outlook, loss: Loss) -> Array:
     """(n, actions)."""
-    atoms, domain = block._atoms(), block.domain
+    atoms, domain = block.atoms, block.domain
     outcomes = _with_weight(atoms)
     _require_row_by_row(domain, loss, outcomes[0])
     if not any(values.ndim for values in loss.parameters.values()):
@@ -38,12 +41,12 @@ def expected(block: _Block, loss: Loss) -> Array:
     return average_by_row(outcomes, atoms.weights, table, len(loss.actions))
 
 
-def best(block: _Block, loss: Loss) -> Array:
+def best(block: Outlook, loss: Loss) -> Array:
     """The best action, as a number on a continuum and else as a position, and its loss: (n, 2)."""
     if loss.continuum is None:
         losses = expected(block, loss)
         return np.column_stack([first_least(losses), losses.min(axis=1)])
-    orders, atoms = best_on_continuum(block, loss.continuum, loss.parameters)[:, None], block._atoms()
+    orders, atoms = best_on_continuum(block, loss.continuum, loss.parameters)[:, None], block.atoms
     if loss.continuum.step:
         step = np.reshape(loss.continuum.step(loss.parameters), (-1, 1))
         orders = (np.floor(orders / step) + np.arange(2)) * step
@@ -51,12 +54,12 @@ def best(block: _Block, loss: Loss) -> Array:
     return np.column_stack([orders[np.arange(len(orders)), first_least(losses)], losses.min(axis=1)])
 
 
-def best_on_continuum(block: _Block, continuum: Continuum, parameters: Mapping[str, Array]) -> Array:
+def best_on_continuum(block: Outlook, continuum: Continuum, parameters: Mapping[str, Array]) -> Array:
     """(n,)."""
     levels = np.reshape(continuum.level(parameters), (-1, 1)).clip(1e-9, 1 - 1e-9)
     if block.domain.kind == "number":
-        return np.asarray(block._quantiles(levels)[:, 0, 0])
-    atoms = block._atoms()
+        return np.asarray(block.quantiles(levels)[:, 0, 0])
+    atoms = block.atoms
     return np.asarray(quantiles(atoms.outcomes().sum(axis=2), atoms.weights, levels)[:, 0])
 
 

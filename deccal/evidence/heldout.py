@@ -8,10 +8,9 @@ from attrs import evolve, frozen
 from numpy.random import Generator
 
 from deccal.base.arrays import Array, Indices, Mask
-from deccal.engine.cases import Cases
-from deccal.engine.uncertainty import Estimate, estimate
+from deccal.data.cases import Cases
+from deccal.evidence.uncertainty import Estimate, estimate
 from deccal.values.atoms import Atoms
-from deccal.values.distribution import score
 
 FOLDS = 4
 _RACE_ROWS = 500  # on fewer, nobody drops out
@@ -47,7 +46,9 @@ class HeldOut:
     def scores(self, forecasts: Sequence[Atoms]) -> Array:
         """Each held-out row's score, in the user's units."""
         pairs = zip(forecasts, self.folds, strict=True)
-        return np.concatenate([score(each, self.cases.outcomes[fold.test], self.unit) for each, fold in pairs])
+        return np.concatenate(
+            [self.cases.kind.score(each, self.cases.outcomes[fold.test], self.unit) for each, fold in pairs]
+        )
 
     def mean(self, scores: Array) -> float:
         return float(np.average(scores, weights=self.cases.weights[self.tested]))
@@ -68,7 +69,7 @@ class HeldOut:
                 running = {rival: running[rival] for rival, by in behind.items() if by.value <= by.margin(0.975)}
             outcomes = self.cases.outcomes[fold.test]
             for rival, scores in running.items():
-                running[rival] = np.r_[scores, score(forecast(rival, place), outcomes, self.unit)]
+                running[rival] = np.r_[scores, self.cases.kind.score(forecast(rival, place), outcomes, self.unit)]
         return running
 
     def best(self, rivals: Sequence[Array]) -> int:
@@ -97,7 +98,7 @@ class HeldOut:
         A few outcomes that the forecast ruled out are proof enough, though too few for a standard error.
         """
         cases = self.cases.take(self.tested)
-        if cases.forecast.domain.kind != "class" or cases.time is not None or cases.groups is not None:
+        if cases.kind.has_size or cases.time is not None or cases.groups is not None:
             return False
         weights = cases.weights * cases.weights.sum() / (cases.weights @ cases.weights)
         return bool(np.minimum(weights, 1) @ (raw - fitted) > np.log(_ODDS))

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from deccal.base import limits
 from deccal.base.arrays import Array, Mask, Selection
-from deccal.base.errors import DeccalError, InputError
+from deccal.base.errors import DeccalError, InputError, about
+from deccal.deciding.matrix import CostMatrix, read_matrix
 from deccal.values import inputs
 from deccal.values.domain import Domain, Label, Labels
-from deccal.values.matrix import CostMatrix, read_matrix
 
 
 @frozen
@@ -55,7 +55,8 @@ def _parameters(given: Mapping[str, ArrayLike] | None) -> _Parameters:
     arrays, indexes = {}, {}
     for name, values in (given or {}).items():
         what = f"the loss parameter {name!r}"
-        array = inputs.numbers(values, f"Values of {what}")
+        with about("loss", name):
+            array = inputs.numbers(values, f"Values of {what}")
         arrays[name] = cast(Array, inputs.column(array, f"Values of {what}")) if array.ndim else array
         indexes[what] = inputs.index_of(values)
     inputs.require_aligned(indexes)

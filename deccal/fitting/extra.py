@@ -1,93 +1,19 @@
-"""Context columns: read from the user's table, and turned into what a rule may see."""
-
-from collections.abc import Mapping, Sequence
+"""What a decision maker's rule may see beside p(x)."""
 
 import numpy as np
 from attrs import frozen
-from numpy.typing import NDArray
 
-from deccal.base import limits
-from deccal.base.arrays import Array, Selection, hats, weighted_quantiles
-from deccal.base.errors import InputError, listed, nearest
+from deccal.base.arrays import Array, hats, weighted_quantiles
+from deccal.base.errors import about
+from deccal.data.context import Column, Context
+from deccal.data.keys import keys_of
+from deccal.kinds import KINDS
 from deccal.values import inputs
 from deccal.values.atoms import Atoms
-
-Column = Array | NDArray[np.object_]
-"""Numbers with NaN where missing, or each category's `label_key` with None where missing."""
-Context = Mapping[str, Column]
 
 _KNOTS = 13
 _CATEGORIES = 200
 _RANKED_DIMENSIONS = 4
-
-
-def take(context: Context, rows: Selection) -> Context:
-    return {name: values[rows] for name, values in context.items()}
-
-
-def read_context(table: object, count: int, only: Sequence[str] | None = None) -> Context:
-    """From a data frame, a mapping of columns, one column or a 2-D array. `only` picks columns by name."""
-    columns = columns_of(table)
-    if only is not None:
-        if len(only) == 1 == len(columns) and "0" in (*only, *columns):  # one of the two had no name
-            columns = dict(zip(only, columns.values(), strict=True))
-        if list(only) == [str(place) for place in range(len(only))] and 0 < len(only) < len(columns):
-            raise InputError(f"The context had {len(only)} columns at calibration, and has {len(columns)}. Pass those.")
-        if absent := [name for name in only if name not in columns]:
-            raise InputError(
-                f"The model was calibrated with the context {listed(only)}, and {absent[0]!r} is not among "
-                f"{listed(columns)}.{nearest(absent[0], columns)} Pass those columns as `context`."
-            )
-        columns = {name: columns[name] for name in only}
-    limits.require_at_most(len(columns), limits.CONTEXT_COLUMNS, "context columns", "Keep those that matter.")
-    context = {name: _column(values, f"The context column {name!r}") for name, values in columns.items()}
-    for name, values in context.items():
-        inputs.require_rows(len(values), count, f"the context column {name!r}")
-    return context
-
-
-def keys_of(labels: object, what: str) -> NDArray[np.object_]:
-    codes, keys, _ = inputs.categories(labels, what)
-    return np.array([*keys, None], dtype=object)[codes]
-
-
-def columns_of(table: object) -> dict[str, object]:
-    import narwhals
-
-    if table is None:
-        return {}
-    if isinstance(table, Mapping):
-        inputs.require_aligned({f"the context column {key!r}": inputs.index_of(each) for key, each in table.items()})
-        return {str(name): values for name, values in table.items()}
-    names = inputs.names_of(table)
-    if len(set(names)) < len(names):
-        raise InputError(f"The context has two columns of one name: {listed(names)}. Rename one.")
-    frame: object = narwhals.from_native(table, eager_only=True, allow_series=True, pass_through=True)
-    if isinstance(frame, narwhals.DataFrame | narwhals.Series):
-        series = [frame] if isinstance(frame, narwhals.Series) else list(frame.iter_columns())
-        return {
-            "0" if each.name in (None, "") else str(each.name): each.to_native()
-            if (each.dtype.is_numeric() or each.dtype.is_temporal())
-            else keys_of(np.array(each.to_list(), dtype=object), "A context column")
-            for each in series
-        }
-    array = inputs.array_of(table, "The context")
-    if array.ndim not in (1, 2):
-        raise InputError(f"The context must be a table with a row for each forecast, not of shape {array.shape}.")
-    return {str(place): values for place, values in enumerate(array.T if array.ndim == 2 else [array])}
-
-
-def _column(values: object, what: str) -> Column:
-    array = inputs.column(inputs.array_of(values, what), what)
-    if array.dtype.kind == "O":
-        sorts = {type(cell) for cell in array.tolist() if not inputs.is_missing(cell)}
-        if any(hasattr(sort, "toordinal") for sort in sorts):
-            return inputs.times(array, what)
-        if any(issubclass(sort, str | bool | np.bool_) for sort in sorts):
-            return keys_of(array, what)
-    if array.dtype.kind in "mM":
-        return inputs.times(array, what)
-    return keys_of(array, what) if array.dtype.kind in "USb" else inputs.numbers(array, what)
 
 
 @frozen(eq=False)
@@ -100,7 +26,8 @@ class Numeric:
     spread: float
 
     def numbers(self, values: Column) -> Array:
-        return inputs.numbers(values, f"The context column {self.name!r}, which held numbers at calibration,")
+        with about("context", self.name):
+            return inputs.numbers(values, f"The context column {self.name!r}, which held numbers at calibration,")
 
     def encode(self, values: Column) -> Array:
         numbers = self.numbers(values)
@@ -144,7 +71,7 @@ class Extra:
     @classmethod
     def fit(cls, forecast: Atoms, context: Context, weights: Array) -> "Extra":
         ranks = spread = None
-        if forecast.kind != "class":
+        if KINDS[forecast.kind].has_size:
             ranks = weighted_quantiles(forecast.mean()[:, :_RANKED_DIMENSIONS], weights, np.linspace(0, 1, 65))
             spreads = forecast.spread().mean(axis=1)
             if np.ptp(spreads) > 1e-6 * spreads.mean() > 0:

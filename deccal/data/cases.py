@@ -1,26 +1,39 @@
 """Past forecasts with their outcomes, and whatever else the user says of each row."""
 
-import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Self
 
 import numpy as np
 from attrs import evolve, field, frozen
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from deccal.base import limits
 from deccal.base.arrays import Array, Indices, Mask, Selection, first, spans
-from deccal.base.errors import InputError, counted, listed, nearest, warn
-from deccal.engine import context as contexts
-from deccal.engine.context import Context, keys_of, read_context
-from deccal.engine.rows import InMemory, Rows
+from deccal.base.errors import (
+    BY,
+    ROW,
+    ROW_FIRST,
+    ROWS,
+    TOTAL,
+    InputError,
+    about,
+    counted,
+    warn,
+)
+from deccal.data import context as contexts
+from deccal.data.context import Context, read_context
+from deccal.data.keys import Keys, hashed, joined_keys
+from deccal.data.rows import InMemory, Rows, drawn
 from deccal.forecasts.forecast import Forecast, Mixture
+from deccal.forecasts.inner import atoms_of, dimension_names, row_labels, selected
+from deccal.kinds import KINDS, OutcomeKind
 from deccal.values import inputs
 from deccal.values.atoms import joined
-from deccal.values.domain import Domain, label_key
 
-Keys = NDArray[np.object_]
 _BLOCK_ROWS = 4096
+_FEWEST_SAMPLED, _SAMPLE_ROWS, _SAMPLE_CELLS = 2000, 30_000, 10**7
+_STARTED_ATOMS = 128  # a start may turn one point into about this many
 
 
 @frozen(eq=False)
@@ -40,12 +53,16 @@ class Cases:
     def __len__(self) -> int:
         return len(self.row)
 
+    @property
+    def kind(self) -> OutcomeKind:
+        return KINDS[self.forecast.domain.kind]
+
     def take(self, rows: Selection) -> Self:
         if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
             return self
         return evolve(
             self,
-            forecast=self.forecast._take(rows),
+            forecast=selected(self.forecast, rows),
             outcomes=self.outcomes[rows],
             weights=self.weights[rows],
             row=self.row[rows],
@@ -53,7 +70,7 @@ class Cases:
             time=None if self.time is None else self.time[rows],
             groups=None if self.groups is None else self.groups[rows],
             by=None if self.by is None else self.by[rows],
-            before=None if self.before is None else self.before._take(rows),
+            before=None if self.before is None else selected(self.before, rows),
         )
 
     @classmethod
@@ -66,7 +83,7 @@ class Cases:
         for name in ("outcomes", "weights", "row", "time", "groups", "by", "forecast", "before"):
             parts = [getattr(each, name) for each in blocks]
             if isinstance(parts[0], Forecast):
-                changes[name] = Mixture(head.forecast.domain, joined([part._all_atoms() for part in parts]))
+                changes[name] = Mixture(head.forecast.domain, joined([atoms_of(part) for part in parts]))
             elif parts[0] is not None:
                 changes[name] = np.concatenate(parts)
         return evolve(head, **changes)  # type: ignore[arg-type]
@@ -88,43 +105,42 @@ def read_cases(
     time: object = None,
     groups: object = None,
     by: object = None,
-    context_names: Sequence[str] | None = None,
 ) -> Cases:
     """Check the user's columns against each other, and copy them."""
-    given = {
-        "outcomes": outcomes,
-        "context": context,
-        "weights": weights,
-        "time": time,
-        "groups": groups,
-        "by": by,
-    }
+    given = {"outcomes": outcomes, "context": context, "weights": weights, "time": time, "groups": groups, "by": by}
     require_forecast(forecast, given)
-    n = len(forecast)
+    n, domain = len(forecast), forecast.domain
+    with about("outcomes"):
+        seen = KINDS[domain.kind].read(outcomes, domain)
+    with about("weights"):
+        masses = np.ones(n) if weights is None else _weights(weights)
+    with about("time"):
+        times = None if time is None else inputs.times(time, "time")
     cases = Cases(
         forecast,
-        _outcomes(outcomes, forecast.domain),
-        np.ones(n) if weights is None else _weights(weights),
+        seen,
+        masses,
         np.arange(n),
-        read_context(context, n, context_names),
-        None if time is None else inputs.times(time, "time"),
-        None if groups is None else _hashed(keys_of(groups, "groups")),
-        None if by is None else read_by(by, n),
-        names=_names(outcomes, forecast.domain.dimensions),
+        read_context(context, n),
+        times,
+        None if groups is None else hashed(read_key(groups, n, "groups")),
+        None if by is None else read_key(by, n, "by"),
+        names=_names(outcomes, domain.dimensions),
         layout=layout_of(forecast, by),
     )
-    inputs.require_order(forecast._names, inputs.names_of(outcomes), "of the forecast and the outcomes")
-    for name in ("outcomes", "weights", "time", "groups"):
+    inputs.require_order(dimension_names(forecast), inputs.names_of(outcomes), "of the forecast and the outcomes")
+    for name in ("outcomes", "weights", "time"):
         if (values := getattr(cases, name)) is not None:
             inputs.require_rows(len(values), n, name)
     used = ~cases.incomplete()
-    for name, gaps in (
-        ("weight", np.isnan(cases.weights)),
+    for role, gaps in (
+        ("weights", np.isnan(cases.weights)),
         ("time", np.zeros(n, bool) if cases.time is None else np.isnan(cases.time)),
-        ("group", np.zeros(n, bool) if cases.groups is None else cases.groups == 0),
+        ("groups", np.zeros(n, bool) if cases.groups is None else cases.groups == 0),
     ):
         if (gaps := gaps & used).any():
-            raise InputError(f"Row {first(gaps)} has no {name}. Fill it in, or leave the row out.", first(gaps))
+            message = f"{ROW_FIRST} has no {role.removesuffix('s')}. Fill it in, or leave the row out."
+            raise InputError(message, first(gaps), code="missing-value", role=role)
     return cases
 
 
@@ -137,22 +153,20 @@ def require_forecast(forecast: object, beside: dict[str, object]) -> None:
     indexes = {name: inputs.index_of(values) for name, values in beside.items()}
     if isinstance(context := beside.get("context"), dict):
         indexes |= {f"the context column {name!r}": inputs.index_of(each) for name, each in context.items()}
-    inputs.require_aligned({"the forecast": forecast._index, **indexes})
+    inputs.require_aligned({"the forecast": row_labels(forecast), **indexes})
 
 
 def layout_of(forecast: Forecast, by: object) -> dict[str, tuple[str, ...]]:
     """The names of the columns that are taken by position."""
-    return {"the forecast": forecast._names, "`by`": inputs.names_of(by)}
+    return {"the forecast": dimension_names(forecast), "`by`": inputs.names_of(by)}
 
 
-def read_by(by: object, count: int) -> Keys:
-    """Each row's key, None where missing. Several columns make one key."""
-    if not (columns := [keys_of(each, "by") for each in contexts.columns_of(by).values()]):
-        raise InputError("`by` has no columns. Pass a label for each row, or leave it out.")
-    keys = columns[0]
-    if len(columns) > 1:
-        keys = np.array([None if None in row else " / ".join(row) for row in zip(*columns, strict=True)], object)
-    inputs.require_rows(len(keys), count, "by")
+def read_key(labels: object, count: int, role: str) -> Keys:
+    """Each row's key, from one column of labels or from several."""
+    if not (columns := contexts.columns_of(labels)):
+        raise InputError(f"`{role}` has no columns. Pass a label for each row, or leave it out.", role=role)
+    keys = joined_keys(list(columns.values()), role)
+    inputs.require_rows(len(keys), count, role)
     return keys
 
 
@@ -177,12 +191,20 @@ def usable(rows: Rows[Cases]) -> tuple[Rows[Cases], int, int]:
             "above zero. Pass past forecasts whose outcomes are known."
         )
     if incomplete:
-        warn(f"Left out {counted(incomplete, 'row')} of {given:,} with a missing outcome or forecast.")
+        message = f"Left out {ROWS} of {TOTAL} with a missing outcome or forecast."
+        warn(message, code="incomplete-rows", count=incomplete, total=given)
     return rows.update(trimmed), used, incomplete
 
 
 def in_memory(cases: Cases) -> Rows[Cases]:
     return InMemory.of(cases.blocks())
+
+
+def sample_of(rows: Rows[Cases], rng: Generator) -> Cases:
+    """The bounded sample from which starts, embeddings and held-out choices are made."""
+    _, atoms, dimensions = atoms_of(drawn(rows, 1, rng).forecast).values.shape
+    width = max(atoms, _STARTED_ATOMS) * dimensions
+    return drawn(rows, min(_SAMPLE_ROWS, max(_FEWEST_SAMPLED, _SAMPLE_CELLS // width)), rng)
 
 
 def by_counts(rows: Rows[Cases]) -> dict[str, int]:
@@ -195,36 +217,13 @@ def by_counts(rows: Rows[Cases]) -> dict[str, int]:
         return dict(zip(keys, np.bincount(codes[codes >= 0]).astype(np.float64)[:, None], strict=True))
 
     counts = rows.total(tally)
-    limits.require_at_most(len(counts), limits.FITS, "values of `by`", "Pass the column as context instead.")
+    limits.require_at_most(len(counts), limits.FITS, f"values of {BY}", "Pass the column as context instead.")
     order = sorted(counts, key=lambda key: (not key.isdecimal(), len(key) if key.isdecimal() else 0, key))
     return {key: int(counts[key][0]) for key in order}
 
 
-def series_of(rows: Rows[Cases], key: str) -> Rows[Cases]:
+def rows_by(rows: Rows[Cases], key: str) -> Rows[Cases]:
     return rows.update(lambda block: block.take(np.asarray(block.by == key)))
-
-
-def _outcomes(outcomes: object, domain: Domain) -> Array:
-    if domain.kind == "class":
-        codes, keys, labels = inputs.categories(outcomes, "The outcomes")
-        places = {label_key(label): place for place, label in enumerate(domain.classes)}
-        for code, key in enumerate(keys):
-            if key not in places:
-                row = first(codes == code)
-                raise InputError(
-                    f"The outcome {labels[code]!r} in row {row} is no known class.{nearest(key, places)} The "
-                    f"forecast's classes are {listed(domain.classes)}. Name its columns with `classes`.",
-                    row,
-                )
-        return np.array([*(places[key] for key in keys), np.nan], np.float64)[codes][:, None]
-    values = inputs.numbers(outcomes, "The outcomes")
-    values = values[:, None] if values.ndim == 1 else values
-    if values.ndim != 2 or values.shape[1] != domain.dimensions:
-        raise InputError(
-            f"The outcomes have shape {values.shape}, and the forecast is of {domain}. Give one outcome for each "
-            "row. If the forecast's columns are ensemble members, use deccal.Samples."
-        )
-    return values
 
 
 def _names(outcomes: object, dimensions: int) -> tuple[str, ...]:
@@ -237,13 +236,6 @@ def _names(outcomes: object, dimensions: int) -> tuple[str, ...]:
 def _weights(weights: object) -> Array:
     values = np.asarray(inputs.column(inputs.numbers(weights, "weights"), "weights"), np.float64)
     if (values < 0).any():
-        row = first(values < 0)
-        raise InputError(f"The weight of row {row} is negative. Use 0 to leave a row out.", row)
+        message = f"The weight of {ROW} is negative. Use 0 to leave a row out."
+        raise InputError(message, first(values < 0), code="negative-weight")
     return values
-
-
-def _hashed(keys: Keys) -> NDArray[np.uint64]:
-    """0 stands for a missing label."""
-    codes, distinct, _ = inputs.categories(keys, "groups")
-    digests = [hashlib.blake2b(key.encode(errors="replace"), digest_size=8).digest() for key in distinct]
-    return np.frombuffer(b"".join([*digests, bytes(8)]), "<u8")[codes]

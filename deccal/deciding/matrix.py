@@ -83,7 +83,9 @@ def oriented(matrix: CostMatrix, row_title: str, column_title: str) -> CostMatri
     if not np.array_equal(square, square.T):
         warn(
             "The cost table's rows and columns have the same labels, so its rows were taken to be the actions. "
-            "Title the rows `action` to confirm that, or `actual` if they are the true classes."
+            "Title the rows `action` to confirm that, or `actual` if they are the true classes.",
+            code="ambiguous-costs",
+            role="loss",
         )
     return matrix
 

@@ -6,8 +6,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from deccal.base.arrays import Indices, Mask
-from deccal.engine.cases import Cases
-from deccal.engine.heldout import apart, partition
+from deccal.data.cases import Cases
+from deccal.evidence.heldout import apart, partition
 
 _SEARCH_ROWS = 10_000
 _PAUSE = (0.45, 0.5)  # with time, the rows between these are skipped, so that dependence fades

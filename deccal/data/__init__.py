@@ -1,0 +1,1 @@
+"""What rows did the user give, and in which roles?"""

@@ -1,0 +1,56 @@
+"""The one rule by which labels, in one column or in several, become a row's key."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deccal.base.arrays import Indices
+from deccal.values import inputs
+from deccal.values.domain import label_key
+
+Keys = NDArray[np.object_]
+"""Each row's key as text, or None where it is missing."""
+
+_BETWEEN = " / "
+_LONE_SLASHES = re.compile(r"(?<![^ ])/+(?![^ ])")  # which could pass for the mark between two columns
+
+
+def keys_of(labels: object, what: str) -> Keys:
+    codes, keys, _ = inputs.categories(labels, what)
+    return np.array([*keys, None], dtype=object)[codes]
+
+
+def joined_keys(columns: Sequence[object], what: str) -> Keys:
+    """Several columns make the key `a / b`, which is missing if any of them is."""
+    if len(columns) == 1:
+        return keys_of(columns[0], what)
+    parts = []
+    for codes, keys, _ in (inputs.categories(each, what) for each in columns):
+        parts.append(np.array([*(_LONE_SLASHES.sub(r"\g<0>/", key) for key in keys), None], object)[codes])
+    return np.array([None if None in row else _BETWEEN.join(row) for row in zip(*parts, strict=True)], object)
+
+
+def places_of(keys: Keys, known: Iterable[str]) -> Indices:
+    """Each key's position among `known`, or -1. A key that a model stores in another spelling is found too."""
+    exact = {key: place for place, key in enumerate(known)}
+    codes, distinct, _ = inputs.categories(keys, "keys")
+    respelt = {} if exact.keys() >= set(distinct) else {_plain(key): place for key, place in exact.items()}
+    return np.array([*(exact[key] if key in exact else respelt.get(_plain(key), -1) for key in distinct), -1])[codes]
+
+
+def _plain(key: str) -> str:
+    """Without what differs between a file and a frame, and without the doubled slashes of format 1."""
+    key = re.sub(r"(?<=\d{4}-\d\d-\d\d)[T ]", " ", unicodedata.normalize("NFC", key))
+    parts = (re.sub("/+", "/", key) if _BETWEEN in key else key).split(_BETWEEN)
+    return _BETWEEN.join(label_key(part.removesuffix(" 00:00:00")) for part in parts)
+
+
+def hashed(keys: Keys) -> NDArray[np.uint64]:
+    """The same in any process. 0 stands for a missing key."""
+    codes, distinct, _ = inputs.categories(keys, "keys")
+    digests = [hashlib.blake2b(key.encode(errors="replace"), digest_size=8).digest() for key in distinct]
+    return np.frombuffer(b"".join([*digests, bytes(8)]), "<u8")[codes]

@@ -1,0 +1,1 @@
+"""Which action is best? Losses, and the actions that minimise them."""

@@ -1,0 +1,1 @@
+"""Is this difference real? Folds, held-out scores and standard errors."""

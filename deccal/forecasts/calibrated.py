@@ -1,0 +1,97 @@
+"""The forecast that a model gives: the raw one and its repair, turned into atoms block by block."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Protocol, cast
+
+import numpy as np
+from attrs import field, frozen
+from numpy.typing import ArrayLike
+
+from deccal.base.arrays import Array, Indices, Mask, Selection, spans
+from deccal.deciding.losses import Loss
+from deccal.forecasts.forecast import Forecast, Mixture, Piece
+from deccal.values.atoms import Atoms
+from deccal.values.domain import Domain, Labels
+from deccal.values.support import Support
+
+_BLOCK_ROWS = 1024
+_KEPT_CELLS = 2 * 10**7
+
+
+class Repair(Protocol):
+    """What a model does to each row of one raw forecast."""
+
+    @property
+    def changes(self) -> bool:
+        """Whether any row gets a fit, and is not returned as given."""
+
+    def take(self, rows: Selection) -> "Repair": ...
+
+    def alike(self) -> Iterable[Indices]:
+        """The positions of the rows, in sets that `apply` can take together."""
+
+    def apply(self, raw: Callable[[], Atoms]) -> Atoms | Support | None:
+        """The repaired rows. For rows that are returned as given, the support that they keep to, if any."""
+
+    def check(self, raw: Forecast, loss: Loss) -> None:
+        """Warn if the repaired forecast cannot be trusted with `loss`."""
+
+
+@frozen(eq=False, repr=False)
+class Calibrated(Forecast):
+    raw: Forecast
+    repair: Repair
+    _kept: list[tuple[Indices, Piece]] = field(factory=list, init=False)
+
+    @property
+    def domain(self) -> Domain:
+        return self.raw.domain
+
+    @property
+    def missing(self) -> Mask:
+        return self.raw.missing
+
+    @property
+    def _index(self) -> Labels | None:
+        return self.raw._index
+
+    def __len__(self) -> int:
+        return len(self.raw)
+
+    def quantiles(self, levels: ArrayLike) -> Array:
+        found = super().quantiles(levels)
+        if self.domain.kind == "number" and np.isfinite(found).any():
+            marks = np.quantile(found[np.isfinite(found)][:10_000], np.linspace(0, 1, 17))
+            self._check(Loss(marks, lambda y: np.abs(y[:, None] - marks), name="that quantiles minimise"))
+        return found
+
+    def _take(self, rows: Selection) -> "Calibrated":
+        return Calibrated(self.raw._take(rows), self.repair.take(rows))
+
+    def _without_tails(self) -> Forecast | None:
+        return None if self.repair.changes else self.raw._without_tails()
+
+    def _pieces(self) -> Iterator[tuple[Indices, Piece]]:
+        """Replaying rounds is the slow part, so a forecast that fits in memory is made only once."""
+        if self._kept:
+            yield from self._kept
+            return
+        kept, cells = [], 0
+        for rows, made in self._made():
+            if (cells := cells + len(rows) * made._width) <= _KEPT_CELLS:
+                kept.append((rows, made))
+            yield rows, made
+        if cells <= _KEPT_CELLS:
+            self._kept[:] = kept
+
+    def _made(self) -> Iterator[tuple[Indices, Piece]]:
+        for own in self.repair.alike():
+            for span in spans(len(own), _BLOCK_ROWS):
+                for rows, piece in self.raw._take(own[span])._pieces():
+                    made = self.repair.take(own[span][rows]).apply(piece._atoms)
+                    if isinstance(made, Support):
+                        piece = cast(Piece, piece._within(made))
+                    yield own[span][rows], Mixture(self.domain, made) if isinstance(made, Atoms) else piece
+
+    def _check(self, loss: Loss) -> None:
+        self.repair.check(self.raw, loss)

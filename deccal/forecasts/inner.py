@@ -1,0 +1,62 @@
+"""What the rest of deccal may ask of a forecast. These are functions, so that `Forecast` shows users only their own."""
+
+from collections.abc import Iterator
+
+from deccal.base.arrays import Array, Indices, Selection
+from deccal.deciding.actions import Outlook
+from deccal.deciding.losses import Loss
+from deccal.forecasts.forecast import Forecast
+from deccal.forecasts.given import Given
+from deccal.values import inputs
+from deccal.values.atoms import Atoms
+from deccal.values.domain import Labels
+
+
+def selected(forecast: Forecast, rows: Selection) -> Forecast:
+    return forecast._take(rows)
+
+
+def outlooks(forecast: Forecast) -> Iterator[tuple[Indices, Outlook]]:
+    """All rows that have a forecast, in blocks that fit in memory, with their positions."""
+    return ((rows, piece._outlook()) for rows, piece in forecast._pieces())
+
+
+def atoms_of(forecast: Forecast) -> Atoms:
+    """Every row that has a forecast, at once. For samples of bounded size."""
+    return forecast._all_atoms()
+
+
+def means_of(forecast: Forecast) -> Array:
+    """The means of the atoms, (n, d), which are finite even where a distribution's own is not."""
+    return forecast._gather((forecast.domain.dimensions,), lambda piece, _: piece._atoms().mean())
+
+
+def typical_outcomes(forecast: Forecast) -> Array:
+    return forecast._points()
+
+
+def without_tails(forecast: Forecast) -> Forecast | None:
+    return forecast._without_tails()
+
+
+def check_loss(forecast: Forecast, loss: Loss) -> None:
+    """Refuse a loss whose parameters do not line up with the rows, and warn of one that the forecast cannot hold."""
+    loss.require_rows(len(forecast), forecast._index)
+    forecast._check(loss)
+
+
+def row_labels(forecast: Forecast) -> Labels | None:
+    return forecast._index
+
+
+def dimension_names(forecast: Forecast) -> tuple[str, ...]:
+    return forecast._names
+
+
+def label_rows(forecast: Given, source: object) -> None:
+    """Give a forecast that was just made the pandas index of `source`."""
+    forecast._labels = inputs.index_of(source)
+
+
+def bytes_of(forecast: Given) -> int:
+    return forecast._values.nbytes
