@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 
 from deccal.base import limits
 from deccal.base.errors import ModelFileError
-from deccal.base.files import PathLike, replacing
+from deccal.base.files import PathLike
 
 FORMAT = 1
 _SEAL = 64  # the zip's comment: SHA-256, in hex, of every byte before it
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, ValueError, TypeError, RuntimeError)
 _DTYPES = {
     np.dtype(code).newbyteorder("<").str for code in ("?", "f2", "f4", "f8", *(k + n for k in "iu" for n in "1248"))
 }
@@ -42,35 +43,36 @@ class Arrays:
         return np.frombuffer(self.buffer, dtype, math.prod(shape), offset).reshape(shape).copy()
 
 
-def write(path: PathLike, manifest: Mapping[str, object], arrays: Arrays) -> None:
+def packed(manifest: Mapping[str, object], arrays: Arrays, path: str) -> bytes:
     members: dict[str, bytes | bytearray] = {
         "model.json": json.dumps({"format": FORMAT, **manifest}).encode(),
         "arrays.bin": arrays.buffer,
     }
     _require_size(sum(map(len, members.values())), path)
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
+    zipped = io.BytesIO()
+    with zipfile.ZipFile(zipped, "w") as archive:
         archive.comment = bytes(_SEAL)
         for name, content in members.items():
             # ZipInfo's fixed date makes the same model the same bytes.
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
-    body = packed.getbuffer()[:-_SEAL]
-    with replacing(path) as file:
-        file.write(body)
-        file.write(hashlib.sha256(body).hexdigest().encode())
+    body = zipped.getbuffer()[:-_SEAL]
+    return b"".join([body, hashlib.sha256(body).hexdigest().encode()])
 
 
-def read(path: PathLike) -> tuple[dict[str, object], Arrays]:
+def read(path: PathLike) -> bytes:
     try:
         _require_size(Path(path).stat().st_size, path)
-        packed = Path(path).read_bytes()
+        return Path(path).read_bytes()
     except OSError as error:
         raise ModelFileError(f"Cannot read the model {path}: {error.strerror}. Check the path.") from error
-    if not packed.startswith(b"PK"):
+
+
+def unpacked(content: bytes, path: str) -> tuple[dict[str, object], Arrays]:
+    if not content.startswith(b"PK"):
         raise ModelFileError(f"{path} is not a deccal model. Make one with `deccal fit` or model.save.")
     damaged = f"The model {path} is cut off or was altered after it was saved. Copy it again, or fit it again."
     try:
-        with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if "model.json" not in archive.namelist():
                 raise ModelFileError(f"{path} has no model.json: it is damaged, or not a deccal model. Fit it again.")
             _require_size(sum(member.file_size for member in archive.infolist()), path)
@@ -80,21 +82,12 @@ def read(path: PathLike) -> tuple[dict[str, object], Arrays]:
                     f"The model {path} has format version {manifest['format']}, newer than the {FORMAT} "
                     "that this deccal reads. Upgrade deccal."
                 )
-            if hashlib.sha256(memoryview(packed)[:-_SEAL]).hexdigest().encode() != packed[-_SEAL:]:
+            if hashlib.sha256(memoryview(content)[:-_SEAL]).hexdigest().encode() != content[-_SEAL:]:
                 raise ModelFileError(damaged)
             return manifest, Arrays(_member(archive, "arrays.bin"))
     except ModelFileError:
         raise
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        OSError,
-        LookupError,
-        ValueError,
-        TypeError,
-        RuntimeError,
-    ) as error:
+    except _DAMAGE as error:
         raise ModelFileError(damaged) from error
 
 

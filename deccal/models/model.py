@@ -10,7 +10,7 @@ from deccal.assembly.options import options_of
 from deccal.assembly.registry import Registry
 from deccal.base.arrays import Array
 from deccal.base.errors import InputError, listed, warn
-from deccal.base.files import PathLike
+from deccal.base.files import PathLike, replacing
 from deccal.base.progress import Progress
 from deccal.data.cases import in_memory, layout_of, read_cases, read_key, require_forecast
 from deccal.data.context import read_context
@@ -18,7 +18,7 @@ from deccal.deciding.losses import Loss
 from deccal.fitting.summary import Summary
 from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast
-from deccal.models import storage
+from deccal.models import archive, old_pickles, storage
 from deccal.models.checking import audit_model
 from deccal.models.contents import Contents
 from deccal.models.prevalence import estimated_mix, stated_mix
@@ -29,6 +29,7 @@ from deccal.values import inputs
 from deccal.values.domain import Label
 
 _Class = TypeVar("_Class", bound=Label)
+old_pickles.provide_old_names()
 
 
 @frozen(eq=False, repr=False)
@@ -132,7 +133,21 @@ class Model:
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file, which `deccal.load` opens."""
-        storage.save(self._contents, path)
+        content = storage.packed(self._contents, str(path))
+        with replacing(path) as file:
+            file.write(content)
+
+    def __getstate__(self) -> tuple[bytes, storage.Carried]:
+        carried = storage.Carried()
+        content = storage.packed(self._contents, "in the pickle", carried)
+        return content, carried
+
+    def __setstate__(self, state: tuple[bytes, storage.Carried] | dict[str, object]) -> None:
+        if isinstance(state, dict):
+            contents = old_pickles.upgraded(state)
+        else:
+            contents = storage.unpacked(state[0], "in the pickle", Registry(), state[1])
+        object.__setattr__(self, "_contents", contents)
 
     def __repr__(self) -> str:
         lines = [f"deccal.Model for {self._contents.pooled.domain}", str(self.summary)]
@@ -163,4 +178,4 @@ def contents_of(model: Model) -> Contents:
 
 def load(path: PathLike, *, registry: Registry | None = None) -> Model:
     """Open a saved model. `registry` must hold any component that was added by hand."""
-    return Model(storage.load(path, registry or Registry()))
+    return Model(storage.unpacked(archive.read(path), str(path), registry or Registry()))

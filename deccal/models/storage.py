@@ -1,155 +1,103 @@
-"""A model as names, options and arrays, and back. The fields of the classes stored here are the format."""
+"""A model as its record of names, options and arrays, and back."""
 
 import inspect
-import typing
-from collections.abc import Mapping
+from collections.abc import Sequence
+from contextlib import suppress
 from importlib import metadata
 
 import cattrs
-import numpy as np
-from attrs import frozen
 
 from deccal.assembly import options
 from deccal.assembly.assemble import Assembly, Configured, configured
 from deccal.assembly.config import Outcome, Rounds
 from deccal.assembly.registry import PROTOCOLS, Origin, Registry
-from deccal.base.arrays import Array
 from deccal.base.errors import DeccalError, ModelFileError, PluginError, warn
-from deccal.base.files import PathLike
-from deccal.fitting.extra import Extra
-from deccal.fitting.fitted import Fitted, Stage
+from deccal.fitting.fitted import Fitted
 from deccal.fitting.started import Started
-from deccal.fitting.summary import Summary
-from deccal.models import archive
+from deccal.models import archive, record
 from deccal.models.contents import Contents
-from deccal.models.fingerprint import Fingerprint
-from deccal.values.domain import Domain, Label
-from deccal.values.support import Support
+from deccal.models.record import copied
+from deccal.values.domain import Domain
+
+Carried = list[tuple[object, bool]]
+"""Components that no installed plugin can make again. A pickle carries them as objects, each with whether it
+was registered; a file cannot."""
+_CARRIED = "carried as"  # no option is named so
 
 
-@frozen
-class _Component:
-    name: str
-    options: dict[str, object]
-    origin: Origin
+def packed(contents: Contents, name: str, carried: Carried | None = None) -> bytes:
+    """The model file's bytes. `name` is what messages call it."""
+    arrays = archive.Arrays()
+    manifest = record.converter(arrays.put, arrays.get).unstructure(record_of(contents, carried))
+    return archive.packed(manifest, arrays, name)
 
 
-@frozen
-class _Start:
-    component: _Component
-    state: dict[str, Array]
-    shifts: bool
-    scales: bool
+def unpacked(content: bytes, name: str, registry: Registry, carried: Sequence[tuple[object, bool]] = ()) -> Contents:
+    manifest, arrays = archive.unpacked(content, name)
+    try:
+        return contents_from(
+            record.converter(arrays.put, arrays.get).structure(manifest, record.Model), registry, carried
+        )
+    except DeccalError:
+        raise
+    except (cattrs.BaseValidationError, LookupError, ValueError, TypeError) as error:
+        raise ModelFileError(f"The model {name} does not follow its format: {error}. Fit it again.") from error
 
 
-@frozen
-class _Fit:
-    summary: Summary
-    start: _Start | None
-    support: Support | None
-    reach: Array | None
-    extra: Extra
-    embedding: dict[str, Array] | None
-    stages: tuple[Stage, ...]
-    probes: Array | None
+def record_of(contents: Contents, carried: Carried | None) -> record.Model:
+    def component(part: Configured) -> record.Component:
+        if carried is None:
+            return _saved_part(part)
+        with suppress(ModelFileError):
+            if part.origin and part.origin.distribution:
+                return _saved_part(part)
+        carried.append((part.component, part.origin is not None))
+        return record.Component(part.name, {_CARRIED: len(carried) - 1}, record.Origin())
 
+    def fit(each: Fitted) -> record.Fit:
+        start = each.started and copied(each.started, record.Start, component=component(each.started.part))
+        return copied(each, record.Fit, start=start)
 
-@frozen
-class _Config:
-    components: dict[str, _Component]
-    starts: list[_Component]
-    rounds: dict[str, object]
-    outcome: dict[str, object]
-    seed: int
-    preset: str | None
-
-
-@frozen
-class _Model:
-    deccal: str
-    domain: Domain
-    config: _Config
-    columns: dict[str, object]
-    context: tuple[str, ...]
-    layout: dict[str, tuple[str, ...]]
-    mix: Array | None
-    fingerprint: Fingerprint
-    pooled: _Fit
-    by: dict[str, _Fit] | None
-
-
-def save(contents: Contents, path: PathLike) -> None:
     assembly = contents.pooled.assembly
-    config = _Config(
-        {kind: _saved_part(part) for kind, part in assembly.parts.items()},
-        [_saved_part(part) for part in assembly.starts],
+    config = record.Config(
+        {kind: component(part) for kind, part in assembly.parts.items()},
+        [component(part) for part in assembly.starts],
         options.options_of(assembly.rounds),
         options.options_of(assembly.outcome),
         assembly.seed,
         assembly.preset,
     )
-    model = _Model(
-        metadata.version("deccal"),
-        contents.pooled.domain,
-        config,
-        dict(contents.columns),
-        contents.context,
-        dict(contents.layout),
-        contents.mix,
-        contents.fingerprint,
-        _saved_fit(contents.pooled),
-        None if contents.by is None else {key: _saved_fit(fit) for key, fit in contents.by.items()},
+    by = None if contents.by is None else {key: fit(each) for key, each in contents.by.items()}
+    head = {"deccal": metadata.version("deccal"), "domain": copied(contents.pooled.domain, record.Domain)}
+    return copied(contents, record.Model, **head, config=config, pooled=fit(contents.pooled), by=by)
+
+
+def contents_from(model: record.Model, registry: Registry, carried: Sequence[tuple[object, bool]]) -> Contents:
+    def part(kind: str, saved: record.Component) -> Configured:
+        if not isinstance(place := saved.options.get(_CARRIED), int):
+            return _part(kind, saved, registry)
+        return Configured(kind, saved.name, carried[place][0], Origin() if carried[place][1] else None)
+
+    def fit(saved: record.Fit) -> Fitted:
+        started = saved.start and copied(saved.start, Started, part=part("start", saved.start.component))
+        return copied(saved, Fitted, assembly=assembly, domain=copied(model.domain, Domain), started=started)
+
+    config = model.config
+    assembly = Assembly(
+        model.domain.kind,
+        {kind: part(kind, config.components[kind]) for kind in PROTOCOLS if kind != "start"},
+        [part("start", each) for each in config.starts],
+        options.build(Rounds, config.rounds, "rounds"),
+        options.build(Outcome, config.outcome, "outcome"),
+        config.seed,
+        config.preset,
     )
-    arrays = archive.Arrays()
-    archive.write(path, _converter(arrays).unstructure(model), arrays)
-
-
-def load(path: PathLike, registry: Registry) -> Contents:
-    manifest, arrays = archive.read(path)
-    try:
-        model = _converter(arrays).structure(manifest, _Model)
-        config = model.config
-        assembly = Assembly(
-            model.domain.kind,
-            {kind: _part(kind, config.components[kind], registry) for kind in PROTOCOLS if kind != "start"},
-            [_part("start", each, registry) for each in config.starts],
-            options.build(Rounds, config.rounds, "rounds"),
-            options.build(Outcome, config.outcome, "outcome"),
-            config.seed,
-            config.preset,
-        )
-    except DeccalError:
-        raise
-    except (cattrs.BaseValidationError, LookupError, ValueError, TypeError) as error:
-        raise ModelFileError(f"The model {path} does not follow its format: {error}. Fit it again.") from error
     _compare_versions(config, assembly)
-
-    def fit_of(fit: _Fit) -> Fitted:
-        start = fit.start
-        started = (
-            None
-            if start is None
-            else Started(_part("start", start.component, registry), start.state, start.shifts, start.scales)
-        )
-        learnt = (fit.support, fit.reach, fit.extra, fit.embedding, fit.stages, fit.probes)
-        return Fitted(assembly, model.domain, fit.summary, started, *learnt)
-
-    by = None if model.by is None else {key: fit_of(fit) for key, fit in model.by.items()}
-    return Contents(fit_of(model.pooled), by, model.context, model.mix, model.fingerprint, model.layout, model.columns)
+    by = None if model.by is None else {key: fit(each) for key, each in model.by.items()}
+    return copied(model, Contents, pooled=fit(model.pooled), by=by)
 
 
-def _saved_fit(fit: Fitted) -> _Fit:
-    started = fit.started
-    start = (
-        None
-        if started is None
-        else _Start(_saved_part(started.part), dict(started.state), started.shifts, started.scales)
-    )
-    embedding = None if fit.embedding is None else dict(fit.embedding)
-    return _Fit(fit.summary, start, fit.support, fit.reach, fit.extra, embedding, fit.stages, fit.probes)
-
-
-def _saved_part(part: Configured) -> _Component:
+def _saved_part(part: Configured) -> record.Component:
     if part.origin is None:
         raise ModelFileError(
             f"The {part} was passed as an object, and a model file holds names, not code. Add its class to a "
@@ -163,10 +111,10 @@ def _saved_part(part: Configured) -> _Component:
         raise ModelFileError(
             f"The options of the {part} cannot be saved: {error}. Make them attrs fields of numbers, text or lists."
         ) from error
-    return _Component(part.name, given, part.origin)
+    return record.Component(part.name, given, copied(part.origin, record.Origin))
 
 
-def _part(kind: str, saved: _Component, registry: Registry) -> Configured:
+def _part(kind: str, saved: record.Component, registry: Registry) -> Configured:
     if saved.name not in registry.tables[kind]:
         remedy = f"Install the distribution {saved.origin.distribution} (it was version {saved.origin.version})."
         if not saved.origin.distribution:
@@ -178,32 +126,14 @@ def _part(kind: str, saved: _Component, registry: Registry) -> Configured:
     return configured(kind, {**saved.options, "name": saved.name}, registry)
 
 
-def _compare_versions(config: _Config, assembly: Assembly) -> None:
+def _compare_versions(config: record.Config, assembly: Assembly) -> None:
     """deccal answers for its own old models; nobody promises that for another distribution's."""
     pairs = [(config.components[kind], part) for kind, part in assembly.parts.items()]
     for saved, part in [*pairs, *zip(config.starts, assembly.starts, strict=True)]:
         now = part.origin or Origin()
-        if saved.origin.distribution not in ("", "deccal") and saved.origin != now:
+        if saved.origin.distribution not in ("", "deccal") and copied(saved.origin, Origin) != now:
             warn(
-                f"The model's {part} came from {saved.origin} {saved.origin.version}, and now comes from "
-                f"{now} {now.version}. Predictions may differ."
+                f"The model's {part} came from {saved.origin.distribution} {saved.origin.version}, and now comes from "
+                f"{now} {now.version}. Predictions may differ.",
+                code="plugin-version",
             )
-
-
-def _is_array(hint: object) -> bool:
-    return hint is np.ndarray or hint == Array or typing.get_origin(hint) in (np.ndarray, np.typing.NDArray)
-
-
-def _label(value: object, _: object) -> Label:
-    if not isinstance(value, str | int | float):
-        raise TypeError(f"{value!r} is no label")
-    return value
-
-
-def _converter(arrays: archive.Arrays) -> cattrs.Converter:
-    converter = cattrs.Converter(unstruct_collection_overrides={Mapping: dict})
-    converter.register_unstructure_hook_func(_is_array, arrays.put)
-    converter.register_structure_hook_func(_is_array, arrays.get)
-    converter.register_structure_hook_func(lambda hint: hint is object, lambda value, _: value)
-    converter.register_structure_hook_func(lambda hint: hint == Label, _label)
-    return converter

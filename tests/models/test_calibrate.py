@@ -306,3 +306,17 @@ def test_weights_of_any_size(rng, weights):
     with warnings.catch_warnings(action="error"):
         model = deccal.calibrate(deccal.Point(forecast), outcomes, weights=weights, time=np.arange(600), config=QUICK)
     assert np.isfinite(model.summary.score)
+
+
+def test_context_is_learnt_from_more_rows_than_the_sample_holds(rng):
+    forecast, shop = rng.normal(size=31_000), rng.choice(["a", "b"], 31_000)
+    outcomes = rng.normal(forecast + np.where(shop == "a", 2, -2))
+    config = {
+        "rounds": {"max": 4},
+        "start": {"name": "local", "frame": "shift", "knots": 1},
+        "feature_map": {"knots": 24},
+    }
+    model = deccal.calibrate(deccal.Point(forecast), outcomes, context={"shop": shop}, config=config)
+    assert model.summary.rows == 31_000
+    means = model.predict(deccal.Point([0.0, 0.0]), context={"shop": ["a", "b"]}).mean()
+    assert means == pytest.approx([2, -2], abs=0.15)

@@ -115,11 +115,14 @@ def test_any_manifest_gives_a_model_or_a_deccal_error(tmp_path_factory, data, va
         else:
             node[key] = value
 
+    path = rewritten(tmp_path_factory.getbasetemp() / "spoilt", spoil)
     try:
-        result = deccal.load(rewritten(tmp_path_factory.getbasetemp() / "spoilt", spoil), registry=REGISTRY)
+        model = deccal.load(path, registry=REGISTRY)
     except deccal.DeccalError as error:
-        result = error
-    assert isinstance(result, deccal.Model | deccal.DeccalError)
+        assert error.code in ("model-file", "plugin", "config") and str(error).endswith((".", "?"))
+    else:  # what opens is whole: it can be shown, and saved again
+        model.save(path)
+        assert repr(deccal.load(path, registry=REGISTRY)) == repr(model)
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(28, "No space left on device")])

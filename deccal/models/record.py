@@ -1,0 +1,186 @@
+"""The model format: what is saved, as classes of its own. The engine's classes may change without changing it."""
+
+import typing
+from collections.abc import Callable
+from functools import cache
+from typing import Literal, TypeVar
+
+import attrs
+import cattrs
+import numpy as np
+from attrs import frozen
+
+from deccal.base.arrays import Array
+from deccal.values.domain import Kind, Label
+
+_Copy = TypeVar("_Copy")
+Arrays = dict[str, Array]
+
+
+@frozen
+class Origin:
+    distribution: str = ""
+    version: str = ""
+
+
+@frozen
+class Component:
+    name: str
+    options: dict[str, object]
+    origin: Origin
+
+
+@frozen
+class Config:
+    components: dict[str, Component]
+    starts: list[Component]
+    rounds: dict[str, object]
+    outcome: dict[str, object]
+    seed: int
+    preset: str | None
+
+
+@frozen
+class Start:
+    component: Component
+    state: Arrays
+    shifts: bool
+    scales: bool
+
+
+@frozen
+class Trial:
+    start: str
+    score: float
+
+
+@frozen
+class RoundRecord:
+    stage: int
+    gap: float
+    score: float
+    kept: bool
+
+
+@frozen
+class Summary:
+    rows: int
+    stop: Literal["held-out", "gap", "max", "out-of-rows", "no-gain", "too-few-rows"]
+    reason: str
+    score_name: str
+    start: str | None
+    rounds: int
+    support: str
+    raw_score: float | None
+    start_score: float | None
+    score: float | None
+    gain_error: float | None
+    trials: list[Trial]
+    history: list[RoundRecord]
+
+
+@frozen
+class Support:
+    lower: Array
+    upper: Array
+    step: Array
+
+
+@frozen
+class Numeric:
+    name: str
+    knots: Array
+    centre: float
+    spread: float
+
+
+@frozen
+class Categorical:
+    name: str
+    categories: list[str | None]
+
+
+@frozen
+class Extra:
+    ranks: Array | None
+    spread: Array | None
+    numeric: list[Numeric]
+    categorical: list[Categorical]
+
+
+@frozen
+class Round:
+    policy: Array
+    patch: Arrays
+
+
+@frozen
+class Fit:
+    summary: Summary
+    start: Start | None
+    support: Support | None
+    reach: Array | None
+    extra: Extra
+    embedding: Arrays | None
+    stages: list[list[list[Round]]]
+    probes: Array | None
+
+
+@frozen
+class Domain:
+    kind: Kind
+    dimensions: int
+    classes: list[Label]
+
+
+@frozen
+class Fingerprint:
+    checksum: float
+    marks: Array
+
+
+@frozen
+class Model:
+    deccal: str
+    domain: Domain
+    config: Config
+    columns: dict[str, object]
+    context: list[str]
+    layout: dict[str, list[str]]
+    mix: Array | None
+    fingerprint: Fingerprint
+    pooled: Fit
+    by: dict[str, Fit] | None
+
+
+def copied(source: object, into: type[_Copy], /, **given: object) -> _Copy:
+    """An `into` with the fields that are `given`, and for the rest copies of the like-named fields of `source`."""
+    shared = [each for each in attrs.fields(into) if each.name not in given and hasattr(source, each.name)]  # type: ignore[arg-type]
+    return into(**given, **{each.name: _copier().structure(getattr(source, each.name), each.type) for each in shared})
+
+
+def converter(put: Callable[[Array], object], get: Callable[..., object]) -> cattrs.Converter:
+    """Between records and JSON. `put` and `get` stand in for each array."""
+    made = cattrs.Converter()
+    made.register_unstructure_hook_func(_is_array, put)
+    made.register_structure_hook_func(_is_array, get)
+    made.register_structure_hook_func(lambda hint: hint is object, lambda value, _: value)
+    made.register_structure_hook_func(lambda hint: hint == Label, _label)
+    return made
+
+
+@cache
+def _copier() -> cattrs.Converter:
+    made = converter(lambda array: array, lambda array, _: array)
+    made.register_structure_hook_func(attrs.has, copied)
+    return made
+
+
+def _is_array(hint: object) -> bool:
+    return hint is np.ndarray or hint == Array or typing.get_origin(hint) in (np.ndarray, np.typing.NDArray)
+
+
+def _label(value: object, _: object) -> Label:
+    if not isinstance(value, str | int | float):
+        raise TypeError(f"{value!r} is no label")
+    return value
