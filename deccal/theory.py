@@ -66,7 +66,7 @@ def space_of(model: Model) -> Space:
     fit = contents_of(model).pooled
     if fit.embedding is None or fit.started is None:
         raise InputError("The model kept no rounds, so it has no space. Use fit_space.")
-    if fit.domain.kind != "class" and fit.started.scales and fit.started.state:
+    if KINDS[fit.domain.kind].has_size and fit.started.scales and fit.started.state:
         raise InputError(
             "The model's start may shift and scale each row, so its space is not one of outcomes. "
             "Use fit_space on the calibrated forecast, or calibrate with a preset."
@@ -242,7 +242,7 @@ def _made_in(space: Space, repair: RowFits) -> bool:
 
 def _between(space: Space) -> Array:
     """Midpoints of neighbouring anchors, and for vectors of random pairs too. Classes have none."""
-    if space.domain.kind == "class":
+    if not KINDS[space.domain.kind].has_size:
         return space.anchors[:0]
     ordered = np.unique(space.anchors, axis=0)
     midpoints = (ordered[1:] + ordered[:-1]) / 2

@@ -15,13 +15,7 @@ from deccal.auditing.gap import Probe, holm
 from deccal.auditing.reliability import curves_of
 from deccal.auditing.tally import Tally
 from deccal.base.arrays import Array, State, unit_of
-from deccal.base.errors import (
-    BY,
-    NAMES,
-    InputError,
-    counted,
-    warn,
-)
+from deccal.base.errors import BY, NAMES, InputError, counted, warn
 from deccal.base.progress import Progress
 from deccal.data.cases import Cases, by_counts, in_memory, read_cases, rows_by, sample_of, usable
 from deccal.data.rows import Rows
@@ -141,13 +135,9 @@ def _corrected(pooled: Report, by: dict[str, Report]) -> Report:
     return evolve(pooled, p_value=min([first, *rest]), by=parts, before=before)
 
 
-def _as_is(cases: Cases) -> Cases:
-    return cases
-
-
-def _raw(cases: Cases) -> Cases:
-    assert cases.before is not None
-    return evolve(cases, forecast=cases.before, before=None)
+def _sides(cases: Cases) -> list[Cases]:
+    """The rows, and if a model is audited the same rows with the raw forecast."""
+    return [cases] if cases.before is None else [cases, evolve(cases, forecast=cases.before, before=None)]
 
 
 @frozen(eq=False)
@@ -166,31 +156,31 @@ class _Auditor:
             return None
         self.progress("searching for a witness")
         searched, measured = sample.take(split.searched(sample)), sample.take(split.measured(sample))
-        views = [_as_is] if sample.before is None else [_as_is, _raw]
+        sides = list(zip(_sides(sample), _sides(searched), _sides(measured), strict=True))
         tallies = [  # both sides draw the same numbers, so an unchanged forecast gets the same figures
             Tally(
                 split,
-                Probe.search(self.engine, view(searched), deepcopy(rng)),
-                DecisionMakers.of(self.named, self.rivals, view(sample)),
+                Probe.search(self.engine, own_searched, deepcopy(rng)),
+                DecisionMakers.of(self.named, self.rivals, own),
                 curves_of(sample),
                 self.unit,
                 Buckets.over(sample.time),
                 Buckets.over(measured.time),
             )
-            for view in views
+            for own, own_searched, _ in sides
         ]
 
         def sums(block: Cases) -> State:
             cases = block.take(slice(None))  # what a calibrated forecast keeps goes with this copy
-            found = [tally.sums(view(cases)) for tally, view in zip(tallies, views, strict=True)]
+            found = [tally.sums(own) for tally, own in zip(tallies, _sides(cases), strict=True)]
             total = {f"{side}/{name}": each for side, (own, _) in enumerate(found) for name, each in own.items()}
             return {**total, **tallies[0].buckets.sums(cases, found[0][1] - found[-1][1], "change")}
 
         self.progress("measuring")
         total, reports = rows.total(sums), []
-        for side, (tally, view) in enumerate(zip(tallies, views, strict=True)):
+        for side, (tally, (_, own_searched, own_measured)) in enumerate(zip(tallies, sides, strict=True)):
             own = {name[2:]: each for name, each in total.items() if name.startswith(f"{side}/")}
-            reports.append(tally.report(own, view(searched), view(measured), deepcopy(rng)))
+            reports.append(tally.report(own, own_searched, own_measured, deepcopy(rng)))
         if sample.before is None:
             return reports[0]
         score_change, *changes = (Change(each.value, each.interval) for each in estimates(total, "change"))

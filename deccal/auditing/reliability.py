@@ -16,7 +16,7 @@ _CURVES = 6
 def curves_of(sample: Cases) -> list[int]:
     """Which dimensions or classes get a curve: the first dimensions, the commonest classes."""
     domain = sample.forecast.domain
-    if domain.kind != "class":
+    if sample.kind.has_size:
         return list(range(min(domain.dimensions, _CURVES)))
     counts = np.bincount(sample.outcomes[:, 0].astype(np.intp), sample.weights, len(domain.classes))
     return [1] if len(counts) == 2 else sorted(np.argsort(-counts, kind="stable")[: _CURVES - 1].tolist())
@@ -24,7 +24,7 @@ def curves_of(sample: Cases) -> list[int]:
 
 def reliability_sums(cases: Cases, curves: Sequence[int]) -> State:
     """For each curve and bin: weight, and weighted promised and observed frequency."""
-    if cases.forecast.domain.kind == "class":
+    if not cases.kind.has_size:
         given, truth = cases.forecast.probabilities(), cases.outcomes[:, 0]
         pairs = [(given[:, each], truth == each) for each in curves]
         if given.shape[1] > 2:
@@ -50,7 +50,7 @@ def reliability_sums(cases: Cases, curves: Sequence[int]) -> State:
 
 def reliability_of(sums: State, curves: Sequence[int], domain: Domain, names: Sequence[str]) -> tuple[Reliability, ...]:
     table, found = sums["reliability"], []
-    if domain.kind == "class":
+    if domain.classes:
         titles = [*(str(domain.classes[each]) for each in curves), "likeliest class"]
         for title, each in zip(titles, table, strict=False):
             weight, said, hit = each[:, each[0] > 0]

@@ -64,27 +64,6 @@ def unit_of(outcomes: Array, weights: Array) -> Array:
     return unit
 
 
-def knots_of(values: Array, weights: Array, count: int) -> Array:
-    """About `count` rising knots that cover `values`, (n,), each of them one of the values.
-
-    Half lie at quantiles and half are evenly spaced. More sit at the 2nd, 3rd, 5th, 9th, ... most
-    extreme values, or one outlier would stretch the last cell over every row's tail.
-    """
-    distinct = np.unique(values)
-    if len(distinct) <= count:
-        return distinct
-    seen = np.unique(values[weights > 0])
-    depths = np.r_[0, 2 ** np.arange(max(1, int(np.log2(max(2, len(values) / count))) + 1))]
-    ends = [each[np.r_[depths, -1 - depths] % len(each)] for each in (distinct, seen)]
-    by_rank = weighted_quantiles(values, weights, np.linspace(0.001, 0.999, count // 2))
-    inner = np.linspace(by_rank[0], by_rank[-1], count // 2)
-    even = distinct[np.searchsorted(distinct, inner).clip(max=len(distinct) - 1)]
-    knots = np.unique(np.concatenate([*ends, by_rank, even]))
-    # Values that differ by rounding alone would make cells of no width.
-    apart = np.diff(knots) > 1e-12 * np.maximum(np.abs(knots[1:]), np.ptp(by_rank))
-    return np.asarray(knots[np.r_[True, apart]])
-
-
 def bracket(values: Array, knots: Array) -> tuple[Indices, Array]:
     """The cell of `knots` that holds each value, and how far across it the value lies, in [0, 1]."""
     if len(knots) < 2:
@@ -93,20 +72,12 @@ def bracket(values: Array, knots: Array) -> tuple[Indices, Array]:
     return cell, ((values - knots[cell]) / np.diff(knots)[cell]).clip(0, 1)
 
 
-def spread_on_knots(values: Array, weights: Array, knots: Array) -> Array:
-    """Share each weight between its two knots, keeping the mean: (n, k) twice to (n, len(knots))."""
-    rows, width = len(weights), len(knots) + 1
-    cell, across = bracket(values, knots)
-    place = (cell + width * np.arange(rows)[:, None]).ravel()
-    upper = weights * across
-    masses = np.bincount(place, (weights - upper).ravel(), rows * width)
-    masses += np.bincount(place + 1, upper.ravel(), rows * width)
-    return np.asarray(masses.reshape(rows, width)[:, :-1], np.float64)
-
-
 def hats(values: Array, knots: Array) -> Array:
     """Piecewise-linear weights on `knots` that sum to 1: (n,) to (n, len(knots))."""
-    return spread_on_knots(values[:, None], np.ones((len(values), 1)), knots)
+    (cell, across), rows = bracket(values, knots), np.arange(len(values))
+    weights = np.zeros((len(values), len(knots) + 1))
+    weights[rows, cell], weights[rows, cell + 1] = 1 - across, across
+    return weights[:, :-1]
 
 
 def added(left: State, right: State) -> State:

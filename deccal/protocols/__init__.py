@@ -1,26 +1,24 @@
-"""All that a plugin needs: the six protocols, the optional ones, and the values that they pass."""
+"""All that a plugin needs: the six protocols, the optional ones, the values that they pass, and a few helpers."""
 
-from deccal.base.arrays import Array, State
+from deccal.base.arrays import Array, State, bracket, first_least, hats, softmax, unit_of, weighted_quantiles
+from deccal.base.errors import ROW
+from deccal.base.limits import require_at_most
+from deccal.deciding.grid import grid_of
 from deccal.deciding.losses import Continuum
+from deccal.deciding.matrix import read_matrix
 from deccal.protocols.kernel import Kernel
-from deccal.protocols.optional import (
-    Constrained,
-    ConvexFamily,
-    Declares,
-    HasRadius,
-    Narrows,
-    Objects,
-    Parts,
-    Smooth,
-)
+from deccal.protocols.optional import Constrained, ConvexFamily, Declares, HasRadius, Narrows, Objects, Parts, Smooth
 from deccal.protocols.panel import Panel
 from deccal.protocols.required import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Start
-from deccal.protocols.space import Averages, Embedding, Space
+from deccal.protocols.space import Averages, Embedding, Space, checked, onto_ball
 from deccal.protocols.values import Sample, Trait, Witness
 from deccal.values.atoms import Atoms
-from deccal.values.domain import Domain
+from deccal.values.distribution import ordered
+from deccal.values.domain import Domain, Label
+from deccal.values.support import piles_at_zero
 
 __all__ = [
+    "ROW",
     "Array",
     "Atoms",
     "Auditor",
@@ -35,6 +33,7 @@ __all__ = [
     "FeatureMap",
     "HasRadius",
     "Kernel",
+    "Label",
     "LossFamily",
     "Narrows",
     "Objects",
@@ -48,4 +47,17 @@ __all__ = [
     "State",
     "Trait",
     "Witness",
+    "bracket",
+    "checked",
+    "first_least",
+    "grid_of",
+    "hats",
+    "onto_ball",
+    "ordered",
+    "piles_at_zero",
+    "read_matrix",
+    "require_at_most",
+    "softmax",
+    "unit_of",
+    "weighted_quantiles",
 ]

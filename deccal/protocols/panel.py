@@ -7,7 +7,7 @@ from attrs import frozen
 from numpy.random import Generator
 
 from deccal.base.arrays import Array
-from deccal.base.errors import PluginError
+from deccal.base.errors import ConfigError, PluginError
 from deccal.deciding.losses import Loss
 from deccal.protocols.optional import ConvexFamily, HasRadius
 from deccal.protocols.required import DecisionRule, LossFamily
@@ -34,7 +34,7 @@ def worst_of_set(family: ConvexFamily, errors: Array, space: Space) -> Array:
 class Panel:
     """A family's members in a space."""
 
-    family: LossFamily
+    family: LossFamily | ConvexFamily
     space: Space
     losses: Sequence[Array]
     """Each is (actions, m + 1): r and the intercepts, scaled into the family's radius."""
@@ -44,6 +44,11 @@ class Panel:
         """Translate the family's members."""
         losses = []
         for member in members_of(family, space, rng):
+            if any(values.ndim for values in member.parameters.values()):
+                raise ConfigError(
+                    f"The loss {member.name!r} differs by row, and a config's loss family serves all rows alike. "
+                    "Give the family one number for each cost, and pass this loss to audit(losses=...) or decide."
+                )
             loss = space.coefficients(member)
             if isinstance(family, ConvexFamily):
                 loss = np.c_[family.project(loss[:, :-1], space), loss[:, -1]]

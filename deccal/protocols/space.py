@@ -7,10 +7,10 @@ import numpy as np
 from attrs import frozen
 
 from deccal.base.arrays import Array
-from deccal.base.errors import PluginError
+from deccal.base.errors import InputError, PluginError, listed, nearest
 from deccal.deciding.losses import Loss
 from deccal.values.atoms import average
-from deccal.values.domain import Domain, Labels
+from deccal.values.domain import Domain, Label, Labels, label_key
 
 
 @runtime_checkable
@@ -90,6 +90,13 @@ class Space:
     def dimension(self) -> int:
         """m, the number of coordinates."""
         return int(checked(self.embedding.embed(self.anchors[:1]), (1, None), self.owner, "embed").shape[1])
+
+    def class_named(self, label: Label, /) -> Label:
+        """The class that an option names, as the forecast spells it: 1, 1.0, "1" and True are one class."""
+        classes = self.domain.classes
+        if found := [each for each in classes if label_key(each) == label_key(label)]:
+            return found[0]
+        raise InputError(f"{label!r} is no class.{nearest(label, classes)} It may be {listed(classes)}.")
 
     def embed(self, outcomes: Array, /) -> Array:
         """(n, d) to (n, m)."""

@@ -7,11 +7,14 @@ from attrs import frozen
 
 from deccal.base.arrays import Array
 
-Trait = Literal["number", "vector", "class", "simplex", "relative-frame", "spread", "zeros"]
+Trait = Literal["number", "vector", "class", "simplex", "slopes", "ball", "relative-frame", "spread", "zeros"]
 """What a component declares, or finds in `Parts.traits`.
 
 - `number`, `vector`, `class`: the outcomes that a component takes. Naming none means all.
 - `simplex`: a feature map whose coordinates are class probabilities, or a projection that keeps them so.
+- `slopes`: a feature map on numbers whose anchors are rising knots, with a coordinate for each cell between two.
+  It climbs evenly from 0 across that cell, and is flat elsewhere.
+- `ball`: a convex family that holds every r(a) up to some norm, and so looks the same in every basis.
 - `relative-frame`: a feature map or family that allows outcomes to be shifted and scaled by row.
 - `spread`, `zeros`: the forecast is more than a point; outcomes pile up at zero.
 """

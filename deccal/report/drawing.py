@@ -60,10 +60,6 @@ def row_name(ax: Axes, row: float, name: str) -> None:
     text.set_in_layout(False)
 
 
-def open_frame(ax: Axes) -> None:
-    ax.spines[["top", "right"]].set_visible(False)
-
-
 def no_frame(ax: Axes) -> None:
     ax.spines[:].set_visible(False)
     ax.set(xticks=[], yticks=[])

@@ -62,10 +62,7 @@ def changes(report: Findings, before: Findings, most: int) -> Grid:
             "Change in\nrealised (95%)",
         ],
         [[new.name, *_pair(old), *_pair(new), _change(new.change)] for old, new in pairs],
-        [
-            *_cut(len(pairs), len(report.losses), "worst"),
-            *_marks([each for pair in pairs for each in pair]),
-        ],
+        [*_cut(len(pairs), len(report.losses), "worst"), *_marks([each for pair in pairs for each in pair])],
     )
 
 
@@ -110,19 +107,11 @@ def parts(report: Findings, most: int, *, wide: bool = False) -> Grid:
 def fits(summaries: Mapping[str, Summary], most: int) -> Grid:
     """The fits of `by`, in their own order."""
     rows = [
-        [
-            key,
-            f"{each.rows:,}",
-            each.start or "left as given",
-            str(each.rounds),
-            sentences.gain(each) or "-",
-        ]
+        [key, f"{each.rows:,}", each.start or "left as given", str(each.rounds), sentences.gain(each) or "-"]
         for key, each in list(summaries.items())[:most]
     ]
     return Grid(
-        ["Series", "Rows", "Start", "Rounds", "Held-out\nscore"],
-        rows,
-        _cut(len(rows), len(summaries), "first"),
+        ["Series", "Rows", "Start", "Rounds", "Held-out\nscore"], rows, _cut(len(rows), len(summaries), "first")
     )
 
 

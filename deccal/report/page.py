@@ -29,14 +29,9 @@ class _Picture:
     caption: str
 
 
-def report_page(report: Findings) -> str:
-    """A document that needs no other file."""
-    return _filled("page.html", report=report, pictures=_pictures(report))
-
-
-def report_html(report: Findings) -> str:
-    """The page's body, with styles that reach nothing outside it."""
-    return _filled("report.html", report=report, pictures=_pictures(report))
+def report_html(report: Findings, *, whole: bool = False) -> str:
+    """The body, with styles that reach nothing outside it; or the `whole` document, which needs no other file."""
+    return _filled("page.html" if whole else "report.html", report=report, pictures=_pictures(report))
 
 
 def model_html(domain_text: str, summary: Summary, summaries: Mapping[str, Summary]) -> str:

@@ -94,7 +94,7 @@ def reliability(report: Findings, ax: Axes, *, before: bool = False) -> Axes:
     ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(PercentFormatter(1, decimals=0))
-    drawing.open_frame(ax)
+    ax.spines[["top", "right"]].set_visible(False)
     drawing.legend(ax, entries, 3 if len(entries) > 4 else min(len(entries), 2) or 1)
     return ax
 
@@ -152,7 +152,7 @@ def rounds(summary: Summary, ax: Axes, *, figure: Literal["score", "gap"] = "sco
     low, high = ax.get_ylim()
     digits = 2 + int(np.log10(max(abs(low), abs(high), abs(high - low)) / abs(high - low)) + 0.7)
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value, digits)))
-    drawing.open_frame(ax)
+    ax.spines[["top", "right"]].set_visible(False)
     drawing.legend(ax, entries, 3)
     return ax
 

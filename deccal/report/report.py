@@ -34,9 +34,9 @@ class Report(Findings):
 
     def to_html(self, path: PathLike | None = None) -> str:
         """One page that works offline. It is also written to `path`, if that is given."""
-        from deccal.report.page import report_page
+        from deccal.report.page import report_html
 
-        page = report_page(self)
+        page = report_html(self, whole=True)
         if path is not None:
             with replacing(path) as file:
                 file.write(page.encode())

@@ -115,20 +115,6 @@ def payoff(report: Findings) -> str:
     )
 
 
-def fit(summary: Summary) -> list[str]:
-    """What a fit chose and gained."""
-    lines = [f"Fitted on {counted(summary.rows, 'row')}. {summary.reason}"]
-    if summary.changed:
-        lines.append(f"Start: {summary.start}. Rounds: {summary.rounds}. {summary.support}".rstrip())
-    if summary.changed and summary.raw_score is not None and summary.score is not None:
-        started = "" if summary.start_score is None else f"{number(summary.start_score, 4)} after the start, "
-        lines.append(
-            f"Held-out {summary.score_name}: {number(summary.raw_score, 4)} as given, {started}"
-            f"{number(summary.score, 4)} in the end ({gain(summary) or 'no change'})."
-        )
-    return lines
-
-
 def gain(summary: Summary) -> str:
     """Such as `12% better`; empty if there is nothing to compare."""
     if not summary.changed or not summary.raw_score or summary.score is None:

@@ -33,7 +33,7 @@ def render_summary(summary: Summary, summaries: Mapping[str, Summary] | None = N
 
     def draw(most: int, width: int) -> Group:
         table = [Text(), *_table(grids.fits(summaries, most), width)] if summaries else []
-        return Group(*map(_text, sentences.fit(summary)), *table)
+        return Group(*map(_text, str(summary).splitlines()), *table)
 
     return _Screen(draw)
 

@@ -14,6 +14,7 @@ from deccal.protocols import Array, Atoms, Sample, Witness
 
 Given = ParamSpec("Given")
 Result = TypeVar("Result")
+_DATA = (np.ndarray, Mapping, Atoms, Sample, Witness, Generator)
 
 
 def require(holds: object, fault: str) -> None:
@@ -40,7 +41,7 @@ def purely(method: Callable[Given, Result], *arguments: Given.args, **keywords: 
     """Call twice, on copies. A method must leave its arguments alone, and give the same result again."""
     name, results = getattr(method, "__name__", "a method"), []
     for _ in range(2):
-        copies = [copy.deepcopy(each) if _is_data(each) else each for each in arguments]
+        copies = [copy.deepcopy(each) if isinstance(each, _DATA) else each for each in arguments]
         results.append(method(*copies, **keywords))  # type: ignore[arg-type]
         require(_same(tuple(copies), arguments), f"{name} must not change its arguments")
     require(_same(*results), f"{name} must give the same result again; draw only from the generator that it is given")
@@ -56,10 +57,6 @@ def blamed(component: object, where: str = "") -> Iterator[None]:
         fault = str(error) if isinstance(error, AssertionError) else f"{type(error).__name__}: {error}"
         fault = fault.removesuffix(" Check it with deccal.testing.").rstrip(".")
         raise AssertionError(f"{type(component).__name__}{where}: {fault}.") from error
-
-
-def _is_data(value: object) -> bool:
-    return isinstance(value, np.ndarray | Mapping | Atoms | Sample | Witness | Generator)
 
 
 def _arrays(value: object) -> Iterator[Array]:

@@ -4,8 +4,8 @@ import numpy as np
 
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
-from deccal.protocols import Auditor, Constrained, ConvexFamily, Panel, Witness
-from deccal.protocols.space import checked
+from deccal.engine.rounds import Embedded, Engine
+from deccal.protocols import Auditor, Constrained, ConvexFamily, Panel
 from deccal.testing.asserting import purely, require, require_close
 from deccal.testing.bench import Bench, generator, run
 
@@ -19,11 +19,10 @@ def check_auditor(
 
 def _check(bench: Bench) -> None:
     parts, sample, space, family = bench.assembly, bench.sample, bench.space, bench.assembly.family
-    witness = purely(parts.auditor.search, sample, space, family, parts.rule, generator())
-    require(isinstance(witness, Witness), f"search must return a Witness, not {type(witness).__name__}")
-    loss = checked(witness.loss, (None, space.dimension), "auditor", "search, as the witness's loss")
-    shape = (len(loss), space.dimension + sample.extra.shape[1] + 1)
-    policy = checked(witness.policy, shape, "auditor", "search, as the witness's policy")
+    purely(parts.auditor.search, sample, space, family, parts.rule, generator())
+    rows = Embedded(sample.predicted, bench.outcomes, sample.extra, sample.weights)
+    witness = Engine(parts, space).search(rows, generator())
+    loss, policy = witness.loss, witness.policy
     gap = abs(float((loss * sample.errors(parts.rule.choose(sample.expected(policy)))).sum()))
     require_close(witness.gap, gap, f"the witness claims a gap of {witness.gap:.4g}, and has one of {gap:.4g}", 1e-4)
     require(gap > 1e-9, "search must find a gap in a forecast that is plainly off")

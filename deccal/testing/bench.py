@@ -1,6 +1,6 @@
 """What a component is checked on: outcomes, a forecast that is plainly off, and partners."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from itertools import product
 
@@ -78,23 +78,16 @@ def run(
 
 
 def _partnered(layer: Mapping[str, object], kind: str, outcome: Kind, registry: Registry) -> Assembly:
-    patching = kind in ("patcher", "start")
-    try:
-        return assemble(layer, outcome, registry, patching=patching)
-    except ConfigError:
-        for partners in _others([each for each in _PARTNERS if each not in layer], registry):
-            try:
-                return assemble({**layer, **partners}, outcome, registry, patching=patching)
-            except ConfigError:
-                continue
-        raise
-
-
-def _others(kinds: list[str], registry: Registry) -> Iterator[dict[str, str]]:
-    """Ways to replace the default partners, the fewest replacements first."""
-    choices = product(*([None, *registry.tables[kind]] for kind in kinds))
-    for names in sorted(choices, key=lambda names: -names.count(None))[1:]:
-        yield {kind: name for kind, name in zip(kinds, names, strict=True) if name}
+    """With the default partners, or else with the fewest of them replaced."""
+    free, refusals = [each for each in _PARTNERS if each not in layer], []
+    choices = product(*([None, *registry.tables[each]] for each in free))
+    for names in sorted(choices, key=lambda names: -names.count(None)):
+        partners = {each: name for each, name in zip(free, names, strict=True) if name}
+        try:
+            return assemble({**layer, **partners}, outcome, registry, patching=kind in ("patcher", "start"))
+        except ConfigError as error:
+            refusals.append(error)
+    raise refusals[0]
 
 
 def _made_up(kind: Kind) -> tuple[Domain, Array]:

@@ -4,8 +4,7 @@ import numpy as np
 
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
-from deccal.protocols import DecisionRule, Smooth
-from deccal.protocols.space import checked
+from deccal.protocols import DecisionRule, Smooth, checked
 from deccal.testing.asserting import purely, require, require_close, require_row_by_row
 from deccal.testing.bench import Bench, generator, run
 

@@ -5,9 +5,8 @@ import numpy as np
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
 from deccal.deciding.losses import Loss
-from deccal.protocols import Array, Constrained, ConvexFamily, LossFamily, Narrows, Panel, Space
+from deccal.protocols import Array, Constrained, ConvexFamily, LossFamily, Narrows, Panel, Space, checked
 from deccal.protocols.panel import members_of
-from deccal.protocols.space import checked
 from deccal.testing.asserting import purely, require, require_close, require_row_by_row
 from deccal.testing.bench import Bench, generator, run
 from deccal.testing.component import reloaded

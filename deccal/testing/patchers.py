@@ -6,8 +6,7 @@ from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
 from deccal.base.arrays import added
 from deccal.engine.rounds import checked_state
-from deccal.protocols import Array, Patcher, Sample, State, Witness
-from deccal.protocols.space import checked
+from deccal.protocols import Array, Patcher, Sample, State, checked
 from deccal.testing.asserting import purely, require, require_close, require_row_by_row
 from deccal.testing.bench import Bench, generator, run
 from deccal.testing.component import reloaded
@@ -23,19 +22,28 @@ def check_patcher(
 def _check(bench: Bench) -> None:
     parts, sample, patcher = bench.assembly, bench.sample, bench.assembly.patcher
     witness = parts.auditor.search(sample, bench.space, parts.family, parts.rule, generator())
-    choices = parts.rule.choose(sample.expected(witness.policy))
+    predicted, choices = sample.predicted, parts.rule.choose(sample.expected(witness.policy))
 
     def moments(rows: slice, scale: float = 1.0) -> State:
         block = Sample(sample.predicted[rows], sample.observed[rows], sample.extra[rows], scale * sample.weights[rows])
         return checked_state(purely(patcher.moments, block, choices[rows]), "patcher", "moments")
+
+    def patched_by(sums: State, epsilon: float | None) -> Array:
+        patch = purely(patcher.solve, sums, witness, epsilon)
+        saved = checked_state(patch, "patcher", "solve")
+        patched = checked(purely(patcher.apply, patch, predicted, choices), predicted.shape, "patcher", "apply")
+        again = reloaded(patcher).apply(saved, predicted, choices)
+        require_close(again, patched, "the patch must survive saving; keep all that solve learns in what it returns")
+        require_row_by_row(lambda rows: patcher.apply(patch, predicted[rows], choices[rows]), len(predicted), "apply")
+        return patched
 
     sums, in_blocks = moments(slice(None)), added(moments(slice(1)), moments(slice(1, None)))
     require(set(sums) == set(in_blocks), "moments must have the same names for every block")
     for name, values in sums.items():
         require_close(in_blocks[name], values, f"the moment {name!r} must add over blocks: a sum, not a mean")
     for epsilon in (None, witness.gap / 10):
-        patched = _patched(patcher, sums, witness, epsilon, sample.predicted, choices)
-        heavier = _patched(patcher, moments(slice(None), 1000.0), witness, epsilon, sample.predicted, choices)
+        patched = patched_by(sums, epsilon)
+        heavier = patched_by(moments(slice(None), 1000.0), epsilon)
         require_close(heavier, patched, "the patch must not depend on the scale of the weights")
         after = evolve(sample, predicted=bench.space.project(patched))
         gaps = [abs(float((witness.loss * each.errors(choices)).sum())) for each in (sample, after)]
@@ -43,15 +51,3 @@ def _check(bench: Bench) -> None:
             gaps[1] < gaps[0],
             f"the patch must narrow its witness's gap, which went from {gaps[0]:.4g} to {gaps[1]:.4g}",
         )
-
-
-def _patched(
-    patcher: Patcher, sums: State, witness: Witness, epsilon: float | None, predicted: Array, choices: Array
-) -> Array:
-    patch = purely(patcher.solve, sums, witness, epsilon)
-    saved = checked_state(patch, "patcher", "solve")
-    patched = checked(purely(patcher.apply, patch, predicted, choices), predicted.shape, "patcher", "apply")
-    again = reloaded(patcher).apply(saved, predicted, choices)
-    require_close(again, patched, "the patch must survive saving; keep all that solve learns in what it returns")
-    require_row_by_row(lambda rows: patcher.apply(patch, predicted[rows], choices[rows]), len(predicted), "apply")
-    return patched

@@ -7,4 +7,6 @@ from deccal_builtins import auditors, decision_rules, feature_maps, loss_familie
 @deccal.hookimpl
 def deccal_register(registry: deccal.Registry) -> None:
     for kind in (feature_maps, loss_families, decision_rules, auditors, patchers, starts):
-        kind.register(registry)
+        table = getattr(registry, kind.__name__.rpartition(".")[2])  # each package is named after its table
+        for name, component in kind.NAMED.items():
+            table.add(name, component)

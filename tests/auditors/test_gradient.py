@@ -4,7 +4,7 @@ from attrs import evolve
 
 from deccal.protocols import Sample
 from deccal_builtins.auditors import Exact, Gradient, Milp
-from deccal_builtins.auditors.gradient import gap_and_slope
+from deccal_builtins.auditors.within import Objective, residual_of
 from deccal_builtins.decision_rules.best_response import BestResponse
 from deccal_builtins.decision_rules.quantal import Quantal
 from deccal_builtins.loss_families import Ball, Bounded, Convex, Linear, Lipschitz, Monotone, Newsvendor
@@ -22,9 +22,10 @@ def named(value):
 def test_the_gradient_equals_finite_differences(family):
     (sample, space), rng, rule = number_sample(), np.random.default_rng(0), Quantal(7.0)
     policy = rng.normal(size=(2, 3, space.dimension))
-    _, slope = gap_and_slope(policy, sample, space, family, rule, rule)
+    objective = Objective(sample.predicted, residual_of(sample), space, family)
+    _, slope = objective.gap_and_slope(policy, rule, rule)
     for direction in rng.normal(size=(4, *policy.shape)):
-        up, down = (gap_and_slope(policy + h * direction, sample, space, family, rule, rule)[0] for h in (1e-6, -1e-6))
+        up, down = (objective.gap_and_slope(policy + h * direction, rule, rule)[0] for h in (1e-6, -1e-6))
         np.testing.assert_allclose((slope * direction).sum(axis=(1, 2)), (up - down) / 2e-6, rtol=1e-5, atol=1e-9)
 
 

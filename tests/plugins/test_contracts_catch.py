@@ -171,7 +171,7 @@ def test_options_that_cannot_be_saved():
         ("witness's policy", lambda found: evolve(found, policy=found.loss)),
         ("below the gap", lambda found: evolve(found, bound=found.gap / 2, bound_over="all rules")),
         ("needs bound_over", lambda found: evolve(found, bound=2 * found.gap)),
-        ("must return a Witness", lambda found: found.gap),
+        ("returned float, not a Witness", lambda found: found.gap),
     ],
 )
 @pytest.mark.parametrize("family", ["ball", "newsvendor"])

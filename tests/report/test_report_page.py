@@ -102,7 +102,7 @@ def test_a_model_lists_its_series(summary):
     bare = evolve(summary, history=())
     fragment = model_html("<b>numbers", bare, {"<i>north": evolve(bare, start=None, rounds=0)})
     assert "Model for <b>numbers" in words(fragment) and "<i>north 900 left as given" in words(fragment)
-    assert "25% better" in words(fragment) and "<img" not in fragment
+    assert "25.0% better" in words(fragment) and "<img" not in fragment
 
 
 @pytest.mark.skipif(BROWSER is None, reason="No Chromium on PATH, so the page was not opened in a browser.")

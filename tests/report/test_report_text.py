@@ -143,6 +143,6 @@ def test_a_fit_and_its_series(summary):
     untouched = evolve(summary, start=None, rounds=0)
     text = printed(render_summary(summary, {"[red]": untouched, **{f"s{i}": summary for i in range(50)}}))
     assert fits(text)
-    for part in ("10.00 as given", "25% better", "[red] 900 left as given", "of 51."):
+    for part in ("10 as given", "25% better", "[red] 900 left as given", "of 51."):
         assert part in " ".join(text.split())
     assert "better" not in printed(render_summary(untouched, {}))

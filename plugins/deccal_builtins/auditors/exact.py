@@ -1,15 +1,25 @@
 import time
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 import numpy as np
 from attrs import evolve, field, frozen, validators
 from numpy.random import Generator
 
-from deccal.base import limits
-from deccal.base.errors import PluginError, counted
-from deccal.protocols import Array, Constrained, ConvexFamily, DecisionRule, LossFamily, Sample, Space, Witness
+from deccal import PluginError
+from deccal.protocols import (
+    Array,
+    Constrained,
+    ConvexFamily,
+    DecisionRule,
+    LossFamily,
+    Sample,
+    Space,
+    Witness,
+    require_at_most,
+)
 from deccal_builtins.auditors.gradient import Gradient
-from deccal_builtins.auditors.panels import best_witness, errors_of, panel_of, witness_of
+from deccal_builtins.auditors.panels import best_witness, counted, errors_of, panel_of, witness_of
 
 _VARIABLES = 100_000
 _TOLERANCE = 1e-7  # above the solver's, on a problem whose errors have length 1
@@ -60,12 +70,7 @@ class Exact:
 
 
 def _solved(
-    policies: Sequence[Array],
-    sample: Sample,
-    space: Space,
-    family: Constrained,
-    rule: DecisionRule,
-    deadline: float,
+    policies: Sequence[Array], sample: Sample, space: Space, family: Constrained, rule: DecisionRule, deadline: float
 ) -> tuple[Witness, int]:
     """The best witness among the policies that there was time for, and how many those are: at least one."""
     solvers = {count: _solver(family, space, count) for count in {len(policy) for policy in policies}}
@@ -78,10 +83,7 @@ def _solved(
         losses = [solvers[len(policy)](sign * errors / (length or 1)) for sign in (1, -1)]
         best = max((witness_of(loss, policy, errors) for loss in losses), key=lambda each: each.gap)
         found.append(evolve(best, bound=best.gap + _TOLERANCE * max(best.gap, length)))
-    best = found[0]
-    for other in found[1:]:
-        best = _better(best, other)
-    return best, len(found)
+    return reduce(_better, found), len(found)
 
 
 def _better(one: Witness, other: Witness) -> Witness:
@@ -118,9 +120,6 @@ def _solver(family: Constrained, space: Space, actions: int) -> Callable[[Array]
 
 
 def _require_small(actions: int, space: Space) -> None:
-    limits.require_at_most(
-        actions * space.dimension,
-        _VARIABLES,
-        "variables (actions times coordinates) for the auditor 'exact'",
-        "Use fewer actions or coordinates, or the auditor 'gradient'.",
-    )
+    what = "variables (actions times coordinates) for the auditor 'exact'"
+    remedy = "Use fewer actions or coordinates, or the auditor 'gradient'."
+    require_at_most(actions * space.dimension, _VARIABLES, what, remedy)

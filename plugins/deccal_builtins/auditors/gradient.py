@@ -4,10 +4,8 @@ from numpy.random import Generator
 from deccal.protocols import Array, ConvexFamily, DecisionRule, LossFamily, Panel, Sample, Smooth, Space, Witness
 from deccal_builtins.auditors.panels import best_witness, panel_of
 from deccal_builtins.auditors.sharp import sharp_policy
-from deccal_builtins.auditors.within import gap_and_slope, policies_within
-from deccal_builtins.loss_families.ball import Ball
-
-__all__ = ["Gradient", "gap_and_slope"]
+from deccal_builtins.auditors.within import policies_within
+from deccal_builtins.loss_families.sets import declares
 
 
 @frozen
@@ -44,10 +42,7 @@ class Gradient:
         self, sample: Sample, space: Space, family: ConvexFamily, rule: DecisionRule, rng: Generator
     ) -> list[Array]:
         """The decision makers at whom the climbs end, each (actions, m + e + 1)."""
-        if self.scaled and isinstance(family, Ball):  # only the ball looks the same in every basis
+        if self.scaled and declares(family, "ball"):
             logits = sharp_policy(sample, family.actions, self.restarts, self.steps, self.components, rng)
             return [-logits / (rule.beta if isinstance(rule, Smooth) else 1.0)]
-        found = policies_within(
-            sample, space, family, rule, rng, restarts=self.restarts, steps=self.steps, free=self.scaled
-        )
-        return list(found)
+        return list(policies_within(sample, space, family, rule, rng, self.restarts, self.steps, free=self.scaled))

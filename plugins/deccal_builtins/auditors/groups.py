@@ -2,8 +2,8 @@
 
 import numpy as np
 from attrs import frozen
+from numpy.typing import NDArray
 
-from deccal.base.arrays import Indices
 from deccal.protocols import Array, Sample
 
 _ROUNDING = 1e-6  # of the leading component's size
@@ -43,13 +43,13 @@ def principal_axes(columns: Array) -> Array:
     return np.asarray(axes[:, sizes > max(_ROUNDING * sizes[0], 1e-12 * np.linalg.norm(columns))])
 
 
-def duplicates(values: Array) -> Indices:
+def duplicates(values: Array) -> NDArray[np.intp]:
     """The same number, from 0 up, for rows of (n, c) values that are equal."""
     rows = np.ascontiguousarray(values + 0.0)  # adding 0 makes −0 and 0 the same bytes
     return np.unique(rows.view(np.dtype((np.void, rows[0].nbytes))).ravel(), return_inverse=True)[1]
 
 
-def halved(values: Array, count: int) -> Indices:
+def halved(values: Array, count: int) -> NDArray[np.intp]:
     """At most `count` groups of near rows, made by cutting the most scattered at its mean: (n, q) to (n,)."""
     group, scatter = np.zeros(len(values), np.intp), np.zeros((count, values.shape[1]))
     scatter[0] = values.var(axis=0) * len(values)
@@ -63,7 +63,7 @@ def halved(values: Array, count: int) -> Indices:
     return group
 
 
-def sums_by(group: Indices, rows: Array) -> Array:
+def sums_by(group: NDArray[np.intp], rows: Array) -> Array:
     """(n,) and (n, c) to (groups, c)."""
     from scipy.sparse import csr_array
 

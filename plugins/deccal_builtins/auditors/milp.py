@@ -5,23 +5,23 @@ import numpy as np
 from attrs import evolve, field, frozen, validators
 from numpy.random import Generator
 
-from deccal.base import limits
-from deccal.base.errors import ConfigError, counted
+from deccal import ConfigError
 from deccal.protocols import (
     Array,
     ConvexFamily,
     DecisionRule,
     LossFamily,
+    Panel,
     Parts,
     Sample,
     Smooth,
     Space,
     Witness,
+    require_at_most,
 )
-from deccal.protocols.panel import worst_of_set
 from deccal_builtins.auditors.groups import View, duplicates, halved, principal_axes, sums_by
 from deccal_builtins.auditors.intervals import best_intervals, cuts_of
-from deccal_builtins.auditors.panels import best_witness
+from deccal_builtins.auditors.panels import best_witness, counted
 from deccal_builtins.auditors.program import TOLERANCE, Program, support_of
 from deccal_builtins.auditors.within import residual_of
 
@@ -60,7 +60,7 @@ class Milp:
     ) -> Witness:
         if not isinstance(family, ConvexFamily):
             raise ConfigError(f"The auditor 'milp' cannot work with {type(family).__name__}: {_NEEDS}.")
-        limits.require_at_most(
+        require_at_most(
             min(len(sample), space.dimension + sample.extra.shape[1]),
             _COORDINATES,
             "coordinates and extra columns for the auditor 'milp'",
@@ -120,7 +120,7 @@ class _Search:
         group = duplicates(np.c_[sample.predicted, sample.extra])
         if grouped := bool(group.max() >= options.groups):
             group = halved(view.values, options.groups)
-        limits.require_at_most(
+        require_at_most(
             (group.max() + 1) * actions * (actions - 1),
             _CONSTRAINTS,
             "constraints (groups times pairs of actions) for the auditor 'milp'",
@@ -156,8 +156,7 @@ class _Search:
     def _witness(self, rules: list[tuple[View, Array]], grouped: bool, bound: float, over: str) -> Witness:
         """The best of `rules`, measured on the rows themselves under the configured rule."""
         policies = [self._sharpened(view.policy(weights), grouped) for view, weights in rules]
-        worst = partial(worst_of_set, self.family, space=self.space)
-        best = best_witness(worst, self.sample, policies, self.rule)
+        best = best_witness(Panel(self.family, self.space, []).worst, self.sample, policies, self.rule)
         # The rows can show more than their groups do, and a larger bound is still a bound.
         return evolve(best, bound=max(bound, best.gap), bound_over=over)
 

@@ -2,30 +2,24 @@
 
 from collections.abc import Callable, Sequence
 
-import numpy as np
 from numpy.random import Generator
 
-from deccal.base import limits
-from deccal.base.errors import ConfigError
-from deccal.protocols import Array, DecisionRule, LossFamily, Panel, Sample, Space, Witness
-from deccal.protocols.panel import choices_of, members_of
-from deccal_builtins.auditors.within import TIE, residual_of
+from deccal.protocols import Array, DecisionRule, LossFamily, Panel, Sample, Space, Witness, require_at_most
+from deccal_builtins.auditors.within import TIE, choices_of, residual_of
 
 _CHOICES = 10**8
 
 
 def panel_of(family: LossFamily, sample: Sample, space: Space, rng: Generator) -> Panel:
     """The family's members, if a search can use them."""
-    for member in members_of(family, space, np.random.default_rng(0)):
-        if any(values.ndim for values in member.parameters.values()):
-            raise ConfigError(
-                f"The loss {member.name!r} differs by row, and a config's loss family serves all rows alike. "
-                "Give the family one number for each cost, and pass this loss to audit(losses=...) or decide."
-            )
-        limits.require_at_most(
-            len(member.actions) * len(sample), _CHOICES, "rows times actions", "Give the family fewer actions."
-        )
-    return Panel.of(family, space, rng)
+    panel = Panel.of(family, space, rng)
+    choices = max(map(len, panel.losses)) * len(sample)
+    require_at_most(choices, _CHOICES, "rows times actions", "Give the family fewer actions.")
+    return panel
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def errors_of(sample: Sample, policies: Sequence[Array], rule: DecisionRule) -> list[Array]:

@@ -7,17 +7,14 @@ supporting planes, and more are added until the optimum is a true gap.
 
 import time
 import warnings
-from typing import TYPE_CHECKING
 
 import numpy as np
 from attrs import evolve, frozen
 from numpy.random import Generator
 
 from deccal.protocols import Array, Constrained, ConvexFamily, Space
-from deccal.protocols.space import checked
-
-if TYPE_CHECKING:
-    import cvxpy
+from deccal_builtins.auditors.within import asked
+from deccal_builtins.loss_families.sets import Constraints, Variable
 
 TOLERANCE = 1e-6  # of the sum of the groups' own gaps
 _TRIED_RULES, _FIRST_PLANES = 512, 128
@@ -101,9 +98,10 @@ class Program:
         taken, gained = cvxpy.Variable((groups, actions), boolean=True), cvxpy.Variable((groups, actions))
         view = np.c_[self.features, np.ones(groups)]
         expected, big = view @ weights.T, 2 * np.abs(view).sum(axis=1) + self.margin
-        gains, constraints = self._gains(cells)
+        gains, held = self._gains(cells)
         most, least = (np.tile(self._support(s * self.errors)[:, None], actions) for s in (1, -1))
-        constraints += [
+        constraints = [
+            *held,
             cvxpy.sum(taken, axis=1) == 1,
             # Actions are interchangeable, so number them in the order of their first group.
             taken <= np.tri(groups, actions),
@@ -130,7 +128,7 @@ class Program:
         dual = -float(problem.solver_stats.extra_stats.mip_dual_bound)
         return weights.value, dual if np.isfinite(dual) else np.inf, problem.status == cvxpy.OPTIMAL
 
-    def _gains(self, cells: Array) -> tuple["cvxpy.Expression", list["cvxpy.Constraint"]]:
+    def _gains(self, cells: Array) -> tuple[Variable, Constraints]:
         """⟨r(a), e(g)⟩, (groups, actions), and linear constraints that every member meets."""
         import cvxpy
 
@@ -179,5 +177,4 @@ class Program:
 
 def support_of(family: ConvexFamily, errors: Array, space: Space) -> Array:
     """The largest ⟨r, G⟩ over the family, for each error G: (..., m) to (...)."""
-    worst = checked(family.worst(errors, space), errors.shape, f"loss family {type(family).__name__}", "worst")
-    return np.asarray((worst * errors).sum(axis=-1))
+    return np.asarray((asked(family, "worst", errors, space) * errors).sum(axis=-1))

@@ -5,8 +5,7 @@ from typing import cast
 import numpy as np
 from numpy.random import Generator
 
-from deccal.base.arrays import softmax
-from deccal.protocols import Array, Sample
+from deccal.protocols import Array, Sample, softmax
 
 _LIMIT = 30.0  # on the norm of an action's weights, in units of the features' spread
 _RATE, _MOMENTUM = 0.75, 0.8

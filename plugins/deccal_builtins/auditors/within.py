@@ -6,9 +6,7 @@ import numpy as np
 from attrs import frozen
 from numpy.random import Generator
 
-from deccal.protocols import Array, ConvexFamily, DecisionRule, Sample, Smooth, Space
-from deccal.protocols.panel import choices_of, worst_of_set
-from deccal.protocols.space import checked
+from deccal.protocols import Array, ConvexFamily, DecisionRule, Panel, Sample, Smooth, Space, checked
 from deccal_builtins.decision_rules.quantal import Quantal
 from deccal_builtins.loss_families.sets import onto_sphere
 
@@ -24,7 +22,7 @@ class SmoothRule(DecisionRule, Smooth, Protocol):
 
 
 @frozen(eq=False)
-class _Ground:
+class Objective:
     """The gap as a function of the weights on `view`."""
 
     view: Array  # (n, v): what the rule sees
@@ -36,19 +34,15 @@ class _Ground:
         """(restarts, actions, v) to (n, restarts, actions)."""
         return _by_row(self.view, policy)
 
-    def asked(self, method: Literal["worst", "project"], given: Array) -> Array:
-        """The family's answer, checked here so that a fault is not blamed on whoever meets it next."""
-        answer = getattr(self.family, method)(given, self.space)
-        return checked(answer, given.shape, f"loss family {type(self.family).__name__}", method)
-
     def gaps(self, choices: Array) -> tuple[Array, Array]:
         """Each restart's gap, and its worst loss, signed so that the gap is positive: (restarts, actions, m)."""
         errors = (choices.reshape(len(choices), -1).T @ self.residual).reshape(*choices.shape[1:], -1)
-        worst = worst_of_set(self.family, errors, self.space)
+        worst = Panel(self.family, self.space, []).worst(errors)
         gaps = (worst * errors).sum(axis=(1, 2))
         return np.abs(gaps), worst * np.sign(gaps)[:, None, None]
 
     def gap_and_slope(self, policy: Array, rule: DecisionRule, smooth: SmoothRule) -> tuple[Array, Array]:
+        """The largest gap of each (restarts, actions, v) policy under `rule`, and its gradient under `smooth`."""
         expected = self.expected(policy)
         choices = choices_of(rule, expected)
         gaps, worst = self.gaps(choices)
@@ -69,11 +63,13 @@ def residual_of(sample: Sample) -> Array:
     return np.asarray((sample.observed - sample.predicted) * (sample.weights / sample.weights.sum())[:, None])
 
 
-def gap_and_slope(
-    policy: Array, sample: Sample, space: Space, family: ConvexFamily, rule: DecisionRule, smooth: SmoothRule
-) -> tuple[Array, Array]:
-    """The largest gap of each (restarts, actions, m) policy under `rule`, and its gradient under `smooth`."""
-    return _Ground(sample.predicted, residual_of(sample), space, family).gap_and_slope(policy, rule, smooth)
+def choices_of(rule: DecisionRule, expected: Array) -> Array:
+    return checked(rule.choose(expected), expected.shape, f"decision rule {type(rule).__name__}", "choose")
+
+
+def asked(family: ConvexFamily, method: Literal["worst", "project"], given: Array, space: Space) -> Array:
+    """The family's answer, checked here so that a fault is not blamed on whoever meets it next."""
+    return checked(getattr(family, method)(given, space), given.shape, f"loss family {type(family).__name__}", method)
 
 
 def policies_within(
@@ -82,9 +78,9 @@ def policies_within(
     family: ConvexFamily,
     rule: DecisionRule,
     rng: Generator,
-    *,
     restarts: int,
     steps: int,
+    *,
     free: bool,
 ) -> Array:
     """Each restart's best policy, whose r(a) lie in the family: (restarts, actions, m + e + 1).
@@ -97,19 +93,19 @@ def policies_within(
     # The free columns get the forecasts' spread, so that one step size suits all.
     spread = max(float(np.sqrt(shares @ (centred**2).sum(axis=1))), 0.01 * space.radius)
     view = np.c_[centred, spread * (sample.extra - extra_mean), np.full(len(sample), spread)] if free else None
-    ground = _Ground(sample.predicted if view is None else view, residual_of(sample), space, family)
+    objective = Objective(sample.predicted if view is None else view, residual_of(sample), space, family)
 
-    starts = _starts(ground, ground.view - shares @ ground.view, restarts * _DRAWS, rng)
+    starts = _starts(objective, objective.view - shares @ objective.view, restarts * _DRAWS, rng)
     size = float(np.linalg.norm(starts[..., :m], axis=-1).max()) or 1.0
     # The first starts divide the rows at their mean, which is mostly best. Further ones divide them at a row.
-    pivots = ground.view[rng.integers(len(sample), size=len(starts))]
-    pivots[: 3 * _DRAWS] = shares @ ground.view
+    pivots = objective.view[rng.integers(len(sample), size=len(starts))]
+    pivots[: 3 * _DRAWS] = shares @ objective.view
     # With one direction to act on, an exact tie would make the actions the same, and leave no slope.
     slack = 1 / rule.beta if isinstance(rule, Smooth) and not free else 0.0
-    starts = _levelled(starts, pivots, slack, ground, free)
-    gaps, _ = ground.gaps(choices_of(rule, ground.expected(starts)))
+    starts = _levelled(starts, pivots, slack, objective, free)
+    gaps, _ = objective.gaps(choices_of(rule, objective.expected(starts)))
     order = np.argsort(-np.round(gaps / (TIE * gaps.max() or 1)), kind="stable")
-    best = _climb(ground, starts[order[:restarts]], rule, size, steps)
+    best = _climb(objective, starts[order[:restarts]], rule, size, steps)
     if not free:
         return np.pad(best, ((0, 0), (0, 0), (0, sample.extra.shape[1] + 1)))
     best[..., m:] *= spread
@@ -117,21 +113,21 @@ def policies_within(
     return best
 
 
-def _starts(ground: _Ground, centred: Array, count: int, rng: Generator) -> Array:
+def _starts(objective: Objective, centred: Array, count: int, rng: Generator) -> Array:
     """Members whose actions each favour forecasts like one row's: (count, actions, v)."""
-    liked = centred[rng.integers(len(centred), size=(count, ground.family.actions))]
+    liked = centred[rng.integers(len(centred), size=(count, objective.family.actions))]
     # In half of them, alike means alike in the errors that such forecasts make.
-    errors = (liked[::2].reshape(-1, liked.shape[-1]) @ centred.T) @ ground.residual
-    liked[::2] = ((errors @ ground.residual.T) @ centred).reshape(liked[::2].shape)
-    if ground.family.actions > 1:
+    errors = (liked[::2].reshape(-1, liked.shape[-1]) @ centred.T) @ objective.residual
+    liked[::2] = ((errors @ objective.residual.T) @ centred).reshape(liked[::2].shape)
+    if objective.family.actions > 1:
         liked -= liked.mean(axis=1, keepdims=True)
-    m = ground.space.dimension
-    loss = ground.asked("worst", -liked[..., :m])
+    m = objective.space.dimension
+    loss = asked(objective.family, "worst", -liked[..., :m], objective.space)
     rest = onto_sphere(-liked, float(np.linalg.norm(loss, axis=-1).max()) or 1.0)[..., m:]
     return np.concatenate([loss, rest], axis=-1)
 
 
-def _levelled(policy: Array, pivots: Array, slack: float, ground: _Ground, free: bool) -> Array:
+def _levelled(policy: Array, pivots: Array, slack: float, objective: Objective, free: bool) -> Array:
     """Make each policy's actions tie within `slack` at its pivot, (count, v), lest one win on every row."""
     along = np.eye(1, pivots.shape[1], pivots.shape[1] - 1) if free else pivots
     along = along / ((along * pivots).sum(axis=1, keepdims=True) + 1e-300)
@@ -140,17 +136,17 @@ def _levelled(policy: Array, pivots: Array, slack: float, ground: _Ground, free:
         lead -= lead.mean(axis=1, keepdims=True)
         policy = policy - (lead - lead.clip(-slack, slack)) * along[:, None]
         if not free:
-            policy = ground.asked("project", policy)
+            policy = asked(objective.family, "project", policy, objective.space)
     return policy
 
 
-def _climb(ground: _Ground, policy: Array, rule: DecisionRule, size: float, steps: int) -> Array:
+def _climb(objective: Objective, policy: Array, rule: DecisionRule, size: float, steps: int) -> Array:
     """Normalised momentum steps. A restart's step grows while its gap does, and shrinks when it falls."""
-    m, best, velocity = ground.space.dimension, policy.copy(), np.zeros_like(policy)
+    m, best, velocity = objective.space.dimension, policy.copy(), np.zeros_like(policy)
     best_gaps, last, rates = np.full(len(policy), -1.0), np.zeros(len(policy)), np.full(len(policy), 0.5)
     for step in range(steps + 1):
-        smooth = rule if isinstance(rule, SmoothRule) else _stand_in(ground, policy, step / max(1, steps))
-        gaps, slope = ground.gap_and_slope(policy, rule, smooth)
+        smooth = rule if isinstance(rule, SmoothRule) else _stand_in(objective, policy, step / max(1, steps))
+        gaps, slope = objective.gap_and_slope(policy, rule, smooth)
         better = gaps > best_gaps * (1 + TIE)
         best[better], best_gaps[better] = policy[better], gaps[better]
         rates, last = np.minimum(rates * np.where(gaps >= last * (1 - TIE), _GROW, _SHRINK), 4), gaps
@@ -158,12 +154,12 @@ def _climb(ground: _Ground, policy: Array, rule: DecisionRule, size: float, step
         slope /= np.where(steepest * size > TIE * gaps, steepest, np.inf)[:, None, None]
         velocity = _MOMENTUM * velocity + (1 - _MOMENTUM) * slope
         policy = policy + size * rates[:, None, None] * velocity
-        policy[..., :m] = ground.asked("project", policy[..., :m])
+        policy[..., :m] = asked(objective.family, "project", policy[..., :m], objective.space)
     return best
 
 
-def _stand_in(ground: _Ground, policy: Array, done: float) -> Quantal:
+def _stand_in(objective: Objective, policy: Array, done: float) -> Quantal:
     """A smooth rule to climb on, for one with no derivative. It sharpens as the search goes."""
     leads = (policy - policy.mean(axis=1, keepdims=True)).reshape(-1, policy.shape[-1])
-    spread = float((ground.view[:: -(-len(ground.view) // 500)] @ leads.T).std(axis=0).mean())
+    spread = float((objective.view[:: -(-len(objective.view) // 500)] @ leads.T).std(axis=0).mean())
     return Quantal((2 + 8 * done) / spread if spread > 1e-100 else 1.0)

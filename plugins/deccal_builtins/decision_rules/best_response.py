@@ -1,8 +1,7 @@
 import numpy as np
 from attrs import frozen
 
-from deccal.base.arrays import first_least
-from deccal.protocols import Array
+from deccal.protocols import Array, first_least
 
 
 @frozen

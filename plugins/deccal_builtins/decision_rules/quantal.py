@@ -1,8 +1,7 @@
 import numpy as np
 from attrs import field, frozen, validators
 
-from deccal.base.arrays import softmax
-from deccal.protocols import Array
+from deccal.protocols import Array, softmax
 
 
 @frozen

@@ -22,10 +22,7 @@ class Delta:
 @frozen(eq=False)
 class _Simplex:
     anchors: Array
-
-    @property
-    def radius(self) -> float:
-        return 1.0
+    radius = 1.0
 
     def embed(self, outcomes: Array, /) -> Array:
         return np.asarray(outcomes == self.anchors.T, np.float64)

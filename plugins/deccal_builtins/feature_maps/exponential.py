@@ -4,16 +4,15 @@ import numpy as np
 from attrs import field, frozen
 
 from deccal import InputError
-from deccal.protocols import Array
-from deccal.protocols.space import onto_ball
-from deccal_builtins.feature_maps.scaled import ROUNDING, InBall, positive
+from deccal.protocols import Array, onto_ball
+from deccal_builtins.feature_maps.scaled import LENGTH, ROUNDING, InBall
 
 
 @frozen
 class Exponential(InBall):
     """k(y, y′) = exp⟨y, y′⟩ on the unit ball. It holds the Cobb-Douglas losses exp⟨α, y⟩ (Example F.2)."""
 
-    radius: float | None = field(default=math.sqrt(math.e), kw_only=True, validator=positive)
+    radius: float | None = field(default=math.sqrt(math.e), kw_only=True, validator=LENGTH)  # type: ignore[arg-type]
     """R₂. By default √e, which covers the whole ball."""
 
     def standardise(self, outcomes: Array, weights: Array, /) -> tuple[Array, Array]:

@@ -2,8 +2,7 @@ import numpy as np
 from attrs import field, frozen, validators
 from numpy.random import Generator
 
-from deccal.base.arrays import knots_of, spread_on_knots, unit_of
-from deccal.protocols import Array, Embedding, State, Trait
+from deccal.protocols import Array, Embedding, State, Trait, bracket, unit_of, weighted_quantiles
 
 
 @frozen
@@ -19,7 +18,7 @@ class Min:
     """The length that counts as 1; by default the outcomes' range from the 1st to the 99th percentile."""
 
     def traits(self) -> frozenset[Trait]:
-        return frozenset({"number", "relative-frame"})
+        return frozenset({"number", "relative-frame", "slopes"})
 
     def fit(self, outcomes: Array, weights: Array, rng: Generator, /) -> State:
         unit = unit_of(outcomes, weights) if self.unit is None else np.array([self.unit])
@@ -51,7 +50,7 @@ class _Survival:
     def average(self, values: Array, weights: Array, /) -> Array:
         if len(values) == 1:
             return np.asarray(weights @ self.embed(values[0]))
-        masses = spread_on_knots(values[..., 0], weights, self.knots)
+        masses = _spread_on_knots(values[..., 0], weights, self.knots)
         return np.asarray(np.cumsum(masses[:, :0:-1], axis=1)[:, ::-1] * self.roots)
 
     def expand(self, predicted: Array, /) -> Array:
@@ -73,3 +72,35 @@ class _Survival:
         rising = isotonic_regression(curves.ravel(), weights=np.tile(self.roots**2, len(curves))).x
         survival = np.subtract(lift, rising.reshape(curves.shape), out=curves)
         return np.asarray(np.multiply(survival.clip(0, 1, out=survival), self.roots, out=survival))
+
+
+def knots_of(values: Array, weights: Array, count: int) -> Array:
+    """About `count` rising knots that cover `values`, (n,), each of them one of the values.
+
+    Half lie at quantiles and half are evenly spaced. More sit at the 2nd, 3rd, 5th, 9th, ... most
+    extreme values, or one outlier would stretch the last cell over every row's tail.
+    """
+    distinct = np.unique(values)
+    if len(distinct) <= count:
+        return distinct
+    seen = np.unique(values[weights > 0])
+    depths = np.r_[0, 2 ** np.arange(max(1, int(np.log2(max(2, len(values) / count))) + 1))]
+    ends = [each[np.r_[depths, -1 - depths] % len(each)] for each in (distinct, seen)]
+    by_rank = weighted_quantiles(values, weights, np.linspace(0.001, 0.999, count // 2))
+    inner = np.linspace(by_rank[0], by_rank[-1], count // 2)
+    even = distinct[np.searchsorted(distinct, inner).clip(max=len(distinct) - 1)]
+    knots = np.unique(np.concatenate([*ends, by_rank, even]))
+    # Values that differ by rounding alone would make cells of no width.
+    apart = np.diff(knots) > 1e-12 * np.maximum(np.abs(knots[1:]), np.ptp(by_rank))
+    return np.asarray(knots[np.r_[True, apart]])
+
+
+def _spread_on_knots(values: Array, weights: Array, knots: Array) -> Array:
+    """Share each weight between its two knots, keeping the mean: (n, k) twice to (n, len(knots))."""
+    rows, width = len(weights), len(knots) + 1
+    cell, across = bracket(values, knots)
+    place = (cell + width * np.arange(rows)[:, None]).ravel()
+    upper = weights * across
+    masses = np.bincount(place, (weights - upper).ravel(), rows * width)
+    masses += np.bincount(place + 1, upper.ravel(), rows * width)
+    return np.asarray(masses.reshape(rows, width)[:, :-1], np.float64)

@@ -1,8 +1,7 @@
 import numpy as np
 from attrs import field, frozen, validators
 
-from deccal.protocols import Array
-from deccal.protocols.space import onto_ball
+from deccal.protocols import Array, onto_ball
 from deccal_builtins.feature_maps.scaled import InBall
 
 

@@ -3,19 +3,14 @@
 from abc import abstractmethod
 
 import numpy as np
-from attrs import field, frozen
+from attrs import field, frozen, validators
 from numpy.random import Generator
 
 from deccal import InputError
-from deccal.base.arrays import unit_of, weighted_quantiles
-from deccal.protocols import Array, Kernel, State, Trait
+from deccal.protocols import Array, Kernel, State
 
 ROUNDING = 1 + 1e-9
-
-
-def positive(_: object, option: object, value: float | None) -> None:
-    if value is not None and not 0 < value < np.inf:
-        raise ValueError(f"a radius or bandwidth must be finite and above 0, not {value}.")
+LENGTH = validators.optional([validators.gt(0.0), validators.lt(np.inf)])
 
 
 @frozen
@@ -25,13 +20,9 @@ class Scaled(Kernel):
     scaled: bool = field(default=True, kw_only=True)
     """False: the formula gets outcomes exactly as given."""
 
-    def traits(self) -> frozenset[Trait]:
-        return frozenset({"number", "vector", "relative-frame"} if self.scaled else {"number", "vector"})
-
-    def standardise(self, outcomes: Array, weights: Array, /) -> tuple[Array, Array]:
-        if not self.scaled:
-            return np.zeros(outcomes.shape[1]), np.ones(outcomes.shape[1])
-        return weighted_quantiles(outcomes, weights, [0.5])[0], unit_of(outcomes, weights)
+    @property
+    def standardised(self) -> bool:  # type: ignore[override]
+        return self.scaled
 
     def steadied(self, points: Array, /) -> Array:
         """Scaled points without their last digits, which a change of unit disturbs and a smooth kernel magnifies."""
@@ -42,7 +33,7 @@ class Scaled(Kernel):
 class Growing(Scaled):
     """A kernel whose ‖φ(y)‖ grows with ‖y‖, so that R₂ depends on how far outcomes reach."""
 
-    radius: float | None = field(default=None, kw_only=True, validator=positive)
+    radius: float | None = field(default=None, kw_only=True, validator=LENGTH)
     """R₂. By default the longest φ(y) among the fitted outcomes and forecasts."""
 
     def fit(self, outcomes: Array, weights: Array, rng: Generator, /) -> State:
@@ -72,7 +63,7 @@ class InBall(Growing):
 class Radial(Scaled):
     """A kernel of the distance between outcomes, counted in bandwidths. R₂ is 1."""
 
-    bandwidth: float | None = field(default=None, validator=positive)
+    bandwidth: float | None = field(default=None, validator=LENGTH)
     """h, on scaled outcomes. By default √d / 4, about the median distance between normal outcomes."""
 
     @abstractmethod

@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from attrs import field, frozen
@@ -7,12 +6,17 @@ from numpy.random import Generator
 
 from deccal import Loss
 from deccal.protocols import Array, Parts, Space, Trait
-from deccal_builtins.feature_maps.delta import Delta
-from deccal_builtins.feature_maps.minimum import Min
-from deccal_builtins.loss_families.sets import ACTIONS, MEMBERS, POSITIVE, levelled, roots_of, signs_of
-
-if TYPE_CHECKING:
-    import cvxpy
+from deccal_builtins.loss_families.sets import (
+    ACTIONS,
+    MEMBERS,
+    POSITIVE,
+    Constraints,
+    Variable,
+    declares,
+    levelled,
+    roots_of,
+    signs_of,
+)
 
 
 @frozen
@@ -32,7 +36,7 @@ class Bounded:
         return frozenset({"number", "class", "relative-frame"})
 
     def objection(self, parts: Parts, /) -> str | None:
-        if isinstance(parts.feature_map, Min | Delta):
+        if declares(parts.feature_map, "slopes") or declares(parts.feature_map, "simplex"):
             return None
         return "it needs coordinates in which a loss may take any value at each class or knot"
 
@@ -44,11 +48,8 @@ class Bounded:
         else:
             paid = (np.arange(count) > rng.integers(count, size=(*shape, 1))) ^ (rng.random((*shape, 1)) < 0.5)
 
-        def member(loss: Array, name: str) -> Loss:
-            return levelled(lambda y: space.embed(space.domain.encode(y)) @ loss.T, space, name)
-
         drawn = enumerate(_from_values(np.where(paid, self.span, 0.0), space), 1)
-        return [member(loss, f"bounded member {number}") for number, loss in drawn]
+        return [levelled(space.loss(loss).function, space, f"bounded member {number}") for number, loss in drawn]
 
     def worst(self, errors: Array, space: Space, /) -> Array:
         """Pay `span` wherever the forecast has too little mass."""
@@ -63,7 +64,7 @@ class Bounded:
         values -= (values.max(axis=-1, keepdims=True) + values.min(axis=-1, keepdims=True)) / 2
         return _from_values(values.clip(-self.span / 2, self.span / 2), space)
 
-    def constraints(self, loss: "cvxpy.Expression", space: Space, /) -> Sequence["cvxpy.Constraint"]:
+    def constraints(self, loss: Variable, space: Space, /) -> Constraints:
         import cvxpy
 
         if space.domain.kind == "class":

@@ -1,11 +1,11 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from attrs import field, frozen, validators
 from numpy.random import Generator
 
-from deccal import Loss
-from deccal.base.errors import InputError
+from deccal import InputError, Loss
 from deccal.protocols import Array, Space, Trait
 from deccal_builtins.loss_families.costs import count_of, is_finite
 from deccal_builtins.loss_families.sets import ACTIONS, MEMBERS, POSITIVE, levelled
@@ -37,16 +37,15 @@ class CobbDouglas:
         if self.shares is not None:
             shares = _rows(np.asarray(self.shares), goods)
             count = count_of(self.actions, {"shares": len(shares), "fixed": len(fixed)}) or 1
-            function = _function(np.broadcast_to(shares, (count, goods)) / (self.scale or 1), fixed)
+            function = partial(_function, np.broadcast_to(shares, (count, goods)) / (self.scale or 1), fixed)
             return [Loss(range(count), function, name="cobb-douglas")]
         count, members = count_of(self.actions, {"fixed": len(fixed)}) or 2, []
         scale = self.scale or float(np.linalg.norm(space.anchors, axis=1).max()) or 1.0
         # Shares near a corner tell the goods apart best. With one good there is nothing to draw.
         drawn = rng.dirichlet(np.full(goods, 1 / goods), (MEMBERS if goods > 1 else 1, count))
         for number, shares in enumerate(drawn, 1):
-            function, name = _function(shares / scale, fixed), f"cobb-douglas member {number}"
-            level = self.fixed is None
-            members.append(levelled(function, space, name) if level else Loss(range(count), function, name=name))
+            function, name = partial(_function, shares / scale, fixed), f"cobb-douglas member {number}"
+            members.append(levelled(function, space, name, self.fixed is None))
         return members
 
 
@@ -62,14 +61,11 @@ def _rows(shares: Array, goods: int) -> Array:
     return rows
 
 
-def _function(weights: Array, fixed: Array) -> Callable[[Array], Array]:
-    def function(outcomes: Array) -> Array:
-        exponents = outcomes.reshape(len(outcomes), -1) @ weights.T
-        if (largest := exponents.max(initial=0)) > _LARGEST_EXPONENT:
-            raise InputError(
-                f"A Cobb-Douglas utility comes to exp({largest:.4g}) on these outcomes. "
-                "Set `scale` to the size of a large outcome."
-            )
-        return np.asarray(fixed - np.exp(exponents))
-
-    return function
+def _function(weights: Array, fixed: Array, outcomes: Array) -> Array:
+    exponents = outcomes.reshape(len(outcomes), -1) @ weights.T
+    if (largest := exponents.max(initial=0)) > _LARGEST_EXPONENT:
+        raise InputError(
+            f"A Cobb-Douglas utility comes to exp({largest:.4g}) on these outcomes. "
+            "Set `scale` to the size of a large outcome."
+        )
+    return np.asarray(fixed - np.exp(exponents))

@@ -5,11 +5,8 @@ import numpy as np
 from attrs import field, frozen, validators
 from numpy.random import Generator
 
-from deccal import Loss
-from deccal.base.errors import InputError
-from deccal.deciding.matrix import read_matrix
-from deccal.protocols import Array, Space, Trait
-from deccal.values.domain import Label, Labels
+from deccal import InputError, Loss
+from deccal.protocols import Array, Label, Space, Trait, read_matrix
 from deccal_builtins.loss_families.sets import MEMBERS, POSITIVE
 
 _ABSTAIN = (0.1, 0.25, 0.4)
@@ -71,7 +68,7 @@ def _abstaining(loss: Loss, cost: float | None) -> Loss:
     if "abstain" in loss.actions:
         raise InputError("There is an action named 'abstain' already. Leave the option `abstain` out.")
 
-    def function(outcomes: Labels) -> Array:
+    def function(outcomes: Array) -> Array:
         return np.column_stack([np.asarray(loss.function(outcomes)), np.full(len(outcomes), cost)])
 
     return Loss((*loss.actions, "abstain"), function, name=f"{loss.name}:abstain={cost:g}")

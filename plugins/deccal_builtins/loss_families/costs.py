@@ -1,25 +1,31 @@
 """What families with stated costs share: checks, defaults and names."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
+from attrs import Attribute
+from numpy.typing import ArrayLike
 
-from deccal.base.errors import InputError
-from deccal.protocols import Array
-
-if TYPE_CHECKING:
-    from attrs import Attribute
+from deccal import InputError
+from deccal.protocols import ROW, Array
 
 Option = TypeVar("Option")
 Cost = float | Array
 """One number, or one for each row. NaN marks a row whose cost is missing."""
 
 
+def refuse(name: str, value: Cost, wrong: ArrayLike, wanted: str) -> None:
+    """Raise if the option is `wrong` anywhere, and name the first such row if it has rows."""
+    if len(places := np.flatnonzero(wrong)):
+        row, where = (int(places[0]), f" in {ROW}") if np.ndim(value) else (None, "")
+        message = f"`{name}` must be {wanted}, not {np.ravel(value)[places[0]]:g}{where}. Correct it."
+        raise InputError(message, row, code="bad-option", role="loss", names=(name,))
+
+
 def is_cost(_: object, option: "Attribute[Cost | None]", value: Cost | None) -> None:
-    costs = np.atleast_1d(0.0 if value is None else value)
-    if len(wrong := costs[(costs < 0) | np.isinf(costs)]):
-        raise InputError(f"The cost `{option.name}` must be finite and not negative, not {wrong[0]:g}.")
+    if value is not None:
+        refuse(option.name, value, (value < 0) | np.isinf(value), "finite and not negative")
 
 
 def is_finite(_: object, option: "Attribute[Option]", value: Option) -> None:

@@ -1,28 +1,18 @@
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import TYPE_CHECKING
+from functools import lru_cache, partial
 
 import numpy as np
-from attrs import field, frozen
+from attrs import frozen
 from numpy.random import Generator
 
 from deccal import Loss
 from deccal.protocols import Array, Space, Trait
-from deccal.protocols.space import onto_ball
-from deccal_builtins.loss_families.sets import ACTIONS, MEMBERS, POSITIVE, levelled, onto_sphere
-
-if TYPE_CHECKING:
-    import cvxpy
+from deccal_builtins.loss_families.sets import MEMBERS, Cone, Constraints, Variable, levelled, onto_sphere
 
 
 @frozen
-class Linear:
+class Linear(Cone):
     """Every loss ⟨w(a), y⟩ + c(a) with ‖r(a)‖ ≤ R₁: decision makers who need only the forecast's mean."""
-
-    radius: float = field(default=1.0, validator=POSITIVE)
-    """R₁, in the kernel's norm."""
-    actions: int = field(default=8, validator=ACTIONS)
-    """How many actions a decision maker has."""
 
     def traits(self) -> frozenset[Trait]:
         return frozenset({"number", "vector", "relative-frame"})
@@ -32,28 +22,22 @@ class Linear:
         basis, slopes = _subspace(space)
         drawn = onto_sphere(rng.standard_normal((MEMBERS, self.actions, len(basis))), self.radius)
         drawn *= rng.random((MEMBERS, self.actions, 1))
+        functions = (partial(_function, each @ slopes) for each in drawn)
+        return [levelled(each, space, f"linear member {number}") for number, each in enumerate(functions, 1)]
 
-        def member(weights: Array, name: str) -> Loss:
-            return levelled(lambda y: y.reshape(len(y), -1) @ weights.T, space, name)
-
-        return [member(each @ slopes, f"linear member {number}") for number, each in enumerate(drawn, 1)]
-
-    def worst(self, errors: Array, space: Space, /) -> Array:
+    def onto_cone(self, points: Array, space: Space, /) -> Array:
         basis, _ = _subspace(space)
-        return onto_sphere(errors @ basis.T, self.radius) @ basis
+        return points @ basis.T @ basis
 
-    def project(self, loss: Array, space: Space, /) -> Array:
-        basis, _ = _subspace(space)
-        return onto_ball(loss @ basis.T, self.radius) @ basis
-
-    def constraints(self, loss: "cvxpy.Expression", space: Space, /) -> Sequence["cvxpy.Constraint"]:
+    def in_cone(self, loss: Variable, space: Space, /) -> Constraints:
         import cvxpy
 
         basis, _ = _subspace(space)
-        if not len(basis):
-            return [loss == 0]
-        weights = cvxpy.Variable((loss.shape[0], len(basis)))
-        return [loss == weights @ basis, cvxpy.norm(weights, 2, axis=1) <= self.radius]
+        return [loss == cvxpy.Variable((loss.shape[0], len(basis))) @ basis if len(basis) else loss == 0]
+
+
+def _function(weights: Array, outcomes: Array) -> Array:
+    return outcomes.reshape(len(outcomes), -1) @ weights.T
 
 
 @lru_cache(maxsize=2)  # a search asks at every step

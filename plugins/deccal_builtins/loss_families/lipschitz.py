@@ -1,16 +1,8 @@
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
 import numpy as np
 from attrs import field, frozen
-from numpy.random import Generator
 
-from deccal import Loss
 from deccal.protocols import Array, Space
-from deccal_builtins.loss_families.sets import ACTIONS, POSITIVE, BySlopes, curves, roots_of, signs_of
-
-if TYPE_CHECKING:
-    import cvxpy
+from deccal_builtins.loss_families.sets import ACTIONS, POSITIVE, BySlopes, Constraints, Variable, roots_of, signs_of
 
 
 @frozen
@@ -22,9 +14,6 @@ class Lipschitz(BySlopes):
     actions: int = field(default=8, validator=ACTIONS)
     """How many actions a decision maker has."""
 
-    def members(self, space: Space, rng: Generator, /) -> Sequence[Loss]:
-        return curves(self, space, rng, "lipschitz")
-
     def worst(self, errors: Array, space: Space, /) -> Array:
         return np.asarray(self.slope * roots_of(space) * signs_of(errors))
 
@@ -32,6 +21,6 @@ class Lipschitz(BySlopes):
         most = self.slope * roots_of(space)
         return np.asarray(np.clip(loss, -most, most))
 
-    def constraints(self, loss: "cvxpy.Expression", space: Space, /) -> Sequence["cvxpy.Constraint"]:
+    def constraints(self, loss: Variable, space: Space, /) -> Constraints:
         most = np.broadcast_to(self.slope * roots_of(space), loss.shape)
         return [loss <= most, loss >= -most]

@@ -4,11 +4,9 @@ import numpy as np
 from attrs import evolve, field, frozen
 from numpy.random import Generator
 
-from deccal import Loss
-from deccal.base.errors import InputError
-from deccal.deciding.grid import Grid, grid_of
-from deccal.protocols import Array, Continuum, Space, Trait
-from deccal_builtins.loss_families.costs import Cost, by_row, is_cost, pair_of, shown
+from deccal import InputError, Loss
+from deccal.protocols import Array, Continuum, Space, Trait, grid_of
+from deccal_builtins.loss_families.costs import Cost, by_row, is_cost, pair_of, refuse, shown
 
 _RATIOS = ((1, 9), (1, 3), (1, 1), (3, 1), (9, 1), (19, 1))
 _LISTED_ORDERS = 200
@@ -25,7 +23,7 @@ class Newsvendor:
     """The cost of each unit short: one number, or one for each row. 1 if only `over` is given."""
     over: Cost | None = field(default=None, validator=is_cost)
     """The cost of each unit left over, likewise."""
-    actions: Grid | None = None
+    actions: str | float | tuple[float, ...] | None = None
     """The orders allowed, as a list or `first:last:step`. By default, any possible outcome."""
     pack: Cost | None = field(default=None)
     """Instead of `actions`: orders are any multiple of this, for all rows or each."""
@@ -34,8 +32,8 @@ class Newsvendor:
     def _is_pack(self, _: object, value: Cost | None) -> None:
         if value is not None and self.actions is not None:
             raise InputError("A newsvendor takes `pack` or `actions`, not both. Leave one out.")
-        if value is not None and (np.any(value <= 0) or np.isinf(value).any()):
-            raise InputError("`pack` must be finite and above zero.")
+        if value is not None:
+            refuse("pack", value, (value <= 0) | np.isinf(value), "finite and above zero")
 
     def traits(self) -> frozenset[Trait]:
         if self.actions is None and self.pack is None:

@@ -1,11 +1,11 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from attrs import field, frozen, validators
 from numpy.random import Generator
 
-from deccal import Loss
-from deccal.base.errors import InputError
+from deccal import InputError, Loss
 from deccal.protocols import Array, Space, Trait
 from deccal_builtins.loss_families.costs import count_of, is_finite
 from deccal_builtins.loss_families.sets import ACTIONS, levelled
@@ -47,7 +47,7 @@ class PiecewiseLinear:
             return None
         count = self._count() or 1
         stated = (self.below, self.above, self.turn, self.fixed or 0.0)
-        function = _function(*(np.broadcast_to(each, count) for each in stated))
+        function = partial(_function, *(np.broadcast_to(each, count) for each in stated))
         return Loss(range(count), function, name="piecewise-linear")
 
     def members(self, space: Space, rng: Generator, /) -> Sequence[Loss]:
@@ -60,10 +60,10 @@ class PiecewiseLinear:
             drawn = [*steepest * rng.uniform(-1, 1, (2, count)), np.quantile(space.anchors, rng.random(count))]
             stated = (self.below, self.above, self.turn, self.fixed)
             pairs = zip(stated, [*drawn, np.zeros(count)], strict=True)
-            function = _function(*(each if own is None else np.broadcast_to(own, count) for own, each in pairs))
-            name = f"piecewise-linear member {number}"
-            level = self.fixed is None
-            members.append(levelled(function, space, name) if level else Loss(range(count), function, name=name))
+            function = partial(
+                _function, *(np.broadcast_to(each if own is None else own, count) for own, each in pairs)
+            )
+            members.append(levelled(function, space, f"piecewise-linear member {number}", self.fixed is None))
         return members
 
     def _count(self) -> int | None:
@@ -71,11 +71,8 @@ class PiecewiseLinear:
         return count_of(self.actions, {k: len(each) for k, each in stated.items() if isinstance(each, tuple)})
 
 
-def _function(below: Array, above: Array, turn: Array, fixed: Array) -> Callable[[Array], Array]:
-    def function(outcomes: Array) -> Array:
-        if outcomes.ndim != 1 or outcomes.dtype.kind not in "iuf":
-            raise InputError("A piecewise-linear loss needs a forecast of numbers. Choose another loss.")
-        y = outcomes[:, None]
-        return np.asarray(fixed + below * np.minimum(y, turn) + above * np.maximum(y - turn, 0))
-
-    return function
+def _function(below: Array, above: Array, turn: Array, fixed: Array, outcomes: Array) -> Array:
+    if outcomes.ndim != 1 or outcomes.dtype.kind not in "iuf":
+        raise InputError("A piecewise-linear loss needs a forecast of numbers. Choose another loss.")
+    y = outcomes[:, None]
+    return np.asarray(fixed + below * np.minimum(y, turn) + above * np.maximum(y - turn, 0))

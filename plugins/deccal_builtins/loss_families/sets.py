@@ -1,14 +1,22 @@
 """What the convex families share."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
-from attrs import validators
+from attrs import field, frozen, validators
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 
 from deccal import Loss
-from deccal.protocols import Array, ConvexFamily, Parts, Space, Trait
-from deccal_builtins.feature_maps.minimum import Min
+from deccal.protocols import Array, ConvexFamily, Declares, Parts, Space, Trait, onto_ball
+
+if TYPE_CHECKING:
+    import cvxpy
+
+Variable: TypeAlias = "cvxpy.Expression"
+Constraints: TypeAlias = Sequence["cvxpy.Constraint"]
 
 MEMBERS = 32
 POSITIVE = validators.and_(validators.gt(0.0), validators.lt(np.inf))
@@ -32,17 +40,42 @@ def bets(family: ConvexFamily, space: Space, rng: Generator) -> Array:
     return np.array([family.worst(space.embed(one) - space.embed(other), space) for one, other in pairs])
 
 
-def levelled(function: Callable[[Array], Array], space: Space, name: str) -> Loss:
-    """A loss with fixed costs that make its actions equal on average over the anchors, so that none rules."""
-    mean = function(np.asarray(space.outcomes)).mean(axis=0)
-    return Loss(range(len(mean)), lambda outcomes: function(outcomes) - mean, name=name)
+def levelled(function: Callable[[Array], ArrayLike], space: Space, name: str, level: bool = True) -> Loss:
+    """A loss with, if `level`, fixed costs that make its actions equal on average over the anchors, lest one rule."""
+    mean = np.asarray(function(np.asarray(space.outcomes))).mean(axis=0)
+    return Loss(range(len(mean)), (lambda y: np.subtract(function(y), mean)) if level else function, name=name)
 
 
-def needs_knots(parts: Parts) -> str | None:
-    """The objection of a family that is defined by its slopes."""
-    if isinstance(parts.feature_map, Min):
-        return None
-    return "it needs coordinates that are a loss's slopes between knots"
+def declares(component: object, trait: Trait) -> bool:
+    return isinstance(component, Declares) and trait in component.traits()
+
+
+@frozen
+class Cone:
+    """The base of a family whose r(a) lie in a convex cone, with ‖r(a)‖ ≤ R₁. By itself the cone is the whole space."""
+
+    radius: float = field(default=1.0, validator=POSITIVE)
+    """R₁, in the kernel's norm."""
+    actions: int = field(default=8, validator=ACTIONS)
+    """How many actions a decision maker has."""
+
+    def onto_cone(self, points: Array, space: Space, /) -> Array:
+        """The nearest points of the cone: (..., m) twice."""
+        return points
+
+    def in_cone(self, loss: Variable, space: Space, /) -> Constraints:
+        return []
+
+    def worst(self, errors: Array, space: Space, /) -> Array:
+        return onto_sphere(self.onto_cone(errors, space), self.radius)
+
+    def project(self, loss: Array, space: Space, /) -> Array:
+        return onto_ball(self.onto_cone(loss, space), self.radius)
+
+    def constraints(self, loss: Variable, space: Space, /) -> Constraints:
+        import cvxpy
+
+        return [*self.in_cone(loss, space), cvxpy.norm(loss, 2, axis=1) <= self.radius]
 
 
 class BySlopes:
@@ -54,7 +87,14 @@ class BySlopes:
         return frozenset({"number", "relative-frame"})
 
     def objection(self, parts: Parts, /) -> str | None:
-        return needs_knots(parts)
+        needs = "it needs coordinates that are a loss's slopes between knots"
+        return None if declares(parts.feature_map, "slopes") else needs
+
+    def members(self: ConvexFamily, space: Space, rng: Generator, /) -> Sequence[Loss]:
+        """Random members. They keep their end slopes beyond the knots, and so their shape."""
+        name, knots, roots = type(self).__name__.lower(), space.anchors[:, 0], roots_of(space)
+        curves = [partial(_curve, knots, (loss * roots).T) for loss in bets(self, space, rng)]
+        return [levelled(curve, space, f"{name} member {number}") for number, curve in enumerate(curves, 1)]
 
 
 def roots_of(space: Space) -> Array:
@@ -62,19 +102,8 @@ def roots_of(space: Space) -> Array:
     return np.asarray(space.embed(space.anchors[-1:])[0])
 
 
-def curves(family: ConvexFamily, space: Space, rng: Generator, name: str) -> Sequence[Loss]:
-    """Random members under the min kernel. They keep their end slopes beyond the knots, and so their shape."""
-    knots, roots = space.anchors[:, 0], roots_of(space)
-
-    def curve(loss: Array) -> Callable[[Array], Array]:
-        rises = (loss * roots).T
-        heights, slopes = np.cumsum(rises, axis=0) - rises, rises / np.diff(knots)[:, None]
-
-        def function(outcomes: Array) -> Array:
-            cell = np.searchsorted(knots[1:-1], outcomes)
-            return np.asarray(heights[cell] + slopes[cell] * (outcomes - knots[cell])[:, None])
-
-        return function
-
-    drawn = enumerate(bets(family, space, rng), 1)
-    return [levelled(curve(loss), space, f"{name} member {number}") for number, loss in drawn]
+def _curve(knots: Array, rises: Array, outcomes: Array) -> Array:
+    """Broken lines that rise by (m, actions) between the knots."""
+    heights, slopes = np.cumsum(rises, axis=0) - rises, rises / np.diff(knots)[:, None]
+    cell = np.searchsorted(knots[1:-1], outcomes)
+    return np.asarray(heights[cell] + slopes[cell] * (outcomes - knots[cell])[:, None])

@@ -4,10 +4,8 @@ import numpy as np
 from attrs import field, frozen
 from numpy.random import Generator
 
-from deccal import Loss
-from deccal.base.errors import InputError, listed, nearest
-from deccal.protocols import Array, Space, Trait
-from deccal.values.domain import Label, Labels, label_key
+from deccal import InputError, Loss
+from deccal.protocols import Array, Label, Space, Trait
 from deccal_builtins.loss_families.costs import Cost, by_row, is_cost, pair_of, shown
 
 _LEVELS = (0.1, 0.25, 0.5, 0.75, 0.9)
@@ -50,15 +48,13 @@ class Threshold:
             return np.unique(np.quantile(space.anchors, _LEVELS)).tolist() if self.at is None else [self.at]
         if self.at is None:
             return classes[1:] if len(classes) == 2 else classes
-        if found := [label for label in classes if label_key(label) == label_key(self.at)]:
-            return found
-        raise InputError(f"{self.at!r} is no class.{nearest(self.at, classes)} `at` may be {listed(classes)}.")
+        return [space.class_named(self.at)]
 
 
 def _loss(space: Space, at: Label, miss: Cost, false_alarm: Cost) -> Loss:
     costs, is_class = {"miss": miss, "false_alarm": false_alarm}, space.domain.kind == "class"
 
-    def function(outcomes: Labels, **per_row: Array) -> Array:
+    def function(outcomes: Array, **per_row: Array) -> Array:
         happened = np.asarray(outcomes == at if is_class else np.greater(outcomes, float(at)))
         given = {**costs, **per_row}
         return np.column_stack([given["miss"] * happened, given["false_alarm"] * ~happened])

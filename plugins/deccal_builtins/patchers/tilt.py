@@ -2,6 +2,7 @@ import numpy as np
 from attrs import field, frozen, validators
 
 from deccal.protocols import Array, Parts, Sample, State, Trait, Witness
+from deccal_builtins.patchers.additive import Additive
 
 _FLOOR = 1e-12
 _LARGEST = 3.0  # a Newton step overshoots where the forecast all but ruled a class out
@@ -23,15 +24,11 @@ class Tilt:
         return None if "simplex" in parts.traits else "it needs coordinates that are class probabilities"
 
     def moments(self, block: Sample, choices: Array, /) -> State:
-        return {
-            "slope": block.error_sums(choices),
-            "curvature": (choices * block.weights[:, None]).T @ (block.predicted * (1 - block.predicted)),
-            "weight": np.asarray(block.weights.sum()),
-            "squared weight": np.asarray(block.weights @ block.weights),
-        }
+        curvature = (choices * block.weights[:, None]).T @ (block.predicted * (1 - block.predicted))
+        return {**Additive().moments(block, choices), "curvature": curvature}
 
     def solve(self, sums: State, witness: Witness, epsilon: float | None, /) -> State:
-        newton = sums["slope"] / (sums["curvature"] + self.damping * sums["squared weight"] / sums["weight"])
+        newton = sums["errors"] / (sums["curvature"] + self.damping * sums["squared weight"] / sums["weight"])
         return {"tilts": self.step * newton.clip(-_LARGEST, _LARGEST)}
 
     def apply(self, patch: State, predicted: Array, choices: Array, /) -> Array:

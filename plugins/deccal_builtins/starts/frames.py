@@ -4,9 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from deccal.base.arrays import hats, unit_of, weighted_quantiles
-from deccal.protocols import Array, State
-from deccal.values.support import piles_at_zero
+from deccal.protocols import Array, State, hats, piles_at_zero, unit_of, weighted_quantiles
 from deccal_builtins.starts.reach import beyond, fit_reach
 
 Frame = Literal["absolute", "shift", "ratio", "root", "spread", "fitted"]
@@ -77,12 +75,7 @@ def _fit_trend(means: Array, spreads: Array, outcomes: Array, weights: Array) ->
         width = nnls(wider * root[:, None], np.minimum(misses, 6 * sizes) * root, maxiter=200)[0]
         floor = max(0.1 * float(np.median(wider @ width)), 1e-3)
         sizes = np.maximum(wider @ width, floor)
-    return {
-        "knots": knots,
-        "bias": typical * bias,
-        "size": typical * np.r_[width[:-1], floor],
-        "gain": width[-1:],
-    }
+    return {"knots": knots, "bias": typical * bias, "size": typical * np.r_[width[:-1], floor], "gain": width[-1:]}
 
 
 def _trend(state: State, axis: int, means: Array, spreads: Array) -> tuple[Array, Array]:

@@ -4,8 +4,8 @@ from typing import get_args
 import numpy as np
 from attrs import evolve, field, frozen, validators
 
-from deccal.base.arrays import bracket, hats, knots_of, unit_of, weighted_quantiles
-from deccal.protocols import Array, Atoms, Parts, State, Trait
+from deccal.protocols import Array, Atoms, Parts, State, Trait, bracket, hats, unit_of, weighted_quantiles
+from deccal_builtins.feature_maps.minimum import knots_of
 from deccal_builtins.starts.frames import Frame, fit_frame, frame_of
 
 _KNOTS = (1, 2, 5, 12, 28, 64)
@@ -55,13 +55,7 @@ class Local:
         centre, scale = frame_of(self.frame or "shift", state, means, spreads)
         past = (outcomes - centre) / scale
         if forecast.kind == "vector":
-            return {
-                **state,
-                "means": means,
-                "unit": unit_of(means, weights),
-                "past": past,
-                "weights": weights,
-            }
+            return {**state, "means": means, "unit": unit_of(means, weights), "past": past, "weights": weights}
         return {**state, **_histograms(means[:, 0], past[:, 0], weights, self.knots or 8)}
 
     def apply(self, state: State, forecast: Atoms, /) -> Atoms:

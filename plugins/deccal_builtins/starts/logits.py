@@ -1,16 +1,16 @@
 """Temperature scaling with a floor, then matrix scaling with a ridge."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from deccal.base.arrays import Indices, softmax
-from deccal.protocols import Array, State
+from deccal.protocols import Array, State, softmax
 
 _LEAST = 1e-12
 _MATRIX_CLASSES = 200  # beyond this, only the diagonal is fitted
 _CELLS = 300_000  # three parameters need no more
 
 
-def fit(probabilities: Array, labels: Indices, weights: Array, ridge: float) -> State:
+def fit(probabilities: Array, labels: NDArray[np.intp], weights: Array, ridge: float) -> State:
     some = slice(None, None, -(-len(labels) // max(2000, _CELLS // probabilities.shape[1])))
     state = {"temperature": _fit_temperature(np.maximum(probabilities[some], 0), labels[some], weights[some])}
     if np.isfinite(ridge):
@@ -38,7 +38,7 @@ def _adjusted(features: Array, state: State) -> Array:
     return np.asarray(adjusted + features @ state["matrix"] if state["matrix"].size else adjusted)
 
 
-def _loss_and_slopes(logits: Array, labels: Indices, weights: Array) -> tuple[float, Array]:
+def _loss_and_slopes(logits: Array, labels: NDArray[np.intp], weights: Array) -> tuple[float, Array]:
     """The weighted sum of log losses, and its gradient in the logits."""
     rows = np.arange(len(labels))
     logits = logits - logits.max(axis=1, keepdims=True)
@@ -49,7 +49,7 @@ def _loss_and_slopes(logits: Array, labels: Indices, weights: Array) -> tuple[fl
     return float(np.sum(weights * (np.log(totals) - logits[rows, labels]), dtype=np.float64)), slopes
 
 
-def _fit_temperature(probabilities: Array, labels: Indices, weights: Array) -> Array:
+def _fit_temperature(probabilities: Array, labels: NDArray[np.intp], weights: Array) -> Array:
     """The logs of τ and of the floor, and γ."""
     from scipy.optimize import minimize
 
@@ -74,7 +74,7 @@ def _fit_temperature(probabilities: Array, labels: Indices, weights: Array) -> A
     return np.asarray(min(found, key=lambda each: each.fun).x)
 
 
-def _fit_matrix(features: Array, labels: Indices, weights: Array, ridge: float) -> State:
+def _fit_matrix(features: Array, labels: NDArray[np.intp], weights: Array, ridge: float) -> State:
     """Off the diagonal the ridge is K times heavier, since there are K times as many entries."""
     from scipy.optimize import minimize
 
@@ -87,9 +87,7 @@ def _fit_matrix(features: Array, labels: Indices, weights: Array, ridge: float) 
     variance = softmax(features)
     variance *= (1 - variance) * weights[:, None]
     curvature = np.r_[
-        variance.sum(axis=0),
-        (variance * features**2).sum(axis=0),
-        ((features**2).T @ variance[:, :width]).ravel(),
+        variance.sum(axis=0), (variance * features**2).sum(axis=0), ((features**2).T @ variance[:, :width]).ravel()
     ]
     units = 1 / np.sqrt(curvature + penalty)
 
@@ -104,9 +102,7 @@ def _fit_matrix(features: Array, labels: Indices, weights: Array, ridge: float) 
         flat = steps * units
         loss, slopes = _loss_and_slopes(_adjusted(features, unpacked(flat.astype(np.float32))), labels, weights)
         gradient = np.r_[
-            slopes.sum(axis=0),
-            np.einsum("nk,nk->k", slopes, features),
-            (features.T @ slopes[:, :width]).ravel(),
+            slopes.sum(axis=0), np.einsum("nk,nk->k", slopes, features), (features.T @ slopes[:, :width]).ravel()
         ]
         return loss + float(penalty @ flat**2) / 2, (gradient + penalty * flat) * units
 

@@ -2,10 +2,7 @@
 
 import numpy as np
 
-from deccal.base.arrays import unit_of
-from deccal.protocols import Array, Atoms, State
-from deccal.values.distribution import ordered
-from deccal.values.support import piles_at_zero
+from deccal.protocols import Array, Atoms, State, ordered, piles_at_zero, unit_of
 from deccal_builtins.starts.frames import floor_of
 
 _CELLS = 200_000  # four parameters need no more

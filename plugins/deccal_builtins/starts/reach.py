@@ -2,16 +2,12 @@
 
 import numpy as np
 
-from deccal.protocols import Array, State
-from deccal.values.support import piles_at_zero
+from deccal.protocols import Array, State, piles_at_zero
 
 
 def fit_reach(means: Array, outcomes: Array) -> State:
     stretches = piles_at_zero(outcomes) and means.min() >= 0 and means.max(axis=0).min() > 0
-    return {
-        "reach": np.array([means.min(axis=0), means.max(axis=0)]),
-        "stretches": np.array(float(stretches)),
-    }
+    return {"reach": np.array([means.min(axis=0), means.max(axis=0)]), "stretches": np.array(float(stretches))}
 
 
 def beyond(state: State, means: Array) -> tuple[Array, Array]:
