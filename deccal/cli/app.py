@@ -1,24 +1,25 @@
 """The commands, and how each way of ending becomes a message and an exit status."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from importlib import metadata
 from typing import Annotated
 
 import typer
 
-from deccal.base.errors import DeccalError
+from deccal.base.errors import BY, LOGITS, DeccalError, DeccalWarning, Notice
 from deccal.cli import INTERRUPTED, PIPE_CLOSED, console
 from deccal.cli.audit import GapTooLarge, audit
 from deccal.cli.decide import decide
 from deccal.cli.demo import demo
 from deccal.cli.fit import fit
 from deccal.cli.flags import with_groups
-from deccal.cli.notices import showing_warnings
 from deccal.cli.plugins import plugins
 from deccal.cli.predict import predict
 
 GAP_TOO_LARGE, BAD_INPUT, BUG = 1, 2, 3
+_FLAGS = {BY: "--by", LOGITS: "--logits"}
 
 app = typer.Typer(
     add_completion=False,
@@ -51,8 +52,16 @@ def _top(
 
 def run(arguments: Sequence[str] | None) -> int:
     """Run one command and return its exit status. None stands for the process's own arguments."""
+    said: set[str] = set()
+
+    def show(warning: Warning | str, *_: object) -> None:
+        if (message := warning.worded(_FLAGS) if isinstance(warning, Notice) else str(warning)) not in said:
+            said.add(message)
+            console.say(message, "Warning", "bold yellow")
+
     try:
-        with showing_warnings():
+        with warnings.catch_warnings(action="always", category=DeccalWarning):
+            warnings.showwarning = show  # type: ignore[assignment]
             app(args=arguments, prog_name="deccal")
     except SystemExit as end:
         # typer and rich answer a closed pipe with 1, which would read as a failed audit.
@@ -62,7 +71,7 @@ def run(arguments: Sequence[str] | None) -> int:
     except GapTooLarge as failure:
         return _ended(GAP_TOO_LARGE, str(failure), "Failed")
     except DeccalError as error:
-        return _ended(BAD_INPUT, str(error))
+        return _ended(BAD_INPUT, error.worded(_FLAGS))
     except MemoryError:
         return _ended(BAD_INPUT, "Out of memory. Use fewer rows or columns, or a machine with more memory.")
     except OSError as error:

@@ -1,8 +1,7 @@
 """deccal audit."""
 
 import math
-from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -10,18 +9,27 @@ from deccal.assembly.registry import Registry
 from deccal.auditing.audit import audit as audit_forecast
 from deccal.base.errors import InputError
 from deccal.cli import console
-from deccal.cli.cluster import Scheduler, cluster_for
-from deccal.cli.flags import LOSS_HELP, ConfigFlags, ForecastFlags, HistoryFlags, Json, Prevalence, ReadFlags, TablePath
+from deccal.cli.cluster import needs_cluster
+from deccal.cli.flags import (
+    LOSS_HELP,
+    ConfigFlags,
+    ForecastFlags,
+    HistoryFlags,
+    Json,
+    Prevalence,
+    ReadFlags,
+    Scheduler,
+    TablePath,
+)
 from deccal.cli.losses import parse_loss
-from deccal.cli.notices import located
 from deccal.cli.outputs import require_writable
 from deccal.cli.roles import read_history, roles_of
 from deccal.cli.settings import config_of, mix_of, require_sound
 from deccal.models.checking import audit_assembly
 from deccal.models.model import contents_of, load
-from deccal.report.report import Report
 from deccal.report.terminal import render
-from deccal.tables.bridge import forecast_of, keywords_of, outcomes_of
+from deccal.tables.bridge import forecast_of, outcomes_of
+from deccal.tables.notices import placing, placing_errors
 
 
 class GapTooLarge(Exception):
@@ -61,22 +69,24 @@ def audit(
     if page is not None:
         inputs = [table, model_path, history.outcomes_from, configuration.config, *(each.file for each in specs)]
         require_writable(page, inputs)
-
-    if cluster := cluster_for(table, scheduler, history):
-        present(cluster.audit(columns, specs, model, mix, config, registry), as_json, page, fail_above)
-        return
-    run = audit_forecast if model is None else partial(model.audit, prevalence=mix)
     with console.progress("reading the table") as step:
-        data = read_history(table, columns, history, reading)
-        with located(data, [column for each in specs for column in each.columns.values()]):
-            raw, losses = forecast_of(data), [each.bound(data) for each in specs]
-            report = run(
-                raw, outcomes_of(data), losses, **keywords_of(data), config=config, registry=registry, progress=step
-            )
-    present(report, as_json, page, fail_above)
+        options: dict[str, Any] = {"config": config, "registry": registry, "progress": step}
+        options |= {} if model is None else {"prevalence": mix}
+        if needs_cluster(table, scheduler, history.outcomes_from):
+            from deccal import dask
 
-
-def present(report: Report, as_json: bool, page: str | None, fail_above: float | None) -> None:
+            if any(each.columns for each in specs):
+                raise InputError("On a cluster, an audit's --loss cannot take a value from @COLUMN. Give one number.")
+            losses = [each.build({}) for each in specs]
+            report = dask.audit(table, columns, losses, model=model, client=scheduler, **options)
+        else:
+            data, losses = read_history(table, columns, history, reading), []
+            for each in specs:
+                with placing_errors(data, each.columns):
+                    losses.append(each.bound(data))
+            with placing(data, {column: column for each in specs for column in each.columns.values()}):
+                run = audit_forecast if model is None else model.audit
+                report = run(forecast_of(data), outcomes_of(data), losses, **data.keywords, **options)
     if page is not None:  # first, so that a closed pipe does not lose it
         with console.progress("drawing the report"):
             report.to_html(page)

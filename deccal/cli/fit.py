@@ -1,20 +1,20 @@
 """deccal fit."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from deccal.assembly.registry import Registry
 from deccal.cli import console
-from deccal.cli.cluster import Scheduler, cluster_for
-from deccal.cli.flags import ConfigFlags, ForecastFlags, HistoryFlags, ReadFlags, TablePath
-from deccal.cli.notices import located
+from deccal.cli.cluster import needs_cluster
+from deccal.cli.flags import ConfigFlags, ForecastFlags, HistoryFlags, ReadFlags, Scheduler, TablePath
 from deccal.cli.outputs import require_writable
 from deccal.cli.roles import read_history, roles_of
 from deccal.cli.settings import config_of, require_sound
 from deccal.models.calibrate import calibrate
 from deccal.report.terminal import render_summary
-from deccal.tables.bridge import forecast_of, keywords_of, outcomes_of, with_columns
+from deccal.tables.bridge import forecast_of, outcomes_of, with_columns
+from deccal.tables.notices import placing
 
 
 def fit(
@@ -31,20 +31,15 @@ def fit(
     registry, config, columns = Registry(), config_of(configuration), roles_of(forecast, history)
     require_sound(config, columns, registry, patching=True)
     require_writable(output, [table, history.outcomes_from, configuration.config])
-    if cluster := cluster_for(table, scheduler, history):
-        model = cluster.fit(columns, config, registry)
-    else:
-        with console.progress("reading the table") as step:
-            data = read_history(table, columns, history, reading)
-            with located(data):
-                model = calibrate(
-                    forecast_of(data),
-                    outcomes_of(data),
-                    **keywords_of(data),
-                    config=config,
-                    registry=registry,
-                    progress=step,
-                )
+    with console.progress("reading the table") as step:
+        options: dict[str, Any] = {"config": config, "registry": registry, "progress": step}
+        if needs_cluster(table, scheduler, history.outcomes_from):
+            from deccal import dask
+
+            model = dask.calibrate(table, columns, client=scheduler, **options)
+        else:
+            with placing(data := read_history(table, columns, history, reading)):
+                model = calibrate(forecast_of(data), outcomes_of(data), **data.keywords, **options)
             model = with_columns(model, data.columns)
     model.save(output)
     console.show(render_summary(model.summary, model.summaries))

@@ -8,7 +8,7 @@ from typing import Annotated
 import attrs
 from typer import Argument, Option
 
-from deccal.tables import ReadOptions
+from deccal.tables.options import ReadOptions
 
 _FORM = "Forecast: one form, with column names or quoted globs, separated by commas"
 _ROLES = "Other columns"
@@ -24,8 +24,8 @@ _Names = list[str] | None
 
 TablePath = Annotated[str, Argument(metavar="TABLE", help="A CSV, TSV, Parquet or xlsx file, or - for standard input.")]
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model that fit has saved.")]
-TableOutput = Annotated[
-    str, Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .csv.gz or .parquet file; - is standard output.")
+Scheduler = Annotated[
+    str | None, _flag("--scheduler", "ADDRESS", None, "A Dask cluster. Without it, a Parquet folder gets a local one.")
 ]
 Prevalence = Annotated[
     str | None, _flag("--prevalence", "MIX", None, "The table's class mix, if it has changed: a=0.3,b=0.7 or estimate.")
@@ -65,6 +65,17 @@ class HistoryFlags:
     outcomes_from: Annotated[
         str | None, _flag("--outcomes-from", "TABLE", _ROLES, "Join the outcomes from this table.")
     ] = None
+
+
+@attrs.frozen(kw_only=True)
+class ApplyFlags:
+    """What predict and decide share."""
+
+    output: Annotated[
+        str, Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .csv.gz or .parquet file, or - to print.")
+    ] = "-"
+    prevalence: Prevalence = None
+    scheduler: Scheduler = None
 
 
 @attrs.frozen(kw_only=True)

@@ -2,57 +2,21 @@
 
 import os
 import re
-from bisect import bisect_left
-from collections.abc import Callable, Mapping
 from pathlib import Path
-
-import numpy as np
-from attrs import field, frozen
 
 from deccal.assembly.losses import loss as family_loss
 from deccal.assembly.options import fields_of, takes_rows
 from deccal.assembly.registry import Registry
-from deccal.base.errors import DeccalError, InputError, listed, nearest
+from deccal.base.errors import InputError, listed, nearest
 from deccal.cli import imported, values
 from deccal.deciding.losses import Loss
-from deccal.deciding.matrix import CostMatrix, oriented
-from deccal.tables import Dataset, ReadOptions, read_costs
+from deccal.tables.applying import LossSpec
+from deccal.tables.costs import read_costs
+from deccal.tables.options import ReadOptions
 
 _TABLE = re.compile(r"[^=]*\.(?:csv|tsv|txt|tab|xlsx|parquet|pq)(?:\.gz)?", re.IGNORECASE)
 _PYTHON = re.compile(r"(?P<module>[^=,]+?\.py|[\w.]+):(?P<name>[^\W\d][\w.]*)(?:[:,](?P<options>.*))?", re.DOTALL)
 _EXAMPLE = "FAMILY:a=4,b=@column,c=0.3/0.7; `deccal plugins FAMILY` lists the options."
-
-
-@frozen
-class LossSpec:
-    """A loss that may still need columns of the table."""
-
-    build: Callable[[Mapping[str, object]], Loss]  # given the options that come from columns
-    columns: Mapping[str, str] = field(factory=dict)  # by option
-    file: str | None = None  # an input, which no output may replace
-
-    def bound(self, data: Dataset) -> Loss:
-        arrays = {key: data.parameter(column) for key, column in self.columns.items()}
-        try:
-            return self.build(arrays)
-        except DeccalError as error:
-            # A loss does not say which row it objects to. If blanks would do, the shortest head that fails does.
-            if self._refuses({key: np.full(1, np.nan) for key in arrays}):
-                raise
-            row = bisect_left(
-                range(len(data.table) - 1),
-                True,
-                key=lambda last: self._refuses({key: each[: last + 1] for key, each in arrays.items()}),
-            )
-            place = f"{data.table.place(row)}, column {' or '.join(map(repr, self.columns.values()))}"
-            raise InputError(f"{place}: {error} Correct the cell.") from error
-
-    def _refuses(self, arrays: Mapping[str, object]) -> bool:
-        try:
-            self.build(arrays)
-        except DeccalError:
-            return True
-        return False
 
 
 def parse_loss(text: str, registry: Registry, options: ReadOptions | None = None) -> LossSpec:
@@ -96,8 +60,7 @@ def _checked(spec: LossSpec) -> LossSpec:
 def _from_costs(path: str, options: ReadOptions | None) -> LossSpec:
     if "\0" in path:
         raise InputError(f"--loss {path!r} is no file's name.")
-    costs = read_costs(path, options)
-    matrix = oriented(CostMatrix(costs.rows, costs.columns, costs.values), costs.corner, "")
+    matrix = read_costs(path, options)
     loss = Loss(matrix.actions, matrix, name=Path(path.removesuffix(".gz")).stem)
     return LossSpec(lambda _: loss, file=path)
 

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from deccal.base.errors import InputError
-from deccal.tables import refuse_overwrite
-from deccal.tables.writer import require_table_name
+from deccal.tables.writer import refuse_overwrite
 
 
 def require_writable(path: str, inputs: Iterable[str | None] = ()) -> None:
@@ -23,9 +22,3 @@ def require_writable(path: str, inputs: Iterable[str | None] = ()) -> None:
         raise InputError(
             f"Cannot write {path}: {error.strerror or error}. Choose a file in a folder that exists and is writable."
         ) from error
-
-
-def require_table_output(path: str, inputs: Iterable[str | None]) -> None:
-    if path != "-":
-        require_writable(path, inputs)
-        require_table_name(path)

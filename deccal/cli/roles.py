@@ -1,40 +1,29 @@
 """From flags, and what a model remembers, to the roles of a table's columns."""
 
-from attrs import evolve
+from attrs import asdict
 
 from deccal.base.errors import InputError, counted, listed
 from deccal.cli import console
 from deccal.cli.flags import ForecastFlags, HistoryFlags, ReadFlags
 from deccal.cli.values import names
 from deccal.models.model import Model, contents_of
-from deccal.tables import FORMS, Columns, ContextColumn, Dataset, extract, read_table
-from deccal.tables.bridge import columns_of
-from deccal.tables.names import Names, fold
+from deccal.tables.bridge import columns_of, with_kinds
+from deccal.tables.columns import Columns
+from deccal.tables.dataset import Dataset, extract
+from deccal.tables.names import Names
+from deccal.tables.source import read_table
 
 
 def roles_of(flags: ForecastFlags, history: HistoryFlags | None = None, model: Model | None = None) -> Columns:
     """A flag overrides what the model remembers of its role, and an empty one drops it. Context adds up."""
-    history = history or HistoryFlags()
+    given = asdict(flags) | asdict(history or HistoryFlags())
     remembered = None if model is None else columns_of(model)
-    known = _with_form(remembered or Columns(), flags)
-    context = (
-        *map(ContextColumn, names(flags.context)),
-        *(ContextColumn(name, "categorical") for name in names(flags.categorical)),
+    columns = (remembered or Columns()).overridden(
+        {key: names(each) if isinstance(each, list) else each for key, each in given.items()}
     )
-    columns = evolve(
-        known,
-        outcome=names(flags.outcome) or known.outcome,
-        context=known.context + context,
-        by=names(flags.by) if flags.by else known.by,
-        group=names(history.group) if history.group else known.group,
-        weight=known.weight if history.weight is None else history.weight or None,
-        time=known.time if history.time is None else history.time or None,
-    )
-    if model is None:
-        return columns
-    if contents_of(model).by is not None and not columns.by:
+    if model is not None and contents_of(model).by is not None and not columns.by:
         raise InputError("The model has a fit for each series. Name the column that tells them apart with --by.")
-    return columns if remembered else evolve(columns, context=_context_of(model, context))
+    return columns if model is None or remembered else with_kinds(columns, model)
 
 
 def read_history(path: str, columns: Columns, history: HistoryFlags, reading: ReadFlags) -> Dataset:
@@ -65,26 +54,3 @@ def tell_matches(asked: Columns, data: Dataset) -> None:
             f"Read {counted(len(data.table), 'row')} of {data.form} from the long table's "
             f"{found.forecast[0]!r} and {found.long!r}."
         )
-
-
-def _with_form(known: Columns, flags: ForecastFlags) -> Columns:
-    forms = [form for form in FORMS if getattr(flags, form)]
-    if len(forms) > 1:
-        raise InputError(f"{' and '.join(f'--{form}' for form in forms)} each name a forecast. Give only one.")
-    if forms:
-        known = evolve(known, form=forms[0], forecast=names(getattr(flags, forms[0])), classes=(), long=None)
-    if flags.positive is not None:
-        known = evolve(known, positive=flags.positive, classes=())
-    if flags.interval_width is not None:
-        known = evolve(known, interval_width=flags.interval_width)
-    return known if flags.long is None else evolve(known, long=flags.long)
-
-
-def _context_of(model: Model, given: tuple[ContextColumn, ...]) -> tuple[ContextColumn, ...]:
-    """A model from Python knows its context's names and kinds, unless they came as a bare array."""
-    contents = contents_of(model)
-    numeric = {each.name for fit in (contents.pooled, *(contents.by or {}).values()) for each in fit.extra.numeric}
-    own = [ContextColumn(name, "numeric" if name in numeric else "categorical") for name in contents.context]
-    if contents.context == ("0",) and len(given) == 1:
-        return (evolve(own[0], name=given[0].name),)
-    return (*own, *(each for each in given if fold(each.name) not in map(fold, contents.context)))

@@ -10,10 +10,8 @@ from deccal.cli import values
 from deccal.cli.flags import ConfigFlags
 from deccal.models.model import Model, contents_of
 from deccal.models.prevalence import stated_mix
-from deccal.tables import Columns
+from deccal.tables.columns import Columns
 from deccal.values.domain import Kind
-
-Mix = dict[str, float] | Literal["estimate"] | None
 
 
 def config_of(flags: ConfigFlags) -> Layer:
@@ -47,7 +45,7 @@ def require_sound(config: Layer, columns: Columns, registry: Registry, *, patchi
     raise refusals[0]
 
 
-def mix_of(text: str | None, model: Model | None) -> Mix:
+def mix_of(text: str | None, model: Model | None) -> dict[str, float] | Literal["estimate"] | None:
     if text is None:
         return None
     if model is None or model.classes is None:

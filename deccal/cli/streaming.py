@@ -1,32 +1,74 @@
-"""A model's forecasts for a table of any size, a batch at a time."""
+"""A model's results for a table of any size: a batch at a time, or on a cluster."""
 
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from attrs import evolve, frozen
-from numpy.typing import ArrayLike
 
 from deccal.base.arrays import Array
-from deccal.base.errors import counted, warn
+from deccal.base.errors import ROWS, TOTAL, DeccalWarning, InputError, counted, warn
 from deccal.cli import console
-from deccal.cli.flags import ReadFlags
-from deccal.cli.notices import located, quietly, summing_warnings
-from deccal.cli.roles import tell_matches
-from deccal.cli.settings import Mix
+from deccal.cli.cluster import needs_cluster
+from deccal.cli.flags import ApplyFlags, ForecastFlags, ReadFlags
+from deccal.cli.outputs import require_writable
+from deccal.cli.roles import roles_of, tell_matches
+from deccal.cli.settings import mix_of
 from deccal.forecasts.forecast import POINT_ROWS, Forecast
 from deccal.forecasts.inner import typical_outcomes
 from deccal.models.model import Model, contents_of
 from deccal.models.prevalence import estimated_mix_in_blocks
-from deccal.tables import Columns, Dataset, Source, open_table, stream_forecasts, write_table
-from deccal.tables.bridge import forecast_of, predict_keywords_of
-from deccal.tables.writer import Extended
+from deccal.tables.applying import Decisions, Mix, Predictions, calibrated
+from deccal.tables.columns import Columns
+from deccal.tables.dataset import Dataset, stream_forecasts
+from deccal.tables.notices import Totals, handling, placing
+from deccal.tables.source import Source, open_table
+from deccal.tables.writer import Extended, require_table_name, write_table
 from deccal.values.domain import label_key
 
-Results = Mapping[str, ArrayLike]
 _FIRST_ROWS = 1000
+_EMPTY = f"The results are empty in {ROWS} of {TOTAL}, where a forecast or a cost is missing."
+
+
+def write_results(
+    model: Model,
+    table: str,
+    wanted: Predictions | Decisions,
+    inputs: Sequence[str | None],
+    flags: ApplyFlags,
+    forecast: ForecastFlags,
+    reading: ReadFlags,
+) -> None:
+    """`inputs` are the files beside the table that the output must not replace."""
+    columns, mix, output = roles_of(forecast, model=model), mix_of(flags.prevalence, model), flags.output
+    if columns.by and contents_of(model).by is None:
+        raise InputError("The model was calibrated without --by. Leave it out.")
+    if columns.context and not contents_of(model).context:
+        warn("The model was calibrated without context, so --context is not used.", code="unused", role="context")
+    if needs_cluster(table, flags.scheduler):
+        from deccal.dask.extending import extended
+
+        if output == "-" or output.lower().endswith((".csv", ".tsv", ".gz")):
+            raise InputError("On a cluster the workers write Parquet files. Name a new folder for them with -o.")
+        with console.progress("working on the cluster"):
+            extended(model, table, columns, lambda _: wanted, mix, output, flags.scheduler)
+        console.say(f"Wrote Parquet files to {output}.")
+        return
+    if output != "-":
+        require_writable(output, [table, *inputs])
+        require_table_name(output)
+    with (
+        console.progress("reading the table", wanted=not (output == "-" and sys.stdout.isatty())) as step,
+        open_table(table, reading.options()) as source,
+    ):
+        stream = Stream(source, columns, model, step)
+        with handling(lambda _: None):  # these rows are read again, and warned of then
+            data, some = next(stream.batches(_FIRST_ROWS))
+            with placing(data, wanted.costs):
+                wanted = wanted.settled(data, some, stream.points)
+                width = len(wanted.results(data, some))
+        evolve(stream, mix=stream.estimated_mix() if isinstance(mix, str) else mix).write(output, wanted, width)
 
 
 @frozen
@@ -37,70 +79,57 @@ class Stream:
     columns: Columns
     model: Model
     step: Callable[[str], None]
-    mix: Mapping[str, float] | None = None
+    mix: Mix = None
 
     def batches(self, rows: int | None = None) -> Iterator[tuple[Dataset, Forecast]]:
-        labels = [str(label) for label in self.model.classes or ()]
-        for data in stream_forecasts(self.source, self.columns, rows, labels):
-            with located(data):
-                forecast = self.model.predict(forecast_of(data), **predict_keywords_of(data), prevalence=self.mix)
+        for data in stream_forecasts(self.source, self.columns, rows, list(map(str, self.model.classes or ()))):
+            with placing(data):
+                forecast = calibrated(self.model, data, self.mix)
             yield data, forecast
-
-    def first(self) -> tuple[Dataset, Forecast]:
-        """A few rows, on which to find out what is wrong before the long passes."""
-        with quietly():
-            return next(self.batches(_FIRST_ROWS))
 
     def points(self) -> Array:
         """The typical outcomes that the whole table's forecast would give a loss, were it in memory."""
         self.step("choosing the actions")
-        with quietly():
-            count = sum(int((~forecast.missing).sum()) for _, forecast in self.batches())
-            stride, seen, found = max(1, -(-count // POINT_ROWS)), 0, []
-            for _, forecast in self.batches():
-                present = np.flatnonzero(~forecast.missing)
-                if len(chosen := present[-seen % stride :: stride]) or not count:
-                    found.append(typical_outcomes(forecast[chosen]))
-                seen += len(present)
+        count = sum(int((~forecast.missing).sum()) for _, forecast in self.batches())
+        stride, seen, found = max(1, -(-count // POINT_ROWS)), 0, []
+        for _, forecast in self.batches():
+            present = np.flatnonzero(~forecast.missing)
+            if len(chosen := present[-seen % stride :: stride]) or not count:
+                found.append(typical_outcomes(forecast[chosen]))
+            seen += len(present)
         return np.concatenate(found)
 
-    def with_mix(self, mix: Mix) -> "Stream":
-        return evolve(self, mix=self._estimated_mix() if mix == "estimate" else mix)
+    def write(self, output: str, wanted: Predictions | Decisions, width: int) -> None:
+        """Write the table with each batch's results, which are `width` columns."""
+        totals = Totals()
 
-    def write(self, output: str, results: Callable[[Dataset, Forecast], Results], width: int) -> None:
-        """Write the table with each batch's `results`, which are about `width` columns."""
-        rows = empty = 0
-
-        def parts() -> Iterator[Extended]:
-            nonlocal rows, empty
+        def parts(rows: int = 0) -> Iterator[Extended]:
             for data, forecast in self.batches(self.source.batch_rows(width)):
                 if not rows:
                     tell_matches(self.columns, data)
                 self.step(f"{counted(rows, 'row')} done")
-                with located(data):
-                    added = results(data, forecast)
+                with placing(data, wanted.costs):
+                    added = wanted.results(data, forecast)
                 rows += len(forecast)
                 *_, last = added.values()  # always numbers, unlike an action
-                empty += int(np.isnan(np.asarray(last, np.float64)).sum())
+                if empty := int(np.isnan(np.asarray(last, np.float64)).sum()):
+                    totals.add(DeccalWarning(_EMPTY, code="empty-results", count=empty, total=rows))
                 yield data.table, added
 
-        with summing_warnings(self.source.name, lambda: rows):
-            write_table(output, parts())
-        if empty:
-            warn(
-                f"The results are empty in {counted(empty, 'row')} of {rows:,}, where a forecast or a cost is missing."
-            )
+        with handling(totals.add):
+            rows = write_table(output, parts())
+        totals.warn(rows)
         if output != "-":
             console.say(f"Wrote {counted(rows, 'row')} to {output}.")
 
-    def _estimated_mix(self) -> dict[str, float]:
+    def estimated_mix(self) -> dict[str, float]:
         """Each step of the estimate reads all the probabilities, so they wait on disk."""
         self.step("estimating the class mix")
         keys, own = [label_key(label) for label in self.model.classes or ()], contents_of(self.model).mix
         assert own is not None
         with tempfile.TemporaryFile() as spool:
             count = 0
-            with quietly():
+            with handling(lambda _: None):
                 for _, forecast in self.batches():
                     places = {label_key(label): place for place, label in enumerate(forecast.classes or ())}
                     np.save(spool, forecast.probabilities()[~forecast.missing][:, [places[key] for key in keys]])
@@ -115,13 +144,3 @@ class Stream:
         shown = ",".join(f"{key}={share:.3g}" for key, share in mix.items() if key in largest)
         console.say(f"Estimated class mix: {shown}{',...' * (len(mix) > len(largest))}")
         return mix
-
-
-@contextmanager
-def streamed(table: str, reading: ReadFlags, columns: Columns, model: Model, output: str) -> Iterator[Stream]:
-    fills_the_screen = output == "-" and sys.stdout.isatty()
-    with (
-        console.progress("reading the table", wanted=not fills_the_screen) as step,
-        open_table(table, reading.options()) as source,
-    ):
-        yield Stream(source, columns, model, step)

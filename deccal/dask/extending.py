@@ -15,34 +15,37 @@ from deccal.base.arrays import spans
 from deccal.base.errors import InputError, listed
 from deccal.base.files import PathLike
 from deccal.dask.connection import connected
-from deccal.dask.messages import sampled
 from deccal.dask.partitions import Partitions, opened, require_size, surveyed, table_of
 from deccal.dask.rows import pickled
 from deccal.models.model import Model
+from deccal.tables.applying import Decisions, Mix, Predictions, Results, calibrated
 from deccal.tables.columns import Columns
-from deccal.tables.dataset import Dataset, extract_forecasts
-
-Added = Callable[[Dataset], pd.DataFrame]
+from deccal.tables.dataset import extract_forecasts
+from deccal.tables.notices import placing, placing_errors
+from deccal.values.domain import as_labels
 
 
 def extended(
+    model: Model,
     table: object,
     roles: Columns,
-    model: Model,
-    settle: Callable[[Dataset, int], Added],
+    wanted_of: Callable[[int], Predictions | Decisions],
+    prevalence: Mix | str,
     output: PathLike | None,
     client: object,
 ) -> dd.DataFrame:
-    """`settle` gets a specimen and the number of rows, and says how to make any rows' new columns."""
+    """`wanted_of` gets the number of rows. What it gives is settled on a specimen, so that all partitions agree."""
+    mix = stated(prevalence)
     if output is not None:
         _require_empty(output)
     with connected(client) as cluster:
         parts = surveyed(table, roles, cluster, outcomes=False)
         specimen = extract_forecasts(parts.specimen, roles, [str(label) for label in model.classes or ()])
-        with sampled(parts.specimen, sum(parts.sizes)):
-            added = settle(specimen, sum(parts.sizes))
-            shape = added(specimen).iloc[:0]
-        frame = _frame(parts, specimen.columns, added, shape)
+        wanted = wanted_of(sum(parts.sizes))
+        with placing(specimen, wanted.costs, parts.opening):
+            wanted = wanted.settled(specimen, forecast := calibrated(model, specimen, mix))
+            shape = _typed(wanted, wanted.results(specimen, forecast)).iloc[:0]
+        frame = _frame(parts, shape, pickled((model, specimen.columns, wanted, mix, shape)))
         if output is None:
             return frame
         files, folder = fsspec.url_to_fs(os.fspath(output))
@@ -54,12 +57,27 @@ def extended(
     return opened(output)[1]
 
 
-def _frame(parts: Partitions, columns: Columns, added: Added, shape: pd.DataFrame) -> dd.DataFrame:
+def stated(prevalence: Mix | str) -> Mix:
+    if isinstance(prevalence, str):
+        raise InputError("On a cluster the class mix cannot be estimated. State each class's share.")
+    return prevalence
+
+
+def _typed(wanted: Predictions | Decisions, results: Results) -> pd.DataFrame:
+    """The actions get a type that can hold a gap, so that all partitions agree."""
+    if isinstance(wanted, Decisions):
+        kind = "f" if wanted.loss.continuum else as_labels(wanted.loss.actions).dtype.kind
+        dtype = {"f": "float64", "i": "Int64", "b": "boolean"}.get(kind, "string")
+        results["action"] = pd.array(results["action"], dtype)
+    return pd.DataFrame(results)
+
+
+def _frame(parts: Partitions, shape: pd.DataFrame, work: bytes) -> dd.DataFrame:
     if clash := [name for name in shape if name in parts.specimen.header]:
         raise InputError(
             f"{parts.name} already has {listed(clash)}, which the result would add. Rename or drop those columns."
         )
-    sent = dask.delayed(pickled((columns, added, shape)), traverse=False)
+    sent = dask.delayed(work, traverse=False)
     tasks = [
         dask.delayed(_extend)(part, parts.name, start, size, parts.task_rows, sent)
         for part, start, size in parts.placed()
@@ -75,9 +93,12 @@ def _frame(parts: Partitions, columns: Columns, added: Added, shape: pd.DataFram
 
 def _extend(part: pd.DataFrame, name: str, start: int, size: int, rows: int, sent: bytes) -> pd.DataFrame:
     require_size(part, name, size)
-    columns, added, shape = pickle.loads(sent)
-    tables = (table_of(part.iloc[span], name, start + span.start) for span in spans(size, rows))
-    return _beside(part, pd.concat([added(extract_forecasts(each, columns)) for each in tables] or [shape]))
+    (model, columns, wanted, mix, shape), added = pickle.loads(sent), []
+    for span in spans(size, rows):
+        data = extract_forecasts(table_of(part.iloc[span], name, start + span.start), columns)
+        with placing_errors(data, wanted.costs):
+            added.append(_typed(wanted, wanted.results(data, calibrated(model, data, mix))))
+    return _beside(part, pd.concat(added or [shape]))
 
 
 def _beside(own: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:

@@ -16,9 +16,8 @@ from deccal.base.arrays import spans
 from deccal.base.errors import InputError
 from deccal.base.progress import Progress
 from deccal.dask.connection import connected
-from deccal.dask.messages import located, sampled
+from deccal.dask.extending import stated
 from deccal.dask.partitions import Partitions, require_size, surveyed, table_of
-from deccal.dask.results import calibrated
 from deccal.dask.roles import roles_of
 from deccal.dask.rows import OnCluster, TaskBlocks
 from deccal.data.cases import Cases, read_cases, usable
@@ -29,9 +28,11 @@ from deccal.models.checking import audit_model
 from deccal.models.model import Model, contents_of
 from deccal.models.repair import repair_of
 from deccal.report.report import Report
-from deccal.tables.bridge import forecast_of, keywords_of, with_columns
+from deccal.tables.applying import calibrated
+from deccal.tables.bridge import forecast_of, with_columns
 from deccal.tables.columns import Columns
 from deccal.tables.dataset import Dataset, extract
+from deccal.tables.notices import placing, placing_errors
 from deccal.values.domain import Label
 
 _Class = TypeVar("_Class", bound=Label)
@@ -61,9 +62,9 @@ def calibrate(
     with connected(client) as cluster:
         parts = surveyed(table, roles, cluster, outcomes=True)
         specimen = extract(parts.specimen, roles)
-        with sampled(parts.specimen, sum(parts.sizes)):
+        with placing(specimen, opening=parts.opening):
             kind = _cases(specimen).forecast.domain.kind
-        assembly = assemble(config, kind, registry or Registry(), context=bool(specimen.context))
+        assembly = assemble(config, kind, registry or Registry(), context=bool(specimen.columns.context))
         model = calibrate_rows(_rows(parts, specimen.columns, cluster), assembly, progress)
     return with_columns(model, specimen.columns)
 
@@ -90,9 +91,9 @@ def audit(
     with connected(client) as cluster:
         parts = surveyed(table, roles, cluster, outcomes=True)
         specimen = extract(parts.specimen, roles)
-        with sampled(parts.specimen, sum(parts.sizes)):
+        with placing(specimen, opening=parts.opening):
             cases = _cases(specimen)
-            odds = None if model is None else repair_of(calibrated(model, specimen, prevalence)).odds
+            odds = None if model is None else repair_of(calibrated(model, specimen, stated(prevalence))).odds
         for each in losses if isinstance(losses, Sequence) and not isinstance(losses, str) else [losses]:
             for member in require_loss(each).members(cases.forecast.domain, lambda: typical_outcomes(cases.forecast)):
                 member.require_rows(sum(parts.sizes), None)
@@ -117,11 +118,10 @@ def _rows(parts: Partitions, columns: Columns, client: Client) -> OnCluster[Case
 
 def _read(part: pd.DataFrame, name: str, start: int, size: int, span: slice, columns: Columns) -> TaskBlocks[Cases]:
     require_size(part, name, size)
-    cases = _cases(extract(table_of(part.iloc[span], name, start + span.start), columns))
-    return TaskBlocks(list(cases.blocks()))
+    with placing_errors(data := extract(table_of(part.iloc[span], name, start + span.start), columns)):
+        return TaskBlocks(list(_cases(data).blocks()))
 
 
 def _cases(data: Dataset) -> Cases:
-    with located(data.table):
-        cases = read_cases(forecast_of(data), data.outcomes, **keywords_of(data))
+    cases = read_cases(forecast_of(data), data.outcomes, **data.keywords)
     return evolve(cases, row=data.table.lines - 1, names=data.columns.outcome)

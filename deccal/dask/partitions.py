@@ -41,6 +41,11 @@ class Partitions:
         return max(1024, min(_TASK_ROWS, _TASK_CELLS // len(self.specimen.header)))
 
     @property
+    def opening(self) -> str:
+        """Of a warning that rests on the specimen."""
+        return f"In a sample of the {sum(self.sizes):,} rows: " * (len(self.specimen) < sum(self.sizes))
+
+    @property
     def indexed(self) -> bool:
         return _has_named_index(self.frame._meta)
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from deccal.base.errors import InputError, listed
 from deccal.models.model import Model
-from deccal.tables.bridge import columns_of
-from deccal.tables.columns import FORMS, Columns, ContextColumn
+from deccal.tables.bridge import columns_of, with_kinds
+from deccal.tables.columns import FORMS, Columns
 
 _Names = str | Sequence[str]
 
@@ -47,24 +47,11 @@ def columns(
         positive: The class that a single column of probabilities or logits forecasts.
         interval_width: The share of outcomes between columns named like `lower` and `upper`.
     """
-    every = zip(FORMS, map(_tuple, (point, samples, quantiles, probabilities, logits, normal)), strict=True)
-    if len(given := [(form, names) for form, names in every if names]) != 1:
+    given = dict(locals())
+    given |= {key: _tuple(given[key]) for key, default in (columns.__kwdefaults__ or {}).items() if default == ()}
+    if sum(bool(given[form]) for form in FORMS) != 1:
         raise InputError(f"Name the forecast's columns with exactly one of {listed(FORMS)}.")
-    return Columns(
-        form=given[0][0],
-        forecast=given[0][1],
-        outcome=_tuple(outcome),
-        context=(
-            *map(ContextColumn, _tuple(context)),
-            *(ContextColumn(name, "categorical") for name in _tuple(categorical)),
-        ),
-        weight=weight,
-        time=time,
-        group=_tuple(group),
-        by=_tuple(by),
-        positive=None if positive is None else str(positive),
-        interval_width=interval_width,
-    )
+    return Columns().overridden(given | {"positive": None if positive is None else str(positive)})
 
 
 def roles_of(given: object, model: Model | None = None) -> Columns:
@@ -80,7 +67,7 @@ def roles_of(given: object, model: Model | None = None) -> Columns:
         raise InputError(
             'Say which columns play which role, as in deccal.dask.columns(point="forecast", outcome="demand").'
         )
-    return given
+    return given if model is None or not given.context else with_kinds(given, model)
 
 
 def _tuple(names: _Names) -> tuple[str, ...]:

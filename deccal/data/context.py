@@ -1,6 +1,7 @@
 """Context columns: how they are read from the user's table, and the one rule for their kind."""
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from deccal.base.errors import InputError, about, listed, nearest
 from deccal.data.keys import keys_of
 from deccal.values import inputs
 
+Kind = Literal["numeric", "categorical"]
 Column = Array | NDArray[np.object_]
 """Numbers with NaN where missing, or each category's `label_key` with None where missing."""
 Context = Mapping[str, Column]
@@ -69,14 +71,20 @@ def columns_of(table: object) -> dict[str, object]:
     return {str(place): values for place, values in enumerate(array.T if array.ndim == 2 else [array])}
 
 
+def kind_of(cells: NDArray[np.generic]) -> Kind:
+    """Numbers and dates are numeric. Text and booleans are categories."""
+    if cells.dtype.kind != "O":
+        return "categorical" if cells.dtype.kind in "USb" else "numeric"
+    sorts = _sorts(cells)
+    return "categorical" if any(issubclass(sort, str | bool | np.bool_) for sort in sorts) else "numeric"
+
+
+def _sorts(cells: NDArray[np.generic]) -> set[type]:
+    return {type(cell) for cell in cells.tolist() if not inputs.is_missing(cell)} if cells.dtype == object else set()
+
+
 def _column(values: object, what: str) -> Column:
     array = inputs.column(inputs.array_of(values, what), what)
-    if array.dtype.kind == "O":
-        sorts = {type(cell) for cell in array.tolist() if not inputs.is_missing(cell)}
-        if any(hasattr(sort, "toordinal") for sort in sorts):
-            return inputs.times(array, what)
-        if any(issubclass(sort, str | bool | np.bool_) for sort in sorts):
-            return keys_of(array, what)
-    if array.dtype.kind in "mM":
+    if array.dtype.kind in "mM" or any(hasattr(sort, "toordinal") for sort in _sorts(array)):
         return inputs.times(array, what)
-    return keys_of(array, what) if array.dtype.kind in "USb" else inputs.numbers(array, what)
+    return keys_of(array, what) if kind_of(array) == "categorical" else inputs.numbers(array, what)

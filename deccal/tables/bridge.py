@@ -1,7 +1,4 @@
-"""Between tables and the core: a dataset as a forecast and keywords, and columns as a model keeps them."""
-
-from collections.abc import Mapping
-from typing import TypedDict
+"""Between tables and the core: a dataset as a forecast and outcomes, and columns as a model keeps them."""
 
 import attrs
 import cattrs
@@ -14,23 +11,11 @@ from deccal.forecasts.ensembles import Point, Samples
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.probabilities import Probabilities
 from deccal.models.model import Model, contents_of
-from deccal.tables.columns import Columns
+from deccal.tables.columns import Columns, ContextColumn
 from deccal.tables.dataset import Dataset
-from deccal.tables.table import Floats, Labels
-from deccal.tables.times import Times
+from deccal.tables.names import fold
 
 _JSON = make_converter()
-
-
-class PredictKeywords(TypedDict):
-    context: Mapping[str, Floats | Labels] | None
-    by: Labels | None
-
-
-class Keywords(PredictKeywords):
-    weights: Floats | None
-    time: Times | None
-    groups: Labels | None
 
 
 def forecast_of(data: Dataset) -> Forecast:
@@ -60,16 +45,6 @@ def outcomes_of(data: Dataset) -> pl.DataFrame:
     return pl.DataFrame(data.outcomes.reshape(len(data.table), -1), list(data.columns.outcome), orient="row")
 
 
-def keywords_of(data: Dataset) -> Keywords:
-    """For `calibrate`, `audit` and `Model.audit`."""
-    return Keywords(context=data.context or None, weights=data.weights, time=data.time, groups=data.groups, by=data.by)
-
-
-def predict_keywords_of(data: Dataset) -> PredictKeywords:
-    """For `Model.predict`."""
-    return PredictKeywords(context=data.context or None, by=data.by)
-
-
 def with_columns(model: Model, columns: Columns) -> Model:
     """`model`, remembering `columns`. Pass a dataset's, which are settled."""
     return Model(attrs.evolve(contents_of(model), columns=_JSON.unstructure(columns)))
@@ -83,3 +58,14 @@ def columns_of(model: Model) -> Columns | None:
         return _JSON.structure(contents_of(model).columns, Columns)
     except (cattrs.BaseValidationError, InputError) as error:
         raise ModelFileError("The model's record of its columns is damaged. Fit it again.") from error
+
+
+def with_kinds(columns: Columns, model: Model) -> Columns:
+    """With the model's context, each column of the kind that it was fitted as."""
+    contents, given = contents_of(model), columns.context
+    numeric = {each.name for fit in (contents.pooled, *(contents.by or {}).values()) for each in fit.extra.numeric}
+    own = [ContextColumn(name, "numeric" if name in numeric else "categorical") for name in contents.context]
+    if contents.context == ("0",) and len(given) == 1:  # a bare array, which had no name
+        return attrs.evolve(columns, context=(attrs.evolve(own[0], name=given[0].name),))
+    others = (each for each in given if fold(each.name) not in map(fold, contents.context))
+    return attrs.evolve(columns, context=(*own, *others))

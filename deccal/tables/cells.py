@@ -107,22 +107,19 @@ def key_cells(table: Table, column: int) -> pl.Series:
     return text.replace(distinct, canonical(distinct)) if len(distinct) else text
 
 
-def read_keys(table: Table, columns: Sequence[int]) -> Labels:
-    """One label a row. Several columns are joined as `a / b`, and are missing if any of them is."""
-    parts = [key_cells(table, column) for column in columns]
-    if len(parts) > 1:
-        parts = [part.str.replace_all("/", "//", literal=True) for part in parts]
-    joined = parts[0]
-    for part in parts[1:]:
-        joined = joined + " / " + part
-    return np.array(joined.to_list(), dtype=object)
+def read_keys(table: Table, column: int) -> Labels:
+    return np.array(key_cells(table, column).to_list(), dtype=object)
 
 
-def holds_numbers(table: Table, column: int) -> bool:
-    """Whether a context column is numeric. Codes with leading zeros are categories."""
+def read_values(table: Table, column: int) -> Floats | Labels:
+    """A column as a data frame would hold it, for the core to tell its kind."""
     dtype = table.cells(column).dtype
-    if dtype != pl.String:
-        return dtype.is_numeric()
+    is_numeric = _spells_numbers(table, column) if dtype == pl.String else dtype.is_numeric()
+    return read_numbers(table, [column])[:, 0] if is_numeric else read_keys(table, column)
+
+
+def _spells_numbers(table: Table, column: int) -> bool:
+    """Codes with leading zeros are text."""
     text = spelling.tidy(table.cells(column))
     is_number = spelling.is_number(text)
     if not is_number.any() or text.str.contains("^0[0-9]+$").any():

@@ -1,13 +1,32 @@
 """Which columns play which role. A saved model keeps this, so its fields are part of the file format."""
 
-from typing import Literal, get_args
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, get_args
 
 import attrs
 
 from deccal.base.errors import InputError, listed
+from deccal.data.context import Kind
 
 Form = Literal["point", "samples", "quantiles", "probabilities", "logits", "normal"]
 FORMS: tuple[Form, ...] = get_args(Form)
+
+
+class Role(NamedTuple):
+    """What the core is told of each row, beside its forecast, outcome and context."""
+
+    field: str  # of `Columns`, and the name of the flag
+    kind: Literal["key", "time", "weight"]
+    is_known: bool = False  # when the forecast is made, so that predictions need it too
+
+
+ROLES = {
+    "by": Role("by", "key", is_known=True),
+    "weights": Role("weight", "weight"),
+    "time": Role("time", "time"),
+    "groups": Role("group", "key"),
+}
+"""By the core's keyword. A new role is a line here, a field of `Columns`, a flag and a keyword of `dask.columns`."""
 
 
 @attrs.frozen
@@ -15,7 +34,7 @@ class ContextColumn:
     """A context column. Without a `kind`, its cells decide, and `name` may be a glob."""
 
     name: str
-    kind: Literal["numeric", "categorical"] | None = None
+    kind: Kind | None = None
 
 
 @attrs.frozen
@@ -61,3 +80,23 @@ class Columns:
     @property
     def has_classes(self) -> bool:
         return self.form in ("probabilities", "logits")
+
+    def of(self, keyword: str) -> tuple[str, ...]:
+        """The columns of one of the `ROLES`."""
+        names = getattr(self, ROLES[keyword].field) if keyword in ROLES else None
+        return (names,) if isinstance(names, str) else names or ()
+
+    def overridden(self, given: Mapping[str, Any]) -> "Columns":
+        """With the options that are not None, by their flags' names. An empty one drops its role; context adds up."""
+        changes = {key: given[key] for key in attrs.fields_dict(Columns) if given.get(key) is not None}
+        changes |= {role.field: None for role in ROLES.values() if changes.get(role.field) == ""}
+        if len(forms := [form for form in FORMS if given.get(form)]) > 1:
+            raise InputError(f"{' and '.join(f'--{form}' for form in forms)} each name a forecast. Give only one.")
+        if forms:
+            changes = {"form": forms[0], "forecast": given[forms[0]], "long": None, **changes}
+        if forms or "positive" in changes:
+            changes["classes"] = ()
+        labels = (ContextColumn(name, "categorical") for name in given.get("categorical") or ())
+        changes["context"] = (*self.context, *map(ContextColumn, given.get("context") or ()), *labels)
+        changes["outcome"] = given.get("outcome") or self.outcome
+        return attrs.evolve(self, **changes)

@@ -1,27 +1,18 @@
 """A table of costs: a label in the first column of each row, and a label above each other column."""
 
-import attrs
 import numpy as np
 
 from deccal.base.errors import InputError
 from deccal.base.files import PathLike
+from deccal.deciding.matrix import CostMatrix, oriented
 from deccal.tables.cells import canonical_labels, key_cells, read_numbers
 from deccal.tables.options import ReadOptions
 from deccal.tables.source import read_table
-from deccal.tables.table import Floats, first
+from deccal.tables.table import first
 
 
-@attrs.frozen(eq=False)
-class Costs:
-    """As laid out in the file. Labels are spelled as classes are, so that they can be matched."""
-
-    rows: tuple[str, ...]
-    columns: tuple[str, ...]
-    values: Floats  # (rows, columns)
-    corner: str  # the header above the rows' labels
-
-
-def read_costs(path: PathLike, options: ReadOptions | None = None) -> Costs:
+def read_costs(path: PathLike, options: ReadOptions | None = None) -> CostMatrix:
+    """Labels are spelled as classes are, so that they can be matched."""
     table = read_table(path, options)
     filled = np.array([cells.is_not_null().to_numpy() for cells in table.frame], dtype=bool)
     used = [column for column, name in enumerate(table.header) if name.strip() or filled[column].any()]
@@ -41,4 +32,4 @@ def read_costs(path: PathLike, options: ReadOptions | None = None) -> Costs:
     if (position := first(~np.isfinite(values).ravel())) is not None:
         row, column = divmod(position, len(columns))
         raise table.refuse(column + 1, row, "is no cost. Give every cell a finite number, 0 for no cost.")
-    return Costs(tuple(rows), tuple(columns), values, table.header[0])
+    return oriented(CostMatrix(tuple(rows), tuple(columns), values), table.header[0], "")

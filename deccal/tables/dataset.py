@@ -1,22 +1,25 @@
 """From a table and the roles of its columns to arrays."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
 
 from deccal.base import limits
+from deccal.base.arrays import Mask
 from deccal.base.errors import InputError, listed
-from deccal.tables.cells import holds_numbers, read_keys, read_numbers
+from deccal.data.context import kind_of
+from deccal.tables.cells import read_keys, read_numbers, read_values
 from deccal.tables.classes import distinct_labels, read_labels
-from deccal.tables.columns import Columns, ContextColumn, Form
+from deccal.tables.columns import ROLES, Columns, ContextColumn, Form, Role
 from deccal.tables.forecasts import find_forecast, read_forecast
 from deccal.tables.join import join_outcomes, name_outcomes
-from deccal.tables.long import long_column, recognise, widen
+from deccal.tables.long import long_column, one_row_each
 from deccal.tables.names import Names, fold
 from deccal.tables.source import Source
 from deccal.tables.table import Floats, Labels, Table, first
-from deccal.tables.times import Times, read_times
+from deccal.tables.times import read_times
 
 _TOTALS = ("total", "totals", "grand_total", "sum")
 
@@ -36,12 +39,9 @@ class Dataset:
     values: Floats
     levels: tuple[float, ...]
     classes: tuple[str, ...]
-    context: Mapping[str, Floats | Labels]
-    by: Labels | None
+    known: Mapping[str, Any]  # the keywords of `Model.predict`
+    keywords: Mapping[str, Any] = attrs.field(factory=dict)  # those of `calibrate` and `audit`
     outcomes: Floats | Labels | None = None
-    weights: Floats | None = None
-    time: Times | None = None
-    groups: Labels | None = None
 
     def parameter(self, name: str) -> Floats:
         """Any other column as numbers, such as a cost that differs by row."""
@@ -55,7 +55,7 @@ def extract(table: Table, columns: Columns, outcomes_from: Table | None = None) 
         raise InputError(f"{table.name} has column names but no rows. Check that it was exported in full.")
     if outcomes_from is not None:
         columns = name_outcomes(outcomes_from, columns)
-    table, columns, wide = _one_row_each(table, columns)
+    table, columns, wide = one_row_each(table, columns)
     if outcomes_from is not None:
         table = join_outcomes(table, outcomes_from, columns)
     names = Names(table.name, table.header)
@@ -80,7 +80,7 @@ def extract(table: Table, columns: Columns, outcomes_from: Table | None = None) 
         used = np.isnan(numbers).sum(axis=1) == 0
     blank = np.isnan(data.values).reshape(len(table), -1)
     used &= ~(blank.all(axis=1) if data.form == "samples" else blank.any(axis=1))
-    return _with_design(attrs.evolve(data, outcomes=outcomes), names, used)
+    return attrs.evolve(data, outcomes=outcomes, keywords={**data.known, **_roles(table, names, columns, used)})
 
 
 def extract_forecasts(table: Table, columns: Columns, labels: Sequence[str] = ()) -> Dataset:
@@ -88,7 +88,7 @@ def extract_forecasts(table: Table, columns: Columns, labels: Sequence[str] = ()
 
     `labels` are the classes to expect, where `columns` has not settled them.
     """
-    table, columns, wide = _one_row_each(table, columns)
+    table, columns, wide = one_row_each(table, columns)
     return _forecasts(table, Names(table.name, table.header), columns, wide, labels)
 
 
@@ -103,18 +103,11 @@ def stream_forecasts(
         yield data
 
 
-def _one_row_each(table: Table, columns: Columns) -> tuple[Table, Columns, tuple[str, ...]]:
-    """Also gives the names or globs that find the forecast in the returned table."""
-    columns = recognise(table, columns)
-    table, wide = (table, columns.forecast) if columns.long is None else widen(table, columns)
-    return table, columns, wide
-
-
 def _named(names: Names, columns: Columns) -> set[int]:
     """The columns that have been given a role by name, which no glob may take."""
-    given = [*columns.forecast, *columns.outcome, *columns.group, *columns.by, columns.weight, columns.time]
-    given += [each.name for each in columns.context]
-    return {column for name in given if name is not None for column in names.like(name)}
+    given = [*columns.forecast, *columns.outcome, *(each.name for each in columns.context)]
+    given += [name for keyword in ROLES for name in columns.of(keyword)]
+    return {column for name in given for column in names.like(name)}
 
 
 def _forecasts(table: Table, names: Names, columns: Columns, wide: tuple[str, ...], labels: Sequence[str]) -> Dataset:
@@ -123,14 +116,18 @@ def _forecasts(table: Table, names: Names, columns: Columns, wide: tuple[str, ..
     context = _context(table, names, in_wide)
     in_wide = attrs.evolve(in_wide, context=tuple(context))
     layout = find_forecast(names, in_wide, _named(names, in_wide), labels)
-    by = [names.find(name, "--by") for name in columns.by]
-    inputs = {*layout.positions, *context.values(), *by}
+    known = [name for keyword, role in ROLES.items() if role.is_known for name in columns.of(keyword)]
+    inputs = {*layout.positions, *context.values(), *(column for name in known for column in names.like(name))}
     for name in columns.outcome:
         if any(names[column] == name for column in inputs.intersection(names.like(name))):
             raise InputError(
                 f"Column {name!r} of {table.name} is the outcome, so it cannot also be in the forecast, "
                 "--context or --by: it is unknown when a forecast is made."
             )
+    cells = {
+        each.name: read_numbers(table, [column])[:, 0] if each.kind == "numeric" else read_keys(table, column)
+        for each, column in context.items()
+    }
     return Dataset(
         table=table,
         columns=attrs.evolve(layout.columns, forecast=columns.forecast) if columns.long else layout.columns,
@@ -139,11 +136,7 @@ def _forecasts(table: Table, names: Names, columns: Columns, wide: tuple[str, ..
         values=read_forecast(table, layout),
         levels=layout.levels,
         classes=tuple(each.label for each in layout.columns.classes),
-        context={
-            each.name: read_numbers(table, [column])[:, 0] if each.kind == "numeric" else read_keys(table, [column])
-            for each, column in context.items()
-        },
-        by=read_keys(table, by) if by else None,
+        known={"context": cells or None, **_roles(table, names, columns)},
     )
 
 
@@ -159,32 +152,32 @@ def _context(table: Table, names: Names, columns: Columns) -> dict[ContextColumn
                 found.setdefault(column, ContextColumn(names[column]))
     limits.require_at_most(len(found), limits.CONTEXT_COLUMNS, "context columns", "Select fewer.")
     return {
-        ContextColumn(each.name, each.kind or ("numeric" if holds_numbers(table, column) else "categorical")): column
+        ContextColumn(each.name, each.kind or kind_of(read_values(table, column))): column
         for column, each in found.items()
     }
 
 
-def _with_design(data: Dataset, names: Names, used: np.typing.NDArray[np.bool_]) -> Dataset:
-    """Add weights, times and groups, which every row in `used` must have."""
-    table, columns = data.table, data.columns
+def _roles(table: Table, names: Names, columns: Columns, used: Mask | None = None) -> dict[str, object]:
+    """The roles that are known at prediction or, given `used`, the others, which those rows must have."""
+    found: dict[str, object] = {}
+    for keyword, role in ROLES.items():
+        parts = {}
+        for name in columns.of(keyword) if role.is_known == (used is None) else ():
+            parts[name], gaps, what = _read(table, column := names.find(name, f"--{role.field}"), role)
+            if used is not None and (row := first(gaps & used)) is not None:
+                raise table.refuse(column, row, f"is not {what}. Fill it in, or remove the row.")
+            found[keyword] = parts if role.kind == "key" else parts[name]
+    return found
 
-    def require(column: int, is_missing: np.typing.NDArray[np.bool_], what: str) -> None:
-        if (row := first(is_missing & used)) is not None:
-            raise table.refuse(column, row, f"is not {what}. Fill it in, or remove the row.")
 
-    weights = time = None
-    if columns.weight is not None:
-        column = names.find(columns.weight, "--weight")
-        weights = read_numbers(table, [column])[:, 0]
-        require(column, ~np.isfinite(weights) | (weights < 0), "a finite weight of 0 or more")
-    if columns.time is not None:
-        column = names.find(columns.time, "--time")
-        time = read_times(table, column)
-        require(column, ~np.isfinite(time), "a time")
-    group = [names.find(name, "--group") for name in columns.group]
-    for column in group:
-        require(column, np.array([key is None for key in read_keys(table, [column])]), "a group")
-    return attrs.evolve(data, weights=weights, time=time, groups=read_keys(table, group) if group else None)
+def _read(table: Table, column: int, role: Role) -> tuple[object, Mask, str]:
+    """The cells, those that will not do, and what they should be."""
+    if role.kind == "key":
+        return (keys := read_keys(table, column)), np.equal(keys, np.array(None)), f"a {role.field}"
+    if role.kind == "time":
+        return (times := read_times(table, column)), ~np.isfinite(times), "a time"
+    weights = read_numbers(table, [column])[:, 0]
+    return weights, ~np.isfinite(weights) | (weights < 0), "a finite weight of 0 or more"
 
 
 def _refuse_totals(table: Table, outcome: Sequence[int]) -> None:

@@ -7,24 +7,29 @@ and because it lets a short row be told from one that ends in empty cells.
 import csv
 import io
 import re
+import zlib
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing, suppress
-from itertools import chain, islice
+from contextlib import closing, contextmanager, suppress
+from itertools import chain, filterfalse, islice
 from pathlib import Path
+from typing import IO
 
 import attrs
+import chardet
 import numpy as np
 import polars as pl
+from xopen import xopen
 
-from deccal.base.errors import InputError, counted
-from deccal.tables.encoding import find_encoding, open_bytes
+from deccal.base.errors import InputError, counted, warn
 from deccal.tables.header import SAMPLE_ROWS, find_header
 from deccal.tables.options import ReadOptions
 from deccal.tables.table import Positions
 
 # On a tie the comma loses, since it also occurs within numbers.
 _SEPARATORS = "\t;|,"
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_BLOCK_BYTES, _EVIDENCE_BYTES = 2**16, 2**24
 _DECIMAL_COMMA = re.compile(r"(-?\d+(,\d+)?)?\s*")
 
 
@@ -92,7 +97,7 @@ class Delimited:
 
 
 def open_delimited(path: Path, name: str, options: ReadOptions) -> Delimited:
-    encoding = options.encoding or find_encoding(path, name)
+    encoding = options.encoding or _encoding(path, name)
     skipped = (options.header_line or 1) - 1
     with closing(_lines(path, name, encoding)) as lines:
         sample = list(islice(lines, skipped, skipped + SAMPLE_ROWS))
@@ -113,13 +118,36 @@ def open_delimited(path: Path, name: str, options: ReadOptions) -> Delimited:
     return Delimited(path, name, encoding, separator, padded, tuple(header), skipped + ends[position], spare)
 
 
+@contextmanager
+def _opened(path: Path, name: str) -> Iterator[IO[bytes]]:
+    try:
+        # By its descriptor, so that xopen goes by the content and not by the name.
+        with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as file:
+            yield xopen(file, "rb", threads=0)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {name}: {error}. If it is a damaged or cut-off gzip, copy it again.") from error
+
+
+def _encoding(path: Path, name: str) -> str:
+    detector = chardet.UniversalDetector(max_bytes=_EVIDENCE_BYTES, include_encodings=_ENCODINGS, compat_names=False)
+    with _opened(path, name) as file:
+        start = file.read(_BLOCK_BYTES)
+        detector.feed(start[2:] if start[:2].isalpha() else start)  # or a column BMI would pass for a bitmap's mark
+        # To the last line, without the blocks that say nothing, as chardet keeps all that it is fed.
+        for block in filterfalse(bytes.isascii, iter(lambda: file.read(_BLOCK_BYTES), b"")):
+            detector.feed(block)
+    if (found := detector.close()["encoding"]) == "cp1252":
+        warn(f"{name} is not UTF-8 and was read as Windows-1252. If that is wrong, pass --encoding.", code="encoding")
+    return "utf-8" if found is None or found == "ascii" else found
+
+
 def _lines(path: Path, name: str, encoding: str) -> Generator[str, None, None]:
-    with open_bytes(path, name) as file, io.TextIOWrapper(file, encoding, newline="") as text:
+    with _opened(path, name) as file, io.TextIOWrapper(file, encoding, newline="") as text:
         try:
             yield from chain([text.readline().lstrip("\ufeff")], text)
         except UnicodeError as error:
             raise InputError(
-                f"{name} is not {encoding} text throughout. Save it as UTF-8, or pass the right --encoding."
+                f"{name} is not a table of {encoding} text. Save it as CSV in UTF-8, or pass the right --encoding."
             ) from error
 
 

@@ -67,7 +67,7 @@ def join_outcomes(table: Table, observed: Table, columns: Columns) -> Table:
         )
         if unmatched.all():
             raise InputError(message)
-        warn(message)
+        warn(message, code="no-outcome", role="outcomes", count=int(unmatched.sum()), total=len(table))
     rows = pl.Series(matches).set(pl.Series(unmatched), None)
     return table.extend({name: cells.gather(rows) for name, cells in values.items()})
 

@@ -37,8 +37,8 @@ def long_column(names: Names, columns: Columns) -> str | None:
     return next((key for key in keys if key in names and value in names), None)
 
 
-def recognise(table: Table, columns: Columns) -> Columns:
-    """Fill in what the columns of a scoringutils or hubverse table imply."""
+def one_row_each(table: Table, columns: Columns) -> tuple[Table, Columns, tuple[str, ...]]:
+    """Also gives what a long table's own columns imply, and the names or globs that find the forecast in the result."""
     names = Names(table.name, table.header)
     key = long_column(names, columns)
     if columns.form is not None and columns.long is None:
@@ -55,7 +55,9 @@ def recognise(table: Table, columns: Columns) -> Columns:
             )
     if key is not None and not columns.outcome and "observed" in names:
         columns = attrs.evolve(columns, outcome=("observed",))
-    return attrs.evolve(columns, long=key)
+    columns = attrs.evolve(columns, long=key)
+    table, wide = (table, columns.forecast) if key is None else _widen(table, columns)
+    return table, columns, wide
 
 
 def _refuse_misreading(names: Names, columns: Columns, key: str | None) -> None:
@@ -114,7 +116,7 @@ def number_rows(keys: Sequence[pl.Series], height: int) -> tuple[Positions, Posi
     return numbers, starts
 
 
-def widen(table: Table, columns: Columns) -> tuple[Table, tuple[str, ...]]:
+def _widen(table: Table, columns: Columns) -> tuple[Table, tuple[str, ...]]:
     """One row for each combination of the other columns, and the names of the forecast's new columns."""
     if columns.form in ("point", "normal") or len(columns.forecast) != 1 or len(columns.outcome) > 1:
         raise InputError(
@@ -155,7 +157,10 @@ def widen(table: Table, columns: Columns) -> tuple[Table, tuple[str, ...]]:
         warn(
             f"{table.name}: in {counted(int(short.sum()), 'forecast')}, there is not every "
             f"{names[key]!r} (first on {table.line(starts[row])}). Such forecasts count as missing. "
-            "To use them, keep only the values that all forecasts have."
+            "To use them, keep only the values that all forecasts have.",
+            code="incomplete-forecasts",
+            role="forecast",
+            count=int(short.sum()),
         )
     added = {
         f"{columns.forecast[0]}_{suffix}": pl.Series(cells, nan_to_null=True)

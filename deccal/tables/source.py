@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
 
 import attrs
@@ -21,6 +22,7 @@ from deccal.tables.workbook import read_workbook
 
 _BATCH_ROWS = 50_000
 _BATCH_CELLS = 1_000_000
+_SCANS = 10  # to a batch: looking ahead usually ends in the first rows, and happens while a batch is in memory
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 _Batches = Callable[[int], Iterator[tuple[pl.DataFrame, Positions]]]
@@ -35,20 +37,20 @@ class Source:
     _batches: _Batches
     _conventions: Conventions
 
-    def batch_rows(self, added: int) -> int:
+    def batch_rows(self, added: int = 0) -> int:
         """How many rows to read at a time, if each is to get `added` more columns."""
-        return _batch_rows(self.header, added)
+        return _batch_rows(len(self.header) + added)
 
     def batches(self, rows: int | None = None) -> Iterator[Table]:
         """The rows in order, in at least one batch."""
-        for frame, lines in self._batches(rows or _batch_rows(self.header)):
+        for frame, lines in self._batches(rows or self.batch_rows()):
             yield Table(self.name, self.header, frame, lines, self._conventions)
 
     def read(self) -> Table:
         """All rows, in a table that no longer needs the file."""
-        frames, lines = zip(*self._batches(_batch_rows(self.header)), strict=True)
+        frames, lines = zip(*self._batches(self.batch_rows()), strict=True)
         frame: pl.DataFrame = pl.concat(frames, rechunk=True)
-        conventions = attrs.evolve(self._conventions, scan=lambda: frame.iter_slices(_scan_rows(self.header)))
+        conventions = attrs.evolve(self._conventions, scan=lambda: frame.iter_slices(_batch_rows(frame.width, _SCANS)))
         return Table(self.name, self.header, frame, np.concatenate(lines), conventions)
 
 
@@ -60,7 +62,7 @@ def open_table(path: PathLike, options: ReadOptions | None = None) -> Iterator[S
         try:
             source = _open(_rereadable(path, stack), name, options or ReadOptions())
         except OSError as error:
-            hint = _similar_files(Path(path)) if isinstance(error, FileNotFoundError) else ""
+            hint = nearest(Path(path).name, _neighbours(Path(path))) * isinstance(error, FileNotFoundError)
             remedy = hint or " Give the path of a CSV, TSV, Parquet or xlsx file."
             raise InputError(f"Cannot read {name}: {error.strerror or error}.{remedy}") from error
         yield source
@@ -72,20 +74,12 @@ def read_table(path: PathLike, options: ReadOptions | None = None) -> Table:
         return source.read()
 
 
-def _batch_rows(header: tuple[str, ...], added: int = 0) -> int:
-    return max(1, min(_BATCH_ROWS, _BATCH_CELLS // max(1, len(header) + added)))
+def _batch_rows(width: int, share: int = 1) -> int:
+    return max(1, min(_BATCH_ROWS, _BATCH_CELLS // max(1, width)) // share)
 
 
-def _scan_rows(header: tuple[str, ...]) -> int:
-    """Looking ahead usually ends in the first rows, and happens while a batch is in memory."""
-    return max(1, _batch_rows(header) // 10)
-
-
-def _similar_files(path: Path) -> str:
-    try:
-        return nearest(path.name, (each.name for each in path.parent.iterdir()))
-    except OSError:
-        return ""
+def _neighbours(path: Path) -> list[str]:
+    return [name for _, _, names in islice(os.walk(path.parent), 1) for name in names]
 
 
 def _rereadable(path: PathLike, stack: ExitStack) -> Path:
@@ -123,7 +117,7 @@ def _open(path: Path, name: str, options: ReadOptions) -> Source:
         bom = text.encoding != "utf-8"
 
     def scan() -> Iterator[pl.DataFrame]:
-        return (frame for frame, _ in batches(_scan_rows(header)))
+        return (frame for frame, _ in batches(_batch_rows(len(header), _SCANS)))
 
     return Source(name, header, batches, Conventions(scan, separator, bom, options.decimal, options.day_first))
 

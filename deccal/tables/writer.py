@@ -85,11 +85,7 @@ def _extended(table: Table, added: Mapping[str, ArrayLike]) -> Table:
             f"{table.name} already has {listed(clash)}, which the result would add. "
             "Rename or remove those columns first."
         )
-    columns = {name: _series(values) for name, values in added.items()}
-    for name, cells in columns.items():
-        if len(cells) != len(table):
-            raise InputError(f"{name!r} has {len(cells):,} values for {len(table):,} rows. Give one a row.")
-    return table.extend(columns)
+    return table.extend({name: _series(values) for name, values in added.items()})
 
 
 def _series(values: ArrayLike) -> pl.Series:

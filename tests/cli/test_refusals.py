@@ -75,6 +75,8 @@ def spoil(name, column, value):
         ("new.csv", "demand", "inf", f"fit bad.csv {SALES} -o out.csv"),
         ("new.csv", "demand", "-5", f"fit bad.csv {SALES} --set outcome.lower=0 -o out.csv"),
         ("new.csv", "margin", "-5", "decide sales.model bad.csv --loss newsvendor:under=@margin -o out.csv"),
+        ("new.csv", "margin", "1e200", "decide sales.model bad.csv --loss newsvendor:under=@margin -o out.csv"),
+        ("new.csv", "margin", "inf", "audit bad.csv --model sales.model --loss newsvendor:under=@margin"),
         ("new.csv", "margin", "", "audit bad.csv --model sales.model --loss newsvendor:under=@margin"),
     ],
 )

@@ -13,7 +13,9 @@ from deccal.cli import values
 from deccal.cli.flags import ConfigFlags
 from deccal.cli.losses import parse_loss
 from deccal.cli.settings import config_of, require_sound
-from deccal.tables import Columns, extract, read_table
+from deccal.tables.columns import Columns
+from deccal.tables.dataset import extract
+from deccal.tables.source import read_table
 
 REGISTRY = deccal.Registry()
 MODULE = """

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from deccal.cli.app import run
-from deccal.cli.cluster import cluster_for
+from deccal.cli.cluster import needs_cluster
 
 ROLES = ["--point", "forecast", "--outcome", "demand"]
 FIT = [*ROLES, "--set", "rounds.max=1"]
@@ -48,7 +48,7 @@ def test_audit(cluster, capsys):
 
 def test_only_a_folder_of_parquet_files_asks_for_a_cluster(cluster, tmp_path):
     (tmp_path / "other").mkdir()
-    assert [bool(cluster_for(each, None)) for each in ("parts", "whole.parquet", "other")] == [True, False, False]
+    assert [needs_cluster(each, None) for each in ("parts", "whole.parquet", "other")] == [True, False, False]
 
 
 def test_what_a_cluster_cannot_do_is_refused(cluster, capsys, monkeypatch):

@@ -3,7 +3,10 @@ import itertools
 import pytest
 
 from deccal.base.errors import InputError
-from deccal.tables import Columns, ReadOptions, extract, read_table
+from deccal.tables.columns import Columns
+from deccal.tables.dataset import extract
+from deccal.tables.options import ReadOptions
+from deccal.tables.source import read_table
 
 
 @pytest.fixture

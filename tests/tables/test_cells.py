@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from deccal.tables import open_table, read_table
 from deccal.tables.cells import read_keys, read_numbers
+from deccal.tables.source import open_table, read_table
 from deccal.tables.times import read_times
 
 
@@ -71,6 +71,12 @@ def test_a_later_batch_may_not_change_the_mark(saved, refusal):
         *((day, "2024-01-31") for day in ("2024-01-31", "2024/1/31", "31/01/2024", "1/31/2024", "31.01.2024")),
         *((day, "2024-01-31") for day in ("31 Jan 2024", "31-JAN-2024", "Wed, January 31st, 2024")),
         *((month, "2024-04-01") for month in ("2024-04", "Apr 2024", "04/2024", "2024-Q2")),
+        *((day, "2024-01-31") for day in ("31-Jan-24", "31jan2024", "Jan 31, 24", "2024-W05-3", "2024-01-30 24:00")),
+        *((month, "2024-04-01") for month in ("Apr-24", "April 2024", "2024M04", "Q2 2024", "2024-W14", "2024W14")),
+        ("2020-W53", "2020-12-28"),
+        ("1 Sept 1999", "1999-09-01"),
+        ("20240131T9:05:00,5 UTC", "2024-01-31T09:05:00.5"),
+        ("2024-01-31 23:30-00:30", "2024-02-01T00:00"),
         ("2024-01-31T14:30:05.25", "2024-01-31T14:30:05.25"),
         ("1/31/2024 2:30 PM", "2024-01-31T14:30"),
         ("1/31/2024 12:30 am", "2024-01-31T00:30"),
@@ -97,7 +103,9 @@ def test_one_order_of_day_and_month_holds_for_all_batches(saved, refusal):
         assert "line 4" in refusal(read_times, late, 0)
 
 
-@pytest.mark.parametrize("cell", ["2024-02-30", "2024-01-01 25:00", "2024-01-01 13:00 pm", "soon", "5"])
+@pytest.mark.parametrize(
+    "cell", ["2024-02-30", "2024-01-01 25:00", "2024-01-01 13:00 pm", "soon", "5", "2021-W53", "24-Jan", "2024"]
+)
 def test_impossible_dates_are_named(table, refusal, cell):
     assert f"line 3, column 'f': {cell!r}" in refusal(read_times, table(column("2024-01-01", cell)), 0)
 
@@ -111,12 +119,8 @@ def test_steps_are_times_too(table):
 
 
 def test_only_an_empty_key_is_missing(table):
-    keys = read_keys(table(column("NA", "None", "", "007", "7", "7.0", " TRUE ", "1.000")), [0])
+    keys = read_keys(table(column("NA", "None", "", "007", "7", "7.0", " TRUE ", "1.000")), 0)
     assert keys.tolist() == ["NA", "None", None, "007", "7", "7", "true", "1.000"]
-
-
-def test_joined_keys_stay_distinct(table):
-    assert len(set(read_keys(table("a,b\nx / y,z\nx,y / z\n"), [0, 1]))) == 2
 
 
 def test_parquet_and_text_give_the_same_keys_and_times(table, tmp_path):
@@ -125,6 +129,6 @@ def test_parquet_and_text_give_the_same_keys_and_times(table, tmp_path):
     frame.write_parquet(tmp_path / "t.parquet")
     typed, text = read_table(tmp_path / "t.parquet"), table("a,b,c,d\n1,True,2024-01-02,2024-01-02\n,,,\n")
     for position in range(4):
-        assert read_keys(typed, [position]).tolist() == read_keys(text, [position]).tolist()
+        assert read_keys(typed, position).tolist() == read_keys(text, position).tolist()
     for position in (2, 3):
         assert_array_equal(read_times(typed, position), read_times(text, position))

@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
 
-from deccal.tables import extract_forecasts, read_costs
+from deccal.tables.costs import read_costs
+from deccal.tables.dataset import extract_forecasts
 
 
 @pytest.mark.parametrize(
@@ -94,8 +95,8 @@ def test_one_column_of_logits_is_log_odds(dataset):
 @pytest.mark.parametrize("corner", ["", "action"])
 def test_costs(saved, corner):
     costs = read_costs(saved(f"{corner};NA;1.0;\ntreat;0,5;1;\nNone;0;10;\n;;;\n"))
-    assert (costs.rows, costs.columns) == (("treat", "None"), ("NA", "1"))
-    assert costs.values.tolist() == [[0.5, 1], [0, 10]]
+    assert (costs.actions, costs.classes) == (("treat", "None"), ("NA", "1"))
+    assert costs.costs.tolist() == [[0.5, 1], [0, 10]]
 
 
 @pytest.mark.parametrize(

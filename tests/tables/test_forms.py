@@ -6,8 +6,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from deccal.base import limits
-from deccal.tables import Columns, ContextColumn, extract_forecasts, open_table, stream_forecasts
+from deccal.tables.columns import Columns, ContextColumn
+from deccal.tables.dataset import extract_forecasts, stream_forecasts
 from deccal.tables.levels import read_levels
+from deccal.tables.source import open_table
 
 
 @pytest.mark.parametrize(
@@ -88,7 +90,8 @@ def test_a_glob_takes_no_column_that_has_another_role(dataset, table):
     roles = {"weight": "w", "time": "t", "group": ("g",), "by": ("s",), "context": (ContextColumn("c"),)}
     data = dataset(content, "samples", "*", **roles)
     assert data.names == ("a", "b")
-    assert [each[0] for each in (data.weights, data.time, data.groups, data.by)] == [3, 4, "5", "6"]
+    assert [data.keywords[role][0] for role in ("weights", "time")] == [3, 4]
+    assert [cells[0] for role in ("groups", "by") for cells in data.keywords[role].values()] == ["5", "6"]
     assert extract_forecasts(table(content), data.columns).names == ("a", "b")
 
 
@@ -100,7 +103,7 @@ def test_a_glob_follows_case_only_among_like_names(dataset):
 def test_the_outcome_cannot_be_named_as_an_input(dataset, refusal):
     assert "is the outcome" in refusal(dataset, "f,y\n1,2\n", "samples", "f,Y")
     assert "is the outcome" in refusal(dataset, "f,y\n1,2\n", context=(ContextColumn("y"),))
-    assert list(dataset("f,y,c\n1,2,3\n", context=(ContextColumn("*"),)).context) == ["c"]
+    assert list(dataset("f,y,c\n1,2,3\n", context=(ContextColumn("*"),)).known["context"]) == ["c"]
 
 
 def test_levels_and_members_may_change_at_prediction(dataset, table):
@@ -141,7 +144,7 @@ def test_context_keeps_the_kind_that_it_had_at_the_fit(dataset, table, refusal):
     data = dataset("f,y,a,b,c,d\n1,1,1.5,NA,01,1\n1,1,NA,x,02,2\n", context=context)
     assert [each.kind for each in data.columns.context] == ["numeric", *["categorical"] * 3]
     later = extract_forecasts(table("f,A,b,c,d\n1,2,7,10,1.0\n"), data.columns)
-    assert {name: cells[0] for name, cells in later.context.items()} == {"a": 2, "b": "7", "c": "10", "d": "1"}
+    assert {name: cells[0] for name, cells in later.known["context"].items()} == {"a": 2, "b": "7", "c": "10", "d": "1"}
     assert "not a number" in refusal(extract_forecasts, table("f,a,b,c,d\n1,x,x,x,x\n"), data.columns)
 
 

@@ -3,7 +3,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from deccal.base.errors import DeccalWarning, InputError
-from deccal.tables import Columns, extract, open_table, read_table, stream_forecasts
+from deccal.tables.columns import Columns
+from deccal.tables.dataset import extract, stream_forecasts
+from deccal.tables.source import open_table, read_table
 
 QUANTILES = """place,model,observed,quantile_level,predicted
 NA,,7,,
@@ -27,7 +29,7 @@ def test_scoringutils_quantiles_are_recognised(table):
     assert (data.form, data.levels) == ("quantiles", (0.1, 0.9))
     assert_array_equal(data.values, [[np.nan, np.nan], [4, 6], [1, 9]])
     assert data.outcomes.tolist() == [7, 5, 5]
-    assert data.by.tolist() == [None, "a", "b"]
+    assert next(iter(data.known["by"].values())).tolist() == [None, "a", "b"]
     assert data.table.lines.tolist() == [2, 3, 4]
     assert data.table.header == ("place", "model", "observed", "predicted_q0.1", "predicted_q0.9")
 

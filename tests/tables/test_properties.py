@@ -9,18 +9,14 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from deccal.base.errors import DeccalError
-from deccal.tables import (
-    FORMS,
-    Columns,
-    ContextColumn,
-    ReadOptions,
-    extract,
-    read_costs,
-    read_table,
-    write_table,
-)
 from deccal.tables.cells import read_keys, read_numbers
+from deccal.tables.columns import FORMS, Columns, ContextColumn
+from deccal.tables.costs import read_costs
+from deccal.tables.dataset import extract
+from deccal.tables.options import ReadOptions
+from deccal.tables.source import read_table
 from deccal.tables.times import read_times
+from deccal.tables.writer import write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::deccal.base.errors.DeccalWarning")
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
@@ -58,7 +54,7 @@ def test_any_bytes_give_a_table_or_a_refusal(path, start, body):
 @given(cells=st.lists(CELLS | st.text(max_size=5), max_size=3), separator=st.sampled_from(",;"))
 def test_any_cells_give_a_value_each_or_a_refusal(path, cells, separator):
     path.write_bytes(as_csv([["a", "b"], *([cell, "x"] for cell in cells)], separator))
-    for read, where in ((read_numbers, [0]), (read_keys, [0]), (read_times, 0)):
+    for read, where in ((read_numbers, [0]), (read_keys, 0), (read_times, 0)):
         with suppress(DeccalError):
             assert len(read(read_table(path), where)) == len(cells)
 

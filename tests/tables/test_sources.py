@@ -8,8 +8,9 @@ import pytest
 import xlsxwriter
 
 from deccal.base.errors import DeccalWarning
-from deccal.tables import ReadOptions, open_table, read_table
 from deccal.tables.cells import read_numbers
+from deccal.tables.options import ReadOptions
+from deccal.tables.source import open_table, read_table
 
 CLEAN = "shop,f,y\nCafé,1.5,2\n007,-3,4\n"
 
@@ -50,6 +51,17 @@ def test_windows_1252_is_noticed_on_the_last_line_of_a_large_file(table):
     with pytest.warns(DeccalWarning, match="Windows-1252"):
         read = table(("a,b\n" + f"{'x' * 999},1\n" * 1100 + "€é,2\n").encode("cp1252"))
     assert read.cells(0)[-1] == "€é"
+
+
+@pytest.mark.filterwarnings("ignore:.*Windows-1252")
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+@pytest.mark.parametrize("name", ["BMI", "ID3", "MZ"])
+def test_a_first_column_may_begin_as_another_format_does(table, name, encoding):
+    assert table(CLEAN.replace("shop", name).encode(encoding)).cells(0)[0] == "Café"
+
+
+def test_a_name_that_ends_in_gz_proves_nothing(saved):
+    assert read_table(saved(CLEAN, "table.csv.gz")).header == ("shop", "f", "y")
 
 
 def test_other_encodings_can_be_named(table):
@@ -100,7 +112,6 @@ def test_a_row_of_empty_cells_keeps_its_place(table, content):
         (b"PAR1\x15\x00\x15", "cut-off Parquet"),
         (b"PK\x03\x04junk", "cannot be read as a workbook"),
         (b"\x89PNG\0\0\0\r", "not a table"),
-        (CLEAN.encode() + CLEAN.encode("cp1252"), "only partly UTF-8"),
     ],
 )
 def test_broken_files_are_refused(table, refusal, content, expected):

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from deccal.tables import open_table, read_table, refuse_overwrite, write_table
 from deccal.tables.cells import read_keys
+from deccal.tables.source import open_table, read_table
+from deccal.tables.writer import refuse_overwrite, write_table
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ def test_formulas_stay_text_and_still_match(written, table, cell):
     output = written(f"{cell},f\n{cell},1\n", {"action": [cell]})
     assert output == f"'{cell},f,action\n'{cell},1,'{cell}\n"
     assert written(output, {}, "again.csv") == output
-    assert read_keys(table(output), [0])[0] == cell.strip()
+    assert read_keys(table(output), 0)[0] == cell.strip()
 
 
 @pytest.mark.parametrize("cell", ["-1", "-1,5", "-1 234.5", "-1e-05", "+3", "-5%", "-inf", "-", "a=b"])
@@ -124,7 +125,10 @@ def test_an_input_is_never_the_output(saved, refusal, monkeypatch, link):
 
 STREAM = """
 import re, sys
-from deccal.tables import Columns, open_table, stream_forecasts, write_table
+from deccal.tables.columns import Columns
+from deccal.tables.source import open_table
+from deccal.tables.dataset import stream_forecasts
+from deccal.tables.writer import write_table
 with open_table(sys.argv[1]) as source:
     batches = stream_forecasts(source, Columns(form="point", forecast=("f",)), rows=2000)
     write_table(sys.argv[2], ((batch.table, {"new": batch.values}) for batch in batches))

@@ -1,0 +1,144 @@
+"""A model applied to rows of a table, in one process or on a cluster: the columns that it adds."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from attrs import evolve, field, frozen
+from numpy.typing import ArrayLike
+
+from deccal.base.arrays import Array
+from deccal.base.errors import InputError, about, listed
+from deccal.deciding.losses import Loss, OpenLoss, require_loss
+from deccal.forecasts.forecast import Forecast
+from deccal.forecasts.inner import typical_outcomes
+from deccal.models.model import Model, contents_of
+from deccal.tables.bridge import forecast_of
+from deccal.tables.dataset import Dataset
+from deccal.values import inputs
+
+LEVELS = (0.1, 0.5, 0.9)
+Results = dict[str, ArrayLike]
+Mix = Mapping[Any, float] | None
+
+
+def calibrated(model: Model, data: Dataset, mix: Mix) -> Forecast:
+    """Roles that the model was not fitted with are passed over."""
+    contents = contents_of(model)
+    unused = {"context": not contents.context, "by": contents.by is None}
+    known = {role: cells for role, cells in data.known.items() if not unused.get(role)}
+    return model.predict(forecast_of(data), **known, prevalence=mix)
+
+
+@frozen
+class Predictions:
+    """Quantiles, means and tails. With none asked for: the usual quantiles, or the probabilities of classes."""
+
+    levels: Sequence[float] = ()
+    mean: bool = False
+    thresholds: Sequence[float] = ()
+    costs: Mapping[str, str] = field(factory=dict, init=False)
+
+    def settled(self, data: Dataset, forecast: Forecast, all_points: Callable[[], Array] | None = None) -> Self:
+        is_silent = not (self.levels or self.mean or self.thresholds or forecast.classes)
+        return evolve(self, levels=LEVELS) if is_silent else self
+
+    def results(self, data: Dataset, forecast: Forecast) -> Results:
+        if forecast.classes and not self.levels:
+            names = (f"calibrated_p_{label}" for label in forecast.classes)
+            return dict(zip(names, forecast.probabilities().T, strict=True))
+        quantiles = forecast.quantiles(self.levels).swapaxes(0, 1) if self.levels else ()
+        figures = {f"q{_spelt(level)}": each for level, each in zip(self.levels, quantiles, strict=True)}
+        if len(figures) < len(self.levels):
+            raise InputError(f"A level is given twice in {listed(self.levels)}. Give each once.")
+        figures |= {"mean": forecast.mean()} if self.mean else {}
+        figures |= {f"p_above_{_spelt(x)}": (1 - forecast.cdf(x)).clip(0, 1) for x in self.thresholds}
+        if forecast.domain.kind == "number":
+            return {f"calibrated_{name}": values for name, values in figures.items()}
+        outcomes = enumerate(data.columns.outcome or data.names)
+        return {f"calibrated_{y}_{name}": each[:, axis] for axis, y in outcomes for name, each in figures.items()}
+
+
+@frozen
+class LossSpec:
+    """A loss that may still need columns of the table."""
+
+    build: Callable[[Mapping[str, object]], Loss]  # given the options that come from columns
+    columns: Mapping[str, str] = field(factory=dict)  # by option
+    file: str | None = None  # an input, which no output may replace
+
+    def bound(self, data: Dataset) -> Loss:
+        arrays = {}
+        for key, column in self.columns.items():
+            with about("loss", key):
+                arrays[key] = inputs.numbers(data.parameter(column), f"The loss's {key!r}")
+        return require_loss(self.build(arrays))
+
+
+@frozen(eq=False)
+class Decisions:
+    """Each row's best action and its expected loss."""
+
+    spec: LossSpec
+    all_actions: bool = False
+    rows: int | None = None  # of the whole table, if the loss may bring a value for each
+    points: Array | None = None  # the typical outcomes from which a family takes its actions
+    loss: Loss = field(default=None)
+
+    @property
+    def costs(self) -> Mapping[str, str]:
+        return self.spec.columns
+
+    def settled(self, data: Dataset, forecast: Forecast, all_points: Callable[[], Array] | None = None) -> Self:
+        """Choose the actions once, on some rows. `all_points` is asked only if they may hang on the rest."""
+        points = typical_outcomes(forecast)
+        loss = self._only(data, forecast, points)
+        if loss.continuum is not None and self.all_actions:
+            raise InputError(
+                f"With the loss {loss.name!r} any number is an action, so --all-actions has no list to write. "
+                "Add one to --loss, as in actions=0:300:12."
+            )
+        if self.rows is not None:
+            loss.require_rows(self.rows, None)
+        elif not self.costs and (lists := [key for key, each in loss.parameters.items() if each.ndim]):
+            raise InputError(
+                f"The loss {loss.name!r} has a list of values for {lists[0]!r}. "
+                f"Give one number, or a column of the table as {lists[0]}=@COLUMN."
+            )
+        if all_points and not (loss.continuum or forecast.classes) and isinstance(self.spec.bound(data), OpenLoss):
+            loss = self._only(data, forecast, points := all_points())
+        return evolve(self, points=points, loss=loss)
+
+    def results(self, data: Dataset, forecast: Forecast) -> Results:
+        loss = self._only(data, forecast, self.points) if self.costs else self.loss.take(data.table.lines - 1)
+        if loss.continuum is None and loss.actions != self.loss.actions:
+            raise InputError(f"The actions of the loss {loss.name!r} change with its columns. Give it fixed actions.")
+        actions, promised = forecast.decisions(loss)
+        results: Results = {"action": _whole_if_possible(actions, loss), "expected_loss": promised}
+        if self.all_actions:
+            names = (f"expected_loss_{int(each) if _is_whole(each) else each}" for each in loss.actions)
+            results.update(zip(names, forecast.expected_loss(loss).T, strict=True))
+        return results
+
+    def _only(self, data: Dataset, forecast: Forecast, points: Array | None) -> Loss:
+        given = self.spec.bound(data)
+        members = given.members(forecast.domain, lambda: np.asarray(points))
+        return members[0] if len(members) == 1 else forecast.resolve(given)  # which says why it cannot
+
+
+def _spelt(number: float) -> str:
+    return np.format_float_positional(float(number), trim="-")
+
+
+def _is_whole(action: object) -> bool:
+    return isinstance(action, float) and action.is_integer() and abs(action) < 2**53
+
+
+def _whole_if_possible(actions: np.ndarray, loss: Loss) -> ArrayLike:
+    if actions.dtype.kind != "f":
+        return actions
+    absent = np.isnan(actions)
+    possible = actions[~absent].tolist() if loss.continuum else np.asarray(loss.actions, np.float64).tolist()
+    if not all(map(_is_whole, possible)):
+        return actions
+    return np.where(absent, np.array(None), np.nan_to_num(actions).astype(np.int64).astype(object))
