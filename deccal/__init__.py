@@ -4,14 +4,7 @@ from deccal.assembly.config import Config
 from deccal.assembly.losses import loss
 from deccal.assembly.registry import Registry, hookimpl
 from deccal.auditing.audit import audit
-from deccal.base.errors import (
-    ConfigError,
-    DeccalError,
-    DeccalWarning,
-    InputError,
-    ModelFileError,
-    PluginError,
-)
+from deccal.base.errors import ConfigError, DeccalError, DeccalWarning, InputError, ModelFileError, PluginError
 from deccal.deciding.losses import Loss
 from deccal.fitting.summary import Summary
 from deccal.forecasts.continuous import Parametric, Quantiles

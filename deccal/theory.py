@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 from deccal.assembly.assemble import assemble
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
-from deccal.base.arrays import Array, first_least, softmax
 from deccal.base.errors import ROW_FIRST, InputError, listed
 from deccal.data.cases import Cases, in_memory, read_cases, sample_of, usable
 from deccal.deciding import actions as deciding
@@ -26,7 +25,7 @@ from deccal.kinds import KINDS
 from deccal.models.holding import Approximation, stand_in
 from deccal.models.model import Model, contents_of
 from deccal.models.repair import RowFits, repair_of
-from deccal.protocols import Sample, Space
+from deccal.protocols import Array, Sample, Space, first_least, softmax
 from deccal.values import inputs
 
 __all__ = [

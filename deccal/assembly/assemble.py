@@ -26,12 +26,7 @@ from deccal.protocols import (
 )
 from deccal.values.domain import Kind
 
-_DATA: Sequence[frozenset[Trait]] = (
-    frozenset(),
-    frozenset({"zeros"}),
-    frozenset({"spread", "zeros"}),
-    frozenset({"spread"}),
-)
+_DATA = [frozenset[Trait](each) for each in ((), ("zeros",), ("spread", "zeros"), ("spread",))]
 """All that the rows may turn out to be like, the most accommodating last."""
 
 
@@ -55,8 +50,7 @@ class Configured:
 @frozen(eq=False)
 class Assembly:
     kind: Kind
-    parts: Mapping[str, Configured]
-    """One of each kind but `start`."""
+    parts: Mapping[str, Configured]  # one of each kind but `start`
     starts: Sequence[Configured]
     rounds: Rounds
     outcome: Outcome

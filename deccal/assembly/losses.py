@@ -9,13 +9,11 @@ from attrs import evolve
 from deccal.assembly import options
 from deccal.assembly.assemble import assemble
 from deccal.assembly.registry import Registry
-from deccal.base.arrays import Array
 from deccal.base.errors import InputError
 from deccal.deciding.losses import Loss, OpenLoss
-from deccal.protocols import Narrows, Space
+from deccal.protocols import Array, Domain, Narrows, Space
 from deccal.protocols.panel import members_of
 from deccal.values import inputs
-from deccal.values.domain import Domain
 
 
 def loss(family: str, /, *, name: str | None = None, registry: Registry | None = None, **given: object) -> Loss:

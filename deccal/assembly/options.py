@@ -68,7 +68,7 @@ def options_of(component: object) -> dict[str, object]:
 def takes_rows(factory: type, key: str) -> bool:
     """Whether an option's type allows an array, which then has one value for each row."""
     hint = _hint(factory, fields_of(factory)[key])
-    return hint is object or any(map(_is_array, typing.get_args(hint) if _is_union(hint) else [hint]))
+    return hint is object or any(map(is_array, typing.get_args(hint) if _is_union(hint) else [hint]))
 
 
 def plain(value: object) -> object:
@@ -92,8 +92,8 @@ def _is_union(hint: object) -> bool:
     return typing.get_origin(hint) in (typing.Union, types.UnionType)
 
 
-def _is_array(hint: object) -> bool:
-    return hint is np.ndarray or hint == Array or typing.get_origin(hint) is np.ndarray
+def is_array(hint: object) -> bool:
+    return hint is np.ndarray or hint == Array or typing.get_origin(hint) in (np.ndarray, np.typing.NDArray)
 
 
 def _described(hint: object) -> str:
@@ -101,7 +101,7 @@ def _described(hint: object) -> str:
         return " or ".join(_described(each) for each in typing.get_args(hint) if each is not type(None))
     if typing.get_origin(hint) is typing.Literal:
         return f"one of {listed(typing.get_args(hint))}"
-    return _WORDS.get(cast(type, hint), "a list" if _is_array(hint) or typing.get_origin(hint) else str(hint))
+    return _WORDS.get(cast(type, hint), "a list" if is_array(hint) or typing.get_origin(hint) else str(hint))
 
 
 def _scalar(value: object, hint: type) -> object:
@@ -161,7 +161,7 @@ def _converter() -> cattrs.Converter:
     converter = cattrs.Converter()
     for scalar in _WORDS:
         converter.register_structure_hook(scalar, _scalar)
-    converter.register_structure_hook_func(_is_array, _array)
+    converter.register_structure_hook_func(is_array, _array)
     converter.register_structure_hook_func(_is_open_tuple, _tuple)
     converter.register_structure_hook_func(_is_union, _union)
     converter.register_structure_hook_func(_has_origin(typing.Literal), _literal)

@@ -49,18 +49,9 @@ def audit(
 ) -> Report:
     """Find the decision maker whom a forecast misleads most, and measure by how much.
 
-    Args:
-        forecast: The forecasts, raw or calibrated.
-        outcomes: What happened: (n,) numbers or labels, or (n, d) vectors.
-        losses: Decision makers to report on. By default newsvendors, or thresholds for classes.
-        context: A table of columns that a decision maker may also act on.
-        weights: How much each row counts.
-        time: When each outcome occurred. Intervals then allow for serial dependence.
-        groups: Labels of related rows, which are kept together and counted as one piece of evidence.
-        by: Labels of series, each of which gets a report of its own in `report.by`.
-        config: A `Config`, a mapping of the same shape, or the path of a TOML file.
-        registry: Where the config's names are looked up; by default, the installed plugins.
-        progress: Called with a few words at each step.
+    The forecast may be raw or calibrated, and the arguments are those of `deccal.calibrate`. `losses` are decision
+    makers to report on: by default newsvendors, or thresholds for classes. A decision maker may also act on the
+    `context`. Intervals allow for `groups` and `time`. Each value of `by` gets a report of its own, in `report.by`.
     """
     cases = read_cases(forecast, outcomes, context=context, weights=weights, time=time, groups=groups, by=by)
     known = registry or Registry()

@@ -4,14 +4,13 @@ import numpy as np
 from attrs import evolve, frozen
 from numpy.random import Generator
 
-from deccal.base.arrays import Array
 from deccal.data.cases import Cases
 from deccal.engine.embedding import embedded
 from deccal.engine.rounds import Embedded, Engine
 from deccal.evidence.uncertainty import Estimate
 from deccal.fitting.extra import Extra
 from deccal.forecasts.inner import atoms_of
-from deccal.protocols import Witness
+from deccal.protocols import Array, Witness
 from deccal.values.distribution import quantiles
 
 _SIMULATED_CELLS = 10**6

@@ -22,8 +22,7 @@ def demo(
     *,
     page: Annotated[str, Option("--report", metavar="FILE", help="Where to write the report.")] = "deccal-demo.html",
     folder: Annotated[
-        str | None,
-        Option("--data", metavar="DIR", help="Also write the flights there, as past.csv and new.csv."),
+        str | None, Option("--data", metavar="DIR", help="Also write the flights there, as past.csv and new.csv.")
     ] = None,
 ) -> None:
     """See it work on real forecasts of flight delays."""

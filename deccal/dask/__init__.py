@@ -4,8 +4,7 @@ from importlib.util import find_spec
 
 if _absent := [name for name in ("dask", "distributed", "pandas", "pyarrow") if find_spec(name) is None]:
     raise ModuleNotFoundError(
-        f'deccal.dask needs {", ".join(_absent)}. Install deccal with its extra: pip install ".[dask]"',
-        name=_absent[0],
+        f'deccal.dask needs {", ".join(_absent)}. Install deccal with its extra: pip install ".[dask]"', name=_absent[0]
     )
 
 from deccal.dask.fitting import audit, calibrate

@@ -54,9 +54,6 @@ def calibrate(
         columns: Their roles, from `deccal.dask.columns`.
         client: A `distributed.Client` or a scheduler's address. By default the current client, or
             else a local cluster for the length of the call.
-        config: A `Config`, a mapping of the same shape, or the path of a TOML file.
-        registry: Where the config's names are looked up; by default, the installed plugins.
-        progress: Called with a few words at each step.
     """
     roles = roles_of(columns)
     with connected(client) as cluster:

@@ -10,17 +10,7 @@ from numpy.typing import NDArray
 
 from deccal.base import limits
 from deccal.base.arrays import Array, Indices, Mask, Selection, first, spans
-from deccal.base.errors import (
-    BY,
-    ROW,
-    ROW_FIRST,
-    ROWS,
-    TOTAL,
-    InputError,
-    about,
-    counted,
-    warn,
-)
+from deccal.base.errors import BY, ROW, ROW_FIRST, ROWS, TOTAL, InputError, about, counted, warn
 from deccal.data import context as contexts
 from deccal.data.context import Context, read_context
 from deccal.data.keys import Keys, hashed, joined_keys
@@ -31,6 +21,7 @@ from deccal.kinds import KINDS, OutcomeKind
 from deccal.values import inputs
 from deccal.values.atoms import joined
 
+_COLUMNS = ("outcomes", "weights", "row", "time", "groups", "by")
 _BLOCK_ROWS = 4096
 _FEWEST_SAMPLED, _SAMPLE_ROWS, _SAMPLE_CELLS = 2000, 30_000, 10**7
 _STARTED_ATOMS = 128  # a start may turn one point into about this many
@@ -60,18 +51,9 @@ class Cases:
     def take(self, rows: Selection) -> Self:
         if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
             return self
-        return evolve(
-            self,
-            forecast=selected(self.forecast, rows),
-            outcomes=self.outcomes[rows],
-            weights=self.weights[rows],
-            row=self.row[rows],
-            context=contexts.take(self.context, rows),
-            time=None if self.time is None else self.time[rows],
-            groups=None if self.groups is None else self.groups[rows],
-            by=None if self.by is None else self.by[rows],
-            before=None if self.before is None else selected(self.before, rows),
-        )
+        columns = {name: values[rows] for name in _COLUMNS if (values := getattr(self, name)) is not None}
+        forecast, before = selected(self.forecast, rows), None if self.before is None else selected(self.before, rows)
+        return evolve(self, forecast=forecast, before=before, context=contexts.take(self.context, rows), **columns)
 
     @classmethod
     def join(cls, blocks: Sequence[Self]) -> Self:
@@ -80,7 +62,7 @@ class Cases:
         changes: dict[str, object] = {
             "context": {name: np.concatenate([each.context[name] for each in blocks]) for name in head.context}
         }
-        for name in ("outcomes", "weights", "row", "time", "groups", "by", "forecast", "before"):
+        for name in (*_COLUMNS, "forecast", "before"):
             parts = [getattr(each, name) for each in blocks]
             if isinstance(parts[0], Forecast):
                 changes[name] = Mixture(head.forecast.domain, joined([atoms_of(part) for part in parts]))

@@ -46,21 +46,14 @@ def best(block: Outlook, loss: Loss) -> Array:
     if loss.continuum is None:
         losses = expected(block, loss)
         return np.column_stack([first_least(losses), losses.min(axis=1)])
-    orders, atoms = best_on_continuum(block, loss.continuum, loss.parameters)[:, None], block.atoms
+    levels, atoms = np.reshape(loss.continuum.level(loss.parameters), (-1, 1)).clip(1e-9, 1 - 1e-9), block.atoms
+    is_number = block.domain.kind == "number"
+    orders = block.quantiles(levels)[..., 0] if is_number else quantiles(atoms.outcomes().sum(2), atoms.weights, levels)
     if loss.continuum.step:
         step = np.reshape(loss.continuum.step(loss.parameters), (-1, 1))
         orders = (np.floor(orders / step) + np.arange(2)) * step
     losses = np.column_stack([expected_on_continuum(atoms, loss.continuum, loss.parameters, each) for each in orders.T])
     return np.column_stack([orders[np.arange(len(orders)), first_least(losses)], losses.min(axis=1)])
-
-
-def best_on_continuum(block: Outlook, continuum: Continuum, parameters: Mapping[str, Array]) -> Array:
-    """(n,)."""
-    levels = np.reshape(continuum.level(parameters), (-1, 1)).clip(1e-9, 1 - 1e-9)
-    if block.domain.kind == "number":
-        return np.asarray(block.quantiles(levels)[:, 0, 0])
-    atoms = block.atoms
-    return np.asarray(quantiles(atoms.outcomes().sum(axis=2), atoms.weights, levels)[:, 0])
 
 
 def expected_on_continuum(atoms: Atoms, continuum: Continuum, parameters: Mapping[str, Array], actions: Array) -> Array:

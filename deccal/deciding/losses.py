@@ -1,6 +1,6 @@
 """A decision maker: their actions, and what each costs under each outcome."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Self, cast
 
 import numpy as np
@@ -30,21 +30,12 @@ class Continuum:
     """If actions must be multiples of a step: from the parameters to that step. `cost` must be convex in the action."""
 
 
-@frozen(eq=False)
-class _Parameters(Mapping[str, Array]):
+class _Parameters(dict[str, Array]):
     """Each is (n,), or () for all rows. The pandas index is kept, to be checked against the forecast's."""
 
-    arrays: Mapping[str, Array]
-    index: Labels | None
-
-    def __getitem__(self, name: str) -> Array:
-        return self.arrays[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.arrays)
-
-    def __len__(self) -> int:
-        return len(self.arrays)
+    def __init__(self, arrays: Mapping[str, Array], index: Labels | None) -> None:
+        super().__init__(arrays)
+        self.index = index
 
 
 def _parameters(given: Mapping[str, ArrayLike] | None) -> _Parameters:

@@ -4,12 +4,9 @@ import numpy as np
 from attrs import evolve
 
 from deccal.assembly.assemble import Assembly
-from deccal.base.arrays import Array, State
 from deccal.base.errors import PluginError
 from deccal.engine.rounds import Embedded, checked_state
-from deccal.protocols import Embedding, Space
-from deccal.values.atoms import Atoms
-from deccal.values.domain import Domain
+from deccal.protocols import Array, Atoms, Domain, Embedding, Space, State
 
 
 def in_frame(frame: Atoms, outcomes: Array) -> Array:

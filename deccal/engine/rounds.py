@@ -55,13 +55,10 @@ Chain = tuple[Round, ...]
 class Run:
     """The state of the loop."""
 
-    rows: Rows[Embedded]
-    """As the chain leaves them."""
-    searched: int
-    """How many of them an auditor is shown."""
+    rows: Rows[Embedded]  # as the chain leaves them
+    searched: int  # how many of them an auditor is shown
     chain: Chain = ()
-    gap: float = np.inf
-    """That of the last round's witness, before it was patched."""
+    gap: float = np.inf  # that of the last round's witness, before it was patched
 
 
 @frozen(eq=False)

@@ -27,11 +27,9 @@ class Fitted:
     assembly: Assembly
     domain: Domain
     summary: Summary
-    started: Started | None = None
-    """None: the forecast is returned as given."""
+    started: Started | None = None  # None: the forecast is returned as given
     support: Support | None = None
-    reach: Array | None = None
-    """(2, d): the least and greatest mean of the calibration forecasts."""
+    reach: Array | None = None  # (2, d): the least and greatest mean of the calibration forecasts
     extra: Extra = Extra()  # noqa: RUF009
     embedding: State | None = None
     stages: tuple[Stage, ...] = ()

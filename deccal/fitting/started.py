@@ -6,12 +6,9 @@ import numpy as np
 from attrs import evolve, frozen
 
 from deccal.assembly.assemble import Configured
-from deccal.base.arrays import Array, State
 from deccal.base.errors import PluginError
 from deccal.engine.rounds import checked_state
-from deccal.protocols import Start
-from deccal.protocols.space import checked
-from deccal.values.atoms import Atoms
+from deccal.protocols import Array, Atoms, Start, State, checked
 
 
 @frozen(eq=False)

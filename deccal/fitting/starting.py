@@ -15,8 +15,7 @@ from deccal.evidence.heldout import HeldOut
 from deccal.fitting.started import Started
 from deccal.fitting.summary import Trial
 from deccal.forecasts.inner import atoms_of
-from deccal.protocols import Trait
-from deccal.values.atoms import Atoms
+from deccal.protocols import Atoms, Trait
 from deccal.values.support import Support, piles_at_zero
 
 
@@ -27,8 +26,7 @@ class Starts:
     candidates: Sequence[Configured]
     sample: Cases
     raw: Atoms
-    frames: tuple[bool, bool]
-    """Whether the rounds may work in a start's shifts, and in its scales."""
+    frames: tuple[bool, bool]  # whether the rounds may work in a start's shifts, and in its scales
 
     @classmethod
     def of(cls, assembly: Assembly, sample: Cases) -> "Starts":
@@ -51,8 +49,7 @@ class Winner:
     start: Configured
     by_fold: Sequence[Started] = ()
     scores: Array = np.empty(0)  # noqa: RUF009
-    trials: tuple[Trial, ...] = ()
-    """Of all candidates that were not far behind."""
+    trials: tuple[Trial, ...] = ()  # of all candidates that were not far behind
 
 
 def choose_start(starts: Starts, held: HeldOut, support: Support | None, progress: Progress) -> Winner:

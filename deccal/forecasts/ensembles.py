@@ -19,7 +19,7 @@ def _domain(dimensions: int) -> Domain:
 class Point(Given):
     """One predicted outcome for each row: (n,) numbers or (n, d) vectors."""
 
-    __slots__ = ("_columns",)
+    __slots__ = ("_names",)
 
     def __init__(self, values: object) -> None:
         array = inputs.numbers(values, "Point forecasts")
@@ -27,11 +27,7 @@ class Point(Given):
             raise InputError(f"Point forecasts must have shape (n,) or (n, d), not {array.shape}.")
         array = array[:, None] if array.ndim == 1 else array
         super().__init__(_domain(array.shape[1]), array, any_along(np.isnan(array)), values)
-        self._columns = inputs.names_of(values)
-
-    @property
-    def _names(self) -> tuple[str, ...]:
-        return self._columns
+        self._names = inputs.names_of(values)
 
     def _atoms(self) -> Atoms:
         return Atoms.plain(self.domain.kind, self._values[:, None], np.ones((len(self), 1)))

@@ -27,6 +27,7 @@ class Forecast(ABC):
     """Forecasts for `n` rows. A row with no forecast keeps its place, and its results are empty."""
 
     __slots__ = ()
+    _names: tuple[str, ...] = ()  # that a vector's dimensions came with
 
     @property
     @abstractmethod
@@ -52,11 +53,6 @@ class Forecast(ABC):
     def _index(self) -> Labels | None:
         """The pandas index that the forecast came with."""
         return None
-
-    @property
-    def _names(self) -> tuple[str, ...]:
-        """The names that a vector's dimensions came with."""
-        return ()
 
     def _within(self, support: Support) -> "Forecast":
         """This forecast, with whatever it assumes beyond what was given kept inside `support`'s bounds."""

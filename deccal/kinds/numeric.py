@@ -20,9 +20,10 @@ _SCORED_CELLS = 2**16  # at a time, so that they stay in the processor's cache
 
 
 class Numbers:
-    plural, score_name, has_size = "numbers", "CRPS", True
+    plural, score_name, has_size = "numbers", "CRPS", True  # with a size come a mean, a spread and bounds
 
     def read(self, outcomes: object, domain: Domain) -> Array:
+        """The user's outcomes as (n, d), with NaN where missing."""
         values = inputs.numbers(outcomes, "The outcomes")
         values = values[:, None] if values.ndim == 1 else values
         if values.ndim != 2 or values.shape[1] != domain.dimensions:
@@ -33,6 +34,7 @@ class Numbers:
         return values
 
     def score(self, forecast: Atoms, outcomes: Array, unit: Array) -> Array:
+        """Each row's proper score, (n,); lower is better. Each dimension of a vector counts in its `unit`, (d,)."""
         scores = np.empty(len(forecast))
         for rows in spans(len(forecast), _SCORED_CELLS // forecast.values[0].size):
             block = forecast.take(rows)
@@ -46,6 +48,7 @@ class Numbers:
         return evolve(atoms, support=support)
 
     def events(self, atoms: Atoms, outcomes: Array, old: slice, names: Sequence[str]) -> Iterator[Event]:
+        """Outcomes that a story may tell of. `old` rows choose the marks, and `names` are of dimensions or classes."""
         for axis, name in enumerate(names[:_TOLD_DIMENSIONS]):
             values, seen = atoms.outcomes()[..., axis], outcomes[:, axis]
             for mark in round_marks(seen[old], np.r_[0.01, np.arange(1, 20) / 20, 0.99]):
@@ -64,6 +67,7 @@ class Numbers:
                 yield f"{name} {words}", promised, ((seen[:, None] < bottom) | (seen[:, None] > top))[:, 0], False
 
     def conditions(self, atoms: Atoms, old: slice, names: Sequence[str], strengths: Array) -> Iterator[Condition]:
+        """Rows that a story may tell of, by their forecast. `strengths` says how wrong each event went."""
         for axis, name in enumerate(names[:_TOLD_DIMENSIONS]):
             low, middle, high = quantiles(atoms.outcomes()[..., axis], atoms.weights, np.array([[0.1, 0.5, 0.9]])).T
             of = f" of {name}" if len(names) > 1 else ""

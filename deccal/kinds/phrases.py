@@ -19,10 +19,7 @@ def ranges(subject: str, values: Array, old: slice) -> Iterator[Condition]:
         yield f"{subject} is above {shown(mark)}", values > mark
         yield f"{subject} is at most {shown(mark)}", values <= mark
     for low, high in combinations(marks, 2):
-        yield (
-            f"{subject} is above {shown(low)} and at most {shown(high)}",
-            (values > low) & (values <= high),
-        )
+        yield (f"{subject} is above {shown(low)} and at most {shown(high)}", (values > low) & (values <= high))
 
 
 def round_marks(values: Array, levels: Array) -> list[float]:

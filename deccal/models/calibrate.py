@@ -102,11 +102,7 @@ def _mix(rows: Rows[Cases]) -> Array:
     def sums(block: Cases) -> State:
         forecast = block.forecast.probabilities()
         seen = np.bincount(block.outcomes[:, 0].astype(np.intp), block.weights, forecast.shape[1])
-        return {
-            "seen": np.asarray(seen, np.float64),
-            "said": block.weights @ forecast,
-            "rows": np.array(len(block)),
-        }
+        return {"seen": np.asarray(seen, np.float64), "said": block.weights @ forecast, "rows": np.array(len(block))}
 
     total = rows.total(sums)
     shares = total["seen"] + total["said"] / total["rows"] + 1e-12 * total["seen"].sum()

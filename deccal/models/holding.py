@@ -8,8 +8,7 @@ from deccal.base.errors import InputError, warn
 from deccal.deciding.losses import Loss
 from deccal.engine.embedding import in_frame
 from deccal.fitting.fitted import Fitted
-from deccal.protocols import Space
-from deccal.values.atoms import Atoms
+from deccal.protocols import Atoms, Space
 
 _ROWS = 8
 # Shares of how much the loss varies among a forecast's likely outcomes.

@@ -1,15 +1,14 @@
 """The model format: what is saved, as classes of its own. The engine's classes may change without changing it."""
 
-import typing
 from collections.abc import Callable
 from functools import cache
 from typing import Literal, TypeVar
 
 import attrs
 import cattrs
-import numpy as np
 from attrs import frozen
 
+from deccal.assembly.options import is_array
 from deccal.base.arrays import Array
 from deccal.values.domain import Kind, Label
 
@@ -162,8 +161,8 @@ def copied(source: object, into: type[_Copy], /, **given: object) -> _Copy:
 def converter(put: Callable[[Array], object], get: Callable[..., object]) -> cattrs.Converter:
     """Between records and JSON. `put` and `get` stand in for each array."""
     made = cattrs.Converter()
-    made.register_unstructure_hook_func(_is_array, put)
-    made.register_structure_hook_func(_is_array, get)
+    made.register_unstructure_hook_func(is_array, put)
+    made.register_structure_hook_func(is_array, get)
     made.register_structure_hook_func(lambda hint: hint is object, lambda value, _: value)
     made.register_structure_hook_func(lambda hint: hint == Label, _label)
     return made
@@ -174,10 +173,6 @@ def _copier() -> cattrs.Converter:
     made = converter(lambda array: array, lambda array, _: array)
     made.register_structure_hook_func(attrs.has, copied)
     return made
-
-
-def _is_array(hint: object) -> bool:
-    return hint is np.ndarray or hint == Array or typing.get_origin(hint) in (np.ndarray, np.typing.NDArray)
 
 
 def _label(value: object, _: object) -> Label:

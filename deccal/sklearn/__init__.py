@@ -4,8 +4,7 @@ from importlib.util import find_spec
 
 if find_spec("sklearn") is None:
     raise ModuleNotFoundError(
-        'deccal.sklearn needs scikit-learn. Install deccal with its extra: pip install ".[sklearn]"',
-        name="sklearn",
+        'deccal.sklearn needs scikit-learn. Install deccal with its extra: pip install ".[sklearn]"', name="sklearn"
     )
 
 from deccal.sklearn.estimators import DecisionCalibratedClassifier, DecisionCalibratedRegressor

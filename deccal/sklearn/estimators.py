@@ -64,13 +64,8 @@ class DecisionCalibratedClassifier(ClassifierMixin, Wrapper):  # type: ignore[mi
 class DecisionCalibratedRegressor(RegressorMixin, Wrapper):  # type: ignore[misc]
     """A regressor whose point predictions become decision calibrated distributions.
 
-    Args:
-        estimator: A regressor, of one output or several; by default, ridge regression. Wrap a trained
-            one in `FrozenEstimator` to calibrate it on the rows given to `fit`.
-        cv: A number of folds (5 by default), a splitter or a list of folds.
-        config: A `deccal.Config`, a mapping of the same shape, or the path of a TOML file.
-        registry: Where the config's names are looked up; by default, the installed plugins.
-        n_jobs: How many folds are trained at once.
+    `estimator` is a regressor, of one output or several; by default, ridge regression. The rest is as for
+    `DecisionCalibratedClassifier`.
     """
 
     def predict(self, X: object) -> Array:

@@ -50,12 +50,7 @@ def out_of_fold(
 
 
 def _one_fold(
-    estimator: BaseEstimator,
-    X: object,
-    y: Labels,
-    classes: Labels | None,
-    fold: Fold,
-    params: Mapping[str, object],
+    estimator: BaseEstimator, X: object, y: Labels, classes: Labels | None, fold: Fold, params: Mapping[str, object]
 ) -> Array:
     train, _ = fold
     trained, tested = (_safe_indexing(X, rows) for rows in fold)

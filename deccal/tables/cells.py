@@ -64,8 +64,7 @@ def _parse(table: Table, columns: list[int]) -> pl.Series:
         position = first(text.str.contains("," if point_is_usual else "[.,]"))
         if position is not None:
             raise refuse(
-                position,
-                "is text in which the decimal mark is not certain. Pass --decimal '.' or --decimal ','.",
+                position, "is text in which the decimal mark is not certain. Pass --decimal '.' or --decimal ','."
             )
         mark = "."
     values = spelling.parse(text, mark)

@@ -59,9 +59,7 @@ def read_forecast(table: Table, layout: Layout) -> Floats:
     form = layout.columns.form
     if form == "normal" and (row := first(values[:, 1] <= 0)) is not None:
         raise table.refuse(
-            layout.positions[1],
-            row,
-            "is no standard deviation, which must be above 0. --normal takes the mean first.",
+            layout.positions[1], row, "is no standard deviation, which must be above 0. --normal takes the mean first."
         )
     if layout.columns.has_classes and layout.shape == (1,):
         if form == "logits":  # the log-odds, split so that an infinite one stays a certainty

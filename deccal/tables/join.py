@@ -39,12 +39,7 @@ def join_outcomes(table: Table, observed: Table, columns: Columns) -> Table:
         )
     observed, values = _outcomes(of_output_type(observed, columns.form), theirs, columns)
     keys = [
-        pl.concat(
-            [
-                key_cells(observed, theirs.find(name, "matching")),
-                key_cells(table, names.find(name, "matching")),
-            ]
-        )
+        pl.concat([key_cells(observed, theirs.find(name, "matching")), key_cells(table, names.find(name, "matching"))])
         for name in shared
     ]
     numbers, starts = number_rows(keys, len(observed) + len(table))
