@@ -14,6 +14,7 @@ from deccal.base.errors import BY, ROW, ROW_FIRST, ROWS, TOTAL, InputError, abou
 from deccal.data import context as contexts
 from deccal.data.context import Context, read_context
 from deccal.data.keys import Keys, hashed, joined_keys
+from deccal.data.known import Known, read_times
 from deccal.data.rows import InMemory, Rows, drawn
 from deccal.forecasts.forecast import Forecast, Mixture
 from deccal.forecasts.inner import atoms_of, dimension_names, row_labels, selected
@@ -21,7 +22,8 @@ from deccal.kinds import KINDS, OutcomeKind
 from deccal.values import inputs
 from deccal.values.atoms import joined
 
-_COLUMNS = ("outcomes", "weights", "row", "time", "groups", "by")
+_COLUMNS = ("outcomes", "weights", "row", "time", "groups", "by", "series", "origin", "horizon")
+_SINGULAR = {"weights": "weight", "groups": "group"}
 _BLOCK_ROWS = 4096
 _FEWEST_SAMPLED, _SAMPLE_ROWS, _SAMPLE_CELLS = 2000, 30_000, 10**7
 _STARTED_ATOMS = 128  # a start may turn one point into about this many
@@ -40,6 +42,10 @@ class Cases:
     before: Forecast | None = None  # the raw forecast, when `forecast` is a calibrated one
     names: tuple[str, ...] = ()  # what a report calls each dimension of the outcome
     layout: Mapping[str, tuple[str, ...]] = field(factory=dict)  # see `layout_of`
+    series: Keys | None = None
+    origin: Array | None = None
+    horizon: Array | None = None  # in periods, once a model's calendar has counted them
+    dated: bool | None = None  # whether times are dates
 
     def __len__(self) -> int:
         return len(self.row)
@@ -47,6 +53,10 @@ class Cases:
     @property
     def kind(self) -> OutcomeKind:
         return KINDS[self.forecast.domain.kind]
+
+    @property
+    def known(self) -> Known:
+        return Known(self.context, self.series, self.time, self.horizon)
 
     def take(self, rows: Selection) -> Self:
         if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
@@ -87,17 +97,20 @@ def read_cases(
     time: object = None,
     groups: object = None,
     by: object = None,
+    series: object = None,
+    origin: object = None,
 ) -> Cases:
     """Check the user's columns against each other, and copy them."""
     given = {"outcomes": outcomes, "context": context, "weights": weights, "time": time, "groups": groups, "by": by}
-    require_forecast(forecast, given)
+    require_forecast(forecast, given | {"series": series, "origin": origin})
+    if origin is not None and time is None:
+        raise InputError("An origin gives a horizon only beside a time. Give the time too.", role="origin")
     n, domain = len(forecast), forecast.domain
     with about("outcomes"):
         seen = KINDS[domain.kind].read(outcomes, domain)
     with about("weights"):
         masses = np.ones(n) if weights is None else _weights(weights)
-    with about("time"):
-        times = None if time is None else inputs.times(time, "time")
+    times, origins, dated = read_times(time, origin, n)
     cases = Cases(
         forecast,
         seen,
@@ -108,20 +121,24 @@ def read_cases(
         None if groups is None else hashed(read_key(groups, n, "groups")),
         None if by is None else read_key(by, n, "by"),
         names=_names(outcomes, domain.dimensions),
-        layout=layout_of(forecast, by),
+        layout=layout_of(forecast, by, series),
+        series=None if series is None else read_key(series, n, "series"),
+        origin=origins,
+        dated=dated,
     )
     inputs.require_order(dimension_names(forecast), inputs.names_of(outcomes), "of the forecast and the outcomes")
-    for name in ("outcomes", "weights", "time"):
-        if (values := getattr(cases, name)) is not None:
-            inputs.require_rows(len(values), n, name)
+    for name in ("outcomes", "weights"):
+        inputs.require_rows(len(getattr(cases, name)), n, name)
     used = ~cases.incomplete()
     for role, gaps in (
         ("weights", np.isnan(cases.weights)),
         ("time", np.zeros(n, bool) if cases.time is None else np.isnan(cases.time)),
         ("groups", np.zeros(n, bool) if cases.groups is None else cases.groups == 0),
+        ("origin", np.zeros(n, bool) if cases.origin is None else np.isnan(cases.origin)),
+        ("series", np.zeros(n, bool) if cases.series is None else np.equal(cases.series, np.array(None))),
     ):
         if (gaps := gaps & used).any():
-            message = f"{ROW_FIRST} has no {role.removesuffix('s')}. Fill it in, or leave the row out."
+            message = f"{ROW_FIRST} has no {_SINGULAR.get(role, role)}. Fill it in, or leave the row out."
             raise InputError(message, first(gaps), code="missing-value", role=role)
     return cases
 
@@ -138,9 +155,9 @@ def require_forecast(forecast: object, beside: dict[str, object]) -> None:
     inputs.require_aligned({"the forecast": row_labels(forecast), **indexes})
 
 
-def layout_of(forecast: Forecast, by: object) -> dict[str, tuple[str, ...]]:
+def layout_of(forecast: Forecast, by: object, series: object) -> dict[str, tuple[str, ...]]:
     """The names of the columns that are taken by position."""
-    return {"the forecast": dimension_names(forecast), "`by`": inputs.names_of(by)}
+    return {"the forecast": dimension_names(forecast), "`by`": inputs.names_of(by), "`series`": inputs.names_of(series)}
 
 
 def read_key(labels: object, count: int, role: str) -> Keys:

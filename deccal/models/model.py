@@ -87,7 +87,7 @@ class Model:
         class mix, as `{class: share}` or `"estimate"`, if it differs from the calibration rows'.
         """
         require_forecast(forecast, {"context": context, "by": by})
-        for what, names in layout_of(forecast, by).items():
+        for what, names in layout_of(forecast, by, None).items():
             inputs.require_order(names, self._contents.layout.get(what, ()), f"of {what} here and at calibration")
         if isinstance(forecast, Calibrated) and repair_of(forecast).fits[0] is self._contents.pooled:
             raise InputError("This forecast has been calibrated by this model already. Pass the raw forecast.")
