@@ -1,6 +1,6 @@
 """False alarms on calibrated forecasts, and power on faults that keep the mean right, at the 5% level.
 
-python benchmarks/audits.py [alarms] [power] [--seeds 400]
+python benchmarks/audits.py [alarms] [power] [--seeds 400] [--only TEXT]
 """
 
 import argparse
@@ -89,6 +89,30 @@ def subgroup(rng, n):
     return normal(means), rng.normal(means, np.where(site == "a", 2, 1)), {"context": {"site": site}}
 
 
+def stating(levels, case):
+    """The same case, with a forecast that gives only these quantiles."""
+
+    def stated(rng, n):
+        forecast, outcomes, keywords = case(rng, n)
+        return deccal.Quantiles(forecast.quantiles(levels), levels), outcomes, keywords
+
+    return stated
+
+
+def counts(bias):
+    def case(rng, n):
+        rates = rng.uniform(1, 4, n)
+        return deccal.Parametric(scipy.stats.poisson(rates)), rng.poisson(bias * rates), {}
+
+    return case
+
+
+def with_context(rng, n):
+    forecast, outcomes, _ = numbers(rng, n)
+    return forecast, outcomes, {"context": {"site": rng.choice(list("abcde"), n), "price": rng.normal(size=n)}}
+
+
+DECILES, UPPER = np.arange(1, 10) / 10, [0.5, 0.9, 0.95]
 CALIBRATED = {
     "numbers": numbers,
     "5 classes": classes,
@@ -98,12 +122,22 @@ CALIBRATED = {
     "groups of 10": grouped,
     "AR(0.5) errors": serial(0.5),
     "AR(0.9) errors": serial(0.9),
+    "quantiles: deciles, with context": stating(DECILES, with_context),
+    "quantiles: 99% alone": stating([0.99], numbers),
+    "quantiles: 50, 90, 95%, weighted": stating(UPPER, weighted),
+    "quantiles: deciles of counts": stating(DECILES, counts(1)),
+    "quantiles: groups of 10": stating(UPPER, grouped),
+    "quantiles: AR(0.5) errors": stating(UPPER, serial(0.5)),
 }
 FAULTY = {
     "30% too narrow": too_narrow,
     "a wrong tail": wrong_tail,
     "two classes confused": confused,
     "one subgroup off": subgroup,
+    "deciles: 30% too narrow": stating(DECILES, too_narrow),
+    "deciles: one subgroup off": stating(DECILES, subgroup),
+    "deciles: counts 30% higher": stating(DECILES, counts(1.3)),
+    "90% alone: 30% too narrow": stating([0.9], too_narrow),
 }
 
 
@@ -115,7 +149,8 @@ def rate(case, n, seeds):
     return found / seeds
 
 
-def table(title, cases, sizes, seeds):
+def table(title, cases, sizes, seeds, only):
+    cases = {name: case for name, case in cases.items() if only in name}
     print(f"| {title} | " + " | ".join(f"{n:,} rows" for n in sizes) + " |\n|---|" + "--:|" * len(sizes))
     rates = {}
     for name, case in cases.items():
@@ -129,15 +164,16 @@ def main():
     parser.add_argument("parts", nargs="*", default=["alarms", "power"])
     parser.add_argument("--seeds", type=int, default=400, help="for false alarms; power takes an eighth as many")
     parser.add_argument("--rows", type=int, nargs="+", default=[200, 5000])
+    parser.add_argument("--only", default="", help="the settings whose name holds this text")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", deccal.DeccalWarning)
     if "alarms" in arguments.parts:
-        rates = table("False alarms", CALIBRATED, arguments.rows, arguments.seeds)
-        del rates["AR(0.9) errors"]
+        rates = table("False alarms", CALIBRATED, arguments.rows, arguments.seeds, arguments.only)
+        rates.pop("AR(0.9) errors", None)
         rest = np.array(list(rates.values()))
         print(f"\nWithout AR(0.9): {rest.mean():.1%} over all, {rest.max():.1%} at most.\n")
     if "power" in arguments.parts:
-        table("Faults found", FAULTY, [200, 1000, 5000], max(1, arguments.seeds // 8))
+        table("Faults found", FAULTY, [200, 1000, 5000], max(1, arguments.seeds // 8), arguments.only)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Losses by the name of their family."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -11,7 +12,7 @@ from deccal.assembly.assemble import assemble
 from deccal.assembly.registry import Registry
 from deccal.base.errors import InputError
 from deccal.deciding.losses import Loss, OpenLoss
-from deccal.protocols import Array, Domain, Narrows, Space
+from deccal.protocols import Array, Domain, LossFamily, Narrows, Space
 from deccal.protocols.panel import members_of
 from deccal.values import inputs
 
@@ -28,21 +29,27 @@ def loss(family: str, /, *, name: str | None = None, registry: Registry | None =
     if isinstance(built, Narrows) and (only := built.only()) is not None:
         return _as_asked(only, name, given)
 
-    def resolve(domain: Domain, points: Array) -> Sequence[Loss]:
-        assembly = assemble({"loss_family": built}, domain.kind, known, patching=False)
-        rng, features = np.random.default_rng(0), assembly.feature_map
-        space = Space(features.bind(features.fit(points, np.ones(len(points)), rng)), domain)
-        members = members_of(built, space, rng)
-        return [
-            _as_asked(bound, name if len(members) == 1 else None, given)
-            for member in members
-            for bound in member.members(domain, lambda: points)
-        ]
+    resolve = partial(_members, built, known, name, given)
+    return OpenLoss((), partial(_unresolved, family), name=name or family, resolve=resolve)
 
-    def unresolved(outcomes: object) -> Array:
-        raise InputError(f"The loss {family!r} gets its actions from a forecast. Use forecast.resolve(loss).")
 
-    return OpenLoss((), unresolved, name=name or family, resolve=resolve)
+# No function here or in a built-in family is a closure, so that pickle can send a loss to another process.
+def _members(
+    family: LossFamily, known: Registry, name: str | None, given: Mapping[str, object], domain: Domain, points: Array
+) -> Sequence[Loss]:
+    assembly = assemble({"loss_family": family}, domain.kind, known, patching=False)
+    rng, features = np.random.default_rng(0), assembly.feature_map
+    space = Space(features.bind(features.fit(points, np.ones(len(points)), rng)), domain)
+    members = members_of(family, space, rng)
+    return [
+        _as_asked(bound, name if len(members) == 1 else None, given)
+        for member in members
+        for bound in member.members(domain, lambda: points)
+    ]
+
+
+def _unresolved(family: str, outcomes: object) -> Array:
+    raise InputError(f"The loss {family!r} gets its actions from a forecast. Use forecast.resolve(loss).")
 
 
 def _as_asked(member: Loss, name: str | None, given: Mapping[str, object]) -> Loss:

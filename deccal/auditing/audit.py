@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from functools import partial
 
 import numpy as np
 from attrs import evolve, frozen
+from numpy.random import Generator
 
 from deccal.assembly.assemble import Assembly, assemble
 from deccal.assembly.config import ConfigLike, default_panel
 from deccal.assembly.losses import loss as named_loss
 from deccal.assembly.registry import Registry
+from deccal.auditing.coverage import Bets, as_stated, levels_of
 from deccal.auditing.decisions import DecisionMakers
 from deccal.auditing.gap import Probe, holm
 from deccal.auditing.reliability import curves_of
@@ -22,7 +25,7 @@ from deccal.data.rows import Rows
 from deccal.deciding.losses import Loss, require_loss
 from deccal.engine.embedding import fit_space, space_of
 from deccal.engine.rounds import Engine
-from deccal.evidence.split import Split
+from deccal.evidence.split import DEGENERATE, Split
 from deccal.evidence.uncertainty import Buckets, estimates
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import atoms_of, check_loss, typical_outcomes
@@ -81,7 +84,7 @@ def audit_rows(
     if (report := auditor.report(rows, sample)) is None:
         raise InputError(
             f"An audit searches some rows and measures on others, and {counted(len(sample), 'row')} cannot be split "
-            f"so. It takes at least {_FEWEST_ROWS}, in more than one group and at more than one time."
+            f"so. It takes at least {_FEWEST_ROWS}."
         )
     report = evolve(report, left_out=left_out)
     if sample.by is None:
@@ -126,9 +129,11 @@ def _corrected(pooled: Report, by: dict[str, Report]) -> Report:
     return evolve(pooled, p_value=min([first, *rest]), by=parts, before=before)
 
 
-def _sides(cases: Cases) -> list[Cases]:
-    """The rows, and if a model is audited the same rows with the raw forecast."""
-    return [cases] if cases.before is None else [cases, evolve(cases, forecast=cases.before, before=None)]
+def _side(side: int, cases: Cases) -> Cases:
+    """Side 0 is the rows as they are. If a model is audited, side 1 is the same rows with the raw forecast."""
+    if side and cases.before is not None:
+        return evolve(cases, forecast=cases.before, before=None)
+    return cases.take(slice(None))  # what a calibrated forecast keeps goes with this copy
 
 
 @frozen(eq=False)
@@ -142,38 +147,48 @@ class _Auditor:
     progress: Progress
 
     def report(self, rows: Rows[Cases], sample: Cases) -> Report | None:
-        rng = np.random.default_rng(self.engine.assembly.seed)
-        if len(sample) < _FEWEST_ROWS or (split := Split.of(sample, rng)) is None:
+        if len(sample) < _FEWEST_ROWS:
+            return None
+        rng, caveats = np.random.default_rng(self.engine.assembly.seed), []
+        for role, is_degenerate, without in DEGENERATE:
+            if is_degenerate(sample, deepcopy(rng)):
+                rows, sample = rows.update(without), without(sample)
+                caveats.append(role)
+        if (split := Split.of(sample, rng)) is None:
             return None
         self.progress("searching for a witness")
-        searched, measured = sample.take(split.searched(sample)), sample.take(split.measured(sample))
-        sides = list(zip(_sides(sample), _sides(searched), _sides(measured), strict=True))
-        tallies = [  # both sides draw the same numbers, so an unchanged forecast gets the same figures
-            Tally(
-                split,
-                Probe.search(self.engine, own_searched, deepcopy(rng)),
-                DecisionMakers.of(self.named, self.rivals, own),
-                curves_of(sample),
-                self.unit,
-                Buckets.over(sample.time),
-                Buckets.over(measured.time),
-            )
-            for own, own_searched, _ in sides
+        # Both sides draw the same numbers, so an unchanged forecast gets the same figures.
+        sides = [
+            self._tally(rows, sample, side, split, deepcopy(rng)) for side in range(1 + (sample.before is not None))
         ]
+        tallies = [tally for tally, _, _ in sides]
 
         def sums(block: Cases) -> State:
-            cases = block.take(slice(None))  # what a calibrated forecast keeps goes with this copy
-            found = [tally.sums(own) for tally, own in zip(tallies, _sides(cases), strict=True)]
+            found = [tally.sums(_side(side, block)) for side, tally in enumerate(tallies)]
             total = {f"{side}/{name}": each for side, (own, _) in enumerate(found) for name, each in own.items()}
-            return {**total, **tallies[0].buckets.sums(cases, found[0][1] - found[-1][1], "change")}
+            return {**total, **tallies[0].buckets.sums(block, found[0][1] - found[-1][1], "change")}
 
         self.progress("measuring")
         total, reports = rows.total(sums), []
-        for side, (tally, (_, own_searched, own_measured)) in enumerate(zip(tallies, sides, strict=True)):
+        for side, (tally, searched, measured) in enumerate(sides):
             own = {name[2:]: each for name, each in total.items() if name.startswith(f"{side}/")}
-            reports.append(tally.report(own, own_searched, own_measured, deepcopy(rng)))
+            report = tally.report(own, searched, measured, deepcopy(rng))
+            reports.append(evolve(report, too_few=tuple(caveats)))
         if sample.before is None:
             return reports[0]
         score_change, *changes = (Change(each.value, each.interval) for each in estimates(total, "change"))
         losses = tuple(evolve(each, change=change) for each, change in zip(reports[0].losses, changes, strict=True))
         return evolve(reports[0], before=reports[1], score_change=score_change, losses=losses)
+
+    def _tally(
+        self, rows: Rows[Cases], sample: Cases, side: int, split: Split, rng: Generator
+    ) -> tuple[Tally, Cases, Cases]:
+        """One side's tally, and the sample's searched and measured rows as its witness sees them."""
+        view = partial(_side, side)
+        levels = levels_of(rows, view)
+        seen = view(sample) if levels is None else as_stated(rows, view, sample, levels)
+        searched, measured = seen.take(split.searched(seen)), seen.take(split.measured(seen))
+        probe = Probe.search(self.engine, searched, rng) if levels is None else Bets.search(searched, levels, self.unit)
+        makers = DecisionMakers.of(self.named, self.rivals, view(sample))
+        buckets = Buckets.over(sample.time), Buckets.over(measured.time)
+        return Tally(split, probe, levels, makers, curves_of(sample), self.unit, *buckets), searched, measured

@@ -4,6 +4,7 @@ import numpy as np
 from attrs import evolve, frozen
 from numpy.random import Generator
 
+from deccal.base.arrays import Mask, State
 from deccal.data.cases import Cases
 from deccal.engine.embedding import embedded
 from deccal.engine.rounds import Embedded, Engine
@@ -37,13 +38,17 @@ class Probe:
         block = _embedded(self.engine, self.extra, cases)
         return block, self.engine.choices(self.witness.policy, block.predicted, block.extra)
 
-    def gaps(self, cases: Cases) -> Array:
-        """Each row's realised minus promised loss, Σₐ k(x, a) ⟨r(a), φ(y) − p(x)⟩: (n,)."""
+    @property
+    def largest(self) -> float:
+        return float(np.abs(self.witness.loss).max())
+
+    def measure(self, cases: Cases, among: Mask) -> tuple[Array, State]:
+        """Each row's realised minus promised loss, Σₐ k(x, a) ⟨r(a), φ(y) − p(x)⟩: (n,). Its story needs no sums."""
         block, choices = self.choices(cases)
         residual = self.engine.space.embed(block.outcomes) - block.predicted
         gaps = (choices * (residual @ self.witness.loss.T)).sum(axis=1)
         # A perfect forecast must not be convicted on rounding.
-        return np.where(np.abs(gaps) > 1e-12 * np.abs(self.witness.loss).max(), gaps, 0)
+        return np.where(np.abs(gaps) > 1e-12 * self.largest, gaps, 0), {}
 
     def chance_gaps(self, cases: Cases, rng: Generator) -> Array | None:
         """Gaps under outcomes drawn from the forecast itself. None if it is no distribution over the anchors."""
@@ -53,10 +58,14 @@ class Probe:
             return None
         losses = choices @ (self.witness.loss @ space.embed(space.anchors).T)
         losses -= (losses * chances).sum(axis=1, keepdims=True)
-        draws = rng.random((len(cases), int(np.clip(_SIMULATED_CELLS // len(cases), 400, 2000)) - 1))
         places = np.arange(chances.shape[1], dtype=np.float64)[None]
-        drawn = quantiles(places, chances.clip(0), draws).astype(np.intp)
+        drawn = quantiles(places, chances.clip(0), draws_for(cases, rng)).astype(np.intp)
         return np.asarray(cases.weights @ np.take_along_axis(losses, drawn, axis=1) / cases.weights.sum())
+
+
+def draws_for(cases: Cases, rng: Generator) -> Array:
+    """Uniform numbers for a simulation: (n, draws)."""
+    return rng.random((len(cases), int(np.clip(_SIMULATED_CELLS // len(cases), 400, 2000)) - 1))
 
 
 def _embedded(engine: Engine, extra: Extra, cases: Cases) -> Embedded:
@@ -64,12 +73,12 @@ def _embedded(engine: Engine, extra: Extra, cases: Cases) -> Embedded:
     return embedded(engine.space, atoms, cases.outcomes, extra.encode(atoms, cases.context), cases.weights)
 
 
-def tested(gap: Estimate, chance: Array | None, independent_classes: bool) -> tuple[float, float]:
+def tested(gap: Estimate, chance: Array | None, exact: bool) -> tuple[float, float]:
     """The p-value and the detectable gap.
 
     A t-test alone raises false alarms on rare events, which often do not occur at all among the measured
-    rows. Simulation alone assumes independent rows. So both must agree, except for independent rows of
-    classes, where simulation is exact.
+    rows. Simulation alone assumes independent rows. So both must agree, except where simulation is `exact`:
+    for independent rows of classes or of stated quantiles.
     """
     detectable = gap.margin(0.95) + gap.margin(0.8)
     if chance is None:
@@ -78,8 +87,8 @@ def tested(gap: Estimate, chance: Array | None, independent_classes: bool) -> tu
     simulated = (as_large + 1) / (len(chance) + 1)
     detectable = max(detectable, float(np.quantile(chance, 0.95) - np.quantile(chance, 0.2)))
     if not as_large:  # beyond what the simulation resolves
-        return (min(simulated, gap.p_value) if independent_classes else gap.p_value), detectable
-    return (simulated if independent_classes else max(simulated, gap.p_value)), detectable
+        return (min(simulated, gap.p_value) if exact else gap.p_value), detectable
+    return (simulated if exact else max(simulated, gap.p_value)), detectable
 
 
 def holm(p_values: list[float]) -> list[float]:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from deccal.auditing.events import placed, reached, said_and_hit
 from deccal.base.arrays import Array, State
 from deccal.data.cases import Cases
-from deccal.report.findings import Reliability
+from deccal.report.findings import Coverage, Reliability
 from deccal.values.domain import Domain
 
 _BINS = 10
@@ -24,28 +25,26 @@ def curves_of(sample: Cases) -> list[int]:
 
 def reliability_sums(cases: Cases, curves: Sequence[int]) -> State:
     """For each curve and bin: weight, and weighted promised and observed frequency."""
-    if not cases.kind.has_size:
-        given, truth = cases.forecast.probabilities(), cases.outcomes[:, 0]
-        pairs = [(given[:, each], truth == each) for each in curves]
-        if given.shape[1] > 2:
-            pairs.append((given.max(axis=1), truth == given.argmax(axis=1)))
-        sums = [
-            [
-                np.bincount((said * _BINS).astype(np.intp).clip(0, _BINS - 1), cases.weights * each, _BINS)
-                for each in (1, said, hit)
-            ]
-            for said, hit in pairs
-        ]
-        return {"reliability": np.array(sums)}
-    shape = cases.outcomes.shape
-    below, at_most = (
-        cases.forecast.cdf(cases.forecast.domain.present(each)).reshape(shape)[:, curves, None]
-        for each in (np.nextafter(cases.outcomes, -np.inf), cases.outcomes)
-    )
-    # An outcome on an atom is spread evenly over the atom's share of the levels.
-    levels = np.arange(1, _BINS + 1) / _BINS
-    reached: Array = ((levels - below + 1e-12) / (at_most - below + 1e-12)).clip(0, 1)
-    return {"reliability": np.tensordot(cases.weights, reached, 1)}
+    if cases.kind.has_size:
+        return {"reliability": np.tensordot(cases.weights, reached(cases, curves, np.arange(1, _BINS + 1) / _BINS), 1)}
+    sums = []
+    for said, hit in zip(*(each.T for each in said_and_hit(cases, curves)), strict=True):
+        bins = (said * _BINS).astype(np.intp).clip(0, _BINS - 1)
+        sums.append([np.bincount(bins, cases.weights * each, _BINS) for each in (1, said, hit)])
+    return {"reliability": np.array(sums)}
+
+
+def coverage_sums(cases: Cases, levels: Array, unit: Array) -> State:
+    return {"coverage": np.array([cases.weights @ each for each in placed(cases, levels, unit)])}
+
+
+def coverage_of(sums: State, levels: Array, name: str) -> tuple[tuple[Coverage, ...], tuple[Reliability, ...]]:
+    """Each level's coverage, and the same as a curve on which ties count for the forecast."""
+    below, at_most = (sums["coverage"] / sums["weight"]).clip(0, 1)
+    inner = levels < 1
+    promised, observed = np.r_[levels[inner], 1], np.r_[levels.clip(below, at_most)[inner], 1]
+    curve = Reliability(name, *(tuple(each.tolist()) for each in (promised, observed, np.diff(observed, prepend=0))))
+    return tuple(Coverage(*each) for each in np.c_[levels, below, at_most].tolist()), (curve,)
 
 
 def reliability_of(sums: State, curves: Sequence[int], domain: Domain, names: Sequence[str]) -> tuple[Reliability, ...]:
@@ -59,8 +58,8 @@ def reliability_of(sums: State, curves: Sequence[int], domain: Domain, names: Se
             )
         return tuple(found)
     levels = tuple((np.arange(1, _BINS + 1) / _BINS).tolist())
-    for each, reached in zip(curves, table / table[:, -1:], strict=True):
+    for each, shares in zip(curves, table / table[:, -1:], strict=True):
         found.append(
-            Reliability(names[each], levels, tuple(reached.tolist()), tuple(np.diff(reached, prepend=0).tolist()))
+            Reliability(names[each], levels, tuple(shares.tolist()), tuple(np.diff(shares, prepend=0).tolist()))
         )
     return tuple(found)

@@ -6,9 +6,10 @@ import numpy as np
 from attrs import frozen
 from numpy.random import Generator
 
+from deccal.auditing.coverage import Bets
 from deccal.auditing.decisions import DecisionMakers
 from deccal.auditing.gap import Probe, tested
-from deccal.auditing.reliability import reliability_of, reliability_sums
+from deccal.auditing.reliability import coverage_of, coverage_sums, reliability_of, reliability_sums
 from deccal.auditing.story import tell
 from deccal.base.arrays import Array, State
 from deccal.base.errors import warn
@@ -16,13 +17,16 @@ from deccal.data.cases import Cases
 from deccal.evidence.split import Split
 from deccal.evidence.uncertainty import Buckets, estimates
 from deccal.forecasts.inner import atoms_of
+from deccal.report.findings import Coverage
 from deccal.report.report import Report
 
 
 @frozen(eq=False)
 class Tally:
     split: Split
-    probe: Probe
+    probe: Probe | Bets
+    levels: Array | None
+    """Those of a forecast that says no more than its quantiles."""
     makers: DecisionMakers
     curves: Sequence[int]
     unit: Array
@@ -34,10 +38,13 @@ class Tally:
         measured = self.split.measured(cases)
         scores = cases.kind.score(atoms_of(cases.forecast), cases.outcomes, self.unit)
         losses, realised = self.makers.sums(cases, self.buckets)
+        gaps, for_story = self.probe.measure(cases, measured)
+        stated = self.levels
         sums = {
+            **for_story,
             **losses,
-            **reliability_sums(cases, self.curves),
-            **self.measured_buckets.sums(cases, self.probe.gaps(cases), "gap", measured),
+            **(reliability_sums(cases, self.curves) if stated is None else coverage_sums(cases, stated, self.unit)),
+            **self.measured_buckets.sums(cases, gaps, "gap", measured),
             "score": np.asarray(cases.weights @ scores),
             "rows": np.array([len(cases), measured.sum()], np.float64),
         }
@@ -46,18 +53,23 @@ class Tally:
     def report(self, sums: State, searched: Cases, measured: Cases, rng: Generator) -> Report:
         """`measured` is the sample's share of the measured rows."""
         domain, (gap,), (rows, measured_rows) = measured.forecast.domain, estimates(sums, "gap"), sums["rows"]
-        sized = measured.kind.has_size
-        exact = not sized and measured.time is None and measured.groups is None
+        probe, sized = self.probe, measured.kind.has_size
+        few_outcomes = not sized or self.levels is not None
+        exact = few_outcomes and measured.time is None and measured.groups is None
         # Otherwise simulation can only raise a p-value, so a large one needs none.
-        simulate = measured_rows == len(measured) and (not sized or gap.p_value < 0.2)
-        p_value, detectable = tested(gap, self.probe.chance_gaps(measured, rng) if simulate else None, exact)
+        simulate = measured_rows == len(measured) and (few_outcomes or gap.p_value < 0.2)
+        p_value, detectable = tested(gap, probe.chance_gaps(measured, rng) if simulate else None, exact)
         if not gap.freedom:
             warn(
                 "The measured rows are all of one group or one time, so no gap can be told from chance. Give more.",
                 code="no-freedom",
             )
         if not gap.error:  # no row was off; a fault on fewer than 1.6 rows in n is missed one time in five
-            detectable = max(detectable, 1.6 * float(np.abs(self.probe.witness.loss).max() or 1) / measured_rows)
+            detectable = max(detectable, 1.6 * (probe.largest or 1) / measured_rows)
+        if self.levels is None:
+            coverage, reliability = tuple[Coverage, ...](), reliability_of(sums, self.curves, domain, measured.names)
+        else:
+            coverage, reliability = coverage_of(sums, self.levels, measured.names[0])
         return Report(
             gap=gap.value,
             interval=gap.interval,
@@ -70,9 +82,10 @@ class Tally:
             measured_rows=int(measured_rows),
             score=float(sums["score"] / sums["weight"]),
             score_name=measured.kind.score_name,
-            witness=tell(self.probe, searched, measured, measured.names),
+            witness=probe.story(sums) if isinstance(probe, Bets) else tell(probe, searched, measured, measured.names),
             losses=self.makers.findings(sums),
-            reliability=reliability_of(sums, self.curves, domain, measured.names),
-            bound=self.probe.witness.bound,
-            bound_over=self.probe.witness.bound_over,
+            reliability=reliability,
+            coverage=coverage,
+            bound=probe.witness.bound if isinstance(probe, Probe) else None,
+            bound_over=probe.witness.bound_over if isinstance(probe, Probe) else "",
         )

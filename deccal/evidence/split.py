@@ -1,7 +1,7 @@
 """Which rows are searched for a witness, and which are kept to measure it."""
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 from numpy.random import Generator
 from numpy.typing import NDArray
 
@@ -46,3 +46,26 @@ class Split:
         if cases.time is not None and self.begin is not None:
             fresh &= cases.time >= self.begin
         return fresh
+
+
+def _too_few_times(sample: Cases, rng: Generator) -> bool:
+    if sample.time is None:
+        return False
+    split = Split.of(evolve(sample, groups=None), rng)
+    return split is None or not np.ptp(sample.time[split.measured(sample)])
+
+
+def _too_few_groups(sample: Cases, rng: Generator) -> bool:
+    return sample.groups is not None and bool((sample.groups == sample.groups[0]).all())
+
+
+def _timeless(cases: Cases) -> Cases:
+    return evolve(cases, time=None)
+
+
+def _ungrouped(cases: Cases) -> Cases:
+    return evolve(cases, groups=None)
+
+
+DEGENERATE = (("times", _too_few_times, _timeless), ("groups", _too_few_groups, _ungrouped))
+"""Where rows cannot show how times or groups differ, they can still be audited as they are: a name, a test, and how."""

@@ -2,23 +2,25 @@
 
 import copy
 from functools import cache
-from typing import Protocol, cast
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from deccal.base import limits
-from deccal.base.arrays import Array, any_along, first
+from deccal.base.arrays import Array, Mask, any_along, first
 from deccal.base.errors import ROW, ROWS, TOTAL, InputError, listed, warn
+from deccal.deciding.losses import Loss
+from deccal.forecasts.discrete import Discrete, Law
 from deccal.forecasts.given import Given
 from deccal.values import inputs
-from deccal.values.atoms import Atoms
+from deccal.values.atoms import Atoms, joined
 from deccal.values.domain import Domain
 from deccal.values.support import Support
 
 _NUMBERS = Domain("number")
 _NODES = 128
-_LATTICE = 1024  # the widest discrete distribution that keeps its own mass function
+_HEAVY = 100  # how much further out a tail goes from 1 in 1,000 to 1 in 1e9, before its mean is in doubt
 _TINY = 1e-9
 
 
@@ -79,6 +81,10 @@ class Quantiles(_Continuous):
             array.sort(axis=1)
         super().__init__(_NUMBERS, array, missing, values)
 
+    @property
+    def _stated(self) -> Array:
+        return self._levels
+
     def _without_tails(self) -> "Quantiles":
         return self._bounded(np.inf, -np.inf)
 
@@ -120,16 +126,6 @@ class Quantiles(_Continuous):
         return np.asarray(((low + high) / 2).round(10)[..., None])
 
 
-class _Law(Protocol):
-    """What deccal uses of a `scipy.stats` distribution such as `norm`."""
-
-    numargs: int  # how many shape parameters come before `loc` and `scale`
-
-    def ppf(self, levels: ArrayLike, /, *args: Array, **kwds: Array) -> Array: ...
-    def cdf(self, points: ArrayLike, /, *args: Array, **kwds: Array) -> Array: ...
-    def mean(self, *args: Array, **kwds: Array) -> Array: ...
-
-
 class Parametric(_Continuous):
     """A frozen SciPy distribution whose parameters have one value per row: `scipy.stats.norm(mean, sd)`.
 
@@ -148,57 +144,108 @@ class Parametric(_Continuous):
             )
         given = [*args, *kwds.values()]
         inputs.require_aligned({f"parameter {at + 1}": inputs.index_of(each) for at, each in enumerate(given)})
-        columns = [np.atleast_1d(inputs.numbers(each, "The distribution's parameters")) for each in given]
+        columns = [
+            np.atleast_1d(inputs.numbers(each, "The distribution's parameters", infinite=True)) for each in given
+        ]
         columns = [cast(Array, inputs.column(each, "Each parameter of the distribution")) for each in columns]
         if len({len(each) for each in columns} - {1}) > 1:
             raise InputError("The distribution's parameters differ in length. Give each one value per row.")
         values = np.column_stack(np.broadcast_arrays(*columns)) if columns else np.zeros((1, 0))
-        self._law, self._keywords = cast(_Law, law), tuple(kwds)
+        self._law, self._keywords = cast(Law, law), tuple(kwds)
         source = next((each for each in given if inputs.index_of(each) is not None), None)
         super().__init__(_NUMBERS, values, any_along(np.isnan(values)), source)
         with np.errstate(all="ignore"):
-            invalid = np.isnan(self._cdf(np.zeros((len(self), 1, 1))))[:, 0, 0] & ~self.missing
-        if invalid.any():
+            invalid = np.isnan(self._cdf(np.zeros((len(self), 1, 1))))[:, 0, 0]
+            # Infinity may be a bound or a number of degrees of freedom, but not the centre or the spread.
+            if (endless := any_along(np.abs(values) > limits.MAGNITUDE) & ~invalid).any():
+                quartiles = self._take(endless)._quantiles(np.array([[0.25, 0.75]]))[..., 0]
+                invalid[endless] = ~(np.abs(quartiles) <= limits.MAGNITUDE).all(axis=1)
+        if (invalid := invalid & ~self.missing).any():
             raise InputError(
                 f"The distribution's parameters are impossible in {ROW}: "
-                f"{values[first(invalid)].tolist()}. A standard deviation, for one, must be above zero.",
+                f"{values[first(invalid)].tolist()}. A standard deviation, for one, must be finite and above zero.",
                 first(invalid),
                 code="impossible-parameters",
                 role="forecast",
             )
 
-    def _arguments(self) -> tuple[list[Array], dict[str, Array]]:
-        columns = list(self._values.T[..., None])
+    def _arguments(self) -> tuple[list[Array], dict[str, Array], Array, Array]:
+        """Shapes by position and by name, then `loc` and `scale`: (n, 1) each."""
+        columns, shapes = list(self._values.T[..., None]), self._law.numargs
         count = len(columns) - len(self._keywords)
-        return columns[:count], dict(zip(self._keywords, columns[count:], strict=True))
+        named = dict(zip(("loc", "scale"), columns[shapes:count], strict=False))
+        named |= zip(self._keywords, columns[count:], strict=True)
+        loc, scale = named.pop("loc", np.zeros((len(self), 1))), named.pop("scale", np.ones((len(self), 1)))
+        return columns[: min(shapes, count)], named, loc, scale
+
+    def _discrete(self) -> Discrete | None:
+        return Discrete(self._law, *self._arguments()[:3]) if hasattr(self._law, "pmf") else None
 
     def _quantiles(self, levels: Array) -> Array:
-        args, kwds = self._arguments()
-        if hasattr(self._law, "pmf"):
-            found = self._law.ppf(np.maximum(levels, 1e-300), *args, **kwds)  # SciPy puts level 0 below the support
-        else:
-            # Rows of one shape share their standard quantiles, which are the slow part.
-            shapes = self._law.numargs
-            placing = dict(zip(("loc", "scale"), args[shapes:], strict=False)) | kwds
-            loc, scale = placing.pop("loc", 0.0), placing.pop("scale", 1.0)
-            rows = slice(1 if all((each == each[:1]).all() for each in (*args[:shapes], *placing.values())) else None)
-            named = {name: each[rows] for name, each in placing.items()}
-            found = loc + scale * self._law.ppf(levels, *(each[rows] for each in args[:shapes]), **named)
-        return np.broadcast_to(found, (len(self), levels.shape[1]))[..., None]
+        if discrete := self._discrete():
+            return discrete.quantiles(levels)[..., None]
+        # Rows of one shape share their standard quantiles, which are the slow part.
+        shapes, named, loc, scale = self._arguments()
+        rows = slice(1 if all((each == each[:1]).all() for each in (*shapes, *named.values())) else None)
+        named = {name: each[rows] for name, each in named.items()}
+        return np.asarray(loc + scale * self._law.ppf(levels, *(each[rows] for each in shapes), **named))[..., None]
 
     def _cdf(self, points: Array) -> Array:
-        args, kwds = self._arguments()
-        return self._law.cdf(points[..., 0], *args, **kwds)[..., None]
+        if discrete := self._discrete():
+            return discrete.cdf(points[..., 0])[..., None]
+        shapes, named, loc, scale = self._arguments()
+        return self._law.cdf(points[..., 0], *shapes, **named, loc=loc, scale=scale)[..., None]
 
     def _mean(self) -> Array:
-        args, kwds = self._arguments()
-        return np.broadcast_to(self._law.mean(*args, **kwds), (len(self), 1))
+        shapes, named, loc, scale = self._arguments()
+        return np.asarray(loc + scale * self._law.mean(*shapes, **named))
+
+    def mean(self) -> Array:
+        """The mean outcome: (n,). Where a distribution has no finite mean, SciPy's infinity or NaN, with a warning."""
+        means = super().mean()
+        self._warn_of_no_mean(~np.isfinite(means) & ~self.missing, "Use quantiles() for its centre.")
+        return means
+
+    def _check(self, loss: Loss) -> None:
+        """The points that stand for a distribution end somewhere, and so make any expected loss finite."""
+        present = self._take(~self.missing)
+        if (discrete := present._discrete()) is not None:  # whose far quantiles may take without end to sum
+            doubtful = ~discrete.narrow()
+        else:
+            far_low, low, high, far_high = present._quantiles(np.array([[_TINY, 1e-3, 1 - 1e-3, 1 - _TINY]]))[..., 0].T
+            doubtful = far_high - far_low > _HEAVY * (high - low)
+        endless = np.zeros(len(self), bool)
+        endless[np.flatnonzero(~self.missing)[doubtful]] = ~np.isfinite(present._take(doubtful)._mean()[:, 0])
+        if endless.any() and _grows(loss.take(endless), self._take(endless)._quantiles(np.array([[0.99]])).max()):
+            self._warn_of_no_mean(
+                endless,
+                f"The loss {loss.name!r} grows with the outcome, so its expected value may be infinite. "
+                "The figure given leaves out the furthest tail: cap the loss, or truncate the distribution.",
+            )
+
+    def _warn_of_no_mean(self, rows: Mask, remedy: str) -> None:
+        if rows.any():
+            message = f"The distribution has an infinite or undefined mean in {ROWS} of {TOTAL}. {remedy}"
+            warn(message, code="no-mean", role="forecast", count=int(rows.sum()), total=len(self))
 
     def _atoms(self) -> Atoms:
-        if hasattr(self._law, "pmf"):
-            low, high = self._quantiles(np.array([[_TINY, 1 - _TINY]]))[..., 0].T
-            if (width := int((high - low).max()) + 1) <= _LATTICE:
-                values = np.minimum(low[:, None] + np.arange(width), high[:, None])[..., None]
-                below = self._cdf(values)[..., 0]
-                return Atoms.plain("number", values, np.diff(below, axis=1, prepend=0) / below[:, -1:])
-        return super()._atoms()
+        """Each row's form hangs on that row alone."""
+        if (discrete := self._discrete()) is None or not (narrow := discrete.narrow()).any():
+            return super()._atoms()
+        points, masses = discrete.take(narrow).masses()
+        listed = Atoms.plain("number", points[..., None], masses)
+        if narrow.all():
+            return listed
+        return joined([listed, self._take(~narrow)._atoms()]).take(np.argsort(np.argsort(~narrow, kind="stable")))
+
+
+def _grows(loss: Loss, large: float) -> bool:
+    """Whether a loss still changes far beyond a `large` outcome."""
+    parameters = {name: values.reshape(-1)[:1] for name, values in loss.parameters.items()}
+    far = np.array([[1e3], [1e6], [-1e3], [-1e6]]) * (abs(large) + 1)
+    try:
+        with np.errstate(all="ignore"):
+            table = loss.table(_NUMBERS, far, parameters)
+    except InputError:  # it overflows, or is not defined there
+        return True
+    return not np.allclose(table[::2], table[1::2], rtol=0.01, atol=0)

@@ -54,6 +54,11 @@ class Forecast(ABC):
         """The pandas index that the forecast came with."""
         return None
 
+    @property
+    def _stated(self) -> Array | None:
+        """The levels of the quantiles that were given, if the rest of this forecast is only filled in."""
+        return None
+
     def _within(self, support: Support) -> "Forecast":
         """This forecast, with whatever it assumes beyond what was given kept inside `support`'s bounds."""
         return self

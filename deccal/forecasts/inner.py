@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from deccal.base.arrays import Array, Indices, Selection
 from deccal.deciding.actions import Outlook
 from deccal.deciding.losses import Loss
-from deccal.forecasts.forecast import Forecast
+from deccal.forecasts.calibrated import Calibrated
+from deccal.forecasts.forecast import Forecast, Mixture
 from deccal.forecasts.given import Given
 from deccal.values import inputs
 from deccal.values.atoms import Atoms
@@ -31,12 +34,27 @@ def means_of(forecast: Forecast) -> Array:
     return forecast._gather((forecast.domain.dimensions,), lambda piece, _: piece._atoms().mean())
 
 
+def quantiles_of(forecast: Forecast, levels: Array) -> Array:
+    """(n, levels, d), with no check and no warning."""
+    return forecast._gather((len(levels), forecast.domain.dimensions), lambda piece, _: piece._quantiles(levels[None]))
+
+
 def typical_outcomes(forecast: Forecast) -> Array:
     return forecast._points()
 
 
 def without_tails(forecast: Forecast) -> Forecast | None:
     return forecast._without_tails()
+
+
+def stated_levels(forecast: Forecast) -> Array | None:
+    """The levels, if some rows are no more than quantiles: the user's own, or those that a model returns as given."""
+    if not isinstance(forecast, Calibrated):
+        return forecast._stated
+    if (levels := stated_levels(forecast.raw)) is None:
+        return None
+    firsts = np.array([rows[0] for rows in forecast.repair.alike()], np.intp)
+    return levels if any(not isinstance(piece, Mixture) for _, piece in forecast._take(firsts)._pieces()) else None
 
 
 def check_loss(forecast: Forecast, loss: Loss) -> None:

@@ -81,6 +81,42 @@ class Reliability:
     """Of rows: in each bin of a class's probability, or with a PIT between one level and the one before."""
 
 
+@frozen
+class Coverage:
+    """How often outcomes fell below a stated quantile. A true one has `below` ≤ `level` ≤ `at_most`."""
+
+    level: float
+    below: float
+    at_most: float
+    """Which also counts the outcomes that equal the quantile."""
+
+
+@frozen
+class SeriesFinding:
+    """The event that is furthest off in one series, over all its rows."""
+
+    name: str
+    rows: int
+    event: str
+    promised: float
+    happened: float
+
+
+@frozen
+class SeriesCheck:
+    """The test for faults that differ from one series to the next."""
+
+    count: int
+    p_value: float | None
+    """Corrected for the number of tests. None if no series has rows both to learn from and to test on."""
+    worst: tuple[SeriesFinding, ...]
+    """The worst first. Some series are always the worst, so they are findings only if `found`."""
+
+    @property
+    def found(self) -> bool:
+        return self.p_value is not None and self.p_value < LEVEL
+
+
 @frozen(kw_only=True, repr=False)
 class Findings:
     """The figures of a `Report`, without the means to show them."""
@@ -92,7 +128,7 @@ class Findings:
     """
     interval: Interval
     p_value: float
-    """One-sided, against a gap of zero. With `by`, corrected for the number of tests."""
+    """One-sided, against a gap of zero. With `by` or `series`, the lowest, corrected for the number of tests."""
     detectable: float
     """The gap that this witness would show with 80% power."""
     kind: str
@@ -109,6 +145,11 @@ class Findings:
     witness: Story
     losses: tuple[LossFinding, ...]
     reliability: tuple[Reliability, ...]
+    coverage: tuple[Coverage, ...] = ()
+    """For a forecast that says no more than its quantiles. The gap is then in coverage: a misjudged chance per row."""
+    series: SeriesCheck | None = None
+    too_few: tuple[str, ...] = ()
+    """`times` or `groups`, if there were too few to tell how they differ. The verdict is then about these alone."""
     bound: float | None = None
     """An exact auditor's upper bound on the gap of the searched rows, over the rules in `bound_over`."""
     bound_over: str = ""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 import polars as pl
+from attrs import astuple
 
 from deccal.base.errors import InputError, listed, nearest
 from deccal.report.findings import Change, Findings
@@ -10,7 +11,7 @@ from deccal.report.ranking import worst_parts
 
 _Rows = Iterator[tuple[object, ...]]
 _NOT_FLOATS: dict[str, type] = {
-    **dict.fromkeys(["loss", "action", "best_constant_action", "name", "by", "verdict"], str),
+    **dict.fromkeys(["loss", "action", "best_constant_action", "name", "by", "verdict", "event"], str),
     **dict.fromkeys(["rows", "round", "stage"], int),
     **dict.fromkeys(["depends_on_tails", "kept"], bool),
 }
@@ -50,6 +51,14 @@ def _by(report: Findings) -> _Rows:
         yield key, part.verdict, *test, part.rows, part.score, *_change(part.score_change)
 
 
+def _coverage(report: Findings) -> _Rows:
+    return map(astuple, report.coverage)
+
+
+def _series(report: Findings) -> _Rows:
+    return map(astuple, report.series.worst if report.series else ())
+
+
 def _rounds(report: Findings) -> _Rows:
     for count, each in enumerate(report.fit.history if report.fit else (), 1):
         yield count, each.stage, each.gap, each.score, each.kept
@@ -68,5 +77,7 @@ _TABLES: dict[str, tuple[Callable[[Findings], _Rows], str]] = {
     "actions": (_actions, "loss action share promised realised difference low high"),
     "reliability": (_reliability, "name promised observed share"),
     "by": (_by, "by verdict gap low high p_value detectable rows score change change_low change_high"),
+    "coverage": (_coverage, "level below at_most"),
+    "series": (_series, "name rows event promised happened"),
     "rounds": (_rounds, "round stage gap score kept"),
 }

@@ -6,7 +6,7 @@ from attrs import frozen
 
 from deccal.fitting.summary import Summary
 from deccal.report import sentences
-from deccal.report.findings import Change, Findings, LossFinding
+from deccal.report.findings import Change, Findings, LossFinding, SeriesCheck
 from deccal.report.formats import chance, number, percent, span
 from deccal.report.ranking import listed_losses, misled, side, worst_parts
 
@@ -102,6 +102,21 @@ def parts(report: Findings, most: int, *, wide: bool = False) -> Grid:
             cells["Change in\nscore (95%)"] = _change(part.score_change)
         rows.append(cells)
     return Grid(list(rows[0]), [list(each.values()) for each in rows], _cut(len(rows), len(report.by), "worst"))
+
+
+def coverage(report: Findings, most: int) -> Grid:
+    """How often outcomes fell below each stated quantile."""
+    rows = [[sentences.level(each), percent(each.below), percent(each.at_most)] for each in report.coverage[:most]]
+    return Grid(["Level", "Outcomes below", "At or below"], rows, _cut(len(rows), len(report.coverage), "first"))
+
+
+def series(check: SeriesCheck, most: int) -> Grid:
+    """The series that are furthest off."""
+    rows = [
+        [f"{each.name}: {each.event}", f"{each.rows:,}", percent(each.promised), percent(each.happened)]
+        for each in check.worst[:most]
+    ]
+    return Grid(["Series, worst first", "Rows", "Said", "Happened"], rows, _cut(len(rows), check.count, "worst"))
 
 
 def fits(summaries: Mapping[str, Summary], most: int) -> Grid:

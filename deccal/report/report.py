@@ -42,7 +42,9 @@ class Report(Findings):
                 file.write(page.encode())
         return page
 
-    def table(self, name: Literal["losses", "actions", "reliability", "by", "rounds"] = "losses") -> "pl.DataFrame":
+    def table(
+        self, name: Literal["losses", "actions", "reliability", "by", "rounds", "coverage", "series"] = "losses"
+    ) -> "pl.DataFrame":
         """One of the report's tables, as a tidy polars frame."""
         from deccal.report.frames import frame
 

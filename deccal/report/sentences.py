@@ -4,7 +4,7 @@ import math
 
 from deccal.base.errors import counted
 from deccal.fitting.summary import Summary
-from deccal.report.findings import Findings
+from deccal.report.findings import Coverage, Findings, SeriesCheck
 from deccal.report.formats import chance, number, percent, span
 from deccal.report.ranking import misled, side, strongest, worst_losses
 
@@ -17,17 +17,20 @@ def meaning(report: Findings) -> str:
     the = "The" if report.before is None else "After calibration, the"
     if found:
         return f"{the} forecast misleads someone in {found} of {len(report.by)} series."
+    if report.series is not None and report.series.found:
+        return f"{the} forecast misleads someone in some series."
     if report.miscalibrated:
         return f"{the} forecast misleads someone."
     return f"{the} search found no fault beyond chance."
 
 
 def gap(report: Findings) -> str:
-    p_value = f"p = {chance(report.p_value)}".replace("= <", "< ")
+    p_value = _p(report.p_value)
     figures = f"{number(report.gap, 2)} (95% interval {span(report.interval)})"
-    if report.by:
-        return f"Pooled gap {figures}; lowest corrected {p_value}."
-    return f"Gap {figures}, {p_value}."
+    what = "coverage gap" if report.coverage else "gap"
+    if report.by or (report.series is not None and report.series.p_value is not None):
+        return f"Pooled {what} {figures}; lowest corrected {p_value}."
+    return f"{what.capitalize()} {figures}, {p_value}."
 
 
 def detectable(report: Findings) -> str:
@@ -38,10 +41,14 @@ def warning(report: Findings) -> str:
     if not math.isfinite(report.detectable):
         return "A search can miss, and on so little evidence no gap of any size is detectable."
     cost = "a worse case" if report.miscalibrated else "a real fault"
-    return f"A search can miss {cost}. The detectable gap was {detectable(report)} (80% power)."
+    few = " and ".join(report.too_few)
+    scope = f" With too few {few} to compare, the verdict holds for these alone." if few else ""
+    return f"A search can miss {cost}. The detectable gap was {detectable(report)} (80% power).{scope}"
 
 
 def unit(report: Findings) -> str:
+    if report.coverage:
+        return "A coverage gap is a misjudged chance per row. Only the stated quantiles are tested."
     opening = "A gap is misjudged loss per row, for losses of a standard size"
     if not report.unit:
         return f"{opening} over the classes."
@@ -77,6 +84,32 @@ def story(report: Findings) -> str:
     if not part.miscalibrated:
         return f"Not a finding, only the search's best try: {_lowered(str(part.witness))}"
     return str(part.witness) if key is None else f"In series {key}: {_lowered(str(part.witness))}"
+
+
+def series(check: SeriesCheck) -> str:
+    """What the test by series found."""
+    if check.p_value is None:
+        return "The series could not be compared: that takes several, each with rows to learn from and rows to test on."
+    if check.found:
+        return f"Faults differ among the {check.count:,} series ({_p(check.p_value)})."
+    return f"No fault was found that differs among the {check.count:,} series ({_p(check.p_value)})."
+
+
+def coverage(report: Findings, most: int) -> str:
+    """Each level's coverage, or that of `most` levels from the first to the last."""
+    count = len(report.coverage)
+    shown = [report.coverage[each] for each in sorted({round(step * (count - 1) / (most - 1)) for step in range(most)})]
+    which = "level" if len(shown) == count else f"level ({len(shown)} of {count:,})"
+    return f"Coverage by {which}: {', '.join(f'{level(each)} → {covered(each)}' for each in shown)}."
+
+
+def level(each: Coverage) -> str:
+    return f"{100 * each.level:g}%"
+
+
+def covered(each: Coverage) -> str:
+    """A range, where outcomes that equal the quantile make one."""
+    return " to ".join(dict.fromkeys(map(percent, (each.below, each.at_most))))
 
 
 def bound(report: Findings) -> str:
@@ -115,12 +148,31 @@ def payoff(report: Findings) -> str:
     )
 
 
+def fit(summary: Summary, refitted: bool) -> list[str]:
+    """What the pooled fit chose and gained. `refitted` says whether any series' own fit changes its forecasts."""
+    if summary.changed or not refitted:
+        return str(summary).splitlines()
+    return [
+        f"Calibrated on {counted(summary.rows, 'row')}. Some series are changed by fits of their own. "
+        "The pooled fit, which serves series that have none, changes nothing."
+    ]
+
+
+def fit_of(report: Findings, summary: Summary) -> list[str]:
+    """The same for an audited model. If the score moved, some series was changed."""
+    return fit(summary, bool(report.by) and report.before is not None and report.before.score != report.score)
+
+
 def gain(summary: Summary) -> str:
     """Such as `12% better`; empty if there is nothing to compare."""
     if not summary.changed or not summary.raw_score or summary.score is None:
         return ""
     share = (summary.raw_score - summary.score) / abs(summary.raw_score)
     return f"{percent(abs(share))} {'better' if share >= 0 else 'worse'}"
+
+
+def _p(p_value: float) -> str:
+    return f"p = {chance(p_value)}".replace("= <", "< ")
 
 
 def _lowered(sentence: str) -> str:

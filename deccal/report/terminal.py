@@ -21,6 +21,7 @@ __all__ = ["render", "render_summary"]
 _WIDTH, _HEIGHT = 80, 24
 _MOST_ROWS, _FEWEST_ROWS = 16, 2
 _NARROWEST_NAME = 12
+_WORST_SERIES, _LEVELS_A_ROW = 5, 4
 
 
 def render(report: Findings) -> RenderableType:
@@ -33,7 +34,8 @@ def render_summary(summary: Summary, summaries: Mapping[str, Summary] | None = N
 
     def draw(most: int, width: int) -> Group:
         table = [Text(), *_table(grids.fits(summaries, most), width)] if summaries else []
-        return Group(*map(_text, str(summary).splitlines()), *table)
+        refitted = any(each.changed for each in (summaries or {}).values())
+        return Group(*map(_text, sentences.fit(summary, refitted)), *table)
 
     return _Screen(draw)
 
@@ -67,17 +69,28 @@ def _report(report: Findings, most: int, width: int) -> Iterator[RenderableType]
         yield _text(sentences.story(report), "bold")
     if report.bound is not None:
         yield _text(sentences.bound(report))
+    if report.coverage:
+        yield _text(sentences.coverage(report, _LEVELS_A_ROW * most))
     if (before := report.before) is not None:
         yield Text()
         missable = "" if before.miscalibrated else f" (detectable gap {sentences.detectable(before)})"
         yield Text.assemble("Before calibration: ", _verdict(before), f"{missable}.")
         yield _text(sentences.gap(before))
+        if before.coverage and before.coverage != report.coverage:
+            yield _text(sentences.coverage(before, _LEVELS_A_ROW * most))
         yield _text(sentences.score(report))
+    listed = len(report.by)
+    if report.series is not None:
+        yield Text()
+        yield _text(sentences.series(report.series))
+        if report.series.found:
+            listed += min(len(report.series.worst), _WORST_SERIES)
+            yield from _table(grids.series(report.series, min(most, _WORST_SERIES)), width)
     if report.by:
         yield Text()
         yield from _table(grids.parts(report, most), width)
     # The series come first; the losses of all rows get the room that is left.
-    if report.losses and (room := most - len(report.by)) >= min(len(report.losses), _FEWEST_ROWS):
+    if report.losses and (room := most - listed) >= min(len(report.losses), _FEWEST_ROWS):
         yield Text()
         grid = grids.losses(report, room) if before is None else grids.changes(report, before, room)
         yield from _table(grid, width)

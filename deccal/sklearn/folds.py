@@ -1,6 +1,6 @@
 """Forecasts of rows that the estimator was not trained on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from scipy.sparse import issparse
@@ -10,7 +10,6 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from deccal.base.arrays import Array, Indices
 from deccal.base.errors import InputError
-from deccal.sklearn.responses import response
 from deccal.values.domain import Labels
 
 Fold = tuple[Indices, Indices]
@@ -25,7 +24,7 @@ def out_of_fold(
     estimator: BaseEstimator,
     X: object,
     y: Labels,
-    classes: Labels | None,
+    respond: Callable[[BaseEstimator, object], Array],
     folds: Sequence[Fold],
     params: Mapping[str, object],
     n_jobs: int | None,
@@ -43,14 +42,19 @@ def out_of_fold(
     if not wanted:
         raise InputError("cv holds out no rows. Give a splitter with test rows, or a FrozenEstimator.")
     values = Parallel(n_jobs=n_jobs)(
-        delayed(_one_fold)(clone(estimator), X, y, classes, fold, params) for fold in wanted
+        delayed(_one_fold)(clone(estimator), X, y, respond, fold, params) for fold in wanted
     )
     rows = np.concatenate([test for _, test in wanted])
     return np.sort(rows), np.concatenate(values)[np.argsort(rows)]
 
 
 def _one_fold(
-    estimator: BaseEstimator, X: object, y: Labels, classes: Labels | None, fold: Fold, params: Mapping[str, object]
+    estimator: BaseEstimator,
+    X: object,
+    y: Labels,
+    respond: Callable[[BaseEstimator, object], Array],
+    fold: Fold,
+    params: Mapping[str, object],
 ) -> Array:
     train, _ = fold
     trained, tested = (_safe_indexing(X, rows) for rows in fold)
@@ -58,7 +62,7 @@ def _one_fold(
         trained, tested = (_safe_indexing(each, train, axis=1) for each in (trained, tested))
     own = {name: _safe_indexing(value, train) if _is_by_row(value, len(y)) else value for name, value in params.items()}
     estimator.fit(trained, y[train], **own)
-    return response(estimator, tested, classes)
+    return respond(estimator, tested)
 
 
 def _is_by_row(value: object, count: int) -> bool:

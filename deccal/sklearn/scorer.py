@@ -10,7 +10,7 @@ from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
 from deccal.auditing.audit import audit
 from deccal.forecasts.forecast import Forecast
-from deccal.sklearn.responses import as_forecast, response
+from deccal.sklearn.responses import as_forecast, gives_margins, response
 from deccal.sklearn.wrapper import Wrapper
 from deccal.values import inputs
 
@@ -48,9 +48,10 @@ def _forecast(estimator: BaseEstimator, X: object) -> Forecast:
         return estimator.forecast(X)
     if is_classifier(estimator):
         classes = np.asarray(estimator.classes_)
-        return as_forecast(response(estimator, X, classes), classes)
+        margins = gives_margins(estimator)
+        return as_forecast(response(estimator, X, classes, margins), classes, 1.0 if margins else None)
     if isinstance(estimator, Pipeline):
         return _forecast(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
     if hasattr(estimator, "best_estimator_"):
         return _forecast(estimator.best_estimator_, X)
-    return as_forecast(response(estimator, X, None), None)
+    return as_forecast(response(estimator, X, None, False), None, None)

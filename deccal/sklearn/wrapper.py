@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import partial
 from numbers import Integral
 from typing import ClassVar, Self
 
@@ -24,7 +25,7 @@ from deccal.forecasts.inner import label_rows
 from deccal.models.calibrate import calibrate
 from deccal.models.model import Model
 from deccal.sklearn.folds import Fold, looks_ahead, out_of_fold
-from deccal.sklearn.responses import as_forecast, response
+from deccal.sklearn.responses import as_forecast, gives_margins, margin_unit, response
 from deccal.values import inputs
 from deccal.values.domain import Labels
 
@@ -83,18 +84,20 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         check_consistent_length(outcomes, weights, groups)
         for_fit, for_split = self._routed(weights, groups, params)
         if isinstance(estimator, FrozenEstimator):
-            rows, values = np.arange(len(outcomes)), response(estimator, X, classes)
+            rows, values = np.arange(len(outcomes)), response(estimator, X, classes, gives_margins(estimator))
             ordered = isinstance(self.cv, TimeSeriesSplit)
         else:
             folds = self._folds(X, outcomes, groups, for_split)
             # First, so that bad input meets the estimator's own checks whole.
             estimator = clone(estimator)
             estimator.fit(X, outcomes, **for_fit)
-            rows, values = out_of_fold(estimator, X, outcomes, classes, folds, for_fit, self.n_jobs)
+            respond = partial(response, classes=classes, margins=gives_margins(estimator))
+            rows, values = out_of_fold(estimator, X, outcomes, respond, folds, for_fit, self.n_jobs)
             ordered = looks_ahead(folds)
         groups = for_split.get("groups", groups)
+        unit = margin_unit(values) if classes is not None and gives_margins(estimator) else None
         self.model_ = calibrate(
-            as_forecast(values, classes),
+            as_forecast(values, classes, unit),
             outcomes[rows],
             weights=None if weights is None else weights[rows],
             time=rows if ordered else None,
@@ -102,7 +105,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             config=self.config,
             registry=self.registry,
         )
-        self.estimator_ = estimator
+        self.estimator_, self._margin_unit = estimator, unit
         if classes is not None:
             self.classes_ = classes
         return self
@@ -116,7 +119,8 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """The estimator's own forecast, for `model_.predict` with a `prevalence`, or for `model_.audit`."""
         check_is_fitted(self, "model_")
         classes = getattr(self, "classes_", None)
-        forecast = as_forecast(response(self.estimator_, X, classes), classes)
+        unit = getattr(self, "_margin_unit", None)  # the first release had none, and took a plain softmax
+        forecast = as_forecast(response(self.estimator_, X, classes, unit is not None), classes, unit)
         label_rows(forecast, X)
         return forecast
 

@@ -8,6 +8,7 @@ from attrs import evolve
 from rich.console import Console
 
 from deccal.report import formats, sentences
+from deccal.report.page import model_html
 from deccal.report.terminal import render, render_summary
 
 
@@ -146,3 +147,10 @@ def test_a_fit_and_its_series(summary):
     for part in ("10 as given", "25% better", "[red] 900 left as given", "of 51."):
         assert part in " ".join(text.split())
     assert "better" not in printed(render_summary(untouched, {}))
+
+
+def test_a_model_that_changes_a_series_is_not_said_to_return_it_as_given(summary):
+    untouched = evolve(summary, start=None, rounds=0, reason="So it is returned as given.")
+    for own, as_given in ((summary, False), (untouched, True)):
+        for shown in (printed(render_summary(untouched, {"a": own})), model_html("numbers", untouched, {"a": own})):
+            assert ("returned as given" in shown) == as_given

@@ -1,4 +1,5 @@
 from collections.abc import Mapping, Sequence
+from functools import partial
 from os import PathLike
 
 import numpy as np
@@ -6,7 +7,7 @@ from attrs import field, frozen, validators
 from numpy.random import Generator
 
 from deccal import InputError, Loss
-from deccal.protocols import Array, Label, Space, Trait, read_matrix
+from deccal.protocols import Array, Domain, Label, Space, Trait, read_matrix
 from deccal_builtins.loss_families.sets import MEMBERS, POSITIVE
 
 _ABSTAIN = (0.1, 0.25, 0.4)
@@ -54,7 +55,7 @@ class CostMatrix:
             stated = Loss.from_matrix(self.costs, name="cost-matrix")
             return [_abstaining(stated.members(space.domain, lambda: space.anchors)[0], self.abstain)]
         classes = space.domain.classes
-        naming = Loss(classes, lambda y: space.domain.encode(y) != np.arange(len(classes)), name="cost-matrix")
+        naming = Loss(classes, partial(_is_wrong, space.domain), name="cost-matrix")
         if self.abstain is not None:
             return [_abstaining(naming, self.abstain)]
         named = [_abstaining(naming, cost) for cost in (None, *_ABSTAIN)] if len(classes) <= _MOST_NAMED else []
@@ -67,8 +68,12 @@ def _abstaining(loss: Loss, cost: float | None) -> Loss:
         return loss
     if "abstain" in loss.actions:
         raise InputError("There is an action named 'abstain' already. Leave the option `abstain` out.")
+    return Loss((*loss.actions, "abstain"), partial(_and_fixed, loss, cost), name=f"{loss.name}:abstain={cost:g}")
 
-    def function(outcomes: Array) -> Array:
-        return np.column_stack([np.asarray(loss.function(outcomes)), np.full(len(outcomes), cost)])
 
-    return Loss((*loss.actions, "abstain"), function, name=f"{loss.name}:abstain={cost:g}")
+def _is_wrong(domain: Domain, outcomes: Array) -> Array:
+    return np.asarray(domain.encode(outcomes) != np.arange(len(domain.classes)))
+
+
+def _and_fixed(loss: Loss, cost: float, outcomes: Array) -> Array:
+    return np.column_stack([np.asarray(loss.function(outcomes)), np.full(len(outcomes), cost)])

@@ -44,6 +44,10 @@ def by_row(costs: Mapping[str, Cost]) -> dict[str, Cost]:
     return {key: value for key, value in costs.items() if np.ndim(value)}
 
 
+def for_all(costs: Mapping[str, Cost]) -> dict[str, Cost]:
+    return {key: value for key, value in costs.items() if not np.ndim(value)}
+
+
 def shown(costs: Mapping[str, Cost]) -> str:
     """`under=4,over=by row`."""
     return ",".join(f"{key}={'by row' if np.ndim(cost) else f'{cost:g}'}" for key, cost in costs.items())

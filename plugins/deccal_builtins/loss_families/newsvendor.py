@@ -6,7 +6,7 @@ from numpy.random import Generator
 
 from deccal import InputError, Loss
 from deccal.protocols import Array, Continuum, Space, Trait, grid_of
-from deccal_builtins.loss_families.costs import Cost, by_row, is_cost, pair_of, refuse, shown
+from deccal_builtins.loss_families.costs import Cost, by_row, for_all, is_cost, pair_of, refuse, shown
 
 _RATIOS = ((1, 9), (1, 3), (1, 1), (3, 1), (9, 1), (19, 1))
 _LISTED_ORDERS = 200
@@ -61,22 +61,30 @@ class Newsvendor:
 
 
 def _loss(under: Cost, over: Cost, orders: Array, free: bool, pack: Cost | None = None) -> Loss:
-    costs = {"under": under, "over": over}
+    options = {"under": under, "over": over} | ({} if pack is None else {"pack": pack})
+    seller = _Seller(for_all(options), orders)
+    continuum = Continuum(seller.level, seller.cost, None if pack is None else seller.step) if free else None
+    return Loss(orders, seller.table, by_row(options), name=f"newsvendor:{shown(options)}", continuum=continuum)
 
-    def level(per_row: Mapping[str, Array]) -> Array:
-        short, spare = ({**costs, **per_row}[key] for key in costs)
-        return np.asarray(short / np.maximum(short + spare, 1e-300))
 
-    def cost(demand: Array, order: Array, per_row: Mapping[str, Array]) -> Array:
-        short, spare = ({**costs, **per_row}[key] for key in costs)
-        shortfall = demand - order
-        return np.asarray(np.maximum(short * shortfall, -spare * shortfall))
+@frozen(eq=False)
+class _Seller:
+    """The options that hold for all rows. Each method is given the others, `per_row`."""
 
-    def function(outcomes: Array, **per_row: Array) -> Array:
+    options: Mapping[str, Cost]
+    orders: Array
+
+    def level(self, per_row: Mapping[str, Array]) -> Array:
+        given = {**self.options, **per_row}
+        return np.asarray(given["under"] / np.maximum(given["under"] + given["over"], 1e-300))
+
+    def cost(self, demand: Array, order: Array, per_row: Mapping[str, Array]) -> Array:
+        given, shortfall = {**self.options, **per_row}, demand - order
+        return np.asarray(np.maximum(given["under"] * shortfall, -given["over"] * shortfall))
+
+    def step(self, per_row: Mapping[str, Array]) -> Cost:
+        return {**self.options, **per_row}["pack"]
+
+    def table(self, outcomes: Array, **per_row: Array) -> Array:
         demand = outcomes.reshape(len(outcomes), -1).sum(axis=1, keepdims=True)
-        return cost(demand, orders, {key: values[:, None] for key, values in per_row.items()})
-
-    options = costs if pack is None else {**costs, "pack": pack}
-    step = None if pack is None else lambda per_row: per_row.get("pack", pack)
-    continuum = Continuum(level, cost, step) if free else None
-    return Loss(orders, function, by_row(options), name=f"newsvendor:{shown(options)}", continuum=continuum)
+        return self.cost(demand, self.orders, {key: values[:, None] for key, values in per_row.items()})

@@ -43,7 +43,16 @@ def bets(family: ConvexFamily, space: Space, rng: Generator) -> Array:
 def levelled(function: Callable[[Array], ArrayLike], space: Space, name: str, level: bool = True) -> Loss:
     """A loss with, if `level`, fixed costs that make its actions equal on average over the anchors, lest one rule."""
     mean = np.asarray(function(np.asarray(space.outcomes))).mean(axis=0)
-    return Loss(range(len(mean)), (lambda y: np.subtract(function(y), mean)) if level else function, name=name)
+    return Loss(range(len(mean)), partial(_less, function, mean) if level else function, name=name)
+
+
+def _less(function: Callable[[Array], ArrayLike], fixed: Array, outcomes: Array) -> Array:
+    return np.asarray(np.subtract(function(outcomes), fixed))
+
+
+def by_coefficients(space: Space, loss: Array, outcomes: Array) -> Array:
+    """⟨r(a), φ(y)⟩, for r of shape (actions, m)."""
+    return space.embed(space.domain.encode(outcomes)) @ loss.T
 
 
 def declares(component: object, trait: Trait) -> bool:

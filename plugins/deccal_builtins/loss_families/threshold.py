@@ -1,4 +1,5 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from attrs import field, frozen
@@ -6,7 +7,7 @@ from numpy.random import Generator
 
 from deccal import InputError, Loss
 from deccal.protocols import Array, Label, Space, Trait
-from deccal_builtins.loss_families.costs import Cost, by_row, is_cost, pair_of, shown
+from deccal_builtins.loss_families.costs import Cost, by_row, for_all, is_cost, pair_of, shown
 
 _LEVELS = (0.1, 0.25, 0.5, 0.75, 0.9)
 _MOST_MEMBERS = 30
@@ -53,11 +54,10 @@ class Threshold:
 
 def _loss(space: Space, at: Label, miss: Cost, false_alarm: Cost) -> Loss:
     costs, is_class = {"miss": miss, "false_alarm": false_alarm}, space.domain.kind == "class"
-
-    def function(outcomes: Array, **per_row: Array) -> Array:
-        happened = np.asarray(outcomes == at if is_class else np.greater(outcomes, float(at)))
-        given = {**costs, **per_row}
-        return np.column_stack([given["miss"] * happened, given["false_alarm"] * ~happened])
-
     name = f"threshold:at={at if is_class else format(at, 'g')},{shown(costs)}"
-    return Loss(("wait", "act"), function, by_row(costs), name=name)
+    return Loss(("wait", "act"), partial(_function, at, is_class, for_all(costs)), by_row(costs), name=name)
+
+
+def _function(at: Label, is_class: bool, costs: Mapping[str, Cost], outcomes: Array, **per_row: Array) -> Array:
+    happened, given = np.asarray(outcomes == at if is_class else np.greater(outcomes, float(at))), {**costs, **per_row}
+    return np.column_stack([given["miss"] * happened, given["false_alarm"] * ~happened])
