@@ -112,6 +112,19 @@ def with_context(rng, n):
     return forecast, outcomes, {"context": {"site": rng.choice(list("abcde"), n), "price": rng.normal(size=n)}}
 
 
+def in_series(shock, bias):
+    """20 series whose scales differ a thousandfold. `shock` is the share of variance common to all at one time."""
+
+    def case(rng, n):
+        time, series = np.divmod(np.arange(n), 20)
+        scale = np.geomspace(1, 1000, 20)[series]
+        errors = np.sqrt(shock) * rng.normal(size=n)[time] + np.sqrt(1 - shock) * rng.normal(size=n)
+        errors += bias * np.select([series == 0, series == 1], [1, -1])
+        return normal(10 * scale, scale), scale * (10 + errors), {"series": series, "time": time}
+
+    return case
+
+
 DECILES, UPPER = np.arange(1, 10) / 10, [0.5, 0.9, 0.95]
 CALIBRATED = {
     "numbers": numbers,
@@ -122,6 +135,7 @@ CALIBRATED = {
     "groups of 10": grouped,
     "AR(0.5) errors": serial(0.5),
     "AR(0.9) errors": serial(0.9),
+    "20 series with common shocks": in_series(0.5, 0),
     "quantiles: deciles, with context": stating(DECILES, with_context),
     "quantiles: 99% alone": stating([0.99], numbers),
     "quantiles: 50, 90, 95%, weighted": stating(UPPER, weighted),
@@ -134,6 +148,7 @@ FAULTY = {
     "a wrong tail": wrong_tail,
     "two classes confused": confused,
     "one subgroup off": subgroup,
+    "the two smallest of 20 series biased": in_series(0.5, 1),
     "deciles: 30% too narrow": stating(DECILES, too_narrow),
     "deciles: one subgroup off": stating(DECILES, subgroup),
     "deciles: counts 30% higher": stating(DECILES, counts(1.3)),

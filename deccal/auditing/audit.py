@@ -16,6 +16,7 @@ from deccal.auditing.coverage import Bets, as_stated, levels_of
 from deccal.auditing.decisions import DecisionMakers
 from deccal.auditing.gap import Probe, holm
 from deccal.auditing.reliability import curves_of
+from deccal.auditing.series import check_series, events_for
 from deccal.auditing.tally import Tally
 from deccal.base.arrays import Array, State, unit_of
 from deccal.base.errors import BY, NAMES, InputError, counted, warn
@@ -29,7 +30,7 @@ from deccal.evidence.split import DEGENERATE, Split
 from deccal.evidence.uncertainty import Buckets, estimates
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import atoms_of, check_loss, typical_outcomes
-from deccal.report.findings import Change
+from deccal.report.findings import Change, Story
 from deccal.report.report import Report
 
 _FEWEST_ROWS = 10
@@ -46,6 +47,8 @@ def audit(
     time: object = None,
     groups: object = None,
     by: object = None,
+    series: object = None,
+    origin: object = None,
     config: ConfigLike = None,
     registry: Registry | None = None,
     progress: Progress | None = None,
@@ -55,8 +58,20 @@ def audit(
     The forecast may be raw or calibrated, and the arguments are those of `deccal.calibrate`. `losses` are decision
     makers to report on: by default newsvendors, or thresholds for classes. A decision maker may also act on the
     `context`. Intervals allow for `groups` and `time`. Each value of `by` gets a report of its own, in `report.by`.
+    With `series`, the audit also looks for faults that average out across them, and with `origin` it keeps apart
+    rows whose errors overlap.
     """
-    cases = read_cases(forecast, outcomes, context=context, weights=weights, time=time, groups=groups, by=by)
+    cases = read_cases(
+        forecast,
+        outcomes,
+        context=context,
+        weights=weights,
+        time=time,
+        groups=groups,
+        by=by,
+        series=series,
+        origin=origin,
+    )
     known = registry or Registry()
     assembly = assemble(config, forecast.domain.kind, known, context=bool(cases.context), patching=False)
     rows, _, left_out = usable(in_memory(cases))
@@ -81,14 +96,14 @@ def audit_rows(
     named, rivals = _decision_makers(losses, sample, registry, whole)
     unit = unit_of(sample.outcomes, sample.weights)
     auditor = _Auditor(Engine(assembly, space), named, rivals, unit, progress or (lambda _: None))
-    if (report := auditor.report(rows, sample)) is None:
+    if (report := auditor.report(rows, sample, pooled=True)) is None:
         raise InputError(
             f"An audit searches some rows and measures on others, and {counted(len(sample), 'row')} cannot be split "
             f"so. It takes at least {_FEWEST_ROWS}."
         )
     report = evolve(report, left_out=left_out)
     if sample.by is None:
-        return report
+        return _corrected(report, {})
     found = {key: auditor.report(own := rows_by(rows, key), sample_of(own, rng)) for key in by_counts(rows)}
     if skipped := [key for key, each in found.items() if each is None]:
         message = f"These values of {BY} have too few rows for an audit of their own: {NAMES}."
@@ -119,7 +134,19 @@ def _decision_makers(
 def _corrected(pooled: Report, by: dict[str, Report]) -> Report:
     """Correct the p-values for their number. The whole is miscalibrated if any part is."""
     reports = [pooled, *by.values()]
-    first, *rest = holm([each.p_value for each in reports])
+    p_values, check = [each.p_value for each in reports], pooled.series
+    if check is None or check.p_value is None:
+        first, *rest = holm(p_values)
+    else:
+        first, *rest, across = holm([*p_values, check.p_value])
+        pooled = evolve(pooled, series=(check := evolve(check, p_value=across)))
+        if check.found and across < first:  # the verdict rests on the series, so the story is of the worst
+            worst = check.worst[0]
+            story = Story(
+                f"the series is {worst.name}", worst.rows / pooled.rows, worst.event, worst.promised, worst.happened
+            )
+            pooled = evolve(pooled, witness=story)
+        first = min(first, across)
     befores = [each.before for each in reports if each.before is not None]
     before = _corrected(befores[0], dict(zip(by, befores[1:], strict=True))) if befores else None
     parts = {
@@ -146,7 +173,7 @@ class _Auditor:
     unit: Array
     progress: Progress
 
-    def report(self, rows: Rows[Cases], sample: Cases) -> Report | None:
+    def report(self, rows: Rows[Cases], sample: Cases, pooled: bool = False) -> Report | None:
         if len(sample) < _FEWEST_ROWS:
             return None
         rng, caveats = np.random.default_rng(self.engine.assembly.seed), []
@@ -173,6 +200,10 @@ class _Auditor:
         for side, (tally, searched, measured) in enumerate(sides):
             own = {name[2:]: each for name, each in total.items() if name.startswith(f"{side}/")}
             report = tally.report(own, searched, measured, deepcopy(rng))
+            if pooled and sample.series is not None:
+                self.progress("comparing the series")
+                events = events_for(sample, tally.curves, tally.levels, self.unit)
+                report = evolve(report, series=check_series(rows, partial(_side, side), sample, events))
             reports.append(evolve(report, too_few=tuple(caveats)))
         if sample.before is None:
             return reports[0]

@@ -7,10 +7,13 @@ from numpy.typing import NDArray
 
 from deccal.base.arrays import Indices, Mask
 from deccal.data.cases import Cases
+from deccal.data.keys import hashed
 from deccal.evidence.heldout import apart, partition
 
 _SEARCH_ROWS = 10_000
 _PAUSE = (0.45, 0.5)  # with time, the rows between these are skipped, so that dependence fades
+_LONG_PAUSE = (0.4, 0.55)  # over thousands of series, a little dependence adds up
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
 
 
 @frozen(eq=False)
@@ -18,6 +21,7 @@ class Split:
     rows: Indices  # those searched
     groups: NDArray[np.uint64] | None  # of those rows
     begin: float | None  # the first measured time
+    last: float | None  # the last searched time. A row forecast before it shares errors with the searched rows
 
     @classmethod
     def of(cls, sample: Cases, rng: Generator) -> "Split | None":
@@ -33,7 +37,10 @@ class Split:
             chosen = np.flatnonzero(apart(sample, sample.time < end, sample.time >= begin, rng)[0])
         if len(chosen) > _SEARCH_ROWS:
             chosen = np.sort(rng.choice(chosen, _SEARCH_ROWS, replace=False))
-        split = cls(sample.row[chosen], None if sample.groups is None else sample.groups[chosen], begin)
+        last = None if sample.time is None else sample.time[chosen].max(initial=-np.inf)
+        split = cls(sample.row[chosen], None if sample.groups is None else sample.groups[chosen], begin, last)
+        if sample.time is not None and len(np.unique(sample.time[split.measured(sample)])) < 2:
+            split = evolve(split, last=None)  # too few origins: time alone must keep the rows apart
         return split if len(chosen) > 1 and split.measured(sample).sum() > 1 else None
 
     def searched(self, cases: Cases) -> Mask:
@@ -45,7 +52,40 @@ class Split:
             fresh &= ~np.isin(cases.groups, self.groups)
         if cases.time is not None and self.begin is not None:
             fresh &= cases.time >= self.begin
+        if cases.origin is not None and self.last is not None:
+            fresh &= cases.origin >= self.last
         return fresh
+
+
+@frozen
+class Halves:
+    """A split of any number of rows that needs no list of them, for what is learnt by sums."""
+
+    last: float  # the last time that is learnt from
+    begin: float  # the first that is tested
+
+    @classmethod
+    def of(cls, sample: Cases) -> "Halves":
+        if sample.time is None:
+            return cls(np.inf, np.inf)
+        end, begin = np.quantile(sample.time, _LONG_PAUSE, method="higher")
+        last = sample.time[sample.time < end].max(initial=sample.time.min())
+        return cls(last, max(begin, np.nextafter(last, np.inf)))
+
+    def learnt(self, cases: Cases) -> Mask:
+        return _half(cases, 0) & (True if cases.time is None else cases.time <= self.last)
+
+    def tested(self, cases: Cases) -> Mask:
+        later = True if cases.time is None else cases.time >= self.begin
+        return _half(cases, 1) & later & (True if cases.origin is None else cases.origin >= self.last)
+
+
+def _half(cases: Cases, which: int) -> Mask:
+    """One half of the groups or else of the rows, as if at random. All rows, if time alone divides them."""
+    if cases.groups is None and cases.time is not None:
+        return np.ones(len(cases), bool)
+    mixed = (cases.row.astype(np.uint64) if cases.groups is None else cases.groups) * _SCRAMBLE
+    return np.asarray((mixed ^ mixed >> np.uint64(32)) * _SCRAMBLE >> np.uint64(63) == which)
 
 
 def _too_few_times(sample: Cases, rng: Generator) -> bool:
@@ -60,7 +100,9 @@ def _too_few_groups(sample: Cases, rng: Generator) -> bool:
 
 
 def _timeless(cases: Cases) -> Cases:
-    return evolve(cases, time=None)
+    """Without time, the rows of one series are what is known to be related."""
+    groups = hashed(cases.series) if cases.groups is None and cases.series is not None else cases.groups
+    return evolve(cases, time=None, origin=None, groups=groups)
 
 
 def _ungrouped(cases: Cases) -> Cases:

@@ -100,6 +100,8 @@ class SeriesFinding:
     event: str
     promised: float
     happened: float
+    stands_out: bool
+    """Whether it is further off than the worst of so many sound series would be, if rows were independent."""
 
 
 @frozen

@@ -48,6 +48,7 @@ def span(interval: tuple[float, float], *, signed: bool = False) -> str:
 
 def percent(share: float) -> str:
     """With a decimal only near the ends, where whole percents would hide the difference."""
+    share = round(share, 9)
     return f"{share:.1%}" if 0.0005 <= share < 0.1 or 0.99 < share <= 0.9995 else f"{abs(share):.0%}"
 
 

@@ -13,7 +13,7 @@ _Rows = Iterator[tuple[object, ...]]
 _NOT_FLOATS: dict[str, type] = {
     **dict.fromkeys(["loss", "action", "best_constant_action", "name", "by", "verdict", "event"], str),
     **dict.fromkeys(["rows", "round", "stage"], int),
-    **dict.fromkeys(["depends_on_tails", "kept"], bool),
+    **dict.fromkeys(["depends_on_tails", "kept", "stands_out"], bool),
 }
 
 
@@ -78,6 +78,6 @@ _TABLES: dict[str, tuple[Callable[[Findings], _Rows], str]] = {
     "reliability": (_reliability, "name promised observed share"),
     "by": (_by, "by verdict gap low high p_value detectable rows score change change_low change_high"),
     "coverage": (_coverage, "level below at_most"),
-    "series": (_series, "name rows event promised happened"),
+    "series": (_series, "name rows event promised happened stands_out"),
     "rounds": (_rounds, "round stage gap score kept"),
 }

@@ -111,12 +111,14 @@ def coverage(report: Findings, most: int) -> Grid:
 
 
 def series(check: SeriesCheck, most: int) -> Grid:
-    """The series that are furthest off."""
+    """The series that stand out, or if none does those that are furthest off."""
+    clear = [each for each in check.worst if each.stands_out]
     rows = [
         [f"{each.name}: {each.event}", f"{each.rows:,}", percent(each.promised), percent(each.happened)]
-        for each in check.worst[:most]
+        for each in (clear or check.worst)[:most]
     ]
-    return Grid(["Series, worst first", "Rows", "Said", "Happened"], rows, _cut(len(rows), check.count, "worst"))
+    notes = [*_cut(len(rows), check.count, "worst"), *([] if clear else ["None stands out alone."])]
+    return Grid(["Series, worst first", "Rows", "Said", "Happened"], rows, notes)
 
 
 def fits(summaries: Mapping[str, Summary], most: int) -> Grid:

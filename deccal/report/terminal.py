@@ -84,8 +84,8 @@ def _report(report: Findings, most: int, width: int) -> Iterator[RenderableType]
         yield Text()
         yield _text(sentences.series(report.series))
         if report.series.found:
-            listed += min(len(report.series.worst), _WORST_SERIES)
-            yield from _table(grids.series(report.series, min(most, _WORST_SERIES)), width)
+            yield from _table(worst := grids.series(report.series, min(most, _WORST_SERIES)), width)
+            listed += len(worst.rows)
     if report.by:
         yield Text()
         yield from _table(grids.parts(report, most), width)
