@@ -1,4 +1,4 @@
-"""False alarms on calibrated forecasts, and power on faults that keep the mean right, at the 5% level.
+"""False alarms on calibrated forecasts, and power on faults, at the 5% level.
 
 python benchmarks/audits.py [alarms] [power] [--seeds 400] [--only TEXT]
 """

@@ -21,7 +21,8 @@ __all__ = ["render", "render_summary"]
 _WIDTH, _HEIGHT = 80, 24
 _MOST_ROWS, _FEWEST_ROWS = 16, 2
 _NARROWEST_NAME = 12
-_WORST_SERIES, _LEVELS_A_ROW = 5, 4
+_WORST_SERIES = 5
+_MOST_LEVELS, _LEVELS_A_ROW = 23, 4  # a forecast hub asks for 23
 
 
 def render(report: Findings) -> RenderableType:
@@ -62,6 +63,7 @@ class _Screen:
 
 
 def _report(report: Findings, most: int, width: int) -> Iterator[RenderableType]:
+    levels = min(_MOST_LEVELS, _LEVELS_A_ROW * most)
     yield Text.assemble("Verdict: ", _verdict(report), ". ", sentences.meaning(report))
     yield _text(sentences.gap(report))
     yield _text(sentences.warning(report))
@@ -70,14 +72,14 @@ def _report(report: Findings, most: int, width: int) -> Iterator[RenderableType]
     if report.bound is not None:
         yield _text(sentences.bound(report))
     if report.coverage:
-        yield _text(sentences.coverage(report, _LEVELS_A_ROW * most))
+        yield _text(sentences.coverage(report, levels))
     if (before := report.before) is not None:
         yield Text()
         missable = "" if before.miscalibrated else f" (detectable gap {sentences.detectable(before)})"
         yield Text.assemble("Before calibration: ", _verdict(before), f"{missable}.")
         yield _text(sentences.gap(before))
         if before.coverage and before.coverage != report.coverage:
-            yield _text(sentences.coverage(before, _LEVELS_A_ROW * most))
+            yield _text(sentences.coverage(before, levels))
         yield _text(sentences.score(report))
     listed = len(report.by)
     if report.series is not None:
