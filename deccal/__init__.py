@@ -13,6 +13,7 @@ from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.probabilities import Probabilities
 from deccal.models.calibrate import calibrate
 from deccal.models.model import Model, load
+from deccal.monitoring.monitor import Monitor, monitor
 from deccal.protocols import Kernel
 from deccal.report.report import Report
 
@@ -27,6 +28,7 @@ __all__ = [
     "Loss",
     "Model",
     "ModelFileError",
+    "Monitor",
     "Parametric",
     "PluginError",
     "Point",
@@ -41,4 +43,5 @@ __all__ = [
     "hookimpl",
     "load",
     "loss",
+    "monitor",
 ]

@@ -1,0 +1,119 @@
+"""A monitor's verdict, and the test of a whole stream."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Self
+
+import numpy as np
+from attrs import evolve, field, frozen
+
+from deccal.base.arrays import Array, first
+from deccal.base.errors import InputError, counted, listed
+from deccal.data.cases import Cases, in_memory, read_cases, usable
+from deccal.deciding.losses import Loss, require_loss
+from deccal.forecasts.forecast import Forecast
+from deccal.forecasts.inner import check_loss, typical_outcomes
+from deccal.monitoring import stepping, times
+from deccal.monitoring.state import MonitorState
+from deccal.report.formats import percent, visible
+
+
+@frozen(eq=False, repr=False)
+class Monitor:
+    """Whether a forecaster has broken its promise. `str()` of it is its `sentence`."""
+
+    alarm: bool
+    time: object
+    """The time of the first alarm, in the type that times were given in. None without an alarm."""
+    sentence: str
+    """Who was misled, in which direction and in which series; or that there is no alarm."""
+    loss: str | None
+    """The name of the decision maker who was misled most clearly, if any was."""
+    direction: str | None
+    """What the forecast was: `too low`, `too high`, `too wide`, `too sure` or `too unsure`. If only a loss
+    shows the fault, `more loss` or `less loss`."""
+    series: tuple[str, ...]
+    """The series that were furthest off at the alarm."""
+    evidence: float
+    """As a share of what raises an alarm."""
+    tolerance: float
+    periods: int
+    rows: int
+    history: Array = field(factory=lambda: np.zeros((0, 2)))
+    """Each period's time, with dates as seconds since 1970, and its evidence, up to the alarm. A model keeps none."""
+
+    @classmethod
+    def of(cls, state: MonitorState) -> Self:
+        counts = state.evidence, state.tolerance, state.periods, state.rows
+        if (alarm := state.alarm) is None:
+            sentence = (
+                f"No alarm in {counted(state.periods, 'period')} ({counted(state.rows, 'row')}): nothing is shown to "
+                f"be more than {100 * state.tolerance:g}% off its promise."
+            )
+            nearness = f" The evidence is at {percent(state.evidence)} of an alarm's." if state.periods else ""
+            return cls(False, None, sentence + nearness, None, None, (), *counts)
+        where = f" Furthest off: series {listed(alarm.series)}." if alarm.series else ""
+        sentence = f"Alarm at {times.written(alarm.time, state.style)}. {alarm.fault}{where}"
+        time = times.restored(alarm.time, state.style)
+        return cls(True, time, sentence, alarm.loss, alarm.direction, alarm.series, *counts)
+
+    def __repr__(self) -> str:
+        return visible(self.sentence)
+
+    def to_dict(self) -> dict[str, object]:
+        """Plain data, as `deccal monitor --json` prints it. A date is ISO text."""
+        time = self.time if self.time is None or isinstance(self.time, int | float) else str(self.time)
+        fault = {"loss": self.loss, "direction": self.direction, "series": list(self.series)}
+        counts = {"evidence": self.evidence, "tolerance": self.tolerance, "periods": self.periods, "rows": self.rows}
+        return {"alarm": self.alarm, "time": time, "sentence": self.sentence, **fault, **counts}
+
+
+def monitor(
+    forecast: Forecast,
+    outcomes: object,
+    losses: Loss | Sequence[Loss] | None = None,
+    *,
+    time: object,
+    origin: object = None,
+    series: object = None,
+    weights: object = None,
+    tolerance: float = stepping.TOLERANCE,
+) -> Monitor:
+    """Test a stream of forecasts from any source, period by period, and say when it first broke its promise.
+
+    If the forecasts are within the tolerance, the chance of an alarm is at most 5%, however long the stream.
+
+    Args:
+        forecast: The forecasts, as they were issued. Quantiles are tested only at their stated levels.
+        outcomes: What happened.
+        losses: The decision makers to watch. By default newsvendors, or thresholds for classes.
+        time: When each outcome occurred. Rows with one time are a period, and may depend on each other in any way.
+        origin: The last time whose outcome was known to each forecast. By default, the period before its own.
+        series: Which thing each row is about. Small series then count as much as large, and the worst are named.
+        weights: How much each row counts.
+        tolerance: The share by which a loss, or the frequency of an event, may be off its promise.
+    """
+    if time is None:
+        raise InputError("A monitor takes periods in turn, so it needs each row's time.", role="time")
+    cases = read_cases(forecast, outcomes, time=time, origin=origin, series=series, weights=weights)
+    found = monitor_cases(cases, losses, tolerance, times.style_of(time))
+    if not found.alarm:
+        return found
+    return evolve(found, time=times.cell_of(time, first(np.asarray(cases.time == found.history[-1, 0]))))
+
+
+def monitor_cases(cases: Cases, losses: Loss | Sequence[Loss] | None, tolerance: float, style: str) -> Monitor:
+    usable(in_memory(cases))  # refuses a table with nothing to test, and warns of rows left out
+    forecast = cases.forecast
+    given = (
+        [] if losses is None else losses if isinstance(losses, Sequence) and not isinstance(losses, str) else [losses]
+    )
+    points = partial(typical_outcomes, forecast)
+    members = [member for each in given for member in require_loss(each).members(forecast.domain, points)]
+    for member in members:
+        check_loss(forecast, member)
+    state = evolve(stepping.begin(forecast.domain, cases.names, members or None, tolerance), style=style)
+    state, history = stepping.traced(
+        state, evolve(cases, weights=cases.weights / np.nanmax(cases.weights)), members or None
+    )
+    return evolve(Monitor.of(state), history=history)
