@@ -1,21 +1,25 @@
 """Decision calibration: audit a forecast, repair it, and decide with it, for any loss."""
 
-from deccal.assembly.config import Config
-from deccal.assembly.losses import loss
-from deccal.assembly.registry import Registry, hookimpl
-from deccal.auditing.audit import audit
-from deccal.base.errors import ConfigError, DeccalError, DeccalWarning, InputError, ModelFileError, PluginError
-from deccal.deciding.losses import Loss
-from deccal.fitting.summary import Summary
-from deccal.forecasts.continuous import Parametric, Quantiles
-from deccal.forecasts.ensembles import Point, Samples
-from deccal.forecasts.forecast import Forecast
-from deccal.forecasts.probabilities import Probabilities
-from deccal.models.calibrate import calibrate
-from deccal.models.model import Model, load
-from deccal.monitoring.monitor import Monitor, monitor
-from deccal.protocols import Kernel
-from deccal.report.report import Report
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from deccal.assembly.config import Config
+    from deccal.assembly.losses import loss
+    from deccal.assembly.registry import Registry, hookimpl
+    from deccal.auditing.audit import audit
+    from deccal.base.errors import ConfigError, DeccalError, DeccalWarning, InputError, ModelFileError, PluginError
+    from deccal.deciding.losses import Loss
+    from deccal.fitting.summary import Summary
+    from deccal.forecasts.continuous import Parametric, Quantiles
+    from deccal.forecasts.ensembles import Point, Samples
+    from deccal.forecasts.forecast import Forecast
+    from deccal.forecasts.probabilities import Probabilities
+    from deccal.models.calibrate import calibrate
+    from deccal.models.model import Model, load
+    from deccal.monitoring.monitor import Monitor, monitor
+    from deccal.protocols import Kernel
+    from deccal.report.report import Report
 
 __all__ = [
     "Config",
@@ -45,3 +49,21 @@ __all__ = [
     "loss",
     "monitor",
 ]
+
+if not TYPE_CHECKING:
+    _MODULES = """assembly.config assembly.losses assembly.registry auditing.audit base.errors deciding.losses
+    fitting.summary forecasts.continuous forecasts.ensembles forecasts.forecast forecasts.probabilities
+    models.calibrate models.model monitoring.monitor protocols report.report"""
+
+    def __getattr__(name):
+        """The names above load on first use, so that the command line can answer Ctrl-C while NumPy loads."""
+        if name in __all__ or name == "protocols":
+            for module in _MODULES.split():
+                found = vars(importlib.import_module(f"deccal.{module}"))
+                globals().update({each: found[each] for each in __all__ if each in found})
+        if name not in globals():
+            raise AttributeError(f"module 'deccal' has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

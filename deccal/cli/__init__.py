@@ -6,7 +6,15 @@ import signal
 import sys
 from typing import NoReturn
 
-INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
+INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143  # as a shell reports SIGINT, SIGPIPE and SIGTERM
+
+
+class _Terminated(BaseException):
+    """An exception, so that temporary files are removed; and no SystemExit, which a user's code may raise."""
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise _Terminated
 
 
 def main() -> NoReturn:
@@ -14,14 +22,19 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    # As an exception, so that temporary files are removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # A library that is interrupted while it loads may report a broken installation, and there is nothing to clear up.
+    if (usual := signal.getsignal(signal.SIGINT)) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
     try:
         from deccal.cli.app import run
 
+        signal.signal(signal.SIGINT, usual)
+        signal.signal(signal.SIGTERM, _terminate)
         status = run(None)
     except KeyboardInterrupt:
         status = INTERRUPTED
+    except _Terminated:
+        status = TERMINATED
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()

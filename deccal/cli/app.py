@@ -41,7 +41,7 @@ def _version(asked: bool) -> None:
 @app.callback()
 def _top(
     version: Annotated[
-        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version and exit.")
+        bool, typer.Option("--version", metavar="", callback=_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
     """Audit a forecast, repair it, and decide with it, for any loss.
@@ -62,7 +62,7 @@ def run(arguments: Sequence[str] | None) -> int:
     try:
         with warnings.catch_warnings(action="always", category=DeccalWarning):
             warnings.showwarning = show  # type: ignore[assignment]
-            app(args=arguments, prog_name="deccal")
+            app(args=arguments, prog_name="deccal", windows_expand_args=False)  # a glob may be of columns
     except SystemExit as end:
         # typer and rich answer a closed pipe with 1, which would read as a failed audit.
         return PIPE_CLOSED if end.code == 1 else end.code if isinstance(end.code, int) else 0

@@ -19,11 +19,12 @@ from deccal.cli.flags import (
     Prevalence,
     ReadFlags,
     Scheduler,
-    TablePath,
+    TablePaths,
 )
 from deccal.cli.losses import parse_loss
 from deccal.cli.outputs import require_writable
-from deccal.cli.roles import read_history, roles_of
+from deccal.cli.reading import paths_of, read_history
+from deccal.cli.roles import roles_of
 from deccal.cli.settings import config_of, mix_of, require_sound
 from deccal.models.checking import audit_assembly
 from deccal.models.model import contents_of, load
@@ -37,7 +38,7 @@ class GapTooLarge(Exception):
 
 
 def audit(
-    table: TablePath,
+    tables: TablePaths,
     *,
     model_path: Annotated[
         str | None, Option("--model", metavar="MODEL", help="Audit before and after this model's repair.")
@@ -58,6 +59,7 @@ def audit(
     """Find whom a forecast misleads most, and by how much."""
     if fail_above is not None and math.isnan(fail_above):
         raise InputError("--fail-above takes a gap, such as 0.01.")
+    tables = paths_of(tables)
     registry, config = Registry(), config_of(configuration)
     model = None if model_path is None else load(model_path, registry=registry)
     columns, mix = roles_of(forecast, history, model), mix_of(prevalence, model)
@@ -67,20 +69,20 @@ def audit(
         audit_assembly(contents_of(model), config, registry)
     specs = [parse_loss(each, registry, reading.side_options()) for each in loss or ()]
     if page is not None:
-        inputs = [table, model_path, history.outcomes_from, configuration.config, *(each.file for each in specs)]
-        require_writable(page, inputs)
+        inputs = [*tables, model_path, history.outcomes_from, configuration.config, *(each.file for each in specs)]
+        require_writable(page, "report", inputs)
     with console.progress("reading the table") as step:
         options: dict[str, Any] = {"config": config, "registry": registry, "progress": step}
         options |= {} if model is None else {"prevalence": mix}
-        if needs_cluster(table, scheduler, history.outcomes_from):
+        if needs_cluster(tables, columns, scheduler, reading.where, history.outcomes_from):
             from deccal import dask
 
             if any(each.columns for each in specs):
                 raise InputError("On a cluster, an audit's --loss cannot take a value from @COLUMN. Give one number.")
             losses = [each.build({}) for each in specs]
-            report = dask.audit(table, columns, losses, model=model, client=scheduler, **options)
+            report = dask.audit(tables[0], columns, losses, model=model, client=scheduler, **options)
         else:
-            data, losses = read_history(table, columns, history, reading), []
+            data, losses = read_history(tables, columns, history, reading), []
             for each in specs:
                 with placing_errors(data, each.columns):
                     losses.append(each.bound(data))

@@ -1,22 +1,39 @@
 """When a command runs on a Dask cluster. Dask is imported only then."""
 
 import importlib
+import logging
 import os
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from deccal.base.errors import InputError
+from deccal.cli.reading import tell_matches
+from deccal.tables.columns import Columns
+from deccal.tables.dataset import extract_forecasts
 
 
-def needs_cluster(table: str, scheduler: str | None, outcomes_from: str | None = None) -> bool:
-    is_folder = os.path.isdir(table)  # noqa: PTH112 (this one never raises)
-    if scheduler is None and not (is_folder and any(map(_is_parquet, Path(table).rglob("*")))):
+def needs_cluster(paths: Sequence[str], columns: Columns, scheduler: str | None, *flags: object) -> bool:
+    """`flags` are --where and --outcomes-from, which a cluster cannot follow."""
+    folders = filter(os.path.isdir, paths)
+    if scheduler is None and not any(_is_parquet(each) for folder in folders for each in Path(folder).rglob("*")):
         return False
-    if outcomes_from is not None:
-        raise InputError("On a cluster the outcomes must be in the table. Join them first, and omit --outcomes-from.")
+    if len(paths) > 1 or any(flags):
+        raise InputError(
+            "A cluster reads one folder, and takes no --where or --outcomes-from. Join and filter the rows first, "
+            "or name the files themselves, as in folder/*.parquet, without --scheduler."
+        )
     try:
         importlib.import_module("deccal.dask")
     except ModuleNotFoundError as error:
         raise InputError(f"--scheduler and folders of Parquet files use Dask. {error}") from error
+    for name in ("distributed", "distributed.client"):  # which would print a traceback beside our own message
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    if columns.form == "quantiles":
+        from deccal.dask.partitions import opened, table_of
+
+        with suppress(InputError):  # the run itself says what is wrong
+            tell_matches(columns, extract_forecasts(table_of(opened(paths[0])[1]._meta, paths[0], 0), columns))
     return True
 
 

@@ -6,7 +6,7 @@ from typer import Option
 
 from deccal.assembly.registry import Registry
 from deccal.base.errors import InputError
-from deccal.cli.flags import LOSS_HELP, ApplyFlags, ForecastFlags, ModelPath, ReadFlags, TablePath
+from deccal.cli.flags import LOSS_HELP, ApplyFlags, ForecastFlags, ModelPath, ReadFlags, TablePaths
 from deccal.cli.losses import parse_loss
 from deccal.cli.streaming import write_results
 from deccal.models.model import load
@@ -15,10 +15,12 @@ from deccal.tables.applying import Decisions
 
 def decide(
     model_path: ModelPath,
-    table: TablePath,
+    tables: TablePaths,
     *,
     loss: Annotated[list[str], Option("--loss", metavar="SPEC", help=LOSS_HELP, show_default=False)],
-    all_actions: Annotated[bool, Option("--all-actions", help="Also add every action's expected loss.")] = False,
+    all_actions: Annotated[
+        bool, Option("--all-actions", metavar="", help="Also add every action's expected loss.")
+    ] = False,
     applying: ApplyFlags,
     forecast: ForecastFlags,
     reading: ReadFlags,
@@ -31,4 +33,4 @@ def decide(
         raise InputError(f"A decision needs one --loss, not {len(loss)}. Run decide once for each.")
     registry = Registry()
     spec, model = parse_loss(loss[0], registry, reading.side_options()), load(model_path, registry=registry)
-    write_results(model, table, Decisions(spec, all_actions), [model_path, spec.file], applying, forecast, reading)
+    write_results(model, tables, Decisions(spec, all_actions), [model_path, spec.file], applying, forecast, reading)

@@ -26,7 +26,7 @@ def demo(
     ] = None,
 ) -> None:
     """See it work on real forecasts of flight delays."""
-    require_writable(page, () if folder is None else _write_tables(Path(folder)))
+    require_writable(page, "report", () if folder is None else _write_tables(Path(folder)))
     with console.progress("reading the flights") as step:
         found = run(step)
         step("drawing the report")

@@ -8,6 +8,7 @@ from typing import Annotated
 import attrs
 from typer import Argument, Option
 
+from deccal.base.errors import InputError
 from deccal.tables.options import ReadOptions
 
 _FORM = "Forecast: one form, with column names or quoted globs, separated by commas"
@@ -17,12 +18,14 @@ _CONFIG = "Config"
 
 
 def _flag(name: str, metavar: str | None, panel: str | None, words: str) -> object:
-    return Option(name, metavar=metavar, rich_help_panel=panel, help=words, show_default=False)
+    return Option(name, metavar=metavar or "", rich_help_panel=panel, help=words, show_default=False)
 
 
 _Names = list[str] | None
 
-TablePath = Annotated[str, Argument(metavar="TABLE", help="A CSV, TSV, Parquet or xlsx file, or - for standard input.")]
+TablePaths = Annotated[
+    list[str], Argument(metavar="TABLE...", help="CSV, TSV, Parquet or xlsx files, or - for standard input.")
+]
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model that fit has saved.")]
 Scheduler = Annotated[
     str | None, _flag("--scheduler", "ADDRESS", None, "A Dask cluster. Without it, a Parquet folder gets a local one.")
@@ -47,6 +50,9 @@ class ForecastFlags:
     interval_width: Annotated[
         float | None, _flag("--interval-width", "SHARE", _FORM, "Of columns such as yhat_lower and yhat_upper.")
     ] = None
+    quantile_levels: Annotated[
+        _Names, _flag("--quantile-levels", "LIST", _FORM, "One for each column, in place of those in their names.")
+    ] = None
     positive: Annotated[str | None, _flag("--positive", "CLASS", _FORM, "The class that one column forecasts.")] = None
     long: Annotated[str | None, _flag("--long", "COL", _FORM, "A long table's levels, sample ids or classes.")] = None
     outcome: Annotated[_Names, _flag("--outcome", "COLS", _ROLES, "What happened. Several make a vector.")] = None
@@ -65,6 +71,7 @@ class HistoryFlags:
     outcomes_from: Annotated[
         str | None, _flag("--outcomes-from", "TABLE", _ROLES, "Join the outcomes from this table.")
     ] = None
+    on: Annotated[_Names, _flag("--on", "COL=TRUTH_COL", _ROLES, "Also join on this pair. Repeatable.")] = None
 
 
 @attrs.frozen(kw_only=True)
@@ -88,6 +95,7 @@ class ConfigFlags:
 
 @attrs.frozen(kw_only=True)
 class ReadFlags:
+    where: Annotated[_Names, _flag("--where", "COL=VALUE", _ROLES, "Keep only such rows; also !=. Repeatable.")] = None
     separator: Annotated[str | None, _flag("--separator", "CHAR", _READING, "Between cells, or tab.")] = None
     decimal: Annotated[str | None, _flag("--decimal", "MARK", _READING, "A point or a comma.")] = None
     day_first: Annotated[bool | None, _flag("--day-first/--month-first", None, _READING, "In dates.")] = None
@@ -96,7 +104,7 @@ class ReadFlags:
     sheet: Annotated[str | None, _flag("--sheet", "NAME", _READING, "Of a workbook.")] = None
 
     def options(self) -> ReadOptions:
-        return ReadOptions(**attrs.asdict(self))
+        return ReadOptions(**attrs.asdict(self, filter=attrs.filters.exclude("where")))
 
     def side_options(self) -> ReadOptions:
         """For a table of outcomes or costs, which shares a locale with the main table but not a layout."""
@@ -117,7 +125,12 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     def flat(**given: object) -> None:
         for name, group in groups.items():
             given[name] = group(**{key: given.pop(key) for key in attrs.fields_dict(group)})
-        command(**given)
+        try:
+            command(**given)
+        except SystemExit as end:
+            if isinstance(end.__context__, BrokenPipeError):  # how rich answers a closed pipe
+                raise
+            raise InputError(f"A loss or plugin called sys.exit({end.code!r}). Correct it, or its input.") from None
 
     flat.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     flat.__annotations__ = {each.name: each.annotation for each in parameters}

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from deccal.base.errors import InputError, listed
-from deccal.cli.flags import ApplyFlags, ForecastFlags, ModelPath, ReadFlags, TablePath
+from deccal.cli.flags import ApplyFlags, ForecastFlags, ModelPath, ReadFlags, TablePaths
 from deccal.cli.streaming import write_results
 from deccal.cli.values import numbers
 from deccal.models.model import load
@@ -14,13 +14,13 @@ from deccal.tables.applying import Predictions
 
 def predict(
     model_path: ModelPath,
-    table: TablePath,
+    tables: TablePaths,
     *,
     levels: Annotated[
         list[str] | None,
         Option("--levels", metavar="LIST", help="Quantiles to add. With nothing else asked for, 0.1,0.5,0.9."),
     ] = None,
-    mean: Annotated[bool, Option("--mean", help="Add the mean.")] = False,
+    mean: Annotated[bool, Option("--mean", metavar="", help="Add the mean.")] = False,
     exceed: Annotated[
         list[str] | None, Option("--exceed", metavar="X", help="Add the probability of more than X. Repeatable.")
     ] = None,
@@ -38,4 +38,4 @@ def predict(
         raise InputError("--levels, --mean and --exceed are for numbers, and this model is for classes. Omit them.")
     if not all(0 <= level <= 1 for level in wanted.levels):
         raise InputError(f"--levels must lie from 0 to 1, not {listed(wanted.levels)}. Write 90% as 0.9.")
-    write_results(model, table, wanted, [model_path], applying, forecast, reading)
+    write_results(model, tables, wanted, [model_path], applying, forecast, reading)

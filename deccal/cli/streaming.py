@@ -9,11 +9,13 @@ from attrs import evolve, frozen
 
 from deccal.base.arrays import Array
 from deccal.base.errors import ROWS, TOTAL, DeccalWarning, InputError, counted, warn
+from deccal.base.gathering import Tally, handling
 from deccal.cli import console
 from deccal.cli.cluster import needs_cluster
 from deccal.cli.flags import ApplyFlags, ForecastFlags, ReadFlags
 from deccal.cli.outputs import require_writable
-from deccal.cli.roles import roles_of, tell_matches
+from deccal.cli.reading import opened, paths_of, tell_matches
+from deccal.cli.roles import roles_of
 from deccal.cli.settings import mix_of
 from deccal.forecasts.forecast import POINT_ROWS, Forecast
 from deccal.forecasts.inner import typical_outcomes
@@ -22,8 +24,8 @@ from deccal.models.prevalence import estimated_mix_in_blocks
 from deccal.tables.applying import Decisions, Mix, Predictions, calibrated
 from deccal.tables.columns import Columns
 from deccal.tables.dataset import Dataset, stream_forecasts
-from deccal.tables.notices import Totals, handling, placing
-from deccal.tables.source import Source, open_table
+from deccal.tables.notices import placing
+from deccal.tables.source import Source
 from deccal.tables.writer import Extended, require_table_name, write_table
 from deccal.values.domain import label_key
 
@@ -33,7 +35,7 @@ _EMPTY = f"The results are empty in {ROWS} of {TOTAL}, where a forecast or a cos
 
 def write_results(
     model: Model,
-    table: str,
+    tables: Sequence[str],
     wanted: Predictions | Decisions,
     inputs: Sequence[str | None],
     flags: ApplyFlags,
@@ -41,26 +43,27 @@ def write_results(
     reading: ReadFlags,
 ) -> None:
     """`inputs` are the files beside the table that the output must not replace."""
+    tables = paths_of(tables)
     columns, mix, output = roles_of(forecast, model=model), mix_of(flags.prevalence, model), flags.output
     if columns.by and contents_of(model).by is None:
         raise InputError("The model was calibrated without --by. Leave it out.")
     if columns.context and not contents_of(model).context:
         warn("The model was calibrated without context, so --context is not used.", code="unused", role="context")
-    if needs_cluster(table, flags.scheduler):
+    if needs_cluster(tables, columns, flags.scheduler, reading.where):
         from deccal.dask.extending import extended
 
         if output == "-" or output.lower().endswith((".csv", ".tsv", ".gz")):
             raise InputError("On a cluster the workers write Parquet files. Name a new folder for them with -o.")
         with console.progress("working on the cluster"):
-            extended(model, table, columns, lambda _: wanted, mix, output, flags.scheduler)
+            extended(model, tables[0], columns, lambda _: wanted, mix, output, flags.scheduler)
         console.say(f"Wrote Parquet files to {output}.")
         return
     if output != "-":
-        require_writable(output, [table, *inputs])
+        require_writable(output, "table", [*tables, *inputs])
         require_table_name(output)
     with (
         console.progress("reading the table", wanted=not (output == "-" and sys.stdout.isatty())) as step,
-        open_table(table, reading.options()) as source,
+        opened(tables, reading) as (source,),
     ):
         stream = Stream(source, columns, model, step)
         with handling(lambda _: None):  # these rows are read again, and warned of then
@@ -68,6 +71,7 @@ def write_results(
             with placing(data, wanted.costs):
                 wanted = wanted.settled(data, some, stream.points)
                 width = len(wanted.results(data, some))
+        tell_matches(columns, data)
         evolve(stream, mix=stream.estimated_mix() if isinstance(mix, str) else mix).write(output, wanted, width)
 
 
@@ -101,24 +105,22 @@ class Stream:
 
     def write(self, output: str, wanted: Predictions | Decisions, width: int) -> None:
         """Write the table with each batch's results, which are `width` columns."""
-        totals = Totals()
+        tally = Tally()
 
         def parts(rows: int = 0) -> Iterator[Extended]:
             for data, forecast in self.batches(self.source.batch_rows(width)):
-                if not rows:
-                    tell_matches(self.columns, data)
                 self.step(f"{counted(rows, 'row')} done")
                 with placing(data, wanted.costs):
                     added = wanted.results(data, forecast)
                 rows += len(forecast)
                 *_, last = added.values()  # always numbers, unlike an action
                 if empty := int(np.isnan(np.asarray(last, np.float64)).sum()):
-                    totals.add(DeccalWarning(_EMPTY, code="empty-results", count=empty, total=rows))
+                    tally.add(DeccalWarning(_EMPTY, code="empty-results", count=empty, total=rows))
                 yield data.table, added
 
-        with handling(totals.add):
+        with handling(tally.add):
             rows = write_table(output, parts())
-        totals.warn(rows)
+        tally.warn(rows)
         if output != "-":
             console.say(f"Wrote {counted(rows, 'row')} to {output}.")
 

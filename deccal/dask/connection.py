@@ -2,22 +2,26 @@
 
 import logging
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 
 from distributed import Client, KilledWorker, LocalCluster, default_client
+from distributed.comm import CommClosedError
 from pyarrow import ArrowException
 
 from deccal.base.errors import DeccalError, InputError
 
 _LOOPBACK = "127.0.0.1"
+_LOST = (CancelledError, CommClosedError)
 
 
 @contextmanager
 def connected(given: object) -> Iterator[Client]:
     """A client, which is closed afterwards only if it was opened here."""
     with ExitStack() as stack:
+        client = _client(given, stack)
         try:
-            yield _client(given, stack)
+            yield client
         except KilledWorker as error:
             raise DeccalError(
                 f"Workers kept dying on the task {error.task}, most likely for lack of memory. "
@@ -27,6 +31,13 @@ def connected(given: object) -> Iterator[Client]:
             raise InputError(
                 f"A worker failed on the table's files: {error} Check that they are whole, that they have "
                 "the same columns, and that every worker sees them at the same path."
+            ) from error
+        except Exception as error:
+            if isinstance(error, DeccalError) or not (isinstance(error, _LOST) or client.status != "running"):
+                raise
+            raise DeccalError(
+                "The connection to the Dask scheduler was lost. Check that it still runs, and try again.",
+                code="lost-scheduler",
             ) from error
 
 

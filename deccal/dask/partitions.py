@@ -8,17 +8,23 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
-from attrs import frozen
+import pyarrow as pa
+from attrs import evolve, frozen
 from dask.delayed import Delayed
 from distributed import Client
 from pyarrow import ArrowException
 
 from deccal.base import limits
 from deccal.base.errors import InputError, listed
+from deccal.dask.folders import read_folder
 from deccal.dask.rows import folded
+from deccal.data.totals import Sums
+from deccal.tables.cells import read_numbers
 from deccal.tables.columns import Columns
+from deccal.tables.dataset import named, refuse_totals
 from deccal.tables.long import long_column
 from deccal.tables.names import Names
+from deccal.tables.parquet import cells_of
 from deccal.tables.table import Conventions, Positions, Table
 
 _SPECIMEN_ROWS = 1000
@@ -61,6 +67,7 @@ class _Seen:
     cells: pl.DataFrame
     rows: Positions
     outcome: int | None  # the column of classes
+    sums: Sums | None = None
 
 
 def surveyed(table: object, columns: Columns, client: Client, *, outcomes: bool) -> Partitions:
@@ -76,16 +83,19 @@ def surveyed(table: object, columns: Columns, client: Client, *, outcomes: bool)
     if outcomes and not columns.outcome:
         raise InputError(f"Name the outcome's column. Those of {name} are {listed(header)}.")
     outcome = names.select(columns.outcome, "--outcome")[0] if outcomes and columns.has_classes else None
-    looks = client.compute([dask.delayed(_look)(each, name, header, outcome) for each in frame.to_delayed()])
-    try:
-        seen: _Seen = folded(client, _together, looks, "deccal-survey").result()
-    except KeyError as error:
-        if frame is table:
-            raise
-        raise InputError(f"A file in {name} lacks a column of the first: {error}. Give all the same.") from error
+    summed = _summed(names, columns, outcomes)
+    looks = client.compute([dask.delayed(_look)(each, name, header, outcome, summed) for each in frame.to_delayed()])
+    seen: _Seen = folded(client, _together, looks, "deccal-survey").result()
     if not sum(seen.sizes):
         raise InputError(f"{name} has column names but no rows. Check how it was filtered or exported.")
-    return Partitions(name, frame, seen.sizes, _table(name, header, seen.cells, seen.rows))
+    refuse_totals(seen.sums, specimen := _table(name, header, seen.cells, seen.rows))
+    return Partitions(name, frame, seen.sizes, specimen)
+
+
+def _summed(names: Names, columns: Columns, outcomes: bool) -> list[int]:
+    """The columns in which a row of totals would show."""
+    found = names.select(columns.forecast, f"--{columns.form}", named(names, columns))
+    return [*found, *(names.select(columns.outcome, "--outcome") if outcomes and not columns.has_classes else ())]
 
 
 def table_of(part: pd.DataFrame, name: str, start: int) -> Table:
@@ -113,14 +123,12 @@ def opened(table: object) -> tuple[str, dd.DataFrame]:
         )
     name = os.fspath(table)
     try:
-        # Arrow's types keep a column of whole numbers whole when it has gaps.
-        frame = dd.read_parquet(name, index=False, dtype_backend="pyarrow")
+        return name, read_folder(name)
+    except InputError:
+        raise
     except (OSError, ValueError, ArrowException) as error:
         reason = "there is nothing there" if isinstance(error, FileNotFoundError) else str(error).rstrip(".")
         raise InputError(f"Cannot read {name}: {reason}. Give a Parquet file, or a folder of them.") from error
-    if not len(frame.columns):
-        raise InputError(f"{name} holds no Parquet files. Their names must end in .parquet, .parq or .pq.")
-    return name, frame
 
 
 def _has_named_index(part: pd.DataFrame) -> bool:
@@ -135,18 +143,20 @@ def _header(part: pd.DataFrame) -> tuple[str, ...]:
 def _cells(column: pd.Series) -> pl.Series:
     # A fresh copy: polars can read a slice from the wrong place when its buffer came unaligned from another worker.
     column = column.take(np.arange(len(column)))
+    if isinstance(column.dtype, pd.CategoricalDtype):  # categories, even if they are numbers
+        return cells_of(pa.array(column.astype("string"))).cast(pl.Categorical)
     try:
-        cells = pl.Series("", column, nan_to_null=True)
-    except (ArrowException, TypeError, pl.exceptions.PolarsError):  # mixed or unknown objects
-        cells = pl.Series("", column.astype("string"))
-    return cells.cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else cells
+        cells = cells_of(pa.array(column, from_pandas=True))
+    except (ArrowException, TypeError, OverflowError, pl.exceptions.PolarsError):  # mixed or unknown objects
+        return cells_of(pa.array(column.astype("string")))
+    return cells.fill_nan(None) if cells.dtype.is_float() else cells
 
 
 def _table(name: str, header: tuple[str, ...], cells: pl.DataFrame, rows: Positions) -> Table:
     return Table(name, header, cells, rows + 1, Conventions(lambda: iter([cells])))
 
 
-def _look(part: pd.DataFrame, name: str, header: tuple[str, ...], outcome: int | None) -> _Seen:
+def _look(part: pd.DataFrame, name: str, header: tuple[str, ...], outcome: int | None, summed: list[int]) -> _Seen:
     if not len(part):
         return _Seen([0], pl.DataFrame(), np.zeros(0, np.int64), outcome)
     table = table_of(part, name, 0)
@@ -155,11 +165,16 @@ def _look(part: pd.DataFrame, name: str, header: tuple[str, ...], outcome: int |
             f"A partition of {name} has the columns {listed(table.header)}, not {listed(header)}. "
             "Give all the same columns, in the same order."
         )
-    return _thinned(_Seen([len(part)], table.frame, table.lines - 1, outcome))
+    is_typed = summed and all(table.cells(column).dtype.is_numeric() for column in summed)
+    sums = Sums.of(read_numbers(table, summed), table.lines) if is_typed else None
+    return _thinned(_Seen([len(part)], table.frame, table.lines - 1, outcome, sums))
 
 
 def _together(parts: Sequence[_Seen]) -> _Seen:
     starts = np.cumsum([0, *(sum(each.sizes) for each in parts)])
+    sums = None
+    for each, start in zip(parts, starts, strict=False):
+        sums = sums if each.sums is None else evolve(each.sums, line=each.sums.line + start).plus(sums)
     filled = [each.cells for each in parts if len(each.rows)]
     return _thinned(
         _Seen(
@@ -167,6 +182,7 @@ def _together(parts: Sequence[_Seen]) -> _Seen:
             pl.concat(filled, how="vertical_relaxed") if filled else pl.DataFrame(),
             np.concatenate([each.rows + start for each, start in zip(parts, starts, strict=False)]),
             parts[0].outcome,
+            sums,
         )
     )
 
@@ -178,4 +194,4 @@ def _thinned(seen: _Seen) -> _Seen:
     if seen.outcome is not None:
         firsts = seen.cells.to_series(seen.outcome).arg_unique().head(limits.CLASSES + 1)
         kept = np.union1d(kept, firsts.to_numpy())
-    return _Seen(seen.sizes, seen.cells[kept], seen.rows[kept], seen.outcome)
+    return evolve(seen, cells=seen.cells[kept], rows=seen.rows[kept])

@@ -27,6 +27,7 @@ def columns(
     by: _Names = (),
     positive: str | None = None,
     interval_width: float | None = None,
+    quantile_levels: Sequence[float] | None = None,
 ) -> Columns:
     """The roles of a table's columns. Give one form of forecast; a role takes a name, a glob or a list.
 
@@ -46,12 +47,15 @@ def columns(
         by: Labels of series, each of which is treated alone.
         positive: The class that a single column of probabilities or logits forecasts.
         interval_width: The share of outcomes between columns named like `lower` and `upper`.
+        quantile_levels: The level of each column of `quantiles`, in place of those in their names.
     """
     given = dict(locals())
     given |= {key: _tuple(given[key]) for key, default in (columns.__kwdefaults__ or {}).items() if default == ()}
     if sum(bool(given[form]) for form in FORMS) != 1:
         raise InputError(f"Name the forecast's columns with exactly one of {listed(FORMS)}.")
-    return Columns().overridden(given | {"positive": None if positive is None else str(positive)})
+    given["positive"] = None if positive is None else str(positive)
+    given["quantile_levels"] = None if quantile_levels is None else tuple(map(float, quantile_levels))
+    return Columns().overridden(given)
 
 
 def roles_of(given: object, model: Model | None = None) -> Columns:

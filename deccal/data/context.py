@@ -1,7 +1,9 @@
 """Context columns: how they are read from the user's table, and the one rule for their kind."""
 
+import datetime
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from numbers import Number
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +13,9 @@ from deccal.base.arrays import Array, Selection
 from deccal.base.errors import InputError, about, listed, nearest
 from deccal.data.keys import keys_of
 from deccal.values import inputs
+
+if TYPE_CHECKING:
+    import narwhals
 
 Kind = Literal["numeric", "categorical"]
 Column = Array | NDArray[np.object_]
@@ -59,16 +64,19 @@ def columns_of(table: object) -> dict[str, object]:
     frame: object = narwhals.from_native(table, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(frame, narwhals.DataFrame | narwhals.Series):
         series = [frame] if isinstance(frame, narwhals.Series) else list(frame.iter_columns())
-        return {
-            "0" if each.name in (None, "") else str(each.name): each.to_native()
-            if (each.dtype.is_numeric() or each.dtype.is_temporal())
-            else keys_of(np.array(each.to_list(), dtype=object), "A context column")
-            for each in series
-        }
+        return {"0" if each.name in (None, "") else str(each.name): _cells(each) for each in series}
     array = inputs.array_of(table, "The context")
     if array.ndim not in (1, 2):
         raise InputError(f"The context must be a table with a row for each forecast, not of shape {array.shape}.")
     return {str(place): values for place, values in enumerate(array.T if array.ndim == 2 else [array])}
+
+
+def _cells(column: "narwhals.Series[Any]") -> object:
+    """Whatever a frame does not hold as numbers or times is categories."""
+    if column.dtype.is_numeric() or column.dtype.is_temporal():
+        return column.to_native()
+    cells = np.fromiter(column.to_list(), object, len(column))
+    return keys_of(cells, "A context column")
 
 
 def kind_of(cells: NDArray[np.generic]) -> Kind:
@@ -76,7 +84,12 @@ def kind_of(cells: NDArray[np.generic]) -> Kind:
     if cells.dtype.kind != "O":
         return "categorical" if cells.dtype.kind in "USb" else "numeric"
     sorts = _sorts(cells)
-    return "categorical" if any(issubclass(sort, str | bool | np.bool_) for sort in sorts) else "numeric"
+    is_numbers = all(issubclass(sort, Number) and not issubclass(sort, bool) for sort in sorts)
+    return "numeric" if is_numbers or all(map(_is_time, sorts)) else "categorical"
+
+
+def _is_time(sort: type) -> bool:
+    return issubclass(sort, datetime.date | np.datetime64) or hasattr(sort, "to_timestamp")  # a pandas period
 
 
 def _sorts(cells: NDArray[np.generic]) -> set[type]:
@@ -85,6 +98,7 @@ def _sorts(cells: NDArray[np.generic]) -> set[type]:
 
 def _column(values: object, what: str) -> Column:
     array = inputs.column(inputs.array_of(values, what), what)
-    if array.dtype.kind in "mM" or any(hasattr(sort, "toordinal") for sort in _sorts(array)):
-        return inputs.times(array, what)
-    return keys_of(array, what) if kind_of(array) == "categorical" else inputs.numbers(array, what)
+    if kind_of(array) == "categorical":
+        return keys_of(array, what)
+    is_time = array.dtype.kind in "mM" or any(map(_is_time, _sorts(array)))
+    return inputs.times(array, what) if is_time else inputs.numbers(array, what)

@@ -20,7 +20,7 @@ _JSON = make_converter()
 
 def forecast_of(data: Dataset) -> Forecast:
     """The forecasts in a dataset, one for each row of its table."""
-    match data.form:
+    match data.columns.form:
         case "point":
             return Point(data.values)
         case "samples":
@@ -31,7 +31,7 @@ def forecast_of(data: Dataset) -> Forecast:
             return Probabilities(data.values, data.classes)
         case "logits":
             return Probabilities.from_logits(data.values, data.classes)
-        case "normal":
+        case _:
             from scipy.stats import norm  # takes most of a second
 
             return Parametric(norm(data.values[:, 0], data.values[:, 1]))

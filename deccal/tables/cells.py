@@ -7,7 +7,7 @@ import polars as pl
 
 from deccal.base.errors import InputError
 from deccal.tables import spelling
-from deccal.tables.table import Floats, Labels, Table, first
+from deccal.tables.table import UNCALCULATED, Floats, Labels, Table, first
 
 
 def as_text(table: Table, column: int) -> pl.Series:
@@ -17,6 +17,8 @@ def as_text(table: Table, column: int) -> pl.Series:
             f"{table.name}, column {table.header[column]!r} holds values of type {cells.dtype}. "
             "Store one number, date or text in each cell."
         )
+    if cells.dtype == pl.String and (row := first(cells == UNCALCULATED)) is not None:
+        raise table.refuse(column, row, "is a formula with no stored value. Open the workbook, and save it again.")
     return cells.cast(pl.String)
 
 
@@ -110,14 +112,7 @@ def read_keys(table: Table, column: int) -> Labels:
     return np.array(key_cells(table, column).to_list(), dtype=object)
 
 
-def read_values(table: Table, column: int) -> Floats | Labels:
-    """A column as a data frame would hold it, for the core to tell its kind."""
-    dtype = table.cells(column).dtype
-    is_numeric = _spells_numbers(table, column) if dtype == pl.String else dtype.is_numeric()
-    return read_numbers(table, [column])[:, 0] if is_numeric else read_keys(table, column)
-
-
-def _spells_numbers(table: Table, column: int) -> bool:
+def spells_numbers(table: Table, column: int) -> bool:
     """Codes with leading zeros are text."""
     text = spelling.tidy(table.cells(column))
     is_number = spelling.is_number(text)

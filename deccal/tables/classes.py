@@ -1,6 +1,7 @@
 """Classes from column names, and outcomes matched to them."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -11,6 +12,8 @@ from deccal.tables.cells import canonical_labels, key_cells
 from deccal.tables.names import fold, stems
 from deccal.tables.spelling import MISSING
 from deccal.tables.table import Labels, Table, first
+
+Seen = Sequence[str] | Counter[str]  # the distinct outcomes, in order
 
 _NO_AND_YES = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y"))
 _PROBABILITY_WORDS = ("", "p", "pr", "prob", "proba", "probability", "class")
@@ -30,11 +33,11 @@ def matcher(classes: Sequence[str]) -> Callable[[str], str | None]:
     return lambda label: label if label in exact else near.get(_loose(label))
 
 
-def distinct_labels(table: Table, column: int) -> list[str]:
-    return key_cells(table, column).drop_nulls().unique(maintain_order=True).to_list()
+def distinct_labels(table: Table, column: int) -> Counter[str]:
+    return Counter(key_cells(table, column).drop_nulls().to_list())
 
 
-def name_classes(names: Sequence[str], labels: Sequence[str], table: str) -> list[str]:
+def name_classes(names: Sequence[str], labels: Seen, table: str) -> list[str]:
     """The class of each column: its name, less the shared words whose removal best fits `labels`."""
     candidates = [canonical_labels(each) for each in stems(names)]
     candidates = [each for each in candidates if len(set(each)) == len(names)]
@@ -51,10 +54,15 @@ def name_classes(names: Sequence[str], labels: Sequence[str], table: str) -> lis
     return [each if each in seen else spelled.get(each, each) for each in classes]
 
 
-def name_two_classes(name: str, labels: Sequence[str], positive: str | None, table: str) -> list[str]:
+def name_two_classes(name: str, labels: Seen, positive: str | None, table: str) -> list[str]:
     """The other class, then the one whose probability column `name` holds."""
     present = list({_loose(label): label for label in reversed(labels)}.values())
     known = [label for label in present if label.casefold() not in MISSING]
+    if len(known) > 2:  # the rest are strays, which `read_labels` refuses by their lines
+        usual = next((pair for pair in _NO_AND_YES if None not in map(matcher(known), pair)), None)
+        counts, wanted = Counter(labels), matcher(known)(positive or "")
+        commonest = sorted(known, key=lambda label: (label != wanted, -counts[label]))[:2]
+        return [matcher(known)(each) or each for each in usual] if usual else commonest
     spelled = {label.casefold() for label in known}
     usual = next((pair for pair in _NO_AND_YES if known and spelled <= set(pair)), None)
     classes = present if len(known) == 1 else known  # beside one other label, "None" is a class
@@ -100,6 +108,7 @@ def read_labels(table: Table, column: int, classes: Sequence[str]) -> Labels:
                 column,
                 first(cells == pl.Series([label])) or 0,
                 f"is none of the forecast's classes, which are {listed(classes)}.{nearest(label, classes)} "
-                "Correct it, or name a forecast column after each class, as in p_cat for cat.",
+                f"Correct it, leave such rows out with --where '{table.header[column].strip()}!={label}', "
+                "or give a column for each class, as in p_cat for cat.",
             )
     return np.array([found[label] for label in cells.to_list()], dtype=object)

@@ -60,6 +60,7 @@ class Columns:
     forecast: tuple[str, ...] = ()  # names or globs
     outcome: tuple[str, ...] = ()
     interval_width: float | None = attrs.field(default=None, converter=_fraction)
+    quantile_levels: tuple[float, ...] = ()  # one for each column, in place of those in their names
     positive: str | None = None  # the class that a single column forecasts
     long: str | None = None  # the column of levels, sample ids or classes
     context: tuple[ContextColumn, ...] = ()
@@ -76,6 +77,9 @@ class Columns:
             raise InputError("A forecast needs both a form and its columns, as in --point forecast.")
         if self.interval_width is not None and not 0 < self.interval_width < 1:
             raise InputError("--interval-width must lie between 0 and 1, as in 0.8, or be a percentage.")
+        levels = self.quantile_levels
+        if levels and (self.form != "quantiles" or len({each for each in levels if 0 <= each <= 1}) < len(levels)):
+            raise InputError("--quantile-levels goes with --quantiles, and takes distinct levels from 0 to 1.")
 
     @property
     def has_classes(self) -> bool:
@@ -93,7 +97,7 @@ class Columns:
         if len(forms := [form for form in FORMS if given.get(form)]) > 1:
             raise InputError(f"{' and '.join(f'--{form}' for form in forms)} each name a forecast. Give only one.")
         if forms:
-            changes = {"form": forms[0], "forecast": given[forms[0]], "long": None, **changes}
+            changes = {"form": forms[0], "forecast": given[forms[0]], "long": None, "quantile_levels": (), **changes}
         if forms or "positive" in changes:
             changes["classes"] = ()
         labels = (ContextColumn(name, "categorical") for name in given.get("categorical") or ())

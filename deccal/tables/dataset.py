@@ -1,27 +1,32 @@
 """From a table and the roles of its columns to arrays."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, pairwise
 from typing import Any
 
 import attrs
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
 from deccal.base import limits
 from deccal.base.arrays import Mask
 from deccal.base.errors import InputError, listed
-from deccal.data.context import kind_of
-from deccal.tables.cells import read_keys, read_numbers, read_values
-from deccal.tables.classes import distinct_labels, read_labels
-from deccal.tables.columns import ROLES, Columns, ContextColumn, Form, Role
+from deccal.data.context import Kind, kind_of
+from deccal.data.totals import Sums
+from deccal.tables.cells import read_keys, read_numbers, spells_numbers
+from deccal.tables.classes import Seen, distinct_labels, read_labels
+from deccal.tables.columns import ROLES, Columns, ContextColumn, Role
 from deccal.tables.forecasts import find_forecast, read_forecast
 from deccal.tables.join import join_outcomes, name_outcomes
-from deccal.tables.long import long_column, one_row_each
+from deccal.tables.long import long_column, naming_targets, one_row_each
 from deccal.tables.names import Names, fold
 from deccal.tables.source import Source
 from deccal.tables.table import Floats, Labels, Table, first
-from deccal.tables.times import read_times
+from deccal.tables.times import read_times, spells_dates
 
 _TOTALS = ("total", "totals", "grand_total", "sum")
+_TIMED = (pl.Date, pl.Datetime, pl.Duration)
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -34,7 +39,6 @@ class Dataset:
 
     table: Table  # with one row for each forecast
     columns: Columns  # settled: what a model should remember
-    form: Form
     names: tuple[str, ...]  # of the columns that the forecast was read from
     values: Floats
     levels: tuple[float, ...]
@@ -48,26 +52,36 @@ class Dataset:
         column = Names(self.table.name, self.table.header).find(name, "a parameter of the loss")
         return read_numbers(self.table, [column])[:, 0]
 
+    def sums(self, earlier: Sums | None = None) -> Sums | None:
+        """Of the forecasts and any numeric outcomes, with those of earlier batches."""
+        if not len(self.table):
+            return earlier
+        parts = [self.values] if self.outcomes is None or self.classes else [self.values, self.outcomes]
+        return Sums.of(np.hstack([each.reshape(len(each), -1) for each in parts]), self.table.lines).plus(earlier)
 
-def extract(table: Table, columns: Columns, outcomes_from: Table | None = None) -> Dataset:
-    """Forecasts with their outcomes, for a fit or an audit."""
+
+def extract(
+    table: Table, columns: Columns, outcomes_from: Table | None = None, on: Mapping[str, str] | None = None
+) -> Dataset:
+    """Forecasts with their outcomes, for a fit or an audit. `on` pairs columns of the first table with the second's."""
     if not len(table):
         raise InputError(f"{table.name} has column names but no rows. Check that it was exported in full.")
     if outcomes_from is not None:
         columns = name_outcomes(outcomes_from, columns)
-    table, columns, wide = one_row_each(table, columns)
-    if outcomes_from is not None:
-        table = join_outcomes(table, outcomes_from, columns)
+    with naming_targets(table, outcomes_from):
+        table, columns, wide = one_row_each(table, columns)
+        if outcomes_from is not None:
+            table = join_outcomes(table, outcomes_from, columns, on or {})
     names = Names(table.name, table.header)
     if not columns.outcome:
         raise InputError(
             f"Name the outcome's column with --outcome, or a table that has it with --outcomes-from. "
             f"{table.name} has {listed(names.names)}."
         )
-    outcome = names.select(columns.outcome, "--outcome", _named(names, attrs.evolve(columns, outcome=())))
+    outcome = names.select(columns.outcome, "--outcome", named(names, attrs.evolve(columns, outcome=())))
     columns = attrs.evolve(columns, outcome=tuple(names[column] for column in outcome))
-    _refuse_totals(table, outcome)
-    labels = distinct_labels(table, outcome[0]) if columns.has_classes and not columns.classes else []
+    _refuse_label_of_totals(table, outcome)
+    labels = distinct_labels(table, outcome[0]) if columns.has_classes and not columns.classes else ()
     data = _forecasts(table, names, columns, wide, labels)
 
     outcomes: Floats | Labels
@@ -79,7 +93,7 @@ def extract(table: Table, columns: Columns, outcomes_from: Table | None = None) 
         outcomes = numbers if len(outcome) > 1 else numbers[:, 0]
         used = np.isnan(numbers).sum(axis=1) == 0
     blank = np.isnan(data.values).reshape(len(table), -1)
-    used &= ~(blank.all(axis=1) if data.form == "samples" else blank.any(axis=1))
+    used &= ~(blank.all(axis=1) if columns.form == "samples" else blank.any(axis=1))
     return attrs.evolve(data, outcomes=outcomes, keywords={**data.known, **_roles(table, names, columns, used)})
 
 
@@ -88,7 +102,8 @@ def extract_forecasts(table: Table, columns: Columns, labels: Sequence[str] = ()
 
     `labels` are the classes to expect, where `columns` has not settled them.
     """
-    table, columns, wide = one_row_each(table, columns)
+    with naming_targets(table):
+        table, columns, wide = one_row_each(table, columns)
     return _forecasts(table, Names(table.name, table.header), columns, wide, labels)
 
 
@@ -97,25 +112,36 @@ def stream_forecasts(
 ) -> Iterator[Dataset]:
     """`extract_forecasts` on each batch. A long table is one batch, as its rows may be in any order."""
     is_long = long_column(Names(source.name, source.header), columns) is not None
-    for table in [source.read()] if is_long else source.batches(rows):
+    sums = None
+    for table, following in pairwise(chain([source.read()] if is_long else source.batches(rows), [None])):
+        assert table is not None
         data = extract_forecasts(table, columns, labels)
-        columns = data.columns
+        columns, sums = data.columns, data.sums(sums)
+        if following is None:
+            refuse_totals(sums, table)
         yield data
 
 
-def _named(names: Names, columns: Columns) -> set[int]:
+def refuse_totals(sums: Sums | None, table: Table) -> None:
+    """`table` is any part of the one that was summed."""
+    if sums is not None and (line := sums.line_of_totals()) is not None:
+        place = attrs.evolve(table, lines=np.array([line])).place(0)
+        remedy = "Remove it, or leave it out with --where COLUMN!=LABEL."
+        raise InputError(f"{place}: this row is the sum of all the others, and no forecast. {remedy}", code="totals")
+
+
+def named(names: Names, columns: Columns) -> set[int]:
     """The columns that have been given a role by name, which no glob may take."""
     given = [*columns.forecast, *columns.outcome, *(each.name for each in columns.context)]
     given += [name for keyword in ROLES for name in columns.of(keyword)]
     return {column for name in given for column in names.like(name)}
 
 
-def _forecasts(table: Table, names: Names, columns: Columns, wide: tuple[str, ...], labels: Sequence[str]) -> Dataset:
-    assert columns.form is not None
+def _forecasts(table: Table, names: Names, columns: Columns, wide: tuple[str, ...], labels: Seen) -> Dataset:
     in_wide = attrs.evolve(columns, forecast=wide)
     context = _context(table, names, in_wide)
     in_wide = attrs.evolve(in_wide, context=tuple(context))
-    layout = find_forecast(names, in_wide, _named(names, in_wide), labels)
+    layout = find_forecast(names, in_wide, named(names, in_wide), labels)
     known = [name for keyword, role in ROLES.items() if role.is_known for name in columns.of(keyword)]
     inputs = {*layout.positions, *context.values(), *(column for name in known for column in names.like(name))}
     for name in columns.outcome:
@@ -124,14 +150,10 @@ def _forecasts(table: Table, names: Names, columns: Columns, wide: tuple[str, ..
                 f"Column {name!r} of {table.name} is the outcome, so it cannot also be in the forecast, "
                 "--context or --by: it is unknown when a forecast is made."
             )
-    cells = {
-        each.name: read_numbers(table, [column])[:, 0] if each.kind == "numeric" else read_keys(table, column)
-        for each, column in context.items()
-    }
+    cells = {each.name: _values(table, column, each.kind) for each, column in context.items()}
     return Dataset(
         table=table,
         columns=attrs.evolve(layout.columns, forecast=columns.forecast) if columns.long else layout.columns,
-        form=columns.form,
         names=tuple(names[column] for column in layout.positions),
         values=read_forecast(table, layout),
         levels=layout.levels,
@@ -142,7 +164,7 @@ def _forecasts(table: Table, names: Names, columns: Columns, wide: tuple[str, ..
 
 def _context(table: Table, names: Names, columns: Columns) -> dict[ContextColumn, int]:
     """Each context column with its kind settled. One with a kind keeps the name that the model knows."""
-    spared = _named(names, attrs.evolve(columns, context=()))
+    spared = named(names, attrs.evolve(columns, context=()))
     found: dict[int, ContextColumn] = {}
     for each in columns.context:
         for column in names.select([each.name], "--context", spared):
@@ -151,10 +173,16 @@ def _context(table: Table, names: Names, columns: Columns) -> dict[ContextColumn
             else:
                 found.setdefault(column, ContextColumn(names[column]))
     limits.require_at_most(len(found), limits.CONTEXT_COLUMNS, "context columns", "Select fewer.")
-    return {
-        ContextColumn(each.name, each.kind or kind_of(read_values(table, column))): column
-        for column, each in found.items()
-    }
+    return {ContextColumn(each.name, each.kind or kind_of(_values(table, at))): at for at, each in found.items()}
+
+
+def _values(table: Table, column: int, kind: Kind | None = None) -> NDArray[Any]:
+    """A context column as a data frame would hold it, unless its kind is settled otherwise."""
+    dtype = table.cells(column).dtype
+    is_spelt = kind is None and dtype == pl.String and (spells_numbers(table, column) or spells_dates(table, column))
+    if kind == "numeric" or is_spelt or (kind is None and (dtype.is_numeric() or dtype in _TIMED)):
+        return table.cells(column).to_numpy() if dtype == pl.Duration else read_times(table, column)
+    return read_keys(table, column)
 
 
 def _roles(table: Table, names: Names, columns: Columns, used: Mask | None = None) -> dict[str, object]:
@@ -180,8 +208,8 @@ def _read(table: Table, column: int, role: Role) -> tuple[object, Mask, str]:
     return weights, ~np.isfinite(weights) | (weights < 0), "a finite weight of 0 or more"
 
 
-def _refuse_totals(table: Table, outcome: Sequence[int]) -> None:
-    """A spreadsheet's last row of sums would pass for one huge outcome."""
+def _refuse_label_of_totals(table: Table, outcome: Sequence[int]) -> None:
+    """A last row so labelled may hold means, or sum subtotals too, and then its numbers do not show it."""
     filled = np.flatnonzero(np.any([cells.tail(50).is_not_null().to_numpy() for cells in table.frame], axis=0))
     if len(table) < 3 or not len(filled):
         return

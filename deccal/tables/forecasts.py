@@ -9,7 +9,7 @@ import numpy as np
 from deccal.base import limits
 from deccal.base.errors import InputError, counted, listed
 from deccal.tables.cells import read_numbers
-from deccal.tables.classes import name_classes, name_two_classes
+from deccal.tables.classes import Seen, name_classes, name_two_classes
 from deccal.tables.columns import ClassColumn, Columns
 from deccal.tables.levels import read_levels
 from deccal.tables.names import Names, fold, pair_by_name
@@ -28,7 +28,7 @@ class Layout:
     levels: tuple[float, ...] = ()
 
 
-def find_forecast(names: Names, columns: Columns, spared: Collection[int], labels: Sequence[str]) -> Layout:
+def find_forecast(names: Names, columns: Columns, spared: Collection[int], labels: Seen) -> Layout:
     """`labels` are the distinct outcomes, from which classes are named if they are not yet settled."""
     role, dimensions = f"--{columns.form}", len(columns.outcome)
     found = names.select(columns.forecast, role, spared)
@@ -47,7 +47,11 @@ def find_forecast(names: Names, columns: Columns, spared: Collection[int], label
         return _normal(names, columns, found)
     if columns.form == "quantiles":
         limits.require_at_most(len(found), limits.LEVELS, "quantile levels", "Select fewer.")
-        levels = read_levels([names[column] for column in found], columns.interval_width, names.table)
+        given, stated = tuple(names[column] for column in found), columns.quantile_levels
+        if stated and len(stated) != len(given):
+            raise InputError(f"--quantile-levels needs one level for each of {listed(given)}, in that order.")
+        columns = attrs.evolve(columns, forecast=given) if stated else columns
+        levels = stated or read_levels(given, columns.interval_width, names.table)
         ordered, positions = zip(*sorted(zip(levels, found, strict=True)), strict=True)
         return Layout(columns, positions, (len(found),), ordered)
     limits.require_at_most(len(found), limits.CLASSES, "classes", "Merge the rarest.")
@@ -134,7 +138,7 @@ def _normal(names: Names, columns: Columns, found: list[int]) -> Layout:
     return _named(names, columns, found, (2,))
 
 
-def _classes(names: Names, columns: Columns, found: list[int], labels: Sequence[str]) -> Layout:
+def _classes(names: Names, columns: Columns, found: list[int], labels: Seen) -> Layout:
     given = [names[column] for column in found]
     classes = columns.classes
     if not classes and len(found) == 1:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 from typing import Literal, NamedTuple
 
-from deccal.base.errors import InputError, listed
+from deccal.base.errors import InputError, listed, warn
 
-_Kind = Literal["number", "percent", "lower", "upper", "median"]
+_Kind = Literal["number", "percent", "dashed", "lower", "upper", "median"]
 
 _START, _END = r"(?<![a-z0-9])", r"(?![a-z0-9])"
 _NUMBER = r"((?:\d*[.,])?\d+(?:e-\d+)?)"
@@ -15,13 +16,13 @@ _SPELLINGS: tuple[tuple[_Kind, str], ...] = (
     ("lower", rf"{_START}(?:lo|low|lower|lwr)(?:[ ._-]?{_NUMBER}%?)?$"),
     ("upper", rf"{_START}(?:hi|high|upper|upr)(?:[ ._-]?{_NUMBER}%?)?$"),
     ("median", rf"{_START}median$"),
-    ("percent", rf"-q-{_NUMBER}$"),
+    ("dashed", rf"-q-{_NUMBER}$"),
     ("percent", rf"(?:{_START}{_WORD}[ _-]?)?{_NUMBER} ?%$"),
     ("number", rf"{_START}{_WORD}[ _-]?(\d{{1,2}}_\d+)$"),
     ("number", rf"{_START}{_WORD}[ _(\[-]?{_NUMBER}[)\]]?{_END}"),
     ("number", rf"{_NUMBER}[)\]]?$"),
 )
-_RENAME = "Name the columns with their levels, as in q0.1, q0.5 and q0.9."
+_RENAME = "Name the columns with their levels, as in q0.1, q0.5 and q0.9, or state them with --quantile-levels."
 
 
 class _Reading(NamedTuple):
@@ -40,9 +41,11 @@ def read_levels(names: Sequence[str], width: float | None, table: str) -> list[f
     if len({reading.rest for reading in readings}) > 1:
         raise InputError(
             f"{table}: the columns {listed(names)} seem to belong to more than one forecast. "
-            "Select the quantiles of one, or name them alike, as in q0.1, q0.5 and q0.9."
+            f"Select the quantiles of one. {_RENAME}"
         )
     scale = _scale([each for each in readings if each.kind == "number"], names, table)
+    dashed = [each.number for each in readings if each.kind == "dashed"]  # model-q-10, or model-q-0.1
+    scales = {"percent": 100, "dashed": 1 if any(each % 1 for each in dashed) and max(dashed) <= 1 else 100}
     levels = []
     for name, reading in zip(names, readings, strict=True):
         if reading.kind in ("lower", "upper"):
@@ -51,7 +54,7 @@ def read_levels(names: Sequence[str], width: float | None, table: str) -> list[f
         elif reading.kind == "median":
             level = 0.5
         else:
-            level = reading.number / (100 if reading.kind == "percent" else scale)
+            level = reading.number / scales.get(reading.kind, scale)
         if not 0 <= level <= 1:
             raise InputError(f"{table}: column {name!r} gives the level {level:g}, beyond 0 to 1. {_RENAME}")
         levels.append(round(level, 12))
@@ -59,7 +62,21 @@ def read_levels(names: Sequence[str], width: float | None, table: str) -> list[f
         level = next(level for level in levels if levels.count(level) > 1)
         twins = [name for name, each in zip(names, levels, strict=True) if each == level]
         raise InputError(f"{table}: the columns {listed(twins)} all have the level {level:g}. Select one.")
+    if doubt := _doubt(readings, levels):
+        remedy = "If so, state the levels with --quantile-levels."
+        warn(f"{table}: {listed(names)} are read as the levels {listed(levels)}, but {doubt}. {remedy}", code="levels")
     return levels
+
+
+def _doubt(readings: list[_Reading], levels: list[float]) -> str | None:
+    is_end = [each.kind in ("lower", "upper") and each.digits for each in readings]
+    if any(is_end) and all(abs(level - 0.5) < 0.25 for level in compress(levels, is_end)):
+        return "the number may be the share that lies outside the interval, and not its width"
+    unpaired = {round(100 * level, 9) for level in levels if round(1 - level, 12) not in levels}
+    # Two lone levels that sum to 0.99 may be a symmetric pair, cut to whole percentages.
+    for low in (each / 100 for each in sorted(unpaired) if each < 49 and 99 - each in unpaired):
+        return f"{low:g} and {0.99 - low:g} may have been cut from {low + 0.005:g} and {0.995 - low:g}"
+    return None
 
 
 def _read(name: str, names: Sequence[str], table: str) -> _Reading:
@@ -72,7 +89,7 @@ def _read(name: str, names: Sequence[str], table: str) -> _Reading:
             return _Reading(kind, found[1] if found.groups() else None, rest)
     raise InputError(
         f"{table}: the name of column {name!r} gives no quantile level. Leave it out of --quantiles, "
-        "or name it as in 0.1, q0.1, q10, p10, model-lo-80 or model-median."
+        "name it as in 0.1, q0.1, q10, p10, model-lo-80 or model-median, or pass --quantile-levels."
     )
 
 
@@ -99,7 +116,7 @@ def _width(name: str, reading: _Reading, readings: list[_Reading], given: float 
         if given is None:
             raise InputError(
                 f"{table}: column {name!r} is one end of an interval whose width is unknown. "
-                "Give it, as in --interval-width 0.8 (Prophet's default)."
+                "Give it, as in --interval-width 0.8 (Prophet's default), or pass --quantile-levels."
             )
         return given
     is_paired = sum(each.kind in ("lower", "upper") and each.digits == reading.digits for each in readings) > 1

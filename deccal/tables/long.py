@@ -1,6 +1,7 @@
 """Long tables, with a row for each level, sample or class, turned into one row for each forecast."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import attrs
 import numpy as np
@@ -20,6 +21,7 @@ _SCORINGUTILS: dict[str, Form] = {
     "predicted_label": "probabilities",
 }
 _HUBVERSE: dict[str, Form] = {"quantile": "quantiles", "sample": "samples", "pmf": "probabilities"}
+_TELL_APART = "{}, or add a column that tells the two forecasts apart."
 _MOST_CELLS = 500_000_000
 
 
@@ -75,14 +77,37 @@ def _refuse_misreading(names: Names, columns: Columns, key: str | None) -> None:
         )
 
 
+def targets_of(table: Table) -> int | None:
+    """The column by which a hub's table tells what is forecast."""
+    names = Names(table.name, table.header)
+    return next((column for name in ("target", "target_variable") for column in names.like(name)), None)
+
+
+def targets_remedy(table: Table | None) -> str:
+    if table is None or (column := targets_of(table)) is None or table.cells(column).n_unique() < 2:
+        return ""
+    targets, name = table.cells(column).unique(maintain_order=True), table.header[column].strip()
+    return f" {table.name} has the targets {listed(targets, 6)}: choose one with --where '{name}={targets[0]}'."
+
+
+@contextmanager
+def naming_targets(table: Table, other: Table | None = None) -> Iterator[None]:
+    """Much that goes wrong in a hub's table comes of its having several targets."""
+    try:
+        yield
+    except InputError as error:
+        is_plain = other is None and long_column(Names(table.name, table.header), Columns()) is None
+        remedy = "" if is_plain else targets_remedy(table) or targets_remedy(other)
+        raise error.changed(template=error.template + remedy) from None
+
+
 def _output_types(table: Table, names: Names) -> pl.Series:
     return key_cells(table, names.find("output_type", "the output type")).str.to_lowercase()
 
 
 def _only_type(table: Table, names: Names) -> Form:
     types = sorted(_output_types(table, names).drop_nulls().unique())
-    usable = [each for each in types if each in _HUBVERSE]
-    if len(usable) != 1:
+    if len(usable := [each for each in types if each in _HUBVERSE]) != 1:
         raise InputError(
             f"{table.name} has the output types {listed(types)}. Choose quantile, sample or pmf with "
             "--quantiles value, --samples value or --probabilities value."
@@ -127,7 +152,7 @@ def _widen(table: Table, columns: Columns) -> tuple[Table, tuple[str, ...]]:
     names = Names(table.name, table.header)
     key = names.find(columns.long or "", "--long")
     value = names.find(columns.forecast[0], f"--{columns.form}")
-    outcome = [column for name in columns.outcome for column in names.like(name)]
+    outcome = [column for name in columns.outcome for column in names.like(name) if column != value]
     dropped = {key, value, *names.like("output_type")}
     kept = [column for column, name in enumerate(names.names) if column not in dropped and not is_index(name)]
     unit = [column for column in kept if column not in outcome]
@@ -154,14 +179,12 @@ def _widen(table: Table, columns: Columns) -> tuple[Table, tuple[str, ...]]:
     counts = np.bincount(forecasts, minlength=len(starts))
     short = (counts > 0) & (counts < len(suffixes))
     if columns.form != "samples" and (row := first(short)) is not None:
-        warn(
-            f"{table.name}: in {counted(int(short.sum()), 'forecast')}, there is not every "
-            f"{names[key]!r} (first on {table.line(starts[row])}). Such forecasts count as missing. "
-            "To use them, keep only the values that all forecasts have.",
-            code="incomplete-forecasts",
-            role="forecast",
-            count=int(short.sum()),
-        )
+        if short.sum() == np.count_nonzero(counts):
+            raise InputError(f"{table.name}: no forecast has every {names[key]!r}. Keep the values that all have.")
+        remedy = targets_remedy(table) or " To use them, keep only the values that all forecasts have."
+        message = f"{table.name}: in {counted(int(short.sum()), 'forecast')}, there is not every {names[key]!r} "
+        message += f"(first on {table.line(starts[row])}). Such forecasts count as missing."
+        warn(message + remedy, code="incomplete-forecasts", role="forecast", count=int(short.sum()))
     added = {
         f"{columns.forecast[0]}_{suffix}": pl.Series(cells, nan_to_null=True)
         for suffix, cells in zip(suffixes, grid, strict=True)
@@ -195,23 +218,15 @@ def _slots(keys: pl.Series, forecasts: Positions, columns: Columns) -> tuple[Pos
 def _require_one_outcome(table: Table, column: int, firsts: Positions) -> None:
     cells = key_cells(table, column)
     if (row := first(cells.ne_missing(cells.gather(firsts)))) is not None:
-        raise table.refuse(
-            column,
-            row,
-            f"differs from the outcome of the same forecast on {table.line(firsts[row])}. "
-            "Correct it, or add a column that tells the two forecasts apart.",
-        )
+        problem = f"differs from the outcome of the same forecast on {table.line(firsts[row])}."
+        raise table.refuse(column, row, f"{problem} {_TELL_APART.format('Correct it')}")
 
 
 def _require_distinct(table: Table, key: int, keys: pl.Series, forecasts: Positions, unit: list[str]) -> None:
     numbers, starts = number_rows([pl.Series(forecasts), keys], len(table))
     if (row := first(starts[numbers] != np.arange(len(table)))) is not None:
-        raise table.refuse(
-            key,
-            row,
-            f"repeats {table.line(starts[numbers[row]])} for the same {listed(unit)}. "
-            "Remove one, or add a column that tells the two forecasts apart.",
-        )
+        problem = f"repeats {table.line(starts[numbers[row]])} for the same {listed(unit)}."
+        raise table.refuse(key, row, f"{problem} {_TELL_APART.format('Remove one')}")
     if keys.n_unique() > 1 and np.bincount(forecasts).max() == 1:
         raise InputError(
             f"{table.name}: no two rows agree in {listed(unit)}, so each would be a forecast of its own. "

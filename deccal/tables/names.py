@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import takewhile
 
@@ -139,3 +139,16 @@ def pair_by_name(names: Sequence[str], partners: Sequence[str]) -> list[int] | N
                 if len(positions) == len(names) and positions.keys() == set(order):
                     return [positions[stem] for stem in order]
     return None
+
+
+def distinct(header: Iterable[str]) -> list[str]:
+    """The names, with a number after any that repeats."""
+    given = list(header)
+    names: dict[str, None] = {}
+    for name in given:
+        candidate, number = name, 1
+        while candidate in names or (number > 1 and candidate in given):
+            number += 1
+            candidate = f"{name}_{number}"
+        names[candidate] = None
+    return list(names)

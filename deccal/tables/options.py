@@ -32,6 +32,4 @@ class ReadOptions:
             try:
                 "a".encode(self.encoding)
             except (LookupError, ValueError):
-                raise InputError(
-                    f"--encoding {self.encoding!r} is unknown. Use a name such as utf-8, cp1252 or shift_jis."
-                ) from None
+                raise InputError(f"--encoding {self.encoding!r} is unknown. Use a name such as cp1251.") from None

@@ -13,6 +13,9 @@ from deccal.tables import spelling
 Floats = NDArray[np.float64]
 Labels = NDArray[np.object_]  # str, or None where missing
 Positions = NDArray[np.int64]
+Batches = Callable[[int], Iterator[tuple[pl.DataFrame, Positions]]]  # from a number of rows to cells and their lines
+LINES_A_FILE = 2**40  # in a table of several files, each one's lines begin this far after the last one's
+UNCALCULATED = "#NOT_CALCULATED"  # stands for a workbook's formula that has no stored value
 
 
 @attrs.define(eq=False)
@@ -28,6 +31,7 @@ class Conventions:
     bom: bool = False
     decimal: str | None = None
     day_first: bool | None = None
+    files: tuple[str, ...] = ()  # if there are several
     _searched: bool = False
     day_first_by_column: dict[str, bool] = attrs.field(factory=dict, init=False)
 
@@ -40,7 +44,7 @@ class Conventions:
     def _search(self, columns: Sequence[str]) -> str | None:
         present: set[str] = set()
         for frame in self.scan() if columns else ():
-            text = spelling.tidy(pl.concat(frame[each] for each in columns))
+            text = spelling.tidy(pl.concat(frame[each].cast(pl.String) for each in columns))
             if mark := spelling.proven_mark(text):
                 return mark
             present |= {mark for mark in ".," if text.str.contains(mark, literal=True).any()}
@@ -51,7 +55,7 @@ class Conventions:
 
     def _agreed_mark(self) -> str | None:
         for frame in self.scan():
-            marked = (cells for cells in frame if cells.str.contains("[.,]").any())
+            marked = (cells for cells in frame if cells.dtype == pl.String and cells.str.contains("[.,]").any())
             texts = (spelling.tidy(cells).drop_nulls() for cells in marked)
             marks = {spelling.proven_mark(text) for text in texts if spelling.is_number(text).all()} - {None}
             if marks:
@@ -77,11 +81,13 @@ class Table:
 
     def line(self, row: int) -> str:
         """`line 12` for text, `row 12` for Parquet and workbooks."""
-        return f"{'line' if self.conventions.separator else 'row'} {self.lines[row]}"
+        file, line = divmod(self.lines[row], LINES_A_FILE)
+        whose = f"{self.conventions.files[file]}, " if self.conventions.files else ""
+        return f"{whose}{'line' if self.conventions.separator else 'row'} {line}"
 
     def place(self, row: int) -> str:
         """`sales.csv, line 12`, for the row at this position from 0."""
-        return f"{self.name}, {self.line(row)}"
+        return f"{self.name}, " * (not self.conventions.files) + self.line(row)
 
     def refuse(self, column: int, row: int, problem: str) -> InputError:
         """An error that names a cell and its value, followed by `problem`."""

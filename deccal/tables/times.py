@@ -16,6 +16,7 @@ _CLOCKS = ("%H:%M", "%H:%M:%S%.f", "%I:%M%p", "%I:%M:%S%.f%p")
 _RESPELT = {"sept-": "sep-", "q-1-": "jan-", "q-2-": "apr-", "q-3-": "jul-", "q-4-": "oct-"}
 _ORNAMENTS = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*-|\b(?:st|nd|rd|th)-"
 _UNORDERED = r"^(\d{1,2})-(\d{1,2})-(\d{4}|\d{2})$"
+_LOOKED_AT, _DATED_SHARE = 1000, 0.9
 _PARTS = (
     r"^(?<date>[^:]*?)(?:[t, ]+(?<clock>\d{1,2}:[\d:.,]+ ?(?:am|pm)?) ?"
     r"(?<zone>z|utc|gmt|(?<hours>[+-][01]\d):?(?<minutes>[0-5]\d)?)?)?$"
@@ -27,18 +28,26 @@ def read_times(table: Table, column: int) -> Floats | NDArray[np.datetime64]:
     cells = table.cells(column)
     if cells.dtype in (pl.Date, pl.Datetime):
         return _array(cells.dt.epoch("us"))
-    text = spelling.tidy(as_text(table, column))
-    if cells.dtype.is_numeric() or spelling.is_number(text.drop_nulls().head(1)).all():
+    is_typed = cells.dtype.is_numeric() or cells.dtype == pl.Boolean
+    if is_typed or spelling.is_number((text := spelling.tidy(as_text(table, column))).drop_nulls().head(1)).all():
         return read_numbers(table, [column])[:, 0]
     parts = _split(text)
     micros = _microseconds(parts, _day_first(table, column, parts["date"]))
     if (row := first(text.is_not_null() & micros.is_null())) is not None:
-        problem = "is not a date, or not one in the order of day and month that the column has."
+        problem = "is not a number or a date, or not one in the column's order of day and month."
         raise table.refuse(column, row, f"{problem} Write it as 2024-01-31 14:30, or check --day-first, --month-first.")
     zoned = parts["zone"].is_not_null()
     if zoned.any() and (row := first(text.is_not_null() & ~zoned)) is not None:
         raise table.refuse(column, row, "has no time zone, though other rows do. Give all an offset, or none.")
     return _array(micros)
+
+
+def spells_dates(table: Table, column: int) -> bool:
+    """Whether a column of text is meant as dates, so that `read_times` should read it or say why it cannot."""
+    parts = _split(spelling.tidy(as_text(table, column)).drop_nulls().unique(maintain_order=True).head(_LOOKED_AT))
+    micros = _microseconds(parts, True).fill_null(_microseconds(parts, False))
+    years = micros.cast(pl.Datetime("us")).dt.year()
+    return bool(years.is_between(1900, 2199).sum() > _DATED_SHARE * len(parts))  # and 4711-02 is a code
 
 
 def _array(micros: pl.Series) -> NDArray[np.datetime64]:

@@ -1,29 +1,36 @@
 """One sheet of a workbook, as text cells."""
 
+import io
+import re
+import zipfile
+import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import polars as pl
 
+from deccal.base.arrays import spans
 from deccal.base.errors import InputError, listed, nearest
 from deccal.tables.header import SAMPLE_ROWS, find_header
 from deccal.tables.options import ReadOptions
 from deccal.tables.spelling import is_number, tidy
-from deccal.tables.table import Positions
+from deccal.tables.table import UNCALCULATED, Batches
 
 if TYPE_CHECKING:
     import fastexcel
 
+_ERROR = re.compile(rb'(<c [^>]*t="e"[^>]*(?<!/)>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?<v>)[^<]*')
+_FORMULA = re.compile(rb"<c ([^>]*)>\s*(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)\s*(?:<v ?/>|<v>([^<]*)</v>)?\s*</c>")
 
-def read_workbook(path: Path, name: str, options: ReadOptions) -> tuple[tuple[str, ...], pl.DataFrame, Positions]:
-    """The header, the cells beneath it and their row numbers."""
+
+def open_workbook(path: Path, name: str, options: ReadOptions) -> tuple[tuple[str, ...], Batches]:
     import fastexcel
 
     try:
-        book = fastexcel.read_excel(path.read_bytes())
+        book = fastexcel.read_excel(_mended(path.read_bytes()))
         cells = _cells(book, _choose_sheet(book, name, options.sheet), options.decimal or ".")
-    except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, pl.exceptions.PolarsError) as error:
         raise InputError(
             f"{name} cannot be read as a workbook ({str(error).splitlines()[0]}). "
             "Save it again as xlsx without a password, or as CSV. Unpack a zip file first."
@@ -33,7 +40,31 @@ def read_workbook(path: Path, name: str, options: ReadOptions) -> tuple[tuple[st
     if position is None or position >= cells.height:
         raise InputError(f"{name} has no row of column names. Check --sheet and --header-line.")
     header = tuple(cell or "" for cell in cells.row(position))
-    return header, cells.slice(position + 1), np.arange(position + 2, cells.height + 1, dtype=np.int64)
+    body, lines = cells.slice(position + 1), np.arange(position + 2, cells.height + 1, dtype=np.int64)
+    return header, lambda size: ((body[span], lines[span]) for span in [*spans(len(body), size)] or [slice(0)])
+
+
+def _mended(content: bytes) -> bytes:
+    """fastexcel fails on newer errors such as #SPILL!, and takes a formula with no stored value for an empty cell."""
+    if not content.startswith(b"PK"):
+        return content
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(result := io.BytesIO(), "w") as new:
+        is_stale = "xl/workbook.xml" in old.namelist() and b'fullCalcOnLoad="1"' in old.read("xl/workbook.xml")
+        for name in old.namelist():
+            is_sheet = name.startswith("xl/worksheets/") and name.endswith(".xml")
+            new.writestr(name, _marked(old.read(name), is_stale) if is_sheet else old.read(name))
+    return result.getvalue()
+
+
+def _marked(sheet: bytes, is_stale: bool) -> bytes:
+    has_zeros = is_stale and all(value == b"0" for _, value in _FORMULA.findall(sheet))  # as XlsxWriter leaves them
+
+    def mark(cell: re.Match[bytes]) -> bytes:
+        if not has_zeros and (cell[2] or b't="str"' in cell[1]):
+            return cell[0]
+        return b'<c %b t="str"><v>%b</v></c>' % (re.sub(rb'\bt="\w+"', b"", cell[1]), UNCALCULATED.encode())
+
+    return _FORMULA.sub(mark, _ERROR.sub(rb"\1#N/A", sheet))
 
 
 def _choose_sheet(book: "fastexcel.ExcelReader", name: str, wanted: str | None) -> str:
@@ -70,7 +101,9 @@ def _cells(book: "fastexcel.ExcelReader", sheet: str, decimal: str) -> pl.DataFr
         is_large = (number.abs() > 1e6).fill_null(False) & ~is_numeric
         text = text.str.replace(".", decimal, literal=True).zip_with(is_large, text)
         is_date = date.is_not_null() & number.is_null()
-        if text.filter(is_date).str.ends_with(" 00:00:00").all():
+        if text.filter(is_date).str.contains("^1899-12-3|^1904-01-01").all():  # day 0: these are times of day
+            text = text.str.slice(len("1899-12-31 ")).zip_with(is_date, text)
+        elif text.filter(is_date).str.ends_with(" 00:00:00").all():
             text = text.str.strip_suffix(" 00:00:00").zip_with(is_date, text)
         columns.append(exact.zip_with(is_numeric, text).alias(str(len(columns))))
     return pl.DataFrame(columns)

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,8 +17,9 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from deccal.base.errors import InputError, listed
-from deccal.base.files import PathLike, replacing
-from deccal.tables.names import Names
+from deccal.base.files import PathLike, beside, replacing
+from deccal.report.formats import visible
+from deccal.tables.names import Names, distinct
 from deccal.tables.table import Table
 
 Extended = tuple[Table, Mapping[str, ArrayLike]]
@@ -26,23 +28,6 @@ _FORMULA = r"^(?:\s*[=+@＝＋＠－-]|[\t\r])"
 _SIGNED_NUMBER = r"^ *[+-](?:[0-9.,'’\s]*(?:[eE][+-]?[0-9]+)?%?|(?i:inf|infinity)) *$"
 _PARQUET = (".parquet", ".pq")
 _TABBED = (".tsv", ".tab")
-
-
-def refuse_overwrite(output: PathLike, inputs: Iterable[PathLike | None]) -> None:
-    """Refuse an output that is one of the inputs, under whatever name or link."""
-    if os.fspath(output) == "-" or not os.path.isfile(output):  # noqa: PTH113 (this one never raises)
-        return
-    for each in inputs:
-        if each is not None and _is_same_file(each, Path(output)):
-            raise InputError(f"The output {output} is also the input {each}. Give the output another name.")
-
-
-def _is_same_file(given: PathLike, output: Path) -> bool:
-    try:
-        status = os.fstat(sys.stdin.fileno()) if os.fspath(given) == "-" else Path(given).stat()
-        return os.path.samestat(status, output.stat())
-    except (OSError, ValueError):  # an input that is not a file cannot be overwritten
-        return False
 
 
 def require_table_name(path: PathLike) -> str:
@@ -54,13 +39,12 @@ def require_table_name(path: PathLike) -> str:
     return suffix
 
 
-def write_table(path: PathLike, parts: Iterable[Extended], inputs: Iterable[PathLike | None] = ()) -> int:
+def write_table(path: PathLike, parts: Iterable[Extended]) -> int:
     """Write each batch's own columns and then its new ones, and return the number of rows.
 
     The name of `path` gives the format, and "-" is CSV on standard output. NaN and None are written
     as missing. A file is replaced only once every batch has been written.
     """
-    refuse_overwrite(path, inputs)
     name, suffix = Path(path).name.lower(), require_table_name(path)
     tables = (_extended(table, added) for table, added in parts)
     if os.fspath(path) == "-":
@@ -130,7 +114,8 @@ def _write_text(file: BinaryIO, tables: Iterator[Table], *, tabbed: bool, allow_
     separator = "\t" if tabbed else ";" if was_semicolon or (comma and conventions.separator != ",") else ","
 
     def write(frame: pl.DataFrame) -> None:
-        file.write(frame.write_csv(include_header=False, separator=separator, decimal_comma=comma).encode())
+        text = frame.write_csv(include_header=False, separator=separator, decimal_comma=comma)
+        file.write(("\n".join(map(visible, text.split("\n"))) if file.isatty() else text).encode())
 
     if allow_bom and conventions.bom:  # without it, Excel takes UTF-8 for the local code page
         file.write("\ufeff".encode())
@@ -143,39 +128,28 @@ def _write_text(file: BinaryIO, tables: Iterator[Table], *, tabbed: bool, allow_
     return rows
 
 
-def _distinct(header: Iterable[str]) -> list[str]:
-    """Parquet cannot repeat a name, so later ones are numbered."""
-    given = list(header)
-    names: dict[str, None] = {}
-    for name in given:
-        candidate, number = name, 1
-        while candidate in names or (number > 1 and candidate in given):
-            number += 1
-            candidate = f"{name}_{number}"
-        names[candidate] = None
-    return list(names)
-
-
 def _write_parquet(file: BinaryIO, tables: Iterator[Table], path: Path) -> int:
     """polars cannot append to Parquet, so batches wait on disk and are then streamed into one file."""
     # Beside the output, because the system's temporary folder may be in memory.
-    beside = path.resolve().parent if path.is_file() or not path.exists() else None
-    with tempfile.TemporaryDirectory(prefix=".deccal-", dir=beside) as folder:
-        pieces: list[Path] = []
-        shapes, rows = [], 0
-        try:
-            for table in tables:
-                pieces.append(Path(folder) / f"{len(pieces)}.parquet")
-                table.frame.write_parquet(pieces[-1], compression="lz4", statistics=False)
-                shapes.append(table.frame.clear())
-                rows += len(table)
-            # A batch in which a new column is all missing does not show its type.
-            schema = pl.concat(shapes, how="vertical_relaxed").schema
-            for piece, shape in zip(pieces, shapes, strict=True):
-                if shape.schema != schema:
-                    pl.read_parquet(piece.read_bytes()).cast(schema).write_parquet(piece)
-            names = dict(zip(schema, _distinct(table.header), strict=True))
-            pl.scan_parquet(pieces, glob=False, hive_partitioning=False).rename(names).sink_parquet(file)
-        except pl.exceptions.PolarsError as error:
-            raise OSError(str(error)) from error
+    is_device = path.exists() and not path.is_file()
+    (folder := beside(Path(tempfile.gettempdir(), "deccal") if is_device else path.resolve())).mkdir(0o700)
+    pieces: list[Path] = []
+    shapes, rows = [], 0
+    try:
+        for table in tables:
+            pieces.append(folder / f"{len(pieces)}.parquet")
+            table.frame.write_parquet(pieces[-1], compression="lz4", statistics=False)
+            shapes.append(table.frame.clear())
+            rows += len(table)
+        # A batch in which a new column is all missing does not show its type.
+        schema = pl.concat(shapes, how="vertical_relaxed").schema
+        for piece, shape in zip(pieces, shapes, strict=True):
+            if shape.schema != schema:
+                pl.read_parquet(piece.read_bytes()).cast(schema).write_parquet(piece)
+        names = dict(zip(schema, distinct(table.header), strict=True))
+        pl.scan_parquet(pieces, glob=False, hive_partitioning=False).rename(names).sink_parquet(file)
+    except pl.exceptions.PolarsError as error:
+        raise OSError(str(error)) from error
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
     return rows

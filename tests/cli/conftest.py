@@ -26,9 +26,13 @@ class Ended(NamedTuple):
     def refusal(self):
         """The one line that bad input gets."""
         assert (self.status, self.out) == (2, ""), self.err
-        (line,) = [each for each in self.err.splitlines() if " matches " not in each or each.startswith("Error")]
+        (line,) = [each for each in self.err.splitlines() if not is_note(each)]
         assert line.startswith("Error: ")
         return line
+
+
+def is_note(line):
+    return not line.startswith("Error") and (" matches " in line or line.startswith(("The quantile levels", "Read ")))
 
 
 def sales(rng, n):

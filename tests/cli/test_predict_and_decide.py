@@ -110,7 +110,8 @@ def test_each_warning_comes_once_with_counts_over_the_whole_file(cli, rng):
     for row in (0, 100, 101):
         new[row, "q0.1"] = 7.0
     new.write_csv("q2.csv")
-    said = cli("decide m q2.csv --loss newsvendor:under=2").err.splitlines()
+    levels, *said = cli("decide m q2.csv --loss newsvendor:under=2").err.splitlines()
+    assert levels == "The quantile levels are 0.1 (q0.1), 0.9 (q0.9)."
     assert len(said) == 3
     assert "cross in 3 rows of 200," in said[0]
     assert "serves 2 rows" in said[1]

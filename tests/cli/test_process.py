@@ -1,14 +1,17 @@
 """What only a real process shows: signals, pipes, terminals, locales and imports."""
 
+import ast
 import os
 import signal
 import subprocess
 import sys
 from contextlib import suppress
-from importlib import metadata
+from importlib import import_module, metadata
 from pathlib import Path
 
 import pytest
+
+import deccal
 
 DECCAL = [sys.executable, "-m", "deccal"]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and pseudo-terminals")
@@ -37,7 +40,51 @@ def test_help_loads_no_heavy_library():
     assert not loaded & {"cvxpy", "matplotlib", "sklearn", "dask", "distributed"}
 
 
+def test_the_public_names_are_those_that_type_checkers_see():
+    tree = ast.parse(Path(deccal.__file__).read_text())
+    imports = [each for each in ast.walk(tree) if isinstance(each, ast.ImportFrom) and each.module != "typing"]
+    named = {name.name: getattr(import_module(each.module), name.name) for each in imports for name in each.names}
+    assert named == {name: getattr(deccal, name) for name in deccal.__all__}
+
+
+@posix
+def test_ctrl_c_while_the_libraries_load_is_quiet():
+    start = """
+import os, signal, sys
+signal.signal(2, signal.default_int_handler)
+sys.addaudithook(lambda event, about: event == "import" and about[0] == "numpy" and os.kill(os.getpid(), 2))
+from deccal.cli import main
+main()
+"""
+    ended = subprocess.run([sys.executable, "-c", start, "plugins"], capture_output=True)
+    assert (ended.returncode, ended.stderr) == (130, b"")
+
+
+@posix
+def test_escape_codes_in_cells_do_not_reach_a_terminal(folder):
+    Path("odd.csv").write_text("note\x1b[1m,forecast\n\x1b[2J\x9b,40\n", encoding="utf-8")
+    screen, terminal = os.openpty()
+    subprocess.run([*DECCAL, "predict", "sales.model", "odd.csv", "--mean"], stdout=terminal, check=True)
+    os.close(terminal)
+    shown = b""
+    with suppress(OSError):
+        while chunk := os.read(screen, 4096):
+            shown += chunk
+    os.close(screen)
+    assert b"\\x1b[2J\\x9b,40" in shown
+    assert b"\x1b" not in shown
+
+
+def test_globs_of_columns_are_not_expanded_to_files(cli, monkeypatch):
+    seen = {}
+    monkeypatch.setattr("typer.core.TyperGroup.main", lambda *_, **options: seen.update(options))
+    cli("plugins")
+    assert seen["windows_expand_args"] is False
+
+
 def test_version(cli):
+    assert "--version" in (line := next(each for each in cli("--help").out.splitlines() if "the version" in each))
+    assert "bool" not in line.lower()
     assert cli("--version") == (0, f"deccal {metadata.version('deccal')}\n", "")
 
 

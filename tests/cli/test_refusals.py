@@ -1,4 +1,5 @@
 import re
+import sys
 from pathlib import Path
 
 import polars as pl
@@ -58,6 +59,28 @@ def test_an_output_may_not_be_an_input(cli, folder, command):
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"fit past.csv {SALES} -o new.csv",
+        f"audit past.csv {SALES} --report new.csv",
+        f"audit past.csv {SALES} --report m.deccal",
+    ],
+)
+def test_an_output_replaces_no_file_of_another_sort(cli, folder, command):
+    Path("m.deccal").write_bytes(Path("sales.model").read_bytes())
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    assert "would replace" in cli(command).refusal
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+@pytest.mark.parametrize("code", ["'no costs today'", "0", "1", "None"])
+def test_a_loss_that_exits_fails_the_command(cli, monkeypatch, code):
+    monkeypatch.delitem(sys.modules, "leaving", raising=False)
+    Path("leaving.py").write_text(f"import sys\ndef cost(y, actions):\n    sys.exit({code})\n")
+    assert f"sys.exit({code})" in cli("decide sales.model new.csv --loss leaving:cost:actions=1/2").refusal
+
+
 def spoil(name, column, value):
     """Put `value` on line 202."""
     table = pl.read_csv(name, infer_schema=False)
@@ -72,8 +95,8 @@ def spoil(name, column, value):
         ("strays.csv", "pet", "row 7", "audit bad.csv --model pets.model"),
         ("new.csv", "forecast", "inf", "decide sales.model bad.csv --loss newsvendor:under=2 -o out.csv"),
         ("new.csv", "forecast", "many", "predict sales.model bad.csv -o out.csv"),
-        ("new.csv", "demand", "inf", f"fit bad.csv {SALES} -o out.csv"),
-        ("new.csv", "demand", "-5", f"fit bad.csv {SALES} --set outcome.lower=0 -o out.csv"),
+        ("new.csv", "demand", "inf", f"fit bad.csv {SALES} -o out"),
+        ("new.csv", "demand", "-5", f"fit bad.csv {SALES} --set outcome.lower=0 -o out"),
         ("new.csv", "margin", "-5", "decide sales.model bad.csv --loss newsvendor:under=@margin -o out.csv"),
         ("new.csv", "margin", "1e200", "decide sales.model bad.csv --loss newsvendor:under=@margin -o out.csv"),
         ("new.csv", "margin", "inf", "audit bad.csv --model sales.model --loss newsvendor:under=@margin"),
@@ -82,12 +105,12 @@ def spoil(name, column, value):
 )
 def test_a_bad_cell_is_placed_by_its_line_and_the_old_output_stays(cli, small_batches, name, column, value, command):
     spoil(name, column, value)
-    Path("out.csv").write_text("old")
+    (output := Path("out" if command.startswith("fit") else "out.csv")).write_text("old")
     message = cli(command).refusal
     assert "bad.csv, line 202" in message
     assert repr(column) in message
-    assert not re.search(r"(?<!')[Rr]ow \d", message)
-    assert Path("out.csv").read_text() == "old"
+    assert not re.search(r"(?<!['=])[Rr]ow \d", message)
+    assert output.read_text() == "old"
 
 
 def test_a_warning_is_placed_by_its_line(cli):

@@ -9,6 +9,7 @@ import pytest
 
 from deccal.cli.app import run
 from deccal.cli.cluster import needs_cluster
+from deccal.tables.columns import Columns
 
 ROLES = ["--point", "forecast", "--outcome", "demand"]
 FIT = [*ROLES, "--set", "rounds.max=1"]
@@ -48,7 +49,11 @@ def test_audit(cluster, capsys):
 
 def test_only_a_folder_of_parquet_files_asks_for_a_cluster(cluster, tmp_path):
     (tmp_path / "other").mkdir()
-    assert [needs_cluster(each, None) for each in ("parts", "whole.parquet", "other")] == [True, False, False]
+    assert [needs_cluster([each], Columns(), None) for each in ("parts", "whole.parquet", "other")] == [
+        True,
+        False,
+        False,
+    ]
 
 
 def test_what_a_cluster_cannot_do_is_refused(cluster, capsys, monkeypatch):
@@ -64,3 +69,23 @@ def test_what_a_cluster_cannot_do_is_refused(cluster, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert run(["audit", "parts", *ROLES]) == 2
     assert "[dask]" in capsys.readouterr().err
+
+
+def test_a_folder_skips_leftovers_and_keeps_keys_and_later_columns(cluster):
+    rows = pl.read_parquet("whole.parquet")
+    for name, part in {
+        "store=007/1": rows[:300],
+        "store=012/1": rows[300:].with_columns(note=pl.lit("late")),
+        "store=007/_temporary/1": rows,
+        "store=007/.1": rows,
+    }.items():
+        part.write_parquet(f"stores/{name}.parquet", mkdir=True)
+    assert run(["fit", "whole.parquet", *FIT, "-o", "model"]) == 0
+    assert run(["predict", "model", "stores", "-o", "out", *cluster]) == 0
+    assert pl.read_parquet("out").select("store", "note").rows() == [("007", None)] * 300 + [("012", "late")] * 300
+
+
+def test_a_row_of_totals_in_a_folder_is_refused(cluster, capsys):
+    pl.read_parquet("whole.parquet").sum().write_parquet("parts/3.parquet")
+    assert run(["audit", "parts", *ROLES, *cluster]) == 2
+    assert "parts, row 601: this row is the sum" in capsys.readouterr().err

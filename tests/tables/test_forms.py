@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from deccal.base import limits
+from deccal.base.errors import DeccalWarning
 from deccal.tables.columns import Columns, ContextColumn
 from deccal.tables.dataset import extract_forecasts, stream_forecasts
 from deccal.tables.levels import read_levels
@@ -184,3 +185,31 @@ def test_settled_columns_survive_json(dataset):
     roles = {"context": (ContextColumn("c"),), "by": ("c",), "weight": "c"}
     columns = dataset("p,y,c\n0.5,1,1\n", "probabilities", "p", **roles).columns
     assert cattrs.structure(json.loads(json.dumps(cattrs.unstructure(columns))), Columns) == columns
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("names", "levels"),
+    [
+        ("timesfm-q-0.1 timesfm-q-0.9", [0.1, 0.9]),
+        ("m-q-0.5 m-q-99.5", [0.005, 0.995]),
+        ("m-q-2 m-q-3 m-q-97 m-q-98", [0.02, 0.03, 0.97, 0.98]),
+        ("lower_0.9 upper_0.9", [0.05, 0.95]),
+    ],
+)
+def test_levels_that_leave_no_doubt(names, levels):
+    assert read_levels(names.split(), None, "t") == levels
+
+
+@pytest.mark.parametrize(
+    ("names", "words"), [("m-q-2 m-q-50 m-q-97", "0.025 and 0.975"), ("lower_0.05 upper_0.05", "outside the interval")]
+)
+def test_doubtful_levels_are_questioned(names, words):
+    with pytest.warns(DeccalWarning, match=f"{words}.*--quantile-levels"):
+        read_levels(names.split(), None, "t")
+
+
+@pytest.mark.parametrize("cells", ["4711-02 4712-03", "2010/11 2019/20", "14:30 15:00", "Jan Feb", "A-2024 B-2024"])
+def test_codes_that_look_a_little_like_dates_stay_categories(dataset, cells):
+    data = dataset("f,y,c\n" + "".join(f"1,2,{cell}\n" for cell in cells.split()), context=(ContextColumn("c"),))
+    assert data.known["context"]["c"].tolist() == cells.split()

@@ -1,16 +1,24 @@
 import datetime
+import decimal
 import gzip
 import io
+import re
 import sys
+import zipfile
 
+import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
+from numpy.testing import assert_array_equal
 
 from deccal.base.errors import DeccalWarning
 from deccal.tables.cells import read_numbers
 from deccal.tables.options import ReadOptions
 from deccal.tables.source import open_table, read_table
+from deccal.tables.times import read_times
 
 CLEAN = "shop,f,y\nCafé,1.5,2\n007,-3,4\n"
 
@@ -171,3 +179,48 @@ def test_one_of_two_sheets_of_numbers_must_be_chosen(table, refusal):
     assert "--sheet" in refusal(table, content)
     assert "Did you mean 'New'" in refusal(table, content, sheet="Neww")
     assert table(content, sheet="new").cells(0).to_list() == ["2"]
+
+
+def sheet_with(cell, value=None):
+    """A workbook whose B2 is this XML, or else a formula with this stored value."""
+    with xlsxwriter.Workbook(plain := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["f", "y", "slot"])
+        sheet.write(1, 0, 5)
+        sheet.write_formula(1, 1, "=A2", None, value or 0)
+        sheet.write_datetime(1, 2, datetime.time(14, 30), book.add_format({"num_format": "hh:mm"}))
+    with zipfile.ZipFile(plain) as old, zipfile.ZipFile(changed := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(rb'<c r="B2".*?</c>', cell or rb"\g<0>", old.read(name)))
+    return changed.getvalue()
+
+
+@pytest.mark.parametrize("error", [b"#SPILL!", b"#CALC!", b"#DIV/0!"])
+def test_a_workbooks_errors_are_missing_and_its_times_of_day_stay_times(table, error):
+    read = table(sheet_with(b'<c r="B2" t="e" vm="1"><f t="array" ref="B2">A2</f><v>%b</v></c>' % error))
+    assert read.frame.row(0) == ("5", None, "14:30:00")
+
+
+@pytest.mark.parametrize("cell", [b'<c r="B2"><f>A2</f><v /></c>', b'<c r="B2" t="n"><f>A2</f></c>', None])
+def test_a_formula_with_no_stored_value_is_refused_where_it_is_used(table, refusal, cell):
+    read = table(sheet_with(cell))
+    assert read_numbers(read, [0]).item() == 5
+    assert re.search("row 2, column 'y'.*no stored value", refusal(read_numbers, read, [1]))
+    assert read_numbers(table(sheet_with(None, 5)), [1]).item() == 5
+
+
+@pytest.mark.parametrize(
+    "frequency", ["M", "Q", "Q-MAR", "Y", "Y-JUN", "W", "W-MON", "W-WED", "W-SAT", "D", "h", "15min"]
+)
+def test_periods_in_parquet_are_their_starts(tmp_path, frequency):
+    periods = pd.Series([*pd.period_range("2004-02-11", periods=3, freq=frequency), None])
+    periods.to_frame("t").to_parquet(tmp_path / "t.parquet")
+    assert_array_equal(read_times(read_table(tmp_path / "t.parquet"), 0), periods.dt.start_time.to_numpy())
+
+
+def test_parquet_with_an_offset_and_a_wide_decimal(tmp_path):
+    wide = pa.array([decimal.Decimal("1.5")], pa.decimal256(76, 38))
+    pq.write_table(pa.table({"f": wide, "t": pd.to_datetime(["2024-01-01T12:00+05:30"])}), tmp_path / "t.parquet")
+    read = read_table(tmp_path / "t.parquet")
+    assert read_numbers(read, [0]).item() == 1.5
+    assert read_times(read, 1).item() == datetime.datetime(2024, 1, 1, 6, 30)

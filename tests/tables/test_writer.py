@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+from deccal.base.files import refuse_overwrite
 from deccal.tables.cells import read_keys
 from deccal.tables.source import open_table, read_table
-from deccal.tables.writer import refuse_overwrite, write_table
+from deccal.tables.writer import write_table
 
 
 @pytest.fixture
@@ -116,7 +117,7 @@ def test_an_input_is_never_the_output(saved, refusal, monkeypatch, link):
     alias = path.with_name("alias.csv")
     link(path, alias)
     for output in (path, alias):
-        assert "is also the input" in refusal(write_table, output, [(read_table(path), {})], [None, path])
+        assert "is also the input" in refusal(refuse_overwrite, output, [None, path])
     with path.open() as redirected:
         monkeypatch.setattr(sys, "stdin", redirected)
         assert "is also the input" in refusal(refuse_overwrite, alias, ["-"])

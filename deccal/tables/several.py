@@ -1,0 +1,34 @@
+"""Several files as one table."""
+
+from collections.abc import Iterator, Sequence
+
+import attrs
+import polars as pl
+
+from deccal.base.errors import InputError, listed
+from deccal.tables.names import distinct, fold
+from deccal.tables.source import Source
+from deccal.tables.table import LINES_A_FILE, Positions
+
+
+def together(sources: Sequence[Source]) -> Source:
+    """Columns are matched by name, and are empty in a file that lacks them."""
+    if len(sources) == 1:
+        return sources[0]
+    names = tuple(each.name for each in sources)
+    if len({each.conventions.separator == ";" for each in sources}) > 1:
+        raise InputError(f"Only some of {listed(names)} have semicolons, so their numbers may differ. Save them alike.")
+    keys = [distinct(map(fold, each.header)) for each in sources]
+    header: dict[str, str] = {}
+    for own, source in zip(keys, sources, strict=True):
+        header |= {key: name for key, name in zip(own, source.header, strict=True) if key not in header}
+
+    def batches(size: int) -> Iterator[tuple[pl.DataFrame, Positions]]:
+        for number, (own, source) in enumerate(zip(keys, sources, strict=True)):
+            for table in source.batches(size):
+                cells, blank = dict(zip(own, table.frame, strict=True)), pl.Series([None] * len(table))
+                frame = pl.DataFrame({str(at): cells.get(key, blank) for at, key in enumerate(header)})
+                yield frame, table.lines + number * LINES_A_FILE
+
+    conventions = attrs.evolve(sources[0].conventions, scan=lambda: (frame for frame, _ in batches(1000)), files=names)
+    return Source(f"{names[0]} (and {len(names) - 1} more)", tuple(header.values()), batches, conventions)

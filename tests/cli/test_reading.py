@@ -1,0 +1,139 @@
+"""Tables as people have them give the clean table's result, or a message that names the cause."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import deccal
+from deccal.tables.bridge import columns_of
+
+SALES, QUICK = "--point forecast --outcome demand", "--set rounds.max=0"
+HUB = "reference_date,target,target_end_date,location,output_type,output_type_id,value\n"
+
+
+def report(ended):
+    assert ended.status == 0, ended.err
+    return json.loads(ended.out)
+
+
+@pytest.mark.parametrize(("label", "row"), [("Summe", 300), (None, 0), ("all", 100)])
+@pytest.mark.parametrize(
+    "command",
+    [f"audit t.csv {SALES}", f"fit t.csv {SALES} -o m", "predict sales.model t.csv -o o.csv"],
+    ids=lambda command: command.split()[0],
+)
+def test_a_row_of_totals_is_found_by_its_numbers(cli, small_batches, command, label, row):
+    rows = pl.read_csv("new.csv").select("shop", "forecast", "demand")
+    total = rows.select(shop=pl.lit(label, pl.String), forecast=pl.sum("forecast").round(), demand=pl.sum("demand"))
+    pl.concat([rows[:row], total, rows[row:]]).write_csv("t.csv")
+    assert f"t.csv, line {row + 2}: this row is the sum" in cli(command).refusal
+    assert not Path("o.csv").exists()
+
+
+@pytest.mark.parametrize("forecasts", ["10 20 30 60", "5 5", "0 0 0 0 0 0 1 1", "1 2 3 4 5 16"])
+def test_a_sum_by_chance_is_data(cli, forecasts):
+    Path("t.csv").write_text("\n".join(["forecast", *forecasts.split()]))
+    assert len(cli("predict sales.model t.csv").table) == len(forecasts.split())
+
+
+def test_levels_can_be_stated_and_are_remembered(cli):
+    pl.read_csv("past.csv").select("demand", high=2.4 * pl.col("forecast"), low="forecast").write_csv("t.csv")
+    assert "--quantile-levels" in cli("fit t.csv --quantiles high,low --outcome demand -o m").refusal
+    assert "one level for each" in cli("audit t.csv --quantiles * --quantile-levels 0.9 --outcome demand").refusal
+    fitted = cli(f"fit t.csv --quantiles * --quantile-levels 0.975,0.025 --outcome demand {QUICK} -o m")
+    pl.read_csv("t.csv").select("low", "high").write_csv("n.csv")
+    for ended in (fitted, cli("predict m n.csv")):
+        assert "levels are 0.025 (low), 0.975 (high)." in ended.err
+
+
+def test_an_outcome_that_is_no_class_gives_its_line_and_can_be_left_out(cli, rng):
+    won = rng.integers(2, size=200).astype(float)
+    won[[7, 90]] = 0.5
+    pl.DataFrame({"p": rng.random(200), "won": won}).write_csv("t.csv")
+    message = cli("audit t.csv --probabilities p --outcome won").refusal
+    assert "line 9, column 'won'" in message
+    assert "--where 'won!=0.5'" in message
+    assert report(cli("audit t.csv --probabilities p --outcome won --where won!=0.50 --json"))["rows"] == 198
+
+
+def test_where_takes_alternatives_and_names_what_is_wrong(cli):
+    rows = pl.read_csv("new.csv")
+    kept = cli("predict sales.model new.csv --where shop=north --where shop=west --where margin!=9").table
+    assert kept["sku"].to_list() == rows.filter(shop="north", margin=1)["sku"].to_list()
+    assert "Did you mean 'shop'" in cli("predict sales.model new.csv --where shops=north").refusal
+    assert "'north'" in cli("predict sales.model new.csv --where shop=west").refusal
+    assert "COLUMN=VALUE" in cli("predict sales.model new.csv --where shop").refusal
+
+
+def test_several_files_are_one_table(cli):
+    rows = pl.read_csv("new.csv")
+    rows[:100].write_csv("a.csv")
+    rows[100:].select("demand", "forecast", late=1).write_parquet("b.parquet")
+    assert report(cli(f"audit a.csv b.parquet {SALES} --json")) == report(cli(f"audit new.csv {SALES} --json"))
+    both, whole = (cli(f"predict sales.model {each} --mean").table for each in ("a.csv b.*", "new.csv"))
+    assert_allclose(both["calibrated_mean"], whole["calibrated_mean"])
+    assert both["late"].null_count() == 100
+    Path("c.csv").write_text("forecast,demand\n1,2\n3,many\n")
+    assert "c.csv, line 3, column 'demand'" in cli(f"audit a.csv c.csv {SALES}").refusal
+    assert "twice" in cli(f"audit a.csv ./a.csv {SALES}").refusal
+
+
+@pytest.fixture
+def hub(folder):
+    """Two weeks' files with two targets, and a truth whose second version doubles the first."""
+    truth = "as_of,date,location,value\n"
+    for week in ("2025-01-04", "2025-01-11"):
+        rows = [
+            f"2025-01-01,{target},{week},{place:02},quantile,{level},{scale * (place + 20 * level)}\n"
+            for target, scale in (("cases", 1), ("deaths", 0.1))
+            for place in range(40)
+            for level in (0.1, 0.5, 0.9)
+        ]
+        Path(f"{week}.csv").write_text(HUB + "".join(rows))
+        for version, scale in (("2025-02-01", 1), ("2025-01-15", 0.5)):
+            truth += "".join(f"{version},{week},{place:02},{scale * (place + place % 21)}\n" for place in range(40))
+    Path("truth.csv").write_text(truth)
+    return "2025-01-04.csv 2025-01-11.csv --outcomes-from truth.csv"
+
+
+def test_a_hubs_files_give_the_clean_tables_result(cli, hub):
+    place = np.tile(np.arange(40), 2)
+    clean = {f"q{level}": place + 20 * level for level in (0.1, 0.5, 0.9)}
+    pl.DataFrame({**clean, "value": place + place % 21}).write_csv("clean.csv")
+    found = report(cli(f"audit {hub} --on target_end_date=date --where target=cases --outcome value --json"))
+    assert found["score"] == pytest.approx(
+        report(cli("audit clean.csv --quantiles q* --outcome value --json"))["score"]
+    )
+    assert cli(f"fit {hub} --on target_end_date=date --where target=cases {QUICK} -o m").status == 0
+    assert len(cli("predict m 2025-01-04.csv --where target=cases").table) == 40
+
+
+def test_several_targets_that_meet_one_outcome_are_named(cli, hub):
+    said = cli(f"audit {hub} --on target_end_date=date").err
+    assert "several targets meet one outcome" in said
+    assert "--where 'target=cases'" in said
+
+
+def test_targets_with_classes_of_their_own_are_named(cli):
+    rows = [f"x,{target},x,01,pmf,{each},0.5\n" for target, own in (("trend", "ud"), ("peak", "12")) for each in own]
+    Path("t.csv").write_text(HUB + "".join(rows))
+    Path("truth.csv").write_text("location,observed\n01,u\n")
+    assert "--where 'target=trend'" in cli("audit t.csv --outcomes-from truth.csv").refusal
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d-%b-%y", "%d/%m/%Y"])
+def test_a_date_as_context_is_one_number_in_both_doors(cli, rng, spelling):
+    rows = pd.DataFrame({"day": pd.date_range("2022-01-01", periods=300), "f": rng.uniform(80, 120, 300)})
+    rows["y"] = rng.normal(rows.f + np.linspace(-30, 30, 300))
+    rows.to_csv("t.csv", index=False, date_format=spelling)
+    assert cli("fit t.csv --point f --outcome y --context day --set rounds.max=2 -o m").status == 0
+    model = deccal.load("m")
+    assert [each.kind for each in columns_of(model).context] == ["numeric"]
+    means = model.predict(deccal.Point(rows.f), context=rows[["day"]]).mean()
+    assert_allclose(cli("predict m t.csv --mean").table["calibrated_mean"], means)
+    assert np.std(means - rows.y) < np.std(rows.f - rows.y) / 2
