@@ -28,7 +28,21 @@ def cases(rng):
     labels = (rng.random((ROWS, 1)) > true.cumsum(axis=1)[:, :-1]).sum(axis=1)
     pairs, few = rng.gamma(6, 5, (ROWS, 2)), {"rounds": {"max": 6}}
     small = {**few, "feature_map": {"knots": 16}}
-    yield "number-context", "Point", level, counts, {"context": {"shop": shop, "heat": heat}}, small
+    yield (
+        "number-context",
+        "Point",
+        level,
+        counts,
+        {"context": {"shop": shop, "heat": heat}},
+        {**small, "start": "local"},
+    )
+    yield "number-boosted", "Point", level, counts, {"context": {"shop": shop, "heat": heat}}, few
+    weekly = {"series": rng.integers(0, 5, ROWS), "time": np.arange(ROWS) // 4}
+    weekly["origin"] = weekly["time"] - 1 - np.arange(ROWS) % 2
+    skewed = level + (1 + weekly["series"]) * rng.exponential(size=ROWS) * (-1) ** weekly["series"]
+    yield "number-series", "Point", level, skewed, weekly, few
+    yield "number-cautious", "Point", level[:12], counts[:12], {}, few
+    yield "class-series", "Probabilities", true, np.where(shop == "north", labels, 0), {"series": shop}, few
     yield "number-by", "Samples", members, counts, {"by": shop}, {**small, "start": "scaling"}
     yield "number-paper", "Samples", members, counts, {}, {"preset": "paper", "feature_map": {"knots": 16}}
     for frame in ("absolute", "shift", "ratio", "root", "spread", "fitted"):
@@ -40,7 +54,7 @@ def cases(rng):
     yield "vector-local", "Point", pairs, rng.poisson(pairs), {}, {"rounds": {"max": 0}}
     kernel = {**few, "start": "as-given", "feature_map": {"rank": 16}}
     yield "vector-rounds", "Point", pairs, rng.poisson(1.3 * pairs), {}, kernel
-    chequered = (np.sin(3 * heat) > 0) + (np.sin(level / 3) > 0).astype(int)  # takes enough rounds for a last stage
+    chequered = (np.sin(3 * heat) > 0) + (np.sin(level / 3) > 0).astype(int)
     yield "class-context", "Probabilities", true, chequered, {"context": {"heat": heat, "level": level}}, few
 
 

@@ -111,10 +111,16 @@ class Assembly:
 
 
 def assemble(
-    config: ConfigLike, kind: Kind, registry: Registry, *, context: bool = False, patching: bool = True
+    config: ConfigLike,
+    kind: Kind,
+    registry: Registry,
+    *,
+    context: bool = False,
+    horizon: bool = False,
+    patching: bool = True,
 ) -> Assembly:
     """Build every component, and refuse parts that cannot work together. An audit does no `patching`."""
-    layer = with_defaults(layer_of(config), kind, context, patching)
+    layer = with_defaults(layer_of(config), kind, context, horizon, patching)
     tables = cast(dict[str, dict[str, object]], layer)
     seed = layer["seed"]
     if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:

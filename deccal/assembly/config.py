@@ -125,7 +125,7 @@ def _same(name: object, inherited: object) -> bool:
     return name is None or (isinstance(name, str) and isinstance(inherited, str) and name == inherited)
 
 
-def with_defaults(layer: Layer, kind: str, context: bool, patching: bool) -> Layer:
+def with_defaults(layer: Layer, kind: str, context: bool, horizon: bool, patching: bool) -> Layer:
     defaults, preset = _defaults(), layer.get("preset")
     presets = defaults["preset"]
     if preset is not None and (not isinstance(preset, str) or preset not in presets):
@@ -134,6 +134,7 @@ def with_defaults(layer: Layer, kind: str, context: bool, patching: bool) -> Lay
         defaults["base"],
         defaults["kind"][kind],
         *(defaults["context"].get(key, {}) for key in (["always", "fit", kind] if patching else ["always"]) if context),
+        defaults["covariates"] if patching and (context or horizon) else {},
         {} if preset is None else presets[preset],
     ]
     result = merged(*cast(list[Layer], under), layer)

@@ -80,6 +80,14 @@ def hats(values: Array, knots: Array) -> Array:
     return weights[:, :-1]
 
 
+def summed_by(codes: Indices, terms: Array, count: int) -> Array:
+    """The sum of `terms`, (n, ...), for each code below `count`: (count, ...)."""
+    from scipy.sparse import csc_array
+
+    members = csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), shape=(count, len(codes)))
+    return np.asarray(members @ terms.reshape(len(codes), -1)).reshape(count, *terms.shape[1:])
+
+
 def added(left: State, right: State) -> State:
     """Sum two states by name; a name that one of them lacks counts as zero."""
     return {**left, **{name: left[name] + part if name in left else part for name, part in right.items()}}

@@ -15,6 +15,8 @@ _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 # Slots that a message leaves for its facts, so that whoever shows it can place them or add them up.
 ROW, ROW_FIRST, ROWS, COUNT, TOTAL, NAMES = (f"\0{slot}\0" for slot in ("row", "Row", "rows", "n", "of", "names"))
 """`row 3`; `Row 3`; `12 rows`; `12`; the total; the names."""
+PLURAL = "\0s\0"
+"""An `s`, unless the count is 1."""
 BY, LOGITS = "\0by\0", "\0logits\0"
 """What Python and the command line call by different names."""
 
@@ -51,6 +53,7 @@ class Notice(Exception):
         """The message, with its slots filled from `wording`, and else as Python's users should read them."""
         slots = {ROW: f"row {self.row}", ROW_FIRST: f"Row {self.row}", NAMES: listed(self.names), BY: "`by`"}
         slots |= {ROWS: counted(self.count or 0, "row"), COUNT: f"{self.count or 0:,}", TOTAL: f"{self.total or 0:,}"}
+        slots[PLURAL] = "" if self.count == 1 else "s"
         message = self.template
         for slot, words in {**slots, LOGITS: "Probabilities.from_logits", **(wording or {})}.items():
             message = message.replace(slot, words)

@@ -1,29 +1,21 @@
 """The one way in which the engine chooses: by the score on rows that the fit did not see."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 
 import numpy as np
 from attrs import evolve, frozen
-from numpy.random import Generator
 
-from deccal.base.arrays import Array, Indices, Mask
+from deccal.base.arrays import Array, Indices
 from deccal.data.cases import Cases
+from deccal.evidence.folds import Fold
 from deccal.evidence.uncertainty import Estimate, estimate
 from deccal.values.atoms import Atoms
 
-FOLDS = 4
 _RACE_ROWS = 500  # on fewer, nobody drops out
 _ENOUGH_ROWS = 4500
 CHEAP_CELLS = 400_000  # rows times coordinates below which rounds are quick, and nothing is skimped
 _ODDS = 200
-_LATER = (0.4, 0.6, 0.8)  # with time, where each held-out stretch begins
-
-
-@frozen(eq=False)
-class Fold:
-    train: Indices
-    test: Indices
+CLEAR = 2.0  # standard errors
 
 
 @frozen(eq=False)
@@ -83,14 +75,18 @@ class HeldOut:
         found = estimate(cases, before - after)
         return found if found.freedom else estimate(evolve(cases, time=None), before - after)
 
-    def clearly_better(self, before: Array, after: Array, errors: float = 2) -> bool:
-        """Whether the gain is over so many standard errors.
+    def sureness(self, before: Array, after: Array) -> float:
+        """The gain, in standard errors.
 
         A few huge gains would hide the rest in their variance, so the gains are also tried with the largest capped.
         """
         cap = np.sort(before - after)[-min(len(before), 4 + len(before) // 1000)]
         gains = (self.gain(before, after), self.gain(before, np.maximum(after, before - cap)))
-        return any(gain.freedom and gain.value > errors * gain.error + 1e-9 * np.median(before) for gain in gains)
+        rounding = 1e-9 * float(np.median(before))
+        return max((gain.value - rounding) / max(gain.error, 1e-150) if gain.freedom else 0.0 for gain in gains)
+
+    def clearly_better(self, before: Array, after: Array, errors: float = CLEAR) -> bool:
+        return self.sureness(before, after) > errors
 
     def disproves(self, raw: Array, fitted: Array) -> bool:
         """For independent rows of classes: whether their outcomes are far likelier under the fit.
@@ -102,44 +98,3 @@ class HeldOut:
             return False
         weights = cases.weights * cases.weights.sum() / (cases.weights @ cases.weights)
         return bool(np.minimum(weights, 1) @ (raw - fitted) > np.log(_ODDS))
-
-
-def folds_of(cases: Cases, rng: Generator) -> list[Fold]:
-    """Random folds that keep groups whole; with time, later rows held out from earlier ones, the latest first."""
-    if cases.time is None:
-        return partition(cases, rng)
-    second = cases.time[cases.time > cases.time.min()].min(initial=np.inf)  # the first time is never held out
-    cuts = np.unique([*np.maximum(np.quantile(cases.time, _LATER, method="higher"), second), np.inf])
-    pairs = [
-        apart(cases, cases.time < begin, (cases.time >= begin) & (cases.time < end), rng)
-        for begin, end in pairwise(cuts)
-    ]
-    return _folds(pairs[::-1])
-
-
-def partition(cases: Cases, rng: Generator, count: int = FOLDS) -> list[Fold]:
-    """Folds that hold out each row once. With time they are stretches, which keep each time whole."""
-    if cases.time is not None:
-        cuts = np.quantile(cases.time, np.arange(1, count) / count, method="higher")
-        fold = np.searchsorted(cuts, cases.time, side="right")
-    else:
-        unit = np.unique(cases.row if cases.groups is None else cases.groups, return_inverse=True)[1]
-        fold = (rng.permutation(unit.max() + 1) % count)[unit]
-    return _folds([(fold != each, fold == each) for each in range(count)])
-
-
-def apart(cases: Cases, earlier: Mask, later: Mask, rng: Generator) -> tuple[Mask, Mask]:
-    """Trim earlier and later rows until no group has rows among both."""
-    if cases.groups is None:
-        return earlier, later
-    if np.isin(cases.groups[earlier], cases.groups[later]).sum() > earlier.sum() / 2:
-        # Groups last through time, so only some of them can be held out.
-        present = rng.permutation(np.unique(cases.groups[later]))
-        later = later & np.isin(cases.groups, present[: len(present) // 2])
-    return earlier & ~np.isin(cases.groups, cases.groups[later]), later
-
-
-def _folds(pairs: Sequence[tuple[Mask, Mask]]) -> list[Fold]:
-    return [
-        Fold(np.flatnonzero(train), np.flatnonzero(test)) for train, test in pairs if train.sum() > 1 and test.any()
-    ]

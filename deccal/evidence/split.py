@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from deccal.base.arrays import Indices, Mask
 from deccal.data.cases import Cases
 from deccal.data.keys import hashed
-from deccal.evidence.heldout import apart, partition
+from deccal.evidence.folds import apart, partition
 
 _SEARCH_ROWS = 10_000
 _PAUSE = (0.45, 0.5)  # with time, the rows between these are skipped, so that dependence fades

@@ -4,15 +4,15 @@ import numpy as np
 from attrs import frozen
 
 from deccal.base.arrays import Array, hats, weighted_quantiles
-from deccal.base.errors import about
 from deccal.data.context import Column, Context
-from deccal.data.keys import keys_of
+from deccal.fitting.coding import as_keys, as_numbers
 from deccal.kinds import KINDS
 from deccal.values import inputs
 from deccal.values.atoms import Atoms
 
 _KNOTS = 13
 _CATEGORIES = 200
+_COLUMNS, _FEWEST_COLUMNS = 1500, 4  # for all of the context, and for each of its columns
 _RANKED_DIMENSIONS = 4
 
 
@@ -25,12 +25,8 @@ class Numeric:
     centre: float
     spread: float
 
-    def numbers(self, values: Column) -> Array:
-        with about("context", self.name):
-            return inputs.numbers(values, f"The context column {self.name!r}, which held numbers at calibration,")
-
     def encode(self, values: Column) -> Array:
-        numbers = self.numbers(values)
+        numbers = as_numbers(self.name, values)
         absent = np.isnan(numbers)
         filled = np.where(absent, self.centre, numbers).clip(self.knots[0], self.knots[-1])
         level = ((filled - self.centre) / self.spread).clip(-4, 4)
@@ -46,17 +42,8 @@ class Categorical:
 
     def encode(self, values: Column) -> Array:
         places = {key: place for place, key in enumerate(self.categories)}
-        codes = np.array([places.get(key, -1) for key in self._keys(values)], np.intp)
+        codes = np.array([places.get(key, -1) for key in as_keys(self.name, values).tolist()], np.intp)
         return np.asarray(codes[:, None] == np.arange(len(self.categories)), np.float64)
-
-    def unseen(self, values: Column) -> list[str]:
-        """The cells whose category is new. That is known only if no category had to be left out."""
-        known = {*self.categories, None}
-        return [key for key in self._keys(values) if key not in known] if len(self.categories) < _CATEGORIES else []
-
-    def _keys(self, values: Column) -> list[str]:
-        keys = values if values.dtype == object else keys_of(values, f"The context column {self.name!r}")
-        return list(keys.tolist())
 
 
 @frozen(eq=False)
@@ -78,14 +65,15 @@ class Extra:
                 logs = np.log(spreads + (floor := 0.01 * spreads.mean()))
                 spread = np.array([floor, logs.mean(), logs.std()])
         numeric, categorical = [], []
+        width = max(_FEWEST_COLUMNS, _COLUMNS // max(1, len(context)))
         for name, values in context.items():
             if values.dtype == object:
                 codes, keys, _ = inputs.categories(values, name)
                 mass = np.bincount(codes % (len(keys) + 1), weights, len(keys) + 1)
-                common = np.argsort(-mass, kind="stable")[: min(_CATEGORIES, np.count_nonzero(mass))]
+                common = np.argsort(-mass, kind="stable")[: min(_CATEGORIES, width, np.count_nonzero(mass))]
                 categorical.append(Categorical(name, tuple([*keys, None][place] for place in common)))
             else:
-                numeric.append(_numeric(name, np.asarray(values, np.float64), weights))
+                numeric.append(_numeric(name, np.asarray(values, np.float64), weights, min(_KNOTS, width - 2)))
         return cls(ranks, spread, tuple(numeric), tuple(categorical))
 
     def encode(self, forecast: Atoms, context: Context) -> Array:
@@ -106,12 +94,12 @@ class Extra:
         return np.concatenate(columns, axis=1)
 
 
-def _numeric(name: str, values: Array, weights: Array) -> Numeric:
+def _numeric(name: str, values: Array, weights: Array, count: int) -> Numeric:
     present = ~np.isnan(values)
     if not present.any():
         return Numeric(name, np.zeros(1), 0.0, 1.0)
     values, weights = values[present], weights[present]
-    knots = np.unique(weighted_quantiles(values, weights, np.linspace(0.001, 0.999, _KNOTS)))
+    knots = np.unique(weighted_quantiles(values, weights, np.linspace(0.001, 0.999, count)))
     values = values.clip(knots[0], knots[-1])
     centre = float(np.average(values, weights=weights))
     spread = float(np.sqrt(np.average((values - centre) ** 2, weights=weights)))

@@ -1,4 +1,6 @@
-"""A whole fit: screen the rows, choose a start, run the rounds, and keep the result only if it gains."""
+"""A whole fit: screen the rows, choose a start, run the rounds, and keep as much of the result as gains."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from attrs import evolve
@@ -9,18 +11,23 @@ from deccal.base.arrays import unit_of
 from deccal.base.progress import Progress
 from deccal.data.cases import Cases, sample_of
 from deccal.data.rows import Rows, count
-from deccal.evidence.heldout import HeldOut, folds_of
-from deccal.fitting.fitted import Fitted, Stage
+from deccal.evidence.folds import folds_of
+from deccal.evidence.heldout import HeldOut
+from deccal.fitting.coding import Coding
+from deccal.fitting.fitted import Fitted
 from deccal.fitting.gap_rule import until_gap
-from deccal.fitting.gate import judged
+from deccal.fitting.gate import judged, named, with_caution
+from deccal.fitting.many_series import blind_to_scale, on_all_series, sample_of_series, with_corrections
 from deccal.fitting.preparing import embedded_folds, embedded_rows, with_space
 from deccal.fitting.screening import support_of, without_wild
-from deccal.fitting.starting import Starts, Winner, choose_start, described
-from deccal.fitting.stopping import Rehearsal, final_chain, rehearse, unless_lucky
+from deccal.fitting.starting import Winner, choose_start
+from deccal.fitting.stopping import final_chain, rehearse, unless_lucky
 from deccal.fitting.summary import FEWEST_ROWS, REASONS, Stop, Summary, stopped
-from deccal.fitting.two_stages import two_stages
+from deccal.fitting.training import Candidate, Training
 from deccal.forecasts.inner import means_of
 from deccal.values.support import Support
+
+_CONTEXT_CHAINS = 3  # rounds on context overfit, and the mean of several chains less so
 
 
 def fit(rows: Rows[Cases], assembly: Assembly, progress: Progress) -> Fitted:
@@ -29,14 +36,18 @@ def fit(rows: Rows[Cases], assembly: Assembly, progress: Progress) -> Fitted:
     if not assembly.outcome.keep_wild:
         rows, sample = without_wild(rows, sample, rng)
     given = _as_given(rows, sample, assembly, support_of(rows, sample, assembly.outcome, rng))
-    held = HeldOut(sample, folds_of(sample, rng), unit_of(sample.outcomes, sample.weights))
+    if given.coding.series is not None:
+        sample = sample_of_series(rows, sample, given.coding.series, rng)
+    folds = folds_of(sample, rng) if len(sample) >= FEWEST_ROWS else []
+    held = HeldOut(sample, folds, unit_of(sample.outcomes, sample.weights))
+    training = Training.of(held, given.coding, assembly, rng.spawn(1)[0])
+    held, offered = blind_to_scale(held, training), training.candidates(assembly)
+    cautious = [each for each in offered if "cautious" in each.start.traits]
+    candidates = [each for each in offered if each not in cautious] or cautious
     if assembly.rounds.stop == "gap":
-        return _to_the_gap(given, rows, held, rng, progress)
-    return _on_held_out_rows(given, rows, held, rng, progress) if _can_choose(held) else given
-
-
-def _can_choose(held: HeldOut) -> bool:
-    return len(held.cases) >= FEWEST_ROWS and bool(held.folds)
+        return _to_the_gap(given, candidates, rows, training, held, rng, progress)
+    fitted = _on_held_out_rows(given, candidates, rows, training, held, rng, progress) if folds else given
+    return fitted if fitted.started else with_caution(fitted, cautious, training)
 
 
 def _as_given(rows: Rows[Cases], sample: Cases, assembly: Assembly, support: Support | None) -> Fitted:
@@ -47,45 +58,62 @@ def _as_given(rows: Rows[Cases], sample: Cases, assembly: Assembly, support: Sup
     )
     means = means_of(sample.forecast)
     reach = np.array([means.min(axis=0), means.max(axis=0)]) if sample.kind.has_size else None
-    return Fitted(assembly, sample.forecast.domain, summary, support=support, reach=reach)
-
-
-def _on_held_out_rows(given: Fitted, rows: Rows[Cases], held: HeldOut, rng: Generator, progress: Progress) -> Fitted:
-    starts, context = Starts.of(given.assembly, held.cases), held.cases.context
-    winner = choose_start(starts, held, given.support, progress)
-    fitted, rehearsals, stages = evolve(given, started=starts.fit(winner.start)), list[Rehearsal](), tuple[Stage, ...]()
-    if given.assembly.rounds.max:
-        fitted = with_space(fitted, starts, rng)
-        # With context the folds' chains become the model, so all are needed.
-        tried = held if context else held.enough(fitted.engine.space.dimension)
-        folds = embedded_folds(fitted, starts, tried.folds, winner.by_fold)
-        first = rehearse(fitted, tried, folds, winner.scores, rng, progress)
-        rehearsals = [first := unless_lucky(first, fitted.engine, tried, winner.scores)]
-        if first.rounds and context:
-            stages, last = two_stages(fitted, starts, rows, held, folds, first, rng, progress)
-            rehearsals.append(last)
-    summary = judged(fitted, held, starts.raw, winner, rehearsals)
-    if not summary.rounds:
-        return (
-            evolve(fitted, summary=summary, embedding=None, probes=None)
-            if summary.changed
-            else evolve(given, summary=summary)
-        )
-    if not stages:
-        chain = final_chain(fitted.engine, embedded_rows(fitted, rows, len(held.cases)), summary.rounds, rng, progress)
-        stages = ((chain,),)
-    return evolve(fitted, summary=summary, stages=stages)
-
-
-def _to_the_gap(given: Fitted, rows: Rows[Cases], held: HeldOut, rng: Generator, progress: Progress) -> Fitted:
-    starts = Starts.of(given.assembly, held.cases)
-    winner = Winner(starts.candidates[0])
-    if len(starts.candidates) > 1 and _can_choose(held):
-        winner = choose_start(starts, held, given.support, progress)
-    fitted = with_space(evolve(given, started=starts.fit(winner.start)), starts, rng)
-    chain, history, stop = until_gap(fitted.engine, embedded_rows(fitted, rows, len(held.cases)), rng, progress)
-    summary = evolve(
-        stopped(given.summary, stop), start=described(winner.start), rounds=len(chain), trials=winner.trials
+    return Fitted(
+        assembly, sample.forecast.domain, summary, support=support, reach=reach, coding=Coding.of(rows, sample)
     )
-    summary = evolve(summary, history=history, score_name="squared error")
-    return evolve(fitted, summary=summary, stages=((chain,),) if chain else ())
+
+
+def _started(given: Fitted, winner: Winner, rows: Rows[Cases], training: Training) -> Fitted:
+    if training.coding.series is None:
+        return evolve(given, started=winner.started)
+    return evolve(given, started=on_all_series(winner.started, rows, training, given.support))
+
+
+def _on_held_out_rows(
+    given: Fitted,
+    candidates: Sequence[Candidate],
+    rows: Rows[Cases],
+    training: Training,
+    held: HeldOut,
+    rng: Generator,
+    progress: Progress,
+) -> Fitted:
+    winner, rounds = choose_start(candidates, training, held, given.support, progress), None
+    if training.coding.series is not None:
+        progress("learning each series")
+        winner = with_corrections(winner, training, held, given.support)
+    fitted = _started(given, winner, rows, training)
+    if given.assembly.rounds.max:
+        fitted = with_space(fitted, training, rng)
+        tried = held.enough(fitted.engine.space.dimension)
+        folds = embedded_folds(fitted, training, tried.folds, winner.by_fold)
+        rounds = rehearse(fitted, tried, folds, winner.scores, rng, progress)
+        rounds = unless_lucky(rounds, fitted.engine, tried, winner.scores)
+    summary = judged(given, training, held, winner, rounds)
+    if not summary.rounds:
+        return evolve(given, summary=summary, started=fitted.started if summary.changed else None)
+    copies = _CONTEXT_CHAINS if fitted.extra.numeric or fitted.extra.categorical else 1
+    chains = (
+        final_chain(fitted.engine, embedded_rows(fitted, rows, training), summary.rounds, rng, progress)
+        for _ in range(copies)
+    )
+    return evolve(fitted, summary=summary, stages=(tuple(chains),))
+
+
+def _to_the_gap(
+    given: Fitted,
+    candidates: Sequence[Candidate],
+    rows: Rows[Cases],
+    training: Training,
+    held: HeldOut,
+    rng: Generator,
+    progress: Progress,
+) -> Fitted:
+    if len(candidates) > 1 and held.folds:
+        winner = choose_start(candidates, training, held, given.support, progress)
+    else:
+        winner = Winner(candidates[:1], training.fit(candidates[0]))
+    fitted = with_space(_started(given, winner, rows, training), training, rng)
+    chain, history, stop = until_gap(fitted.engine, embedded_rows(fitted, rows, training), rng, progress)
+    summary = evolve(named(given.summary, winner), rounds=len(chain), history=history, score_name="squared error")
+    return evolve(fitted, summary=stopped(summary, stop), stages=((chain,),) if chain else ())

@@ -1,20 +1,23 @@
 """A fit: a start, an embedding and stages of rounds. And the forecasts that it gives."""
 
 from functools import cached_property
+from typing import cast
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, field, frozen
 
 from deccal.assembly.assemble import Assembly
 from deccal.base.arrays import Array, State
-from deccal.data.context import Context
+from deccal.data.known import Known
 from deccal.engine.embedding import expanded, space_of
 from deccal.engine.rounds import Chain, Engine
+from deccal.fitting.coding import Coding
 from deccal.fitting.extra import Extra
 from deccal.fitting.started import Started
 from deccal.fitting.summary import Summary
 from deccal.kinds import KINDS
-from deccal.values.atoms import Atoms
+from deccal.protocols import Covariates
+from deccal.values.atoms import Atoms, mixed
 from deccal.values.domain import Domain
 from deccal.values.support import Support
 
@@ -35,24 +38,35 @@ class Fitted:
     stages: tuple[Stage, ...] = ()
     probes: Array | None = None
     """(j, d): errors of the start's mean, in the frame, with which to test whether the kernel holds a loss."""
+    coding: Coding = field(factory=Coding)
 
     @cached_property
     def engine(self) -> Engine:
         return Engine(self.assembly, space_of(self.assembly, self.domain, self.embedding or {}))
 
-    def coordinates(self, raw: Atoms, context: Context) -> tuple[Atoms, Array]:
+    def coordinates(self, raw: Atoms, known: Known, rows: Covariates | None = None) -> tuple[Atoms, Array]:
         """The start's forecast in its frame, and p(x) after every stage: (n, m)."""
         assert self.started is not None
-        frame, extra = self.started.framed(raw), self.extra.encode(raw, context)
-        predicted = self.engine.space.average(frame.values, frame.weights)
+        frame = self.started.framed(raw, self.coding.covariates(known, len(raw)) if rows is None else rows)
+        predicted, extra = self.engine.space.average(frame.values, frame.weights), self.extra.encode(raw, known.context)
         for stage in self.stages:
             predicted = np.mean([self.engine.replay(chain, predicted, extra) for chain in stage], axis=0)
         return frame, predicted
 
-    def predict(self, raw: Atoms, context: Context) -> Atoms:
-        possible = KINDS[raw.kind].possible
+    def predict(self, raw: Atoms, known: Known) -> Atoms:
         if self.started is None:
-            return possible(raw, None)
+            return KINDS[raw.kind].possible(raw, None)
+        rows, share = self.coding.covariates(known, len(raw)), self.summary.share
+        if self.started.sees_rows and rows.horizon is not None and np.isnan(rows.horizon).any():
+            horizons, shares = cast(Array, self.coding.horizons)
+            filled = (evolve(rows, horizon=np.nan_to_num(rows.horizon, nan=each)) for each in horizons)
+            atoms = mixed([self._repaired(raw, known, each) for each in filled], shares)
+        else:
+            atoms = self._repaired(raw, known, rows)
+        return KINDS[raw.kind].possible(atoms if share == 1 else mixed([atoms, raw], [share, 1 - share]), self.support)
+
+    def _repaired(self, raw: Atoms, known: Known, rows: Covariates) -> Atoms:
+        assert self.started is not None
         if not self.stages:
-            return possible(self.started.apply(raw), self.support)
-        return possible(expanded(self.engine.space, *self.coordinates(raw, context)), self.support)
+            return self.started.apply(raw, rows)
+        return expanded(self.engine.space, *self.coordinates(raw, known, rows))

@@ -1,15 +1,19 @@
 """Before a fit: which outcomes are wild, and which are possible."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from attrs import evolve
 from numpy.random import Generator
 
 from deccal.assembly.config import Outcome
-from deccal.base.arrays import Array, Mask, any_along, first
-from deccal.base.errors import ROW, ConfigError, InputError, counted, warn
+from deccal.base.arrays import Array, Mask, any_along
+from deccal.base.errors import ROW, ROWS, TOTAL, ConfigError, InputError, counted, listed, warn
 from deccal.data.cases import Cases
 from deccal.data.rows import Rows, count
-from deccal.values.support import Support, infer_support
+from deccal.kinds import KINDS
+from deccal.values.domain import Domain
+from deccal.values.support import STRAY_SHARE, Support, infer_support
 
 _MOST_WILD = 5
 _NEIGHBOURS = 8
@@ -64,41 +68,69 @@ def _fence(distances: Array) -> float:
     return float(fences[broken[-1] + 1 if len(broken) else 0])
 
 
-def support_of(rows: Rows[Cases], sample: Cases, stated: Outcome, rng: Generator) -> Support | None:
-    """What the config states, and for the rest what every calibration outcome agrees with."""
-    domain = sample.forecast.domain
-    given = {key: value for key in ("lower", "upper", "step") if (value := getattr(stated, key)) is not None}
-    if not sample.kind.has_size:
-        if given:
-            raise ConfigError(f"outcome.{next(iter(given))} is for numbers and vectors. Leave it out for classes.")
-        return None
+def stated_support(stated: Outcome, domain: Domain) -> Support | None:
+    """The bounds and step that the config states, if any."""
+    given = _given(stated)
+    if given and not KINDS[domain.kind].has_size:
+        raise ConfigError(f"outcome.{next(iter(given))} is for numbers and vectors. Leave it out for classes.")
     for key, value in given.items():
         if np.shape(value) not in ((), (domain.dimensions,)):
             raise ConfigError(f"outcome.{key} must be one number, or one for each of {domain.dimensions} dimensions.")
-    free = np.full(domain.dimensions, np.inf)
-    arrays = {key: np.zeros(domain.dimensions) + value for key, value in given.items()}
-    support = evolve(Support(-free, free, np.zeros(domain.dimensions)), **arrays)
+    zeros = np.zeros(domain.dimensions)
+    support = evolve(
+        Support(zeros - np.inf, zeros + np.inf, zeros), **{key: zeros + each for key, each in given.items()}
+    )
     if (support.lower > support.upper).any() or not ((support.step >= 0) & np.isfinite(support.step)).all():
         raise ConfigError("outcome.lower must not be above outcome.upper, nor outcome.step below 0.")
-    if (found := _outside(rows, support, rng)) is not None:
-        row = int(found.row[first(support.excludes(found.outcomes))])
+    return support if given else None
+
+
+def support_of(rows: Rows[Cases], sample: Cases, stated: Outcome, rng: Generator) -> Support | None:
+    """What the config states, and for the rest what the calibration outcomes agree with."""
+    support, given = stated_support(stated, sample.forecast.domain), _given(stated)
+    if support is not None and (found := _outside(rows, _bounds(support), rng)) is not None:
+        bounds = ", ".join(f"outcome.{key} = {value}" for key, value in given.items() if key != "step")
+        message = f"The outcome {found.outcomes[0].squeeze()} in {ROW} breaks the config's {bounds}."
         raise InputError(
-            f"The outcome {found.outcomes[0].squeeze()} in {ROW} breaks the config's "
-            f"{', '.join(f'outcome.{key} = {value}' for key, value in given.items())}. Correct one or the other.",
-            row,
-            code="impossible-outcome",
-            role="outcomes",
+            f"{message} Correct one or the other.", int(found.row[0]), code="impossible-outcome", role="outcomes"
         )
-    if not stated.infer:
-        return support if given else None
-    outcomes = sample.outcomes
-    for _ in range(_WIDENINGS):
-        inferred = evolve(infer_support(outcomes), **arrays)
-        if (found := _outside(rows, inferred, rng)) is None:
-            return inferred
-        outcomes = np.r_[outcomes, found.outcomes]
+    if stated.infer and sample.kind.has_size:
+        support = _inferred(rows, sample.outcomes, {key: getattr(support, key) for key in given}, rng) or support
+    if support is not None and (found := _outside(rows, support, rng)) is not None:
+        warn(
+            f"The outcome is off the step of {listed(support.step.tolist(), 4)} in {ROWS} of {TOTAL}, as is "
+            f"{found.outcomes[0].squeeze()} in {ROW}. Results keep to the step; outcome.step = 0 would lift it.",
+            int(found.row[0]),
+            code="off-step",
+            role="outcomes",
+            count=count(_excluded(rows, support)),
+            total=count(rows),
+        )
     return support
 
 
+def _inferred(rows: Rows[Cases], outcomes: Array, stated: Mapping[str, Array], rng: Generator) -> Support | None:
+    """What the sample's outcomes suggest, widened until the other rows agree."""
+    for _ in range(_WIDENINGS):
+        support = evolve(infer_support(outcomes), **stated)
+        keeps_step = "step" in stated or count(_excluded(rows, support)) <= STRAY_SHARE * count(rows)
+        if (found := _outside(rows, _bounds(support) if keeps_step else support, rng)) is None:
+            return support
+        outcomes = np.r_[outcomes, found.outcomes]
+    return None
+
+
+def _given(stated: Outcome) -> dict[str, float | tuple[float, ...]]:
+    return {key: value for key in ("lower", "upper", "step") if (value := getattr(stated, key)) is not None}
+
+
+def _bounds(support: Support) -> Support:
+    return evolve(support, step=np.zeros_like(support.step))
+
+
+def _excluded(rows: Rows[Cases], support: Support) -> Rows[Cases]:
+    return rows.update(lambda block: block.take(support.excludes(block.outcomes)))
+
+
 def _outside(rows: Rows[Cases], support: Support, rng: Generator) -> Cases | None:
-    return rows.update(lambda block: block.take(support.excludes(block.outcomes))).draw(_STRAYS, rng)
+    return _excluded(rows, support).draw(_STRAYS, rng)

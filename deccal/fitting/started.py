@@ -6,9 +6,14 @@ import numpy as np
 from attrs import evolve, frozen
 
 from deccal.assembly.assemble import Configured
+from deccal.base.arrays import Array, Indices, State
 from deccal.base.errors import PluginError
 from deccal.engine.rounds import checked_state
-from deccal.protocols import Array, Atoms, Start, State, checked
+from deccal.fitting.series_frames import SeriesFrames
+from deccal.fitting.series_shapes import Correction
+from deccal.protocols import Covariates, SeesRows, Start
+from deccal.protocols.space import checked
+from deccal.values.atoms import Atoms, mixed
 
 
 @frozen(eq=False)
@@ -19,14 +24,35 @@ class Started:
     state: State
     shifts: bool
     scales: bool
+    series_frames: SeriesFrames | None = None
+    """If the start works on each series in that series' own frame."""
+    peers: tuple["Started", ...] = ()
+    """Starts that did about as well, and are averaged with this one."""
+    corrections: tuple[Correction, ...] = ()
+    """For each series, after the average."""
 
-    @classmethod
-    def fit(cls, part: Configured, raw: Atoms, outcomes: Array, weights: Array, frames: tuple[bool, bool]) -> "Started":
-        state = cast(Start, part.component).fit(raw, outcomes, weights / weights.mean())
-        return cls(part, checked_state(state, str(part), "fit"), *frames)
+    @property
+    def sees_rows(self) -> bool:
+        return any(isinstance(each.part.component, SeesRows) for each in (self, *self.peers))
 
-    def apply(self, raw: Atoms) -> Atoms:
-        atoms, owner = cast(Start, self.part.component).apply(self.state, raw), str(self.part)
+    def apply(self, raw: Atoms, rows: Covariates) -> Atoms:
+        atoms = self._alone(raw, rows)
+        if self.peers:
+            count = 1 + len(self.peers)
+            atoms = mixed([atoms, *(peer.apply(raw, rows) for peer in self.peers)], [1 / count] * count)
+        for correction in self.corrections:
+            atoms = correction.apply(atoms, cast(Indices, rows.series))
+        return atoms
+
+    def _alone(self, raw: Atoms, rows: Covariates) -> Atoms:
+        if self.series_frames is None:
+            return self._checked(raw, rows)
+        placement = self.series_frames.place(raw, cast(Indices, rows.series))
+        return placement.outside(self._checked(placement.inside(raw, self.series_frames.floor), rows))
+
+    def _checked(self, raw: Atoms, rows: Covariates) -> Atoms:
+        start, owner = cast(Start, self.part.component), str(self.part)
+        atoms = start.apply_rows(self.state, raw, rows) if isinstance(start, SeesRows) else start.apply(self.state, raw)
         if not isinstance(atoms, Atoms):
             raise PluginError(f"The {owner} returned {type(atoms).__name__}, not Atoms, from apply.")
         n, d = raw.centre.shape
@@ -37,12 +63,18 @@ class Started:
             raise PluginError(f"The {owner} returned a scale that is not positive, from apply.")
         return atoms
 
-    def framed(self, raw: Atoms) -> Atoms:
+    def framed(self, raw: Atoms, rows: Covariates) -> Atoms:
         """The start's forecast, in as much of its frame as is allowed."""
-        atoms = self.apply(raw)
+        atoms = self.apply(raw, rows)
         if not self.scales:
             return atoms.flat()
         if self.shifts or not atoms.centre.any():
             return atoms
         values = atoms.values + (atoms.centre / atoms.scale)[:, None]
         return evolve(atoms, values=values, centre=np.zeros_like(atoms.centre))
+
+
+def learn(part: Configured, raw: Atoms, outcomes: Array, weights: Array, rows: Covariates) -> State:
+    start, given = cast(Start, part.component), (raw, outcomes, weights / weights.mean())
+    state = start.fit_rows(*given, rows) if isinstance(start, SeesRows) else start.fit(*given)
+    return checked_state(state, str(part), "fit")

@@ -42,7 +42,6 @@ def rehearse(
     start: Array,
     rng: Generator,
     progress: Progress,
-    least: int = 0,
 ) -> Rehearsal:
     """Run the folds side by side until their held-out score has stopped beating `start`, or its own best."""
     engine, settings, possible = fitted.engine, fitted.assembly.rounds, held.cases.kind.possible
@@ -56,11 +55,11 @@ def rehearse(
         tested = [engine.advanced(block, run.chain[-1:]) for block, run in zip(tested, runs, strict=True)]
         forecasts = [expanded(engine.space, f.frame, b.predicted) for f, b in zip(folds, tested, strict=True)]
         scores.append(held.scores([possible(forecast, fitted.support) for forecast in forecasts]))
-        if number <= least or held.best([scores[best], scores[number]]):
+        if held.best([scores[best], scores[number]]):
             best, best_tested = number, tested
         # A smaller gain than this is kept, but not pursued.
         target = held.mean(scores[last_gain]) * (1 - settings.min_gain * (number - last_gain))
-        if number <= least or held.mean(scores[number]) < target:
+        if held.mean(scores[number]) < target:
             last_gain = number
         if number - last_gain >= _patience(len(held.cases) * engine.space.dimension, last_gain):
             break
@@ -92,4 +91,7 @@ def _begun(rows: Rows[Embedded]) -> Run:
 
 
 def _patience(cells: int, last_gain: int) -> int:
-    return (_CHEAP_PATIENCE if cells < CHEAP_CELLS else _PATIENCE) + last_gain // _ROUNDS_PER_PATIENCE
+    """Where rounds are dear, the first must gain: it has the most to find."""
+    return (
+        _CHEAP_PATIENCE if cells < CHEAP_CELLS else _PATIENCE if last_gain else 1
+    ) + last_gain // _ROUNDS_PER_PATIENCE

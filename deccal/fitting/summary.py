@@ -17,6 +17,10 @@ REASONS: dict[Stop, str] = {
         "so the forecast is returned as given."
     ),
 }
+CAUTIOUS_REASONS: dict[Stop, str] = {
+    "no-gain": "No fit clearly beat the forecast on held-out rows, so it gets only a slight repair.",
+    "too-few-rows": "There are too few rows to test a fit, so the forecast gets only the spread of its past errors.",
+}
 
 
 @frozen
@@ -59,6 +63,10 @@ class Summary:
     """The standard error of `raw_score - score`."""
     trials: tuple[Trial, ...] = ()
     history: tuple[RoundRecord, ...] = ()
+    averaged: tuple[str, ...] = ()
+    """Starts that did about as well as `start`, and are averaged with it."""
+    share: float = 1.0
+    """How much of the result is the fit's. Where its gain was likely but not clear, the rest is the raw forecast."""
 
     @property
     def changed(self) -> bool:
@@ -69,6 +77,10 @@ class Summary:
         lines = [f"Calibrated on {self.rows:,} rows. {self.reason}"]
         if self.changed:
             lines.append(f"Start: {self.start}. Rounds: {self.rounds}. {self.support}".rstrip())
+        if self.averaged:
+            lines.append(f"The start is averaged with {' and '.join(self.averaged)}.")
+        if self.share < 1:
+            lines.append(f"The gain is likely but not clear, so only {self.share:.0%} of the repair is applied.")
         if self.changed and self.raw_score and self.start_score is not None and self.score is not None:
             lines.append(
                 f"Held-out {self.score_name}: {self.raw_score:.4g} as given, {self.start_score:.4g} after the start, "

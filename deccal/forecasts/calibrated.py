@@ -10,12 +10,23 @@ from numpy.typing import ArrayLike
 from deccal.base.arrays import Array, Indices, Mask, Selection, spans
 from deccal.deciding.losses import Loss
 from deccal.forecasts.forecast import Forecast, Mixture, Piece
+from deccal.forecasts.snapped import Snapped
 from deccal.values.atoms import Atoms
 from deccal.values.domain import Domain, Labels
 from deccal.values.support import Support
 
 _BLOCK_ROWS = 1024
 _KEPT_CELLS = 2 * 10**7
+
+
+@frozen(eq=False)
+class AsGiven:
+    """Says that rows are returned as given, within these limits."""
+
+    inferred: Support | None
+    """It cuts only what deccal assumed beyond the forecast."""
+    stated: Support | None
+    """It holds for the whole forecast."""
 
 
 class Repair(Protocol):
@@ -30,11 +41,14 @@ class Repair(Protocol):
     def alike(self) -> Iterable[Indices]:
         """The positions of the rows, in sets that `apply` can take together."""
 
-    def apply(self, raw: Callable[[], Atoms]) -> Atoms | Support | None:
-        """The repaired rows. For rows that are returned as given, the support that they keep to, if any."""
+    def apply(self, raw: Callable[[], Atoms]) -> Atoms | AsGiven:
+        """The repaired rows."""
 
     def check(self, raw: Forecast, loss: Loss) -> None:
         """Warn if the repaired forecast cannot be trusted with `loss`."""
+
+    def check_spread(self, raw: Forecast) -> None:
+        """Warn if a decision would rest on a point that is known to err."""
 
 
 @frozen(eq=False, repr=False)
@@ -62,7 +76,9 @@ class Calibrated(Forecast):
         found = super().quantiles(levels)
         if self.domain.kind == "number" and np.isfinite(found).any():
             marks = np.quantile(found[np.isfinite(found)][:10_000], np.linspace(0, 1, 17))
-            self._check(Loss(marks, lambda y: np.abs(y[:, None] - marks), name="that quantiles minimise"))
+            self.repair.check(
+                self.raw, Loss(marks, lambda y: np.abs(y[:, None] - marks), name="that quantiles minimise")
+            )
         return found
 
     def _take(self, rows: Selection) -> "Calibrated":
@@ -89,9 +105,18 @@ class Calibrated(Forecast):
             for span in spans(len(own), _BLOCK_ROWS):
                 for rows, piece in self.raw._take(own[span])._pieces():
                     made = self.repair.take(own[span][rows]).apply(piece._atoms)
-                    if isinstance(made, Support):
-                        piece = cast(Piece, piece._within(made))
-                    yield own[span][rows], Mixture(self.domain, made) if isinstance(made, Atoms) else piece
+                    yield (
+                        own[span][rows],
+                        Mixture(self.domain, made) if isinstance(made, Atoms) else _limited(piece, made),
+                    )
 
     def _check(self, loss: Loss) -> None:
         self.repair.check(self.raw, loss)
+        self.repair.check_spread(self.raw)
+        if not self.repair.changes:
+            self.raw._check(loss)
+
+
+def _limited(piece: Piece, limits: AsGiven) -> Piece:
+    piece = piece if limits.inferred is None else cast(Piece, piece._within(limits.inferred))
+    return piece if limits.stated is None else Snapped(piece, limits.stated)

@@ -41,7 +41,8 @@ def audit_model(
 
     def calibrate(block: Cases) -> Cases:
         context = read_context(block.context, len(block), contents.context)
-        repair = RowFits.of(contents, block.forecast, context, None if contents.by is None else block.by)
+        known = contents.known(context, block.series, block.time, block.origin)
+        repair = RowFits.of(contents, block.forecast, known, None if contents.by is None else block.by)
         return evolve(block, forecast=Calibrated(block.forecast, evolve(repair, odds=odds)), before=block.forecast)
 
     report = audit_rows(rows.update(calibrate), losses, assembly, registry, progress, left_out, whole)

@@ -5,6 +5,10 @@ from collections.abc import Mapping
 from attrs import field, frozen
 
 from deccal.base.arrays import Array
+from deccal.data.calendar import Calendar
+from deccal.data.context import Context
+from deccal.data.keys import Keys
+from deccal.data.known import Known
 from deccal.fitting.fitted import Fitted
 from deccal.models.fingerprint import Fingerprint
 
@@ -18,4 +22,19 @@ class Contents:
     fingerprint: Fingerprint
     layout: Mapping[str, tuple[str, ...]]
     """The names of the columns that are taken by position, to catch a change of order."""
-    columns: Mapping[str, object] = field(factory=dict)  # how the command line read the calibration table
+    columns: Mapping[str, object] = field(factory=dict)
+    """How the command line read the calibration table."""
+    calendar: Calendar | None = None
+    """None if the model was calibrated without `time`."""
+
+    @property
+    def numeric(self) -> frozenset[str]:
+        """The context columns that are known to hold numbers. In format 1 only a fit's rounds knew."""
+        fits = (self.pooled, *(self.by or {}).values())
+        return frozenset({*self.pooled.coding.numeric, *(each.name for fit in fits for each in fit.extra.numeric)})
+
+    def known(self, context: Context, series: Keys | None, time: Array | None, origin: Array | None) -> Known:
+        """What the fits may use of new rows."""
+        return Known(
+            context, series, time, None if time is None or not self.calendar else self.calendar.horizons(time, origin)
+        )

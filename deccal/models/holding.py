@@ -5,6 +5,7 @@ from attrs import evolve, frozen
 
 from deccal.base.arrays import Array, Indices
 from deccal.base.errors import InputError, warn
+from deccal.data.known import Known
 from deccal.deciding.losses import Loss
 from deccal.engine.embedding import in_frame
 from deccal.fitting.fitted import Fitted
@@ -48,14 +49,15 @@ def stand_in(space: Space, at_anchors: Array, points: Array, at_points: Array) -
     return Approximation(space.dimension, float(norm), float(np.abs(errors).max()))
 
 
-def warn_unless_held(fit: Fitted, raw: Atoms, loss: Loss) -> None:
+def warn_unless_held(fit: Fitted, raw: Atoms, known: Known, loss: Loss) -> None:
     """Warn if embedding a forecast would move its expected losses, at the actions that get chosen.
 
     ε alone would cry wolf: it is large at any jump, however little probability lies there.
     """
     assert fit.started is not None and fit.probes is not None
     rows = np.arange(len(raw))[:: -(-len(raw) // _ROWS)]
-    space, frame = fit.engine.space, fit.started.framed(raw.take(rows))
+    covariates = fit.coding.covariates(known.take(rows), len(rows))
+    space, frame = fit.engine.space, fit.started.framed(raw.take(rows), covariates)
     likely = _likely(space.anchors, in_frame(frame, frame.mean()), fit.probes)
     used, places = np.unique(likely, return_inverse=True)
     # Each row is an anchor's weights after embedding, less its own: zero where every loss is held.

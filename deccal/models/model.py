@@ -9,11 +9,10 @@ from deccal.assembly.config import ConfigLike
 from deccal.assembly.options import options_of
 from deccal.assembly.registry import Registry
 from deccal.base.arrays import Array
-from deccal.base.errors import InputError, listed, warn
+from deccal.base.errors import InputError, listed
 from deccal.base.files import PathLike, replacing
 from deccal.base.progress import Progress
 from deccal.data.cases import in_memory, layout_of, read_cases, read_key, require_forecast
-from deccal.data.context import read_context
 from deccal.deciding.losses import Loss
 from deccal.fitting.summary import Summary
 from deccal.forecasts.calibrated import Calibrated
@@ -22,7 +21,7 @@ from deccal.models import archive, old_pickles, storage
 from deccal.models.checking import audit_model
 from deccal.models.contents import Contents
 from deccal.models.prevalence import estimated_mix, stated_mix
-from deccal.models.repair import RowFits, repair_of
+from deccal.models.repair import RowFits, read_known, repair_of
 from deccal.models.strangers import warn_of_strangers
 from deccal.report.report import Report
 from deccal.values import inputs
@@ -79,23 +78,27 @@ class Model:
         *,
         context: object = None,
         by: object = None,
+        series: object = None,
+        time: object = None,
+        origin: object = None,
         prevalence: Mapping[_Class, float] | Literal["estimate"] | None = None,
     ) -> Forecast:
         """The calibrated forecast.
 
-        Pass `context` and `by` if the model was calibrated with them. `prevalence` is the new rows'
-        class mix, as `{class: share}` or `"estimate"`, if it differs from the calibration rows'.
+        Pass `context`, `by` and `series` if the model was calibrated with them. `time` and `origin` give each
+        row's horizon: without `origin` it is the last time learnt, and without `time` the horizons are pooled.
+        `prevalence` is the new rows' class mix,
+        as `{class: share}` or `"estimate"`, if it differs from the calibration rows'.
         """
-        require_forecast(forecast, {"context": context, "by": by})
-        for what, names in layout_of(forecast, by, None).items():
+        require_forecast(forecast, {"context": context, "by": by, "series": series, "time": time, "origin": origin})
+        for what, names in layout_of(forecast, by, series).items():
             inputs.require_order(names, self._contents.layout.get(what, ()), f"of {what} here and at calibration")
         if isinstance(forecast, Calibrated) and repair_of(forecast).fits[0] is self._contents.pooled:
             raise InputError("This forecast has been calibrated by this model already. Pass the raw forecast.")
-        if context is not None and not self._contents.context:
-            warn("The model was calibrated without context, so the context is not used.", code="unused", role="context")
-        columns = read_context(context, len(forecast), self._contents.context)
         keys = None if by is None else read_key(by, len(forecast), "by")
-        repair = RowFits.of(self._contents, forecast, columns, keys)
+        repair = RowFits.of(
+            self._contents, forecast, read_known(self._contents, len(forecast), context, series, time, origin), keys
+        )
         warn_of_strangers(forecast, repair, keys)
         if prevalence is not None:
             repair = evolve(repair, odds=self._odds(Calibrated(forecast, repair), prevalence))
@@ -112,6 +115,8 @@ class Model:
         time: object = None,
         groups: object = None,
         by: object = None,
+        series: object = None,
+        origin: object = None,
         prevalence: Mapping[_Class, float] | Literal["estimate"] | None = None,
         config: ConfigLike = None,
         registry: Registry | None = None,
@@ -121,11 +126,24 @@ class Model:
 
         The audit uses the model's own components, unless `config` names others.
         """
-        cases = read_cases(forecast, outcomes, context=context, weights=weights, time=time, groups=groups, by=by)
+        cases = read_cases(
+            forecast,
+            outcomes,
+            context=context,
+            weights=weights,
+            time=time,
+            groups=groups,
+            by=by,
+            series=series,
+            origin=origin,
+        )
         calibrated = self.predict(
             forecast,
             context=context if self._contents.context else None,
             by=None if self._contents.by is None else by,
+            series=None if self._contents.pooled.coding.series is None else series,
+            time=time,
+            origin=origin,
             prevalence=prevalence,
         )
         whole, odds, known = evolve(cases, forecast=calibrated), repair_of(calibrated).odds, registry or Registry()
@@ -153,6 +171,8 @@ class Model:
         lines = [f"deccal.Model for {self._contents.pooled.domain}", str(self.summary)]
         if self._contents.context:
             lines.append(f"Context: {listed(self._contents.context)}.")
+        if (series := self._contents.pooled.coding.series) is not None:
+            lines.append(f"Series: {len(series.keys):,}.")
         if self._contents.by is not None:
             lines.append(f"Fits of their own, beside the pooled fit above: {listed(self._contents.by)}.")
         return "\n".join(lines)

@@ -23,6 +23,8 @@ _MOVED = {
 class _StandIn(SimpleNamespace):
     """Takes whatever fields the pickle holds."""
 
+    peers = ()  # no start had any
+
 
 def provide_old_names() -> None:
     for name, classes in _MOVED.items():

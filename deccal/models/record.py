@@ -1,4 +1,7 @@
-"""The model format: what is saved, as classes of its own. The engine's classes may change without changing it."""
+"""The model format: what is saved, as classes of its own. The engine's classes may change without changing it.
+
+A field with a default came after format 1, and its default is what older models meant.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -40,11 +43,29 @@ class Config:
 
 
 @frozen
+class SeriesFrames:
+    pool: Array
+    prior_rows: Array
+    by_spread: bool
+    zeros: bool
+    sums: Array
+
+
+@frozen
+class Correction:
+    method: Literal["shape", "odds", "sharpness"]
+    prior_rows: float
+    sums: Array
+
+
+@frozen
 class Start:
     component: Component
     state: Arrays
     shifts: bool
     scales: bool
+    series_frames: SeriesFrames | None = None
+    corrections: tuple[Correction, ...] = ()
 
 
 @frozen
@@ -76,6 +97,8 @@ class Summary:
     gain_error: float | None
     trials: list[Trial]
     history: list[RoundRecord]
+    averaged: tuple[str, ...] = ()
+    share: float = 1.0
 
 
 @frozen
@@ -114,6 +137,26 @@ class Round:
 
 
 @frozen
+class Vocabulary:
+    keys: list[str]
+
+
+@frozen
+class Coding:
+    numeric: tuple[str, ...] = ()
+    categorical: dict[str, Vocabulary] = attrs.Factory(dict)
+    series: Vocabulary | None = None
+    horizons: Array | None = None
+
+
+@frozen
+class Calendar:
+    dated: bool
+    period: float
+    last: float
+
+
+@frozen
 class Fit:
     summary: Summary
     start: Start | None
@@ -123,6 +166,8 @@ class Fit:
     embedding: Arrays | None
     stages: list[list[list[Round]]]
     probes: Array | None
+    peers: tuple[Start, ...] = ()
+    coding: Coding = attrs.Factory(Coding)
 
 
 @frozen
@@ -150,6 +195,7 @@ class Model:
     fingerprint: Fingerprint
     pooled: Fit
     by: dict[str, Fit] | None
+    calendar: Calendar | None = None
 
 
 def copied(source: object, into: type[_Copy], /, **given: object) -> _Copy:

@@ -7,13 +7,17 @@ import numpy as np
 from attrs import evolve, frozen
 
 from deccal.base.arrays import Array, Indices, Selection
-from deccal.base.errors import BY, InputError, listed
-from deccal.data import context as contexts
-from deccal.data.context import Context
+from deccal.base.errors import BY, ROWS, InputError, listed, warn
+from deccal.data.cases import read_key
+from deccal.data.context import read_context
 from deccal.data.keys import Keys, places_of
+from deccal.data.known import Known, read_times
 from deccal.deciding.losses import Loss
+from deccal.fitting.coding import as_numbers
 from deccal.fitting.fitted import Fitted
-from deccal.forecasts.calibrated import Calibrated
+from deccal.fitting.screening import stated_support
+from deccal.fitting.training import is_certain
+from deccal.forecasts.calibrated import AsGiven, Calibrated
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import atoms_of, selected
 from deccal.models.contents import Contents
@@ -21,7 +25,6 @@ from deccal.models.holding import warn_unless_held
 from deccal.values.atoms import Atoms
 from deccal.values.distribution import probabilities
 from deccal.values.domain import Domain, label_key
-from deccal.values.support import Support
 
 _CHECKED_ROWS = 32
 
@@ -32,38 +35,40 @@ class RowFits:
 
     fits: Sequence[Fitted]  # the pooled fit comes first
     which: Indices  # (n,): each row's fit
-    context: Context
+    known: Known
     order: Indices | None = None  # the raw forecast's column for each of the model's classes
     odds: Array | None = None  # how a changed class mix multiplies each of the model's classes
 
     @classmethod
-    def of(cls, contents: Contents, forecast: Forecast, context: Context, by: Keys | None) -> Self:
+    def of(cls, contents: Contents, forecast: Forecast, known: Known, by: Keys | None) -> Self:
         order = _column_order(contents.pooled.domain, forecast.domain)
         if (by is None) != (contents.by is None):
             how, remedy = ("with", f"Pass each row's value as {BY}") if by is None else ("without", "Leave it out")
             raise InputError(f"The model was calibrated {how} {BY}. {remedy}.", role="by")
         fits = [contents.pooled, *(contents.by or {}).values()]
-        for column in {each.name: each for fit in fits for each in fit.extra.numeric}.values():
-            column.numbers(context[column.name])
+        for name in contents.numeric:
+            as_numbers(name, known.context[name])
         which = np.zeros(len(forecast), np.intp) if by is None else places_of(by, contents.by or ()) + 1
-        return cls(fits, which, context, order)
+        return cls(fits, which, known, order)
 
     @property
     def changes(self) -> bool:
         return any(fit.started is not None for fit in self.fits)
 
     def take(self, rows: Selection) -> Self:
-        return evolve(self, which=self.which[rows], context=contexts.take(self.context, rows))
+        return evolve(self, which=self.which[rows], known=self.known.take(rows))
 
     def alike(self) -> Iterable[Indices]:
         return (np.flatnonzero(self.which == index) for index in np.unique(self.which))
 
-    def apply(self, raw: Callable[[], Atoms]) -> Atoms | Support | None:
+    def apply(self, raw: Callable[[], Atoms]) -> Atoms | AsGiven:
         fit = self.fits[int(self.which[0])]
         if self.order is None:
-            return fit.support if fit.started is None else fit.predict(raw(), self.context)
+            if fit.started is None:
+                return AsGiven(fit.support, stated_support(fit.assembly.outcome, fit.domain))
+            return fit.predict(raw(), self.known)
         atoms = raw()
-        weights = fit.predict(evolve(atoms, weights=atoms.weights[:, self.order]), self.context).weights
+        weights = fit.predict(evolve(atoms, weights=atoms.weights[:, self.order]), self.known).weights
         if self.odds is not None:
             weights = (probabilities(weights) + 1e-300) * self.odds
             weights /= weights.sum(axis=1, keepdims=True)
@@ -74,7 +79,35 @@ class RowFits:
         if self.order is None and embedded.any():
             own = np.flatnonzero(embedded & (self.which == self.which[embedded.argmax()]))
             rows = own[:: -(-len(own) // _CHECKED_ROWS)]
-            warn_unless_held(self.fits[self.which[rows[0]]], atoms_of(selected(raw, rows)), loss.take(rows))
+            some = atoms_of(selected(raw, rows))
+            warn_unless_held(self.fits[self.which[rows[0]]], some, self.known.take(rows), loss.take(rows))
+
+    def check_spread(self, raw: Forecast) -> None:
+        bare = np.array([fit.started is None and fit.summary.raw_score != 0 for fit in self.fits])
+        rows = np.flatnonzero(bare[self.which] & ~raw.missing) if self.order is None else np.zeros(0, np.intp)
+        if len(rows) and is_certain(atoms_of(selected(raw, rows[:: -(-len(rows) // _CHECKED_ROWS)]))):
+            warn(
+                f"The model returns a point forecast as given in {ROWS}, so the decisions there take it for "
+                "certain and promise too little loss. Calibrate on more rows, with the default start.",
+                code="no-spread",
+                role="forecast",
+                count=len(rows),
+            )
+
+
+def read_known(contents: Contents, count: int, context: object, series: object, time: object, origin: object) -> Known:
+    """Check what the user says of `count` new rows against what the model was calibrated with."""
+    has_series = contents.pooled.coding.series is not None
+    for role, given, used in (("context", context, contents.context), ("series", series, has_series)):
+        if given is not None and not used:
+            warn(f"The model was calibrated without {role}, so the {role} is not used.", code="unused", role=role)
+    if has_series and series is None:
+        raise InputError("The model was calibrated with series. Give each row's series.", role="series")
+    times, origins, dated = read_times(time, origin, count)
+    if contents.calendar is not None:
+        contents.calendar.require_alike(dated)
+    keys = read_key(series, count, "series") if has_series else None
+    return contents.known(read_context(context, count, contents.context), keys, times, origins)
 
 
 def repair_of(calibrated: Forecast) -> RowFits:

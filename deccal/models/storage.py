@@ -55,8 +55,9 @@ def record_of(contents: Contents, carried: Carried | None) -> record.Model:
         return record.Component(part.name, {_CARRIED: len(carried) - 1}, record.Origin())
 
     def fit(each: Fitted) -> record.Fit:
-        start = each.started and copied(each.started, record.Start, component=component(each.started.part))
-        return copied(each, record.Fit, start=start)
+        members = [each.started, *each.started.peers] if each.started else []
+        starts = [copied(member, record.Start, component=component(member.part)) for member in members]
+        return copied(each, record.Fit, start=starts[0] if starts else None, peers=tuple(starts[1:]))
 
     assembly = contents.pooled.assembly
     config = record.Config(
@@ -79,7 +80,8 @@ def contents_from(model: record.Model, registry: Registry, carried: Sequence[tup
         return Configured(kind, saved.name, carried[place][0], Origin() if carried[place][1] else None)
 
     def fit(saved: record.Fit) -> Fitted:
-        started = saved.start and copied(saved.start, Started, part=part("start", saved.start.component))
+        peers = tuple(copied(each, Started, part=part("start", each.component)) for each in saved.peers)
+        started = saved.start and copied(saved.start, Started, part=part("start", saved.start.component), peers=peers)
         return copied(saved, Fitted, assembly=assembly, domain=copied(model.domain, Domain), started=started)
 
     config = model.config

@@ -1,12 +1,15 @@
 """Warnings of rows that are unlike any that their fit saw."""
 
+from collections.abc import Iterable, Mapping
 from typing import cast
 
 import numpy as np
 
 from deccal.base.arrays import Array, first
-from deccal.base.errors import BY, NAMES, ROW, ROWS, TOTAL, warn
+from deccal.base.errors import BY, COUNT, NAMES, PLURAL, ROW, ROWS, TOTAL, warn
 from deccal.data.keys import Keys
+from deccal.fitting.coding import Coding, Vocabulary, as_keys, lookalikes
+from deccal.fitting.fitted import Fitted
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import means_of
 from deccal.models.repair import RowFits
@@ -19,18 +22,58 @@ def warn_of_strangers(raw: Forecast, repair: RowFits, by: Keys | None) -> None:
     if by is not None and (pooled := (repair.which == 0) & present).any():
         message = f"The pooled fit serves {ROWS} whose value of {BY} has no fit of its own: {NAMES}."
         warn(message, code="pooled-fit", role="by", count=int(pooled.sum()), names=tuple(dict.fromkeys(by[pooled])))
-    for column in repair.fits[0].extra.categorical:
-        if new := column.unseen(repair.context[column.name][present]):
-            message = (
-                f"The context column {column.name!r} has a category that calibration never saw in {ROWS}, "
-                f"where it has no effect: {NAMES}."
-            )
-            warn(message, code="new-category", role="context", count=len(new), names=tuple(dict.fromkeys(new)))
+    pool, known = repair.fits[0], repair.known
+    for name, vocabulary in _vocabularies(pool).items():
+        words = (
+            f"The context column {name!r} has a category that calibration never saw in {ROWS}, where it has no effect"
+        )
+        _warn_of_new(as_keys(name, known.context[name])[present], vocabulary, words, "context")
+    if pool.coding.series is not None and known.series is not None:
+        words = f"A series that calibration never saw gets the pool's centre, spread and shape in {ROWS}"
+        _warn_of_new(known.series[present], pool.coding.series, words, "series")
     if repair.order is None and len(raw):
-        _warn_beyond_reach(means_of(raw), repair)
+        _warn_beyond_reach(means_of(raw), repair, by)
 
 
-def _warn_beyond_reach(means: Array, repair: RowFits) -> None:
+def warn_of_lookalikes(coding: Coding, by: Iterable[str]) -> None:
+    """At calibration."""
+    columns = [(f"the context column {name!r}", "context", each.keys) for name, each in coding.categorical.items()]
+    for what, role, keys in [
+        *columns,
+        ("the series", "series", coding.series.keys if coding.series else ()),
+        (BY, "by", by),
+    ]:
+        if alike := lookalikes(keys):
+            message = f"Labels of {what} that differ only in case or padding are kept apart."
+            warn(
+                f"{message} Spell them alike if they are one: {NAMES}.",
+                code="lookalikes",
+                role=role,
+                names=tuple(alike),
+            )
+
+
+def _vocabularies(fit: Fitted) -> Mapping[str, Vocabulary]:
+    """A fit of format 1 has only the commonest categories, which are all that have an effect there."""
+    common = {each.name: Vocabulary(tuple(filter(None, each.categories))) for each in fit.extra.categorical}
+    return fit.coding.categorical or common
+
+
+def _warn_of_new(keys: Keys, vocabulary: Vocabulary, words: str, role: str) -> None:
+    if new := [key for key in keys[vocabulary.codes(keys) < 0].tolist() if key is not None]:
+        names = tuple(dict.fromkeys(new))
+        respelt = set(names) & set(lookalikes([*vocabulary.keys, *names]))
+        hint = " (a known one differs only in case or padding)" if respelt else ""
+        warn(
+            f"{words}{hint}: {NAMES}.",
+            code=f"new-{'series' if role == 'series' else 'category'}",
+            role=role,
+            count=len(new),
+            names=names,
+        )
+
+
+def _warn_beyond_reach(means: Array, repair: RowFits, by: Keys | None) -> None:
     low, high = np.array([cast(Array, fit.reach) for fit in repair.fits])[repair.which].swapaxes(0, 1)
     slack = _REACH_SLACK * (high - low) + 1e-9 * np.abs(high)
     lowest = np.where(low >= 0, np.maximum(low - slack, 0), low - slack)  # a first negative one is news
@@ -39,8 +82,14 @@ def _warn_beyond_reach(means: Array, repair: RowFits) -> None:
         clipped = fit.started and fit.support and (means[row] < fit.support.lower).any()
         kept = " Results are still cut off at the outcomes' lower bound; outcome.lower sets it." if clipped else ""
         ranges = ", ".join(f"{a:.6g} to {b:.6g}" for a, b in zip(low[row][:4], high[row][:4], strict=True))
+        keys = by if by is not None else repair.known.series
+        names = () if keys is None else tuple(dict.fromkeys(keys[outside]))
         message = (
-            f"The forecast fell outside the calibration range ({ranges}) in {ROWS} of {TOTAL}, first in {ROW}. "
+            f"{COUNT} forecast{PLURAL} of {TOTAL} fell outside the calibration range ({ranges}), the first in {ROW}. "
             f"The model extrapolates there; calibrate on such rows when you can.{kept}"
+            + f" The series are {NAMES}."
+            * bool(names)
         )
-        warn(message, row, code="beyond-range", role="forecast", count=int(outside.sum()), total=len(means))
+        warn(
+            message, row, code="beyond-range", role="forecast", count=int(outside.sum()), total=len(means), names=names
+        )

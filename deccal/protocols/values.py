@@ -7,7 +7,9 @@ from attrs import frozen
 
 from deccal.base.arrays import Array
 
-Trait = Literal["number", "vector", "class", "simplex", "slopes", "ball", "relative-frame", "spread", "zeros"]
+Trait = Literal[
+    "number", "vector", "class", "simplex", "slopes", "ball", "relative-frame", "spread", "zeros", "cautious"
+]
 """What a component declares, or finds in `Parts.traits`.
 
 - `number`, `vector`, `class`: the outcomes that a component takes. Naming none means all.
@@ -17,6 +19,8 @@ Trait = Literal["number", "vector", "class", "simplex", "slopes", "ball", "relat
 - `ball`: a convex family that holds every r(a) up to some norm, and so looks the same in every basis.
 - `relative-frame`: a feature map or family that allows outcomes to be shifted and scaled by row.
 - `spread`, `zeros`: the forecast is more than a point; outcomes pile up at zero.
+- `cautious`: a start that repairs only as far as its rows justify, and has an empty state if that is not at all.
+  It stands by in case no other start is shown to gain.
 """
 
 

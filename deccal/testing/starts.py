@@ -3,22 +3,28 @@
 from typing import cast
 
 import numpy as np
+from attrs import evolve
 
 from deccal.assembly.assemble import Configured
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
 from deccal.engine.rounds import checked_state
-from deccal.fitting.started import Started
-from deccal.protocols import Array, Atoms, Start
+from deccal.fitting.started import Started, learn
+from deccal.protocols import Array, Atoms, Covariates, SeesRows, Start
 from deccal.testing.asserting import purely, require, require_close, require_row_by_row
-from deccal.testing.bench import Bench, run
+from deccal.testing.bench import Bench, generator, run
 from deccal.testing.component import reloaded
+
+_PEEKED_ROWS, _PEEKING = 400, 0.3  # by chance, the correlation is within about 0.15 of zero
 
 
 def check_start(
     start: Start, /, *, outcomes: object = None, config: ConfigLike = None, registry: Registry | None = None
 ) -> None:
-    """Check that each candidate of a start gives a sound forecast, row by row, and survives saving."""
+    """Check that each candidate of a start gives a sound forecast, row by row, and survives saving.
+
+    If it sees rows, also that it takes gaps and new codes, and that its forecasts of a fold never saw that fold.
+    """
     run(_check, start, "start", outcomes, config, registry)
 
 
@@ -28,18 +34,56 @@ def _check(bench: Bench) -> None:
 
 
 def _candidate(part: Configured, bench: Bench) -> None:
-    start, raw = cast(Start, part.component), bench.forecast
-    state = purely(start.fit, raw, bench.outcomes, bench.weights)
-    saved = checked_state(state, "start", "fit")
-    purely(start.apply, state, raw)
-    started = Started(part, state, shifts=True, scales=True)
-    atoms = started.apply(raw)
+    start, raw, rows = cast(Start, part.component), bench.forecast, _covariates(len(bench.forecast))
+    given, new = (raw, bench.outcomes, bench.weights), evolve(rows, folds=np.full(len(raw), -1), groups=None)
+    if isinstance(start, SeesRows):
+        state = purely(start.fit_rows, *given, rows)
+        purely(start.apply_rows, state, raw, new)
+        _require_out_of_fold(part, bench)
+        _sound(Started(part, state, True, True), raw, _with_strangers(new))
+    else:
+        state = purely(start.fit, *given)
+        purely(start.apply, state, raw)
+    atoms = _sound(Started(part, state, True, True), raw, new)
+    again = Started(evolve(part, component=reloaded(start)), checked_state(state, "start", "fit"), True, True)
+    message = "the fit must survive saving; keep all that it learns in its state"
+    require_close(_summary(again.apply(raw, new)), _summary(atoms), message)
+
+
+def _sound(started: Started, raw: Atoms, rows: Covariates) -> Atoms:
+    atoms = started.apply(raw, rows)
     require(atoms.kind == raw.kind, f"apply must keep the kind {raw.kind!r}")
     require(raw.kind != "class" or np.array_equal(atoms.outcomes(), raw.values), "apply must keep the classes' codes")
     require_close(atoms.weights.sum(axis=1), 1.0, "the weights of each row must sum to 1")
-    require_row_by_row(lambda rows: _summary(started.apply(raw.take(rows))), len(raw), "apply")
-    again = reloaded(start).apply(saved, raw)
-    require_close(_summary(again), _summary(atoms), "the fit must survive saving; keep all that it learns in its state")
+    require_row_by_row(lambda some: _summary(started.apply(raw.take(some), rows.take(some))), len(raw), "apply")
+    return atoms
+
+
+def _covariates(count: int) -> Covariates:
+    """Every role. The category `id` differs on every row."""
+    rng, place = generator(), np.arange(count)
+    time = (place // 2).astype(np.float64)
+    numeric = {"price": np.where(place % 7 == 0, np.nan, rng.normal(size=count))}
+    categorical = {"shop": rng.integers(-1, 3, count), "id": place}
+    return Covariates(place // 2 % 4, numeric, categorical, place % 3, time, 1 + time % 2, place // 2)
+
+
+def _with_strangers(rows: Covariates) -> Covariates:
+    """Codes that the fit never saw, a new series, and no time."""
+    categorical = {name: codes + len(rows) for name, codes in rows.categorical.items()}
+    return evolve(rows, categorical=categorical, series=np.full(len(rows), -1), time=None)
+
+
+def _require_out_of_fold(part: Configured, bench: Bench) -> None:
+    """Pairs of rows share a fold, a category and an outcome, which only a start that peeks can foresee."""
+    pairs = np.arange(_PEEKED_ROWS) // 2
+    raw, rows = bench.forecast.take(np.zeros(_PEEKED_ROWS, np.intp)), _covariates(_PEEKED_ROWS)
+    outcomes = bench.outcomes[generator().integers(len(bench.outcomes), size=_PEEKED_ROWS)[pairs]]
+    rows = evolve(rows, categorical={"id": pairs})
+    state = learn(part, raw, outcomes, np.ones(_PEEKED_ROWS), rows)
+    said = Started(part, state, True, True).apply(raw, rows).mean()[:, 0]
+    peeked = np.ptp(said) > 0 and np.corrcoef(said, outcomes[:, 0])[0, 1] > _PEEKING
+    require(not peeked, "apply_rows must give a row with a fold what was learnt without that fold's outcomes")
 
 
 def _summary(atoms: Atoms) -> Array:

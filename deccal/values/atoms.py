@@ -89,6 +89,18 @@ def joined(blocks: Sequence[Atoms]) -> Atoms:
     return Atoms.plain(blocks[0].kind, np.concatenate(values), np.concatenate(weights))
 
 
+def mixed(forecasts: Sequence[Atoms], shares: Sequence[float] | Array) -> Atoms:
+    """A mixture of several forecasts of the same rows, in the first one's frame and on its support."""
+    head, weights = forecasts[0], [share * each.weights for share, each in zip(shares, forecasts, strict=True)]
+    if head.kind == "class" or len(forecasts) == 1:
+        return evolve(head, weights=np.sum(weights, axis=0))
+    values = [
+        ((each.centre - head.centre) / head.scale)[:, None] + (each.scale / head.scale)[:, None] * each.values
+        for each in forecasts
+    ]
+    return evolve(head, values=np.concatenate(values, axis=1), weights=np.concatenate(weights, axis=1))
+
+
 def average(values: Array, weights: Array, function: Callable[[Array], Array], width: int) -> Array:
     """Σⱼ weights[i, j] · function(values[i, j]), in bounded memory: (n, width).
 

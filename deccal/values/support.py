@@ -3,9 +3,11 @@
 import numpy as np
 from attrs import frozen
 
-from deccal.base.arrays import Array, Mask
+from deccal.base.arrays import Array, Indices, Mask
 
 _SCALE_POINTS = 11
+STRAY_SHARE = 0.005  # of outcomes, which may be off a step that all others keep to
+_COMMONEST = 20
 
 
 @frozen(eq=False)
@@ -47,7 +49,7 @@ def infer_support(outcomes: Array) -> Support:
     return Support(
         lower=np.array([_floor(values, counts.tolist()) for values, counts in columns]),
         upper=np.array([0.0 - _floor(-values[::-1], counts[::-1].tolist()) for values, counts in columns]),
-        step=np.array([_step(values) for values, _ in columns]),
+        step=np.array([_usual_step(values, counts) for values, counts in columns]),
     )
 
 
@@ -66,6 +68,18 @@ def _floor(values: Array, counts: list[int]) -> float:
     if on_a_scale or (len(values) > 2 and counts[0] >= max(10, 3 * max(counts[1:4]))):
         return float(values[0])
     return 0.0 if values[0] >= 0 and values[-1] > 0 else -np.inf
+
+
+def _usual_step(values: Array, counts: Indices) -> float:
+    """The step of all distinct `values`, or of all but a few strays. Zeros fit any step, so they prove nothing."""
+    if exact := _step(values):
+        return exact
+    commonest = np.sort(values[np.argsort(-counts, kind="stable")[:_COMMONEST]])
+    for step in sorted({1.0, _step(commonest)} - {0.0}, reverse=True):
+        off = np.abs(values / step - np.rint(values / step)) > 1e-3
+        if counts[off].sum() <= STRAY_SHARE * counts[values != 0].sum():
+            return step
+    return 0.0
 
 
 def _step(values: Array) -> float:

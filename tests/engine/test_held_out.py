@@ -5,7 +5,7 @@ import deccal
 from deccal.data.cases import read_cases
 from deccal.data.rows import InMemory
 from deccal.engine.rounds import Embedded
-from deccal.evidence.heldout import folds_of
+from deccal.evidence.folds import folds_of
 from deccal.evidence.uncertainty import estimate
 
 

@@ -75,13 +75,13 @@ def test_rounds_that_gain_less_than_min_gain_are_not_pursued(rng):
     assert thrifty.summary.score > eager.summary.score
 
 
-def test_rounds_on_a_map_leave_the_forecast_neither_too_sure_nor_too_vague(rng):
+def test_context_on_a_map_leaves_the_forecast_neither_too_sure_nor_too_vague(rng):
     n, past = 23_000, slice(3000)
     places, logits = rng.uniform(size=(n, 2)), rng.normal(size=(n, 4))
     waves = np.cos(places @ rng.normal(0, 10, (2, 60)) + rng.uniform(0, 7, 60)) @ rng.normal(0, 0.3, (60, 4))
     labels = (logits + waves + rng.gumbel(size=(n, 4))).argmax(axis=1)
     model = deccal.calibrate(deccal.Probabilities.from_logits(logits[past]), labels[past], context=places[past])
-    assert any(record.stage and record.kept for record in model.summary.history)
+    assert model.summary.start.startswith("boosted")
     chances = model.predict(deccal.Probabilities.from_logits(logits[3000:]), context=places[3000:]).probabilities()
     assert chances.max(axis=1).mean() == pytest.approx(np.mean(chances.argmax(axis=1) == labels[3000:]), abs=0.02)
 

@@ -41,7 +41,9 @@ def test_a_loaded_model_is_bit_for_bit_the_same(rng, tmp_path):
     forecast, outcomes = biased_points(rng, 400)
     context = {"shop": rng.choice(["a", "b"], 400), "heat": rng.normal(size=400)}
     outcomes += 20 * (context["shop"] == "a")
-    model = deccal.calibrate(deccal.Point(forecast), outcomes, context=context, config={"rounds": {"max": 5}})
+    model = deccal.calibrate(
+        deccal.Point(forecast), outcomes, context=context, config={"rounds": {"max": 5}, "start": "local"}
+    )
     model.save(tmp_path / "m")
     loaded = deccal.load(tmp_path / "m")
     before, after = (each.predict(deccal.Point(forecast), context=context).coefficients() for each in (model, loaded))

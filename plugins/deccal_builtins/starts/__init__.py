@@ -1,7 +1,9 @@
 """Starts: better forecasts for the rounds to begin from."""
 
 from deccal_builtins.starts.as_given import AsGiven
+from deccal_builtins.starts.boosted import Boosted
+from deccal_builtins.starts.cautious import Cautious
 from deccal_builtins.starts.local import Local
 from deccal_builtins.starts.scaling import Scaling
 
-NAMED = {"as-given": AsGiven, "local": Local, "scaling": Scaling}
+NAMED = {"as-given": AsGiven, "boosted": Boosted, "cautious": Cautious, "local": Local, "scaling": Scaling}

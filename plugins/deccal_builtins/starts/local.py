@@ -3,14 +3,27 @@ from typing import get_args
 
 import numpy as np
 from attrs import evolve, field, frozen, validators
+from numpy.typing import NDArray
 
-from deccal.protocols import Array, Atoms, Parts, State, Trait, bracket, hats, unit_of, weighted_quantiles
+from deccal.protocols import (
+    Array,
+    Atoms,
+    Parts,
+    State,
+    Trait,
+    bracket,
+    hats,
+    piles_at_zero,
+    unit_of,
+    weighted_quantiles,
+)
 from deccal_builtins.feature_maps.minimum import knots_of
 from deccal_builtins.starts.frames import Frame, fit_frame, frame_of
 
 _KNOTS = (1, 2, 5, 12, 28, 64)
 _GRID = 128
 _NEIGHBOURS, _NEIGHBOUR_CELLS = 150, 10_000
+_TRIED_ROWS = 1000
 
 
 @frozen
@@ -55,28 +68,28 @@ class Local:
         centre, scale = frame_of(self.frame or "shift", state, means, spreads)
         past = (outcomes - centre) / scale
         if forecast.kind == "vector":
-            return {**state, "means": means, "unit": unit_of(means, weights), "past": past, "weights": weights}
-        return {**state, **_histograms(means[:, 0], past[:, 0], weights, self.knots or 8)}
+            state = {**state, "means": means, "unit": unit_of(means, weights), "past": past, "weights": weights}
+            return state if piles_at_zero(outcomes) else {**state, **_noise(state, self.neighbours or _NEIGHBOURS)}
+        return {**state, **histograms(means[:, 0], past[:, 0], weights, self.knots or 8)}
 
     def apply(self, state: State, forecast: Atoms, /) -> Atoms:
         means, spreads = self._summaries(forecast)
         centre, scale = frame_of(self.frame or "shift", state, means, spreads)
         if forecast.kind == "vector":
             return Atoms("vector", *_nearest(state, means, self.neighbours or _NEIGHBOURS), centre, scale)
-        likeness = hats(np.interp(means[:, 0], state["marks"], state["ranks"]), state["knots"])
-        return Atoms("number", state["grid"][None, :, None], likeness @ state["masses"], centre, scale)
+        return Atoms("number", state["grid"][None, :, None], masses_at(state, means[:, 0]), centre, scale)
 
     def _summaries(self, forecast: Atoms) -> tuple[Array, Array]:
         means = forecast.mean()
         return means, forecast.spread() if self.frame in ("spread", "fitted") else np.zeros_like(means)
 
 
-def _histograms(means: Array, past: Array, weights: Array, count: int) -> State:
+def histograms(means: Array, past: Array, weights: Array, count: int, grid: Array | None = None) -> State:
     """For each knot in the forecast's rank, the distribution of `past` on one shared grid."""
     levels = np.linspace(0, 1, 257)
     marks, place = np.unique(weighted_quantiles(means, weights, levels), return_inverse=True)
     ranks = np.bincount(place, levels) / np.bincount(place)
-    knots, grid = np.linspace(0, 1, count), knots_of(past, weights, _GRID)
+    knots, grid = np.linspace(0, 1, count), knots_of(past, weights, _GRID) if grid is None else grid
     (row, down), (column, along) = bracket(np.interp(means, marks, ranks), knots), bracket(past, grid)
     masses = np.zeros((count + 1) * (len(grid) + 1))
     for below, share in ((0, 1 - down), (1, down)):
@@ -95,10 +108,40 @@ def _histograms(means: Array, past: Array, weights: Array, count: int) -> State:
     }
 
 
-def _nearest(state: State, means: Array, count: int) -> tuple[Array, Array]:
+def masses_at(state: State, means: Array) -> Array:
+    """From `histograms`, the weights on its grid for forecasts of these (n,) means."""
+    return np.asarray(hats(np.interp(means, state["marks"], state["ranks"]), state["knots"]) @ state["masses"])
+
+
+def _neighbours(state: State, means: Array, count: int) -> NDArray[np.intp]:
     from scipy.spatial import KDTree
 
     ranks = list(range(1, min(count, len(state["past"]), max(4, _NEIGHBOUR_CELLS // means.shape[1])) + 1))
-    _, found = KDTree(state["means"] / state["unit"]).query(means / state["unit"], ranks)
-    weights = state["weights"][found]
-    return state["past"][found], weights / weights.sum(axis=1, keepdims=True)
+    return np.asarray(KDTree(state["means"] / state["unit"]).query(means / state["unit"], ranks)[1])
+
+
+def _nearest(state: State, means: Array, count: int) -> tuple[Array, Array]:
+    found = _neighbours(state, means, count)
+    values, weights = state["past"][found], state["weights"][found]
+    weights = weights / weights.sum(axis=1, keepdims=True)
+    if "noise" in state:
+        values -= (state["noise"] * (np.einsum("nk,nkd->nd", weights, values) - state["middle"]))[:, None]
+    return values, weights
+
+
+def _noise(state: State, count: int) -> State:
+    """In each dimension, the share of the neighbours' mean that tells nothing of a row that is not among them."""
+    past, weights = state["past"], state["weights"]
+    rows = np.arange(len(past))[:: -(-len(past) // _TRIED_ROWS)]
+    found, mean = _neighbours(state, state["means"][rows], count), np.average(past, axis=0, weights=weights)
+    others = weights[found] * (found != rows[:, None]) + 1e-300
+    said = np.einsum("nk,nkd->nd", others / others.sum(axis=1, keepdims=True), past[found]) - mean
+    shares, seen = weights[rows] / weights[rows].sum(), past[rows] - mean
+    slope = shares @ (said * seen) / (size := shares @ said**2 + 1e-300)
+    # Neighbours share their noise, so a slope is believed only beyond its standard error.
+    signal = _beyond_error(slope, np.sqrt(2 * shares**2 @ (said * (seen - slope * said)) ** 2) / size).clip(0, 1)
+    return {"noise": 1 - signal, "middle": mean}
+
+
+def _beyond_error(found: Array, error: Array) -> Array:
+    return np.asarray(found * (1 - error**2 / (found**2 + 1e-300)).clip(0))

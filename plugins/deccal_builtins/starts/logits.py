@@ -6,8 +6,9 @@ from numpy.typing import NDArray
 from deccal.protocols import Array, State, softmax
 
 _LEAST = 1e-12
+_SHALLOW = 3.0  # log odds within which a probability's depth is much like its log
 _MATRIX_CLASSES = 200  # beyond this, only the diagonal is fitted
-_CELLS = 300_000  # three parameters need no more
+_CELLS = 300_000  # four parameters need no more
 
 
 def fit(probabilities: Array, labels: NDArray[np.intp], weights: Array, ridge: float) -> State:
@@ -28,7 +29,14 @@ def apply(state: State, probabilities: Array) -> Array:
 def _features(state: State, probabilities: Array) -> Array:
     (sharpness, floor), bend = np.exp(state["temperature"][:2]), state["temperature"][2]
     logits = sharpness * np.log(np.maximum(probabilities, 0) + floor) + bend * probabilities
+    for depth in state["temperature"][3:]:  # which format 1 lacks
+        logits += depth * _depths(probabilities)
     return np.asarray(logits - logits.mean(axis=1, keepdims=True))
+
+
+def _depths(probabilities: Array) -> Array:
+    """Tells 1e-20 from 1e-200, as a floor cannot, while it gives neither much weight."""
+    return np.asarray(-np.log1p(-np.log(probabilities.clip(1e-300, 1)) / _SHALLOW))
 
 
 def _adjusted(features: Array, state: State) -> Array:
@@ -50,25 +58,34 @@ def _loss_and_slopes(logits: Array, labels: NDArray[np.intp], weights: Array) ->
 
 
 def _fit_temperature(probabilities: Array, labels: NDArray[np.intp], weights: Array) -> Array:
-    """The logs of τ and of the floor, and γ."""
+    """The logs of τ and of the floor, γ and δ."""
     from scipy.optimize import minimize
 
+    depths = _depths(probabilities)
+
     def objective(logs: Array) -> tuple[float, Array]:
-        (sharpness, floor), bend = np.exp(logs[:2]), logs[2]
+        (sharpness, floor), (bend, depth) = np.exp(logs[:2]), logs[2:]
         lifted = probabilities + floor
         logits = sharpness * np.log(lifted)
-        loss, slopes = _loss_and_slopes(logits + bend * probabilities, labels, weights)
+        loss, slopes = _loss_and_slopes(logits + bend * probabilities + depth * depths, labels, weights)
         by_floor = sharpness * np.vdot(slopes, floor / lifted)
-        # A weak pull towards τ = 1 and γ = 0 keeps a forecast with no mistakes yet from becoming certain.
-        gradient = np.array([np.vdot(slopes, logits) + logs[0], by_floor, np.vdot(slopes, probabilities) + 4 * bend])
-        return (loss + logs[0] ** 2 / 2 + 2 * bend**2) / len(labels), gradient / len(labels)
+        # A weak pull towards τ = 1 and γ = δ = 0 keeps a forecast with no mistakes yet from becoming certain.
+        gradient = np.array(
+            [
+                np.vdot(slopes, logits) + logs[0],
+                by_floor,
+                np.vdot(slopes, probabilities) + 4 * bend,
+                np.vdot(slopes, depths) + depth,
+            ]
+        )
+        return (loss + logs[0] ** 2 / 2 + 2 * bend**2 + depth**2 / 2) / len(labels), gradient / len(labels)
 
     top = np.log(1 / probabilities.shape[1])
-    starts = [((0, top - 4, 0), (-30, top + 1))]
+    starts = [((0, top - 4, 0, 0), (-30, top + 1))]
     if ((probabilities > 0) & (probabilities < _LEAST)).mean() > 0.01:  # huge logits, whose order a floor would erase
-        starts.append(((-2, -600, 0), (-600, -600)))
+        starts.append(((-2, -600, 0, 0), (-600, -600)))
     found = [
-        minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(-6, 4), floors, (-20, 20)], tol=1e-6)
+        minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(-6, 4), floors, (-20, 20), (0, 20)], tol=1e-6)
         for start, floors in starts
     ]
     return np.asarray(min(found, key=lambda each: each.fun).x)

@@ -13,8 +13,8 @@ _RIDGES = (np.inf, 100.0, 10.0, 1.0, 0.1, 0.01)
 class Scaling:
     """A parametric repair that keeps the forecast's shape.
 
-    For classes, softmax(τ · log(p + floor) + γ · p) and then matrix scaling, fitted on log loss. For numbers,
-    a + b · centre + s · (member − centre), fitted on CRPS.
+    For classes, softmax(τ · log(p + floor) + γ · p − δ · log(1 − log p / 3)) and then matrix scaling, fitted on log
+    loss. For numbers, a + b · centre + s · (member − centre), fitted on CRPS.
     """
 
     ridge: float | None = field(default=None, validator=validators.optional(validators.gt(0)))

@@ -1,0 +1,115 @@
+"""What a fit knows of its rows' categories, series and horizons, and how it shows them to a start."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Self, cast
+
+import numpy as np
+from attrs import field, frozen
+
+from deccal.base import limits
+from deccal.base.arrays import Array, Indices, State
+from deccal.base.errors import about
+from deccal.data.cases import Cases
+from deccal.data.context import Column
+from deccal.data.keys import Keys, keys_of, places_of
+from deccal.data.known import Known
+from deccal.data.rows import Rows
+from deccal.protocols import Covariates
+from deccal.values import inputs
+
+_POOLED_HORIZONS = 8
+
+
+@frozen(eq=False, slots=False)
+class Vocabulary:
+    """The keys of one column. A key's code is its position."""
+
+    keys: tuple[str, ...]
+
+    @cached_property
+    def _codes(self) -> dict[str | None, int]:
+        return {None: -1} | {key: code for code, key in enumerate(self.keys)}
+
+    def codes(self, keys: Keys) -> Indices:
+        """-1 for a key that is missing or new."""
+        known, absent = self._codes, -2
+        codes = np.array([known.get(key, absent) for key in keys.tolist()], np.intp)
+        if (unfound := codes == absent).any():
+            codes[unfound] = places_of(keys[unfound], self.keys)
+        return codes
+
+
+@frozen(eq=False)
+class Coding:
+    numeric: tuple[str, ...] = ()
+    categorical: Mapping[str, Vocabulary] = field(factory=dict)
+    series: Vocabulary | None = None
+    horizons: Array | None = None
+    """(2, h): a few horizons and their shares, which stand for all where a row's own is not known."""
+
+    @classmethod
+    def of(cls, rows: Rows[Cases], some: Cases) -> Self:
+        """From all `rows`, of which `some` are a sample."""
+        numeric = tuple(name for name, values in some.context.items() if values.dtype != object)
+        names = [name for name in some.context if name not in numeric]
+
+        def seen(block: Cases) -> State:
+            columns = [*(block.context[name] for name in names), *([] if block.series is None else [block.series])]
+            # Sets cannot be added, so each key is a name in the sum.
+            return {
+                f"{place} {key}": cast(Array, 1) for place, each in enumerate(columns) for key in set(each) - {None}
+            }
+
+        found: list[list[str]] = [[] for _ in range(len(names) + 1)]
+        for entry in rows.total(seen) if names or some.series is not None else ():
+            place, _, key = entry.partition(" ")
+            found[int(place)].append(key)
+        limits.require_at_most(len(found[-1]), limits.SERIES, "series", "Split them over several models.")
+        for name, keys in zip(names, found, strict=False):
+            remedy = "Merge the rarest, or leave the column out if it only names the rows."
+            limits.require_at_most(len(keys), limits.CATEGORIES, f"categories of the context column {name!r}", remedy)
+        *categories, series = (Vocabulary(tuple(sorted(keys))) for keys in found)
+        horizons = None if some.horizon is None else _typical(some.horizon)
+        return cls(
+            numeric, dict(zip(names, categories, strict=True)), None if some.series is None else series, horizons
+        )
+
+    def covariates(self, known: Known, count: int) -> Covariates:
+        """Of `count` new rows."""
+        series = None if self.series is None else np.full(count, -1)
+        if self.series is not None and known.series is not None:
+            series = self.series.codes(known.series)
+        return Covariates(
+            np.full(count, -1),
+            {name: as_numbers(name, known.context[name]) for name in self.numeric},
+            {name: each.codes(as_keys(name, known.context[name])) for name, each in self.categorical.items()},
+            series,
+            known.time,
+            None if self.horizons is None else np.full(count, np.nan) if known.horizon is None else known.horizon,
+        )
+
+
+def as_numbers(name: str, values: Column) -> Array:
+    with about("context", name):
+        return inputs.numbers(values, f"The context column {name!r}, which held numbers at calibration,")
+
+
+def as_keys(name: str, values: Column) -> Keys:
+    return cast(Keys, values) if values.dtype == object else keys_of(values, f"The context column {name!r}")
+
+
+def lookalikes(keys: Iterable[str]) -> list[str]:
+    """The keys that differ from another only in case, spaces or leading zeros, side by side."""
+    alike = dict[str, list[str]]()
+    for key in keys:
+        alike.setdefault(" ".join(word.lstrip("0") for word in key.casefold().split()), []).append(key)
+    return [key for each in alike.values() if len(each) > 1 for key in each]
+
+
+def _typical(horizons: Array) -> Array:
+    distinct, counts = np.unique(horizons, return_counts=True)
+    if len(distinct) > _POOLED_HORIZONS:
+        middles = (np.arange(_POOLED_HORIZONS) + 0.5) / _POOLED_HORIZONS
+        distinct, counts = np.unique(np.quantile(horizons, middles, method="nearest"), return_counts=True)
+    return np.array([distinct, counts / counts.sum()])

@@ -1,0 +1,56 @@
+"""What a start may know of each row beside its forecast, and the protocol by which it asks."""
+
+from collections.abc import Mapping
+from typing import Protocol, Self, runtime_checkable
+
+import numpy as np
+from attrs import field, frozen
+from numpy.typing import NDArray
+
+from deccal.base.arrays import Array, Selection, State
+from deccal.values.atoms import Atoms
+
+Codes = NDArray[np.intp]
+
+
+@frozen(eq=False)
+class Covariates:
+    """Columns of n rows. A code means the same in `fit_rows` and in every later `apply_rows`; -1 is missing or new."""
+
+    folds: Codes
+    """Each calibration row's fold, from 0 up; -1 for a new row. Folds keep groups and times whole."""
+    numeric: Mapping[str, Array] = field(factory=dict)
+    """The numeric context by name, with NaN where it is missing. Dates are seconds since 1970."""
+    categorical: Mapping[str, Codes] = field(factory=dict)
+    """The categorical context by name. A code may be larger than any that the fit was shown."""
+    series: Codes | None = None
+    time: Array | None = None
+    """None for new rows that came without one."""
+    horizon: Array | None = None
+    """In periods, if the model was calibrated with an origin."""
+    groups: Codes | None = None
+    """Only in a fit."""
+
+    def __len__(self) -> int:
+        return len(self.folds)
+
+    def take(self, rows: Selection) -> Self:
+        """Some of the rows."""
+        optional = {name: getattr(self, name) for name in ("series", "time", "horizon", "groups")}
+        return type(self)(
+            self.folds[rows],
+            {name: values[rows] for name, values in self.numeric.items()},
+            {name: codes[rows] for name, codes in self.categorical.items()},
+            **{name: values[rows] for name, values in optional.items() if values is not None},
+        )
+
+
+@runtime_checkable
+class SeesRows(Protocol):
+    """On a start. deccal then calls these in place of `fit` and `apply`."""
+
+    def fit_rows(self, forecast: Atoms, outcomes: Array, weights: Array, rows: Covariates, /) -> State:
+        """As `fit`. Learn once for each of `rows.folds`, without that fold's rows."""
+
+    def apply_rows(self, state: State, forecast: Atoms, rows: Covariates, /) -> Atoms:
+        """As `apply`. A row with a fold gets what was learnt without that fold: all that follows learns from it."""

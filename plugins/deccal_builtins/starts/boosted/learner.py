@@ -1,0 +1,148 @@
+"""One boosted figure: lines, then effects of categories, then trees on what is left."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+from attrs import frozen
+
+from deccal.protocols import Array, Covariates, State
+from deccal_builtins.starts.boosted import additive, trees
+from deccal_builtins.starts.boosted.problem import Codes, Problem
+
+_DIRECTIONS = 12  # trees move the margins along at most this many
+_FLAGGED = 8  # a column with no more categories gets a flag for each
+_RANKED_ROWS = 40  # trees may single out a category that has this many
+_LARGE_TREES, _SMALL_TREES = 48, 6  # leaves
+_SOON = 40  # trees: large ones that stop so soon may be too large
+_COMPARED_ROWS = 1000
+_LARGEST = 1e30  # within single precision
+
+
+@frozen(eq=False)
+class Columns:
+    """All that the learner sees of n rows."""
+
+    numbers: Array  # (n, p), with NaN for gaps
+    categories: Sequence[Codes]
+    folds: Codes
+
+    @classmethod
+    def of(cls, rows: Covariates, own: Array) -> "Columns":
+        """`own` is what the forecast itself says of each row."""
+        numbers = [own, *rows.numeric.values(), *([] if rows.horizon is None else [rows.horizon])]
+        categories = [*rows.categorical.values(), *([] if rows.series is None else [rows.series])]
+        return cls(np.column_stack(numbers), categories, rows.folds)
+
+    def beside(self, more: Array) -> "Columns":
+        return Columns(np.c_[self.numbers, more], self.categories, self.folds)
+
+
+def fit(problem: Problem, columns: Columns, start: Array, rate: float, most: int, large: bool) -> tuple[State, Array]:
+    """What moves the (n, m) margins `start`, and each row's out-of-fold move."""
+    state = dict(_standardising(columns.numbers))
+    standard, margins = _standardised(state, columns.numbers), np.repeat(start[None], problem.count, axis=0)
+    margins += standard @ state.setdefault("lines", additive.fit_lines(problem, standard, margins))
+    # Coarse columns go first, so that a fine one is shrunk towards them.
+    for place, codes in sorted(enumerate(columns.categories), key=lambda each: each[1].max()):
+        margins += state.setdefault(f"effects {place}", additive.fit_effects(problem, codes, margins))[:, codes]
+        state[f"counts {place}"] = np.bincount(codes % (codes.max() + 2), minlength=codes.max() + 2)[:, None].astype(
+            np.float64
+        )
+    state["directions"] = _directions(problem, margins, start)
+    features = [_features(state, columns, slice(None), fold) for fold in range(problem.count)]
+    sizes, grown = (_LARGE_TREES, _SMALL_TREES) if large else (_SMALL_TREES,), list[tuple[float, list[State]]]()
+    for leaves in sizes:
+        if not grown or len(grown[0][1][0]["roots"]) < _SOON * len(state["directions"]):
+            grown.append(trees.grow(problem, features, margins, state["directions"], leaves, rate, most))
+    for fold, own in enumerate(min(grown, key=lambda each: each[0])[1]):
+        state |= under(f"trees {fold}", own)
+    return state, apply(state, columns)
+
+
+def apply(state: State, columns: Columns) -> Array:
+    """The move of each row's margins: its own fold's, or for a new row the mean of all folds'. (n, m)."""
+    count, directions = len(state["lines"]), state["directions"]
+    standard, is_new = _standardised(state, columns.numbers), (columns.folds < 0) | (columns.folds >= count)
+    moves = np.zeros((len(standard), directions.shape[1]))
+    for fold in range(count):
+        rows = is_new | (columns.folds == fold)
+        move = standard[rows] @ state["lines"][fold]
+        for place, codes in enumerate(columns.categories):
+            move += additive.effects_at(state[f"effects {place}"][fold], codes[rows])
+        own = trees.predict(within(f"trees {fold}", state), _features(state, columns, rows, fold), len(directions))
+        moves[rows] += (move + own @ directions) / np.where(is_new[rows], count, 1)[:, None]
+    return moves
+
+
+def disagreement(state: State, columns: Columns) -> Array:
+    """The variance of the folds' moves about their mean, as on a new row: (m,).
+
+    It is measured among the folds that learnt from a row, since the one that did not stands apart for that reason.
+    """
+    count, some = len(state["lines"]), slice(None, None, -(-len(columns.folds) // _COMPARED_ROWS))
+    numbers, folds = columns.numbers[some], columns.folds[some]
+    if count < 3:
+        return np.zeros(state["directions"].shape[1])
+    others = (
+        Columns(numbers, [each[some] for each in columns.categories], (folds + step) % count)
+        for step in range(1, count)
+    )
+    return np.asarray(
+        np.var([apply(state, each) for each in others], axis=0, ddof=1).mean(axis=0) * (count - 1) / count
+    )
+
+
+def under(name: str, state: State) -> dict[str, Array]:
+    """One state as a part of another."""
+    return {f"{name}/{key}": values for key, values in state.items()}
+
+
+def within(name: str, state: State) -> State:
+    return {key.removeprefix(f"{name}/"): values for key, values in state.items() if key.startswith(f"{name}/")}
+
+
+def _standardising(numbers: Array) -> State:
+    filled = np.where(np.isnan(numbers).all(axis=0), 0, numbers)
+    low, high = np.nanquantile(filled, [0.002, 0.998], axis=0)
+    inside = filled.clip(low, high)
+    spread = np.nanstd(inside, axis=0)
+    return {
+        "range": np.array([low, high]),
+        "mean": np.nanmean(inside, axis=0),
+        "spread": np.where(high > low, spread, 1),
+    }
+
+
+def _standardised(state: State, numbers: Array) -> Array:
+    """Lines are not followed beyond the rows that they were fitted on. The last column is a constant."""
+    standard = np.nan_to_num((numbers.clip(*state["range"]) - state["mean"]) / state["spread"])
+    return np.asarray(np.c_[standard, np.ones(len(numbers))])
+
+
+def _features(state: State, columns: Columns, rows: slice | np.ndarray, fold: int) -> Array:
+    """For one fold's trees: the numbers, and each category as its effect and, if there are few, as flags."""
+    features = [((columns.numbers[rows] - state["mean"]) / state["spread"]).clip(-_LARGEST, _LARGEST)]
+    for place, codes in enumerate(columns.categories):
+        effects, counts = state[f"effects {place}"][fold], state[f"counts {place}"]
+        # A rare category's effect is mostly its own rows' noise, which trees would learn back.
+        is_common = additive.effects_at(counts, codes[rows]) >= _RANKED_ROWS
+        ranks = additive.effects_at(effects @ state["directions"][:2].T, codes[rows])
+        features.append(np.where(is_common, ranks if effects.any() else codes[rows, None] + 0 * ranks, np.nan))
+        if len(counts) <= _FLAGGED + 1:
+            features.append(cast(Array, codes[rows, None] == np.arange(len(counts) - 1)))
+    return np.concatenate(features, axis=1, dtype=np.float32)
+
+
+def _directions(problem: Problem, margins: Array, start: Array) -> Array:
+    """(r, m). Of too many margins, the trees move the mixes that have moved most so far, or that err most."""
+    count = start.shape[1]
+    slopes = problem.objective(margins[0])[1]
+    if count == 2 and np.allclose(slopes.sum(axis=1), 0):  # two logits are one
+        return np.array([[-1.0, 1.0]])
+    if count <= _DIRECTIONS:
+        return np.eye(count)
+    some = slice(None, None, -(-len(start) // 2000))
+    return np.asarray(
+        np.linalg.svd(np.r_[(margins[0] - start)[some], 0.01 * slopes[some]], full_matrices=False)[2][:_DIRECTIONS]
+    )

@@ -1,0 +1,66 @@
+"""What boosting minimises. A margin, (n, m), is the figure that it moves: a centre, a log scale or logits."""
+
+from typing import Protocol
+
+import numpy as np
+from attrs import frozen
+
+from deccal.protocols import Array
+
+_BEND = 1.5  # in scales: beyond this an error pulls no harder
+
+
+class Objective(Protocol):
+    def __call__(self, margins: Array, /) -> tuple[Array, Array, Array]:
+        """Each row's loss, (n,); and its slopes and curvatures in the margins, (n, m) each."""
+
+
+@frozen(eq=False)
+class Huber:
+    errors: Array
+
+    def __call__(self, margins: Array, /) -> tuple[Array, Array, Array]:
+        misses = margins - self.errors
+        slopes = misses.clip(-_BEND, _BEND)
+        return (slopes * (misses - slopes / 2)).sum(axis=1), slopes, np.ones_like(slopes)
+
+
+@frozen(eq=False)
+class Gamma:
+    """The log of the mean of positive sizes."""
+
+    sizes: Array
+
+    def __call__(self, margins: Array, /) -> tuple[Array, Array, Array]:
+        ratios = self.sizes * np.exp(-margins)
+        return (ratios + margins).sum(axis=1), 1 - ratios, (1 + ratios) / 2
+
+
+@frozen(eq=False)
+class Tweedie:
+    """The log of the mean of amounts that may be zero, with the power 1.5."""
+
+    amounts: Array
+
+    def __call__(self, margins: Array, /) -> tuple[Array, Array, Array]:
+        root = np.exp(margins / 2)
+        over = self.amounts / root
+        return 2 * (root + over).sum(axis=1), root - over, (root + over) / 2
+
+
+@frozen(eq=False)
+class LogLoss:
+    seen: Array  # (n, K): 1 for the class that happened
+
+    def __call__(self, margins: Array, /) -> tuple[Array, Array, Array]:
+        logits = margins.T.copy()  # sums over few classes are far quicker this way round
+        logits -= logits.max(axis=0)
+        odds = np.exp(logits)
+        chances = (odds / (totals := odds.sum(axis=0))).T
+        # Every class moves at once, which the diagonal alone would overshoot.
+        overlap = len(logits) / (len(logits) - 1)
+        return (
+            np.log(totals) - np.einsum("kn,nk->n", logits, self.seen),
+            chances - self.seen,
+            overlap * chances * (1 - chances),
+        )

@@ -1,0 +1,125 @@
+from collections.abc import Sequence
+
+import numpy as np
+from attrs import evolve, field, frozen, validators
+
+from deccal.protocols import Array, Atoms, Covariates, State, piles_at_zero, softmax
+from deccal_builtins.starts import logits
+from deccal_builtins.starts.boosted import learner, shapes
+from deccal_builtins.starts.boosted.learner import Columns, under, within
+from deccal_builtins.starts.boosted.objectives import Gamma, Huber, LogLoss, Objective, Tweedie
+from deccal_builtins.starts.boosted.problem import Problem
+from deccal_builtins.starts.frames import fit_frame, frame_of
+
+_FOLDS = 4
+_SHOWN = 12  # dimensions or classes of the forecast that the trees see one by one
+_LEAST_SIZE = 0.02  # of the rough scale, since a gamma loss takes no zeros
+_LEAST_AMOUNT = 0.05  # of the mean amount, for a row's rough mean
+_MOST_SPARED = 0.3  # of the errors' variance
+_WIDEST = 8.0  # the most that a log scale may move
+
+
+@frozen
+class Boosted:
+    """Gradient-boosted trees on the forecast, the context, the series and the horizon.
+
+    For numbers and vectors they move each row's centre and then its scale, and the shape is that of the out-of-fold
+    errors. For classes they move the logits. There is a fit without each fold, and a new row gets their mean.
+    """
+
+    rate: float = field(default=0.15, validator=[validators.gt(0), validators.le(1)])
+    """The share of each tree's step that is taken. Lower is slower, and may be a little more accurate."""
+    trees: int = field(default=500, validator=validators.ge(0))
+    """The most trees for each figure. They stop sooner when held-out rows stop gaining."""
+
+    def candidates(self) -> Sequence["Boosted"]:
+        return [self]
+
+    def fit(self, forecast: Atoms, outcomes: Array, weights: Array, /) -> State:
+        return self.fit_rows(forecast, outcomes, weights, Covariates(np.arange(len(weights)) % _FOLDS))
+
+    def apply(self, state: State, forecast: Atoms, /) -> Atoms:
+        return self.apply_rows(state, forecast, Covariates(np.full(len(forecast), -1)))
+
+    def fit_rows(self, forecast: Atoms, outcomes: Array, weights: Array, rows: Covariates, /) -> State:
+        # Early rows of a short history may all lie in one fold, which would leave nothing to learn from.
+        folds = rows.folds if np.ptp(rows.folds) else np.arange(len(rows)) % _FOLDS
+        columns = evolve(Columns.of(rows, _shown(forecast)), folds=folds)
+
+        def boost(objective: Objective, start: Array, say: Array, seen: Columns, large: bool) -> tuple[State, Array]:
+            return learner.fit(Problem(objective, say / say.mean(), folds), seen, start, self.rate, self.trees, large)
+
+        if forecast.kind == "class":
+            rough = logits.fit(forecast.weights, outcomes[:, 0].astype(np.intp), weights, np.inf)
+            seen = LogLoss((outcomes == np.arange(forecast.weights.shape[1])).astype(np.float64))
+            odds, _ = boost(seen, np.log(logits.apply(rough, forecast.weights)), weights, columns, True)
+            return under("rough", rough) | under("odds", odds)
+        state = under("rough", fit_frame("fitted", forecast.mean(), forecast.spread(), outcomes, weights))
+        centre, scale = _rough(state, forecast)
+        if piles_at_zero(outcomes) and outcomes.min() >= 0:  # a shift would smear the pile, so only the mean moves
+            state["usual"] = np.average(outcomes, axis=0, weights=weights) + 1e-100
+            start = _log_amounts(state, centre)
+            amounts, moves = boost(Tweedie(outcomes / state["usual"]), start, weights, columns, True)
+            state |= under("amounts", amounts)
+            frames = _amount_frames(state, start + moves)
+        else:
+            # Large errors cost most, but the largest series must not be all that the trees see.
+            say = weights * np.sqrt((scale / scale.mean(axis=0)).mean(axis=1))
+            shifts, moves = boost(Huber((outcomes - centre) / scale), np.zeros_like(centre), say, columns, True)
+            centre = centre + scale * moves
+            sizes = np.abs(outcomes - centre) / scale + _LEAST_SIZE
+            state["size"] = np.average(sizes, axis=0, weights=weights)
+            # The folds' mean errs less than each of them, by just as much as they disagree.
+            spared = learner.disagreement(shifts, columns) / (np.pi / 2 * state["size"] ** 2)
+            state["narrowing"] = np.sqrt(1 - spared.clip(max=_MOST_SPARED))
+            beside = columns.beside(np.c_[centre[:, :_SHOWN], moves[:, :_SHOWN]])
+            widths, moves = boost(Gamma(sizes / state["size"]), np.zeros_like(centre), weights, beside, False)
+            state |= under("centre", shifts) | under("scale", widths)
+            frames = _error_frames(state, centre, scale, moves)
+        return state | under("shape", shapes.fit(frames, outcomes, weights, folds))
+
+    def apply_rows(self, state: State, forecast: Atoms, rows: Covariates, /) -> Atoms:
+        columns = Columns.of(rows, _shown(forecast))
+        if forecast.kind == "class":
+            start = np.log(logits.apply(within("rough", state), forecast.weights))
+            return evolve(forecast, weights=softmax(start + learner.apply(within("odds", state), columns)))
+        centre, scale = _rough(state, forecast)
+        if "usual" in state:
+            frames = _amount_frames(
+                state, _log_amounts(state, centre) + learner.apply(within("amounts", state), columns)
+            )
+        else:
+            centre = centre + scale * (moves := learner.apply(within("centre", state), columns))
+            beside = columns.beside(np.c_[centre[:, :_SHOWN], moves[:, :_SHOWN]])
+            scale = scale * np.where(rows.folds[:, None] < 0, state["narrowing"], 1)
+            frames = _error_frames(state, centre, scale, learner.apply(within("scale", state), beside))
+        return shapes.apply(within("shape", state), frames, rows.folds)
+
+
+def _shown(forecast: Atoms) -> Array:
+    """What the trees see of the forecast itself."""
+    if forecast.kind == "class":
+        logs = np.log(forecast.weights.clip(1e-6))
+        return np.asarray(np.c_[logs[:, :_SHOWN], logs.max(axis=1)] if logs.shape[1] > 2 else np.diff(logs))
+    spreads = forecast.spread().mean(axis=1)
+    return np.asarray(np.c_[forecast.mean()[:, :_SHOWN], spreads])
+
+
+def _rough(state: State, forecast: Atoms) -> tuple[Array, Array]:
+    """A centre and a scale from the forecast alone."""
+    return frame_of("fitted", within("rough", state), forecast.mean(), forecast.spread())
+
+
+def _log_amounts(state: State, centre: Array) -> Array:
+    return np.asarray(np.log(np.maximum(centre / state["usual"], _LEAST_AMOUNT)))
+
+
+def _amount_frames(state: State, logs: Array) -> list[shapes.Frame]:
+    """A larger mean may be larger amounts, or fewer zeros, or some of each."""
+    means = np.exp(logs.clip(-_WIDEST, 3 * _WIDEST))
+    return [(np.zeros_like(means), state["usual"] * means**power, means) for power in (1, 0.5, 0)]
+
+
+def _error_frames(state: State, centre: Array, scale: Array, moves: Array) -> list[shapes.Frame]:
+    scale = scale * state["size"] * np.exp(moves.clip(-_WIDEST, _WIDEST))
+    return [(centre, scale, centre), (centre, scale, scale)]

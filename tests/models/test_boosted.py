@@ -1,0 +1,126 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import xgboost
+from attrs import frozen
+from scipy.special import softmax
+
+import deccal
+from deccal.protocols import Atoms
+from deccal.testing import check_start
+from deccal_builtins.starts.boosted import trees
+
+START_ALONE = {"rounds": {"max": 0}}
+
+
+def test_saved_trees_predict_as_xgboost_does(rng):
+    x = rng.normal(size=(600, 4)).astype(np.float32).round(1)
+    y = np.c_[x[:, 0] * x[:, 1], np.sin(3 * x[:, 2])]
+    x[rng.random(x.shape) < 0.1] = np.nan
+    options = {"base_score": 0.0, "grow_policy": "lossguide", "max_depth": 8, "max_leaves": 48, "nthread": 1}
+    booster = xgboost.train(options, xgboost.DMatrix(x[:400], y[:400]), 12)
+    ours = trees.predict(trees._as_arrays(booster, 24), x, 2)
+    assert ours == pytest.approx(booster.predict(xgboost.DMatrix(x)), abs=1e-5)
+
+
+def test_context_gives_each_row_its_centre_and_spread_and_the_file_needs_no_library(rng, tmp_path):
+    forecast, horizon, heat = rng.uniform(100, 200, 3000), rng.integers(1, 13, 3000), rng.normal(size=3000)
+    outcomes = rng.normal(forecast + 30 * (heat > 0), 5 * np.sqrt(horizon))
+    context = {"horizon": horizon, "heat": np.where(heat < -1, np.nan, heat)}
+    model = deccal.calibrate(deccal.Point(forecast), outcomes, context=context, config=START_ALONE)
+    new = {"horizon": [1, 12, 12], "heat": [1, 1, np.nan]}
+    low, middle, high = model.predict(deccal.Point([150.0] * 3), context=new).quantiles([0.05, 0.5, 0.95]).T
+    assert middle == pytest.approx([180, 180, 150], abs=4)
+    assert high - low == pytest.approx(2 * 1.645 * 5 * np.sqrt([1, 12, 12]), rel=0.25)
+    model.save(tmp_path / "m")
+    script = (
+        "import sys, json, deccal; sys.modules['xgboost'] = None; model = deccal.load(sys.argv[1]);"
+        "print(model.predict(deccal.Point([150.0] * 3), context=json.loads(sys.argv[2])).quantiles(0.5)[:, 0].tolist())"
+    )
+    done = subprocess.run([sys.executable, "-c", script, tmp_path / "m", json.dumps(new)], capture_output=True)
+    assert json.loads(done.stdout) == middle.tolist()
+
+
+def test_ten_thousand_categories_are_shrunk_as_the_truth_asks(rng):
+    codes, effects = rng.permutation(30_000) % 10_000, rng.normal(size=10_000)
+    forecast = rng.normal(size=30_000)
+    outcomes = rng.normal(forecast + effects[codes])
+    config = {**START_ALONE, "start": "boosted"}
+    model = deccal.calibrate(deccal.Point(forecast), outcomes, context={"sku": [f"s{k}" for k in codes]}, config=config)
+    means = model.predict(deccal.Point(np.zeros(2000)), context={"sku": [f"s{k}" for k in range(2000)]}).mean()
+    assert np.mean((means - effects[:2000]) ** 2) < 0.3  # Bayes' rule has 0.25, each one's own mean 0.33, the pool 1
+
+
+@pytest.mark.parametrize("count", [2, 4, 15])
+def test_classes_follow_an_interaction(rng, count):
+    x = rng.normal(size=(3000, 2))
+    true = softmax(3.0 * (np.arange(count) == (x[:, :1] * x[:, 1:] > 0)), axis=1)
+    outcomes = (rng.random((3000, 1)) > true.cumsum(axis=1)[:, :-1]).sum(axis=1)
+    flat = deccal.Probabilities(np.full((3000, count), 1 / count))
+    model = deccal.calibrate(flat[:2000], outcomes[:2000], context=x[:2000], config=START_ALONE)
+    found = model.predict(flat[2000:], context=x[2000:]).probabilities()
+    assert np.mean((found - true[2000:]) ** 2) < 0.2 * np.mean((true.mean(axis=0) - true) ** 2)
+
+
+def test_vectors_keep_their_correlation_about_a_boosted_centre(rng):
+    forecast, shop = rng.normal(size=(1200, 2)), rng.choice(["a", "b"], 1200)
+    outcomes = forecast + np.outer(shop == "a", [5, -5]) + rng.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 1200)
+    model = deccal.calibrate(deccal.Point(forecast), outcomes, context={"shop": shop}, config=START_ALONE)
+    draws = model.predict(deccal.Point([[0.0, 0.0]]), context={"shop": ["a"]}).sample(4000)[0]
+    assert draws.mean(axis=0) == pytest.approx([5, -5], abs=0.4)
+    assert np.corrcoef(draws.T)[0, 1] == pytest.approx(0.8, abs=0.1)
+
+
+def test_a_pile_at_zero_stays_there_and_follows_the_context(rng):
+    forecast, risky = rng.uniform(1, 2, 3000), rng.random(3000) < 0.5
+    outcomes = rng.gamma(2, forecast) * (rng.random(3000) < np.where(risky, 0.7, 0.1))
+    model = deccal.calibrate(deccal.Point(forecast), outcomes, context={"risky": risky}, config=START_ALONE)
+    found = model.predict(deccal.Point([1.5, 1.5]), context={"risky": [True, False]}).cdf(0)
+    assert found == pytest.approx([0.3, 0.9], abs=0.06)
+
+
+@frozen
+class MeanOfCategory:
+    """A third party's start, which sees the rows."""
+
+    peeks: bool = False
+
+    def candidates(self):
+        return [self]
+
+    def fit(self, forecast, outcomes, weights):
+        return {}
+
+    def apply(self, state, forecast):
+        return forecast
+
+    def traits(self):
+        return frozenset({"number"})
+
+    def fit_rows(self, forecast, outcomes, weights, rows):
+        codes = rows.categorical["id"]
+        sums = np.zeros((2, rows.folds.max() + 2, codes.max() + 2))
+        np.add.at(sums, (slice(None), rows.folds, codes), [outcomes[:, 0] - forecast.mean()[:, 0], np.ones(len(codes))])
+        return {"sums": sums}
+
+    def apply_rows(self, state, forecast, rows):
+        sums, codes = state["sums"], rows.categorical["id"].clip(max=state["sums"].shape[2] - 1)
+        total, count = sums.sum(axis=1)[:, codes] - (not self.peeks) * sums[:, rows.folds, codes]
+        weights = np.full((len(forecast), 2), 0.5)
+        centre = forecast.mean() + (total / (count + 1))[:, None]
+        return Atoms("number", np.array([[[-1.0], [1.0]]]), weights, centre, np.ones_like(centre))
+
+
+def test_a_third_partys_start_sees_the_context_and_is_caught_if_it_peeks(rng):
+    check_start(MeanOfCategory())
+    with pytest.raises(AssertionError, match="without that fold"):
+        check_start(MeanOfCategory(peeks=True))
+    shop = rng.choice(["a", "b"], 400)
+    config = {**START_ALONE, "start": MeanOfCategory()}
+    model = deccal.calibrate(
+        deccal.Point(np.zeros(400)), rng.normal(10 * (shop == "b")), context={"id": shop}, config=config
+    )
+    assert model.predict(deccal.Point([0.0, 0.0]), context={"id": ["b", "a"]}).mean() == pytest.approx([10, 0], abs=0.3)
