@@ -23,8 +23,8 @@ class Tally(dict[object, DeccalWarning]):
     """Each warning once, however many batches gave it: the first one's words, with the counts and names of all."""
 
     def add(self, warning: DeccalWarning) -> None:
-        # Within a code the words may differ by their figures, but a list of names belongs to its own sentence.
-        is_vague = warning.code == DeccalWarning.code or bool(warning.names)
+        # Within a code the words may differ by their figures, but each context column has its own sentence.
+        is_vague = warning.code == DeccalWarning.code or warning.role == "context"
         key = (warning.code, warning.role, warning.template * is_vague)
         if (first := self.setdefault(key, warning)) is not warning:
             names = tuple(dict.fromkeys(first.names + warning.names))[: _MOST_NAMES + 1]

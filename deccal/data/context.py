@@ -1,7 +1,7 @@
 """Context columns: how they are read from the user's table, and the one rule for their kind."""
 
 import datetime
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from numbers import Number
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -72,11 +72,19 @@ def columns_of(table: object) -> dict[str, object]:
 
 
 def _cells(column: "narwhals.Series[Any]") -> object:
-    """Whatever a frame does not hold as numbers or times is categories."""
+    """Categories stay categories, even of numbers. Other objects are left for `kind_of` to judge."""
     if column.dtype.is_numeric() or column.dtype.is_temporal():
         return column.to_native()
     cells = np.fromiter(column.to_list(), object, len(column))
-    return keys_of(cells, "A context column")
+    return keys_of(cells, "A context column") if type(column.dtype).__name__ in ("Categorical", "Enum") else cells
+
+
+def as_categories(table: object, names: Collection[str]) -> object:
+    """With these columns as categories, whatever they hold: a model keeps the kinds that it was fitted with."""
+    columns = columns_of(table) if names else {}
+    if not any(name in columns for name in names):
+        return table
+    return columns | {name: keys_of(columns[name], f"The context column {name!r}") for name in names if name in columns}
 
 
 def kind_of(cells: NDArray[np.generic]) -> Kind:

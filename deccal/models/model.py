@@ -13,6 +13,7 @@ from deccal.base.errors import InputError, listed
 from deccal.base.files import PathLike, replacing
 from deccal.base.progress import Progress
 from deccal.data.cases import in_memory, layout_of, read_cases, read_key, require_forecast
+from deccal.data.context import as_categories
 from deccal.deciding.losses import Loss
 from deccal.fitting.summary import Summary
 from deccal.forecasts.calibrated import Calibrated
@@ -95,6 +96,7 @@ class Model:
             inputs.require_order(names, self._contents.layout.get(what, ()), f"of {what} here and at calibration")
         if isinstance(forecast, Calibrated) and repair_of(forecast).fits[0] is self._contents.pooled:
             raise InputError("This forecast has been calibrated by this model already. Pass the raw forecast.")
+        context = self._as_fitted(context)
         keys = None if by is None else read_key(by, len(forecast), "by")
         repair = RowFits.of(
             self._contents, forecast, read_known(self._contents, len(forecast), context, series, time, origin), keys
@@ -126,6 +128,8 @@ class Model:
 
         The audit uses the model's own components, unless `config` names others.
         """
+        require_forecast(forecast, {"context": context, "outcomes": outcomes})  # while it has its pandas index
+        context = self._as_fitted(context)
         cases = read_cases(
             forecast,
             outcomes,
@@ -181,6 +185,10 @@ class Model:
         from deccal.report.page import model_html
 
         return model_html(str(self._contents.pooled.domain), self.summary, self.summaries)
+
+    def _as_fitted(self, context: object) -> object:
+        pooled = self._contents.pooled
+        return as_categories(context, [*pooled.coding.categorical, *(each.name for each in pooled.extra.categorical)])
 
     def _odds(self, calibrated: Calibrated, prevalence: Mapping[_Class, float] | Literal["estimate"]) -> Array:
         mix = self._contents.mix

@@ -1,9 +1,11 @@
 """A key or a context column means the same through every door."""
 
 import datetime
+import decimal
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -48,3 +50,21 @@ def test_a_slash_in_one_column_is_not_the_mark_between_two(cli):
     history().with_columns(a=np.tile(["x / y", "x"], 200), b=np.tile(["z", "y / z"], 200)).write_csv("t.csv")
     assert cli("fit t.csv --point f --outcome y --by a,b --set rounds.max=0 -o m").status == 0
     assert len(deccal.load("m").summaries) == 2
+
+
+def dated_history():
+    """Dates and decimals in object columns, which the first release took for categories."""
+    rng = np.random.default_rng(0)
+    day, price, f = rng.integers(2, size=600), rng.integers(2, size=600), rng.normal(size=600)
+    days = [datetime.date(2024, 1, 1 + each) for each in day]
+    context = pd.DataFrame({"day": days, "price": [decimal.Decimal(f"{each}.50") for each in price]})
+    return deccal.Point(f), rng.normal(f + 4 * day + 4 * price), context
+
+
+def test_a_model_keeps_the_categories_that_it_was_fitted_with():
+    (raw, y, context), model = dated_history(), deccal.load(SAVED / "release-dates.deccal")
+    means = model.predict(raw, context=context).mean()
+    assert means == pytest.approx(model.predict(raw, context=context.astype(str)).mean())
+    assert np.std(means - y) < 1.5
+    scores = [model.audit(raw, y + 0.01, context=each).score for each in (context, context.astype(str))]
+    assert scores[0] == pytest.approx(scores[1])

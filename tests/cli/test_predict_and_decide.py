@@ -116,8 +116,8 @@ def test_each_warning_comes_once_with_counts_over_the_whole_file(cli, rng):
     assert "cross in 3 rows of 200," in said[0]
     assert "serves 2 rows" in said[1]
     assert said[1].endswith(": 'new', 'odd'.")
-    assert "q2.csv: The forecast fell outside" in said[2]
-    assert "in 3 rows of 200, first in line 72." in said[2]
+    assert "q2.csv: 3 forecasts of 200 fell outside" in said[2]
+    assert "the first in line 72." in said[2]
 
 
 def test_flags_override_the_remembered_columns(cli):

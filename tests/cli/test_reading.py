@@ -1,5 +1,7 @@
 """Tables as people have them give the clean table's result, or a message that names the cause."""
 
+import datetime
+import decimal
 import json
 from pathlib import Path
 
@@ -137,3 +139,15 @@ def test_a_date_as_context_is_one_number_in_both_doors(cli, rng, spelling):
     means = model.predict(deccal.Point(rows.f), context=rows[["day"]]).mean()
     assert_allclose(cli("predict m t.csv --mean").table["calibrated_mean"], means)
     assert np.std(means - rows.y) < np.std(rows.f - rows.y) / 2
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [decimal.Decimal, int, float, lambda day: datetime.date(2024, 1, 1) + datetime.timedelta(day)],
+    ids=["decimal", "int", "float", "date"],
+)
+def test_numbers_and_dates_in_an_object_column_are_numeric(rng, spell):
+    day, f = rng.permutation(600), rng.normal(size=600)
+    y, context = rng.normal(f + day / 50), pd.DataFrame({"x": pd.Series(map(spell, day.tolist()), dtype=object)})
+    model = deccal.calibrate(deccal.Point(f[:400]), y[:400], context=context[:400], config={"rounds": {"max": 3}})
+    assert np.std(model.predict(deccal.Point(f[400:]), context=context[400:]).mean() - y[400:]) < 2
