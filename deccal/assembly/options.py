@@ -5,7 +5,7 @@ import inspect
 import json
 import types
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sized
 from functools import cache
 from typing import TypeVar, cast
 
@@ -14,7 +14,7 @@ import cattrs
 import numpy as np
 
 from deccal.base.arrays import Array
-from deccal.base.errors import ConfigError, DeccalError, listed, nearest
+from deccal.base.errors import ConfigError, DeccalError, InputError, listed, nearest
 from deccal.values import inputs
 
 Built = TypeVar("Built")
@@ -52,6 +52,8 @@ def build(factory: type[Built], options: Mapping[str, object], table: str) -> Bu
         try:
             values[key] = value if hint is object else _converter().structure(value, cast(type[object], hint))
         except (ValueError, TypeError, OverflowError, cattrs.BaseValidationError) as error:
+            if takes_rows(factory, key) and isinstance(value, Sized) and not isinstance(value, str):
+                _require_numbers(value, f"Values of {table}.{key}")
             raise ConfigError(f"{table}.{key} must be {_described(hint)}, not {value!r:.60}.") from error
     try:
         return factory(**values)
@@ -59,6 +61,15 @@ def build(factory: type[Built], options: Mapping[str, object], table: str) -> Bu
         raise
     except (ValueError, TypeError) as error:
         raise ConfigError(f"An option of {table} is not allowed: {error.args[0] if error.args else error}") from error
+
+
+def _require_numbers(values: object, what: str) -> None:
+    """Name the row at fault, which the search for a type that fits has passed over."""
+    try:
+        inputs.numbers(values, what)
+    except InputError as error:
+        if error.row is not None:
+            raise ConfigError(error.template, error.row, code=error.code) from None
 
 
 def options_of(component: object) -> dict[str, object]:

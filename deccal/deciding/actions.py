@@ -1,26 +1,19 @@
 """Expected losses and best actions, for one block of forecasts."""
 
-from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
-from attrs import frozen
 
-from deccal.base.arrays import Array, first_least
+from deccal.base.arrays import Array, first_least, spans
 from deccal.base.errors import InputError
-from deccal.deciding.losses import Continuum, Loss
+from deccal.deciding.losses import Loss
+from deccal.deciding.orders import Terms, allowed, amounts_of
+from deccal.deciding.outlook import Outlook
+from deccal.deciding.risk import least_of_convex, tail_means
 from deccal.values.atoms import Atoms, average, average_by_row
-from deccal.values.distribution import quantiles
 from deccal.values.domain import Domain
 
-
-@frozen(eq=False)
-class Outlook:
-    """A block of forecasts, as a decision maker needs it."""
-
-    domain: Domain
-    atoms: Atoms
-    quantiles: Callable[[Array], Array]
-    """Levels, (1 or n, L), to quantiles, (n, L, d). They may be more exact than those of the atoms."""
+_SORTED_CELLS = 2**18
 
 
 def expected(block: Outlook, loss: Loss) -> Array:
@@ -30,37 +23,85 @@ def expected(block: Outlook, loss: Loss) -> Array:
     _require_row_by_row(domain, loss, outcomes[0])
     if not any(values.ndim for values in loss.parameters.values()):
         return average(outcomes, atoms.weights, lambda points: loss.table(domain, points), len(loss.actions))
-
-    def table(points: Array, rows: slice) -> Array:
-        repeated = {
-            name: np.repeat(values[rows], outcomes.shape[1]) if values.ndim else values
-            for name, values in loss.parameters.items()
-        }
-        return loss.table(domain, points, repeated)
-
-    return average_by_row(outcomes, atoms.weights, table, len(loss.actions))
+    return average_by_row(outcomes, atoms.weights, partial(_table, block, loss), len(loss.actions))
 
 
 def best(block: Outlook, loss: Loss) -> Array:
-    """The best action, as a number on a continuum and else as a position, and its loss: (n, 2)."""
-    if loss.continuum is None:
-        losses = expected(block, loss)
-        return np.column_stack([first_least(losses), losses.min(axis=1)])
-    levels, atoms = np.reshape(loss.continuum.level(loss.parameters), (-1, 1)).clip(1e-9, 1 - 1e-9), block.atoms
-    is_number = block.domain.kind == "number"
-    orders = block.quantiles(levels)[..., 0] if is_number else quantiles(atoms.outcomes().sum(2), atoms.weights, levels)
-    if loss.continuum.step:
-        step = np.reshape(loss.continuum.step(loss.parameters), (-1, 1))
-        orders = (np.floor(orders / step) + np.arange(2)) * step
-    losses = np.column_stack([expected_on_continuum(atoms, loss.continuum, loss.parameters, each) for each in orders.T])
-    return np.column_stack([orders[np.arange(len(orders)), first_least(losses)], losses.min(axis=1)])
+    """The best action, as a number on a continuum and else as a position, and its expected loss: (n, 2).
+
+    A budget joins rows of several blocks, and is left to `deccal.deciding.plan`.
+    """
+    given, risk = loss.limits.values.get("chosen"), loss.limits.risk
+    if loss.continuum:
+        chosen = _candidates(block, loss) if given is None else given[:, None]
+        losses = np.column_stack([block.mean_of(_costs(block, loss, each)) for each in chosen.T])
+        scores = losses if risk is None else np.column_stack([risks(block, loss, each) for each in chosen.T])
+        rows, places = np.arange(len(chosen)), first_least(scores)
+        return np.column_stack([chosen[rows, places], losses[rows, places]])
+    losses = expected(block, loss)
+    if given is not None:
+        places = given.astype(np.intp)
+    elif loss.limits.fixes_orders:
+        places = np.where(allowed(block, loss), amounts_of(loss), np.inf).argmin(axis=1)
+    else:
+        scores = losses if risk is None else _listed_risks(block, loss, risk)
+        is_free = not loss.limits.has_target and loss.stock is None
+        places = first_least(scores if is_free else np.where(allowed(block, loss), scores, np.inf))
+    return np.column_stack([places, losses[np.arange(len(losses)), places]])
 
 
-def expected_on_continuum(atoms: Atoms, continuum: Continuum, parameters: Mapping[str, Array], actions: Array) -> Array:
-    """The expected loss of one action for each row: (n,)."""
-    columns = {name: values[..., None] for name, values in parameters.items()}
-    costs = continuum.cost(atoms.outcomes().sum(axis=2), actions[:, None], columns)
-    return np.asarray(np.einsum("nk,nk->n", atoms.weights, costs))
+def risks(block: Outlook, loss: Loss, chosen: Array) -> Array:
+    """The mean of the worst losses of one action for each row, given as `best` gives it: (n,)."""
+    assert loss.limits.risk is not None
+    if loss.continuum:
+        return tail_means(_costs(block, loss, chosen), block.atoms.weights, loss.limits.risk)
+    return np.asarray(_listed_risks(block, loss, loss.limits.risk)[np.arange(len(chosen)), chosen.astype(np.intp)])
+
+
+def _candidates(block: Outlook, loss: Loss) -> Array:
+    """A few actions of a continuum, among which the best lies: (n, j)."""
+    continuum, risk = loss.continuum, loss.limits.risk
+    assert continuum is not None
+    if loss.limits.has_target or (loss.stock and (loss.limits or not loss.stock(loss.parameters).is_plain)):
+        terms = Terms.of(block, loss)
+        if loss.limits.fixes_orders:
+            return terms.cheapest()[:, None]
+        return terms.candidates(terms.ideal(block, risk))
+    if risk is None:
+        orders = block.total_quantiles(np.reshape(continuum.level(loss.parameters), (-1, 1)))
+    else:
+        ends = block.totals.min(axis=1), block.totals.max(axis=1)
+        low, high = (np.broadcast_to(each, len(block)) for each in ends)
+        orders = least_of_convex(partial(risks, block, loss), low, high)[:, None]
+    if continuum.step is None:
+        return orders
+    step = np.reshape(continuum.step(loss.parameters), (-1, 1))
+    return np.asarray((np.floor(orders / step) + np.arange(2)) * step)
+
+
+def _costs(block: Outlook, loss: Loss, actions: Array) -> Array:
+    """On a continuum, the loss of one action for each row at each of its atoms: (n, k)."""
+    assert loss.continuum is not None
+    columns = {name: values[..., None] for name, values in loss.parameters.items()}
+    return loss.continuum.cost(block.totals, actions[:, None], columns)
+
+
+def _listed_risks(block: Outlook, loss: Loss, level: float) -> Array:
+    """(n, actions)."""
+    weights, count, outcomes = block.atoms.weights, len(loss.actions), _with_weight(block.atoms)
+    outcomes, found = np.broadcast_to(outcomes, (len(block), *outcomes.shape[1:])), np.empty((len(block), count))
+    for rows in spans(len(block), _SORTED_CELLS // (weights.shape[1] * count)):
+        table = _table(block, loss, outcomes[rows].reshape(-1, outcomes.shape[2]), rows)
+        by_action = table.reshape(-1, weights.shape[1], count).swapaxes(1, 2)
+        found[rows] = tail_means(by_action, weights[rows, None], level)
+    return found
+
+
+def _table(block: Outlook, loss: Loss, points: Array, rows: slice) -> Array:
+    """The losses at all the atoms of some rows, one row after another."""
+    atoms = block.atoms.weights.shape[1]
+    repeated = {name: np.repeat(each[rows], atoms) if each.ndim else each for name, each in loss.parameters.items()}
+    return loss.table(block.domain, points, repeated)
 
 
 def _with_weight(atoms: Atoms) -> Array:

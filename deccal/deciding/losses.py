@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from deccal.base import limits
 from deccal.base.arrays import Array, Mask, Selection
-from deccal.base.errors import DeccalError, InputError, about
+from deccal.base.errors import DeccalError, InputError
+from deccal.deciding.limited import Limits
 from deccal.deciding.matrix import CostMatrix, read_matrix
-from deccal.values import inputs
+from deccal.deciding.parameters import Parameters, parameters_of
 from deccal.values.domain import Domain, Label, Labels
 
 
@@ -30,28 +31,25 @@ class Continuum:
     """If actions must be multiples of a step: from the parameters to that step. `cost` must be convex in the action."""
 
 
-class _Parameters(dict[str, Array]):
-    """Each is (n,), or () for all rows. The pandas index is kept, to be checked against the forecast's."""
+@frozen(eq=False)
+class Stock:
+    """Says of a loss that an action a is an order. Each field is one number, or one for each row.
 
-    def __init__(self, arrays: Mapping[str, Array], index: Labels | None) -> None:
-        super().__init__(arrays)
-        self.index = index
+    With the stock s = on_hand + a and the demand y, the loss is under · (y − s)₊ + over · (s − y)₊, and `setup`
+    more if a > 0. For vectors, y is their total.
+    """
 
+    under: Array | float
+    over: Array | float
+    on_hand: Array | float | None = None
+    minimum: Array | float | None = None
+    """An order is nothing, or at least this."""
+    setup: Array | float | None = None
 
-def _parameters(given: Mapping[str, ArrayLike] | None) -> _Parameters:
-    if isinstance(given, _Parameters):
-        return given
-    if not hasattr(given, "items") and given is not None:
-        raise InputError("A loss's parameters must be a mapping of names to values, as in {'under': margins}.")
-    arrays, indexes = {}, {}
-    for name, values in (given or {}).items():
-        what = f"the loss parameter {name!r}"
-        with about("loss", name):
-            array = inputs.numbers(values, f"Values of {what}")
-        arrays[name] = cast(Array, inputs.column(array, f"Values of {what}")) if array.ndim else array
-        indexes[what] = inputs.index_of(values)
-    inputs.require_aligned(indexes)
-    return _Parameters(arrays, next((index for index in indexes.values() if index is not None), None))
+    @property
+    def is_plain(self) -> bool:
+        """Whether the best order is a quantile of demand, be it negative."""
+        return self.on_hand is None and self.minimum is None and self.setup is None
 
 
 def _actions(given: Iterable[Label] | ArrayLike) -> tuple[Label, ...]:
@@ -78,9 +76,13 @@ class Loss:
 
     actions: tuple[Label, ...] = field(converter=_actions)
     function: Callable[..., ArrayLike] = field()
-    parameters: _Parameters = field(default=None, converter=_parameters)
+    parameters: Parameters = field(default=None, converter=parameters_of)
     name: str = field(default="loss", kw_only=True)
     continuum: Continuum | None = field(default=None, kw_only=True)
+    stock: Callable[[Mapping[str, Array]], Stock] | None = field(default=None, kw_only=True)
+    """If actions are orders of stock: from the parameters to what they cost."""
+    limits: Limits = field(default=Limits(), kw_only=True)
+    """See `subject_to`."""
 
     def __attrs_post_init__(self) -> None:
         if not callable(self.function):
@@ -107,6 +109,34 @@ class Loss:
         """
         matrix = read_matrix(costs, actions, classes)
         return Loss(matrix.actions, matrix, name=name)
+
+    def subject_to(
+        self,
+        *,
+        service: ArrayLike | None = None,
+        fill_rate: ArrayLike | None = None,
+        budget: ArrayLike | None = None,
+        price: ArrayLike | None = None,
+        per: object = None,
+        risk: str | None = None,
+    ) -> Self:
+        """This loss with another way of choosing, which decisions, audits and backtests all follow.
+
+        Each number may also be a column, with a value for each forecast.
+
+        Args:
+            service: Take the least order whose chance of meeting all demand is at least this.
+            fill_rate: Take the least order that is expected to meet this share of demand.
+            budget: Take the orders of least expected loss that together cost at most this. `service` and
+                `fill_rate` are then floors.
+            price: What each unit ordered takes of the budget; by default 1.
+            per: Labels, in one column or several. Rows with the same labels share a budget; by default all do.
+            risk: `"cvar:0.9"` takes the action whose worst tenth of losses has the least mean.
+        """
+        if self.limits:
+            raise InputError(f"The loss {self.name!r} has limits already. Give them all in one call.", role="loss")
+        stated = Limits.of({"service": service, "fill_rate": fill_rate, "budget": budget, "price": price}, per, risk)
+        return evolve(self, limits=stated, name=f"{self.name}{stated}")
 
     def members(self, domain: Domain, points: Callable[[], Array]) -> Sequence["Loss"]:
         """The losses that this stands for on `domain`. `points()` gives typical outcomes, (j, d)."""
@@ -149,21 +179,18 @@ class Loss:
 
     def take(self, rows: Selection) -> Self:
         """This loss for some of the forecasts."""
-        if not self.parameters:
+        if not (self.parameters or self.limits):
             return self
-        arrays = {name: each[rows] if each.ndim else each for name, each in self.parameters.items()}
-        return evolve(self, parameters=_Parameters(arrays, None))
+        return evolve(self, parameters=self.parameters.take(rows), limits=self.limits.take(rows))
 
     def require_rows(self, count: int, index: Labels | None) -> None:
         """Refuse parameters that do not line up with `count` forecasts."""
-        for name, values in self.parameters.items():
-            if values.ndim:
-                inputs.require_rows(len(values), count, f"the loss parameter {name!r}")
-        inputs.require_aligned({"the forecast": index, "the loss's parameters": self.parameters.index})
+        self.parameters.require_rows(count, index)
+        self.limits.values.require_rows(count, index)
 
     def missing(self, count: int) -> Mask:
         """Which of `count` rows lack a parameter."""
-        return np.asarray(np.isnan(sum(self.parameters.values(), np.zeros(count))))
+        return self.parameters.missing(count) | self.limits.values.missing(count)
 
 
 @frozen(eq=False, repr=False)
@@ -173,7 +200,18 @@ class OpenLoss(Loss):
     resolve: Callable[[Domain, Array], Sequence[Loss]] = field(kw_only=True)
 
     def members(self, domain: Domain, points: Callable[[], Array]) -> Sequence[Loss]:
-        return self.resolve(domain, points())
+        members = self.resolve(domain, points())
+        if not self.limits:
+            return members
+        if self.limits.fixes_orders and all(each.stock for each in members):
+            members = [min(members, key=_lopsided)]  # costs that were left open only price the order
+        return [evolve(each, limits=self.limits, name=f"{each.name}{self.limits}") for each in members]
+
+
+def _lopsided(loss: Loss) -> float:
+    assert loss.stock is not None
+    stock = loss.stock(loss.parameters)
+    return float(np.sum(np.abs(stock.under - stock.over)))
 
 
 def require_loss(given: object) -> Loss:

@@ -12,8 +12,9 @@ from deccal.base import limits
 from deccal.base.arrays import Array, Indices, Mask, Selection, spans
 from deccal.base.errors import InputError, listed
 from deccal.deciding import actions as deciding
-from deccal.deciding.actions import Outlook
 from deccal.deciding.losses import Loss, require_loss
+from deccal.deciding.outlook import Outlook
+from deccal.deciding.plan import planned
 from deccal.values import distribution, inputs
 from deccal.values.atoms import Atoms, joined
 from deccal.values.domain import Domain, Label, Labels, as_labels
@@ -92,7 +93,11 @@ class Forecast(ABC):
     def expected_loss(self, loss: Loss) -> Array:
         """The loss that the forecast promises for each action: (n, len(actions))."""
         loss = self.resolve(loss)
-        return self._gather_with(loss, (len(loss.actions),), deciding.expected)
+        result = np.full((len(self), len(loss.actions)), np.nan)
+        for rows, block in self._outlooks(loss):
+            result[rows] = deciding.expected(block, loss.take(rows))
+        self._check_where_stated(loss)
+        return result
 
     # Actions and outcomes may be numbers or text. With their dtype left open, callers can compute with either.
     def decide(self, loss: Loss) -> np.ndarray:
@@ -101,15 +106,25 @@ class Forecast(ABC):
 
     def decisions(self, loss: Loss) -> tuple[np.ndarray, Array]:
         """The best actions, and the loss that the forecast promises for them: (n,) twice."""
+        plan = self.plan(loss)
+        return plan["action"], plan["expected_loss"]
+
+    def plan(self, loss: Loss, *, explain: bool = False) -> dict[str, np.ndarray]:
+        """The decisions as columns, each (n,): `action` and `expected_loss`, and what else goes with them.
+
+        A budget adds `shadow_price`: the expected loss that one more unit of it would save. A risk adds `cvar`.
+        For orders, `explain` adds `p_short`, `expected_shortage` and `expected_leftover`.
+        """
         loss = self.resolve(loss)
-        chosen, promised = self._gather_with(loss, (2,), deciding.best).T
-        if loss.continuum:
-            return chosen, promised
-        absent = np.isnan(chosen)
-        actions = as_labels(loss.actions)[np.where(absent, 0, chosen).astype(np.intp)]
-        if absent.any():
-            actions = np.where(absent, np.nan if actions.dtype.kind in "iuf" else np.array(None), actions)
-        return actions, promised
+        plan: dict[str, np.ndarray] = planned(self._outlooks(loss), len(self), self.domain, loss, explain)
+        self._check_where_stated(loss)
+        if not loss.continuum:
+            absent = np.isnan(plan["action"])
+            actions = as_labels(loss.actions)[np.where(absent, 0, plan["action"]).astype(np.intp)]
+            if absent.any():
+                actions = np.where(absent, np.nan if actions.dtype.kind in "iuf" else np.array(None), actions)
+            plan["action"] = actions
+        return plan
 
     def resolve(self, loss: Loss) -> Loss:
         """The one loss that `loss` means for this forecast, with its `actions` filled in."""
@@ -223,14 +238,17 @@ class Forecast(ABC):
             result[rows] = read(piece, rows)
         return result
 
-    def _gather_with(self, loss: Loss, shape: tuple[int, ...], read: Callable[[Outlook, Loss], Array]) -> Array:
-        if (absent := loss.missing(len(self))).any():
-            result = np.full((len(self), *shape), np.nan)
-            result[~absent] = self._take(~absent)._gather_with(loss.take(~absent), shape, read)
-            return result
-        result = self._gather(shape, lambda piece, rows: read(piece._outlook(), loss.take(rows)))
-        self._check(loss)
-        return result
+    def _outlooks(self, loss: Loss) -> Iterator[tuple[Indices, Outlook]]:
+        """The rows that have a forecast and all of the loss's parameters, in blocks, with their positions."""
+        stated = np.flatnonzero(~loss.missing(len(self)))
+        for rows, piece in (self if len(stated) == len(self) else self._take(stated))._pieces():
+            yield stated[rows], piece._outlook()
+
+    def _check_where_stated(self, loss: Loss) -> None:
+        if (stated := ~loss.missing(len(self))).all():
+            self._check(loss)
+        else:
+            self._take(stated)._check(loss.take(stated))
 
     def _presented(self, values: Array) -> Array:
         return cast(Array, self.domain.present(values))
@@ -277,7 +295,7 @@ class Piece(Forecast):
         return result
 
     def _outlook(self) -> Outlook:
-        return Outlook(self.domain, self._atoms(), self._quantiles)
+        return Outlook(self.domain, self._atoms(), self._quantiles, self._cdf)
 
     def _mean(self) -> Array:
         return self._atoms().mean()

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from deccal.base.arrays import Array, Indices, Selection
-from deccal.deciding.actions import Outlook
 from deccal.deciding.losses import Loss
+from deccal.deciding.outlook import Outlook
 from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast, Mixture
 from deccal.forecasts.given import Given

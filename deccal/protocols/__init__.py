@@ -4,7 +4,7 @@ from deccal.base.arrays import Array, State, bracket, first_least, hats, softmax
 from deccal.base.errors import ROW
 from deccal.base.limits import require_at_most
 from deccal.deciding.grid import grid_of
-from deccal.deciding.losses import Continuum
+from deccal.deciding.losses import Continuum, Stock
 from deccal.deciding.matrix import read_matrix
 from deccal.protocols.covariates import Covariates, SeesRows
 from deccal.protocols.kernel import Kernel
@@ -48,6 +48,7 @@ __all__ = [
     "Space",
     "Start",
     "State",
+    "Stock",
     "Trait",
     "Witness",
     "bracket",

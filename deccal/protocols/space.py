@@ -1,6 +1,6 @@
 """A fitted feature map, and what follows from it for forecasts and losses."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -135,8 +135,7 @@ class Space:
 
     def loss(self, coefficients: Array, /, name: str = "loss") -> Loss:
         """The loss ⟨r(a), φ(y)⟩, for r of shape (actions, m)."""
+        return Loss(range(len(coefficients)), partial(self._table, coefficients), name=name)
 
-        def function(outcomes: Labels) -> Array:
-            return np.asarray(self.embed(self.domain.encode(outcomes)) @ coefficients.T)
-
-        return Loss(range(len(coefficients)), function, name=name)
+    def _table(self, coefficients: Array, outcomes: Labels) -> Array:
+        return np.asarray(self.embed(self.domain.encode(outcomes)) @ coefficients.T)

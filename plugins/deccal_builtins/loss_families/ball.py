@@ -1,12 +1,11 @@
 from collections.abc import Sequence
-from functools import partial
 
 from attrs import frozen
 from numpy.random import Generator
 
 from deccal import Loss
 from deccal.protocols import Space, Trait
-from deccal_builtins.loss_families.sets import Cone, bets, by_coefficients
+from deccal_builtins.loss_families.sets import Cone, bets
 
 
 @frozen
@@ -19,6 +18,4 @@ class Ball(Cone):
     def members(self, space: Space, rng: Generator, /) -> Sequence[Loss]:
         """Random members, whose actions each bet on one outcome against another."""
         drawn = enumerate(bets(self, space, rng), 1)
-        return [
-            Loss(range(self.actions), partial(by_coefficients, space, bet), name=f"ball member {n}") for n, bet in drawn
-        ]
+        return [space.loss(bet, f"ball member {number}") for number, bet in drawn]

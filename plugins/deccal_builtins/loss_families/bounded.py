@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 from attrs import field, frozen
@@ -13,7 +12,6 @@ from deccal_builtins.loss_families.sets import (
     POSITIVE,
     Constraints,
     Variable,
-    by_coefficients,
     declares,
     levelled,
     roots_of,
@@ -51,9 +49,7 @@ class Bounded:
             paid = (np.arange(count) > rng.integers(count, size=(*shape, 1))) ^ (rng.random((*shape, 1)) < 0.5)
 
         drawn = enumerate(_from_values(np.where(paid, self.span, 0.0), space), 1)
-        return [
-            levelled(partial(by_coefficients, space, loss), space, f"bounded member {number}") for number, loss in drawn
-        ]
+        return [levelled(space.loss(loss).function, space, f"bounded member {number}") for number, loss in drawn]
 
     def worst(self, errors: Array, space: Space, /) -> Array:
         """Pay `span` wherever the forecast has too little mass."""

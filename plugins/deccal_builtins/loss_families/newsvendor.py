@@ -5,7 +5,7 @@ from attrs import evolve, field, frozen
 from numpy.random import Generator
 
 from deccal import InputError, Loss
-from deccal.protocols import Array, Continuum, Space, Trait, grid_of
+from deccal.protocols import Array, Continuum, Space, Stock, Trait, grid_of
 from deccal_builtins.loss_families.costs import Cost, by_row, for_all, is_cost, pair_of, refuse, shown
 
 _RATIOS = ((1, 9), (1, 3), (1, 1), (3, 1), (9, 1), (19, 1))
@@ -27,6 +27,17 @@ class Newsvendor:
     """The orders allowed, as a list or `first:last:step`. By default, any possible outcome."""
     pack: Cost | None = field(default=None)
     """Instead of `actions`: orders are any multiple of this, for all rows or each."""
+    on_hand: Cost | None = field(default=None)
+    """Stock that is there already, to which the order adds. Below zero, it is demand that is owed."""
+    minimum: Cost | None = field(default=None, validator=is_cost)
+    """An order is nothing, or at least this."""
+    setup: Cost | None = field(default=None, validator=is_cost)
+    """A fixed cost for ordering anything at all."""
+
+    @on_hand.validator
+    def _is_on_hand(self, _: object, value: Cost | None) -> None:
+        if value is not None:
+            refuse("on_hand", value, np.isinf(value), "finite")
 
     @pack.validator
     def _is_pack(self, _: object, value: Cost | None) -> None:
@@ -36,14 +47,14 @@ class Newsvendor:
             refuse("pack", value, (value <= 0) | np.isinf(value), "finite and above zero")
 
     def traits(self) -> frozenset[Trait]:
-        if self.actions is None and self.pack is None:
+        if self.actions is None and not self._terms():
             return frozenset({"number", "vector", "relative-frame"})
         return frozenset({"number", "vector"})
 
     def only(self) -> Loss | None:
         if self.actions is None or len(costs := self._costs()) > 1:
             return None
-        return _loss(*costs[0], grid_of(self.actions), free=False)
+        return self._loss(*costs[0], grid_of(self.actions))
 
     def members(self, space: Space, rng: Generator, /) -> Sequence[Loss]:
         orders = np.unique(space.anchors.sum(axis=1)) if self.actions is None else grid_of(self.actions)
@@ -51,7 +62,9 @@ class Newsvendor:
             orders = np.unique(np.quantile(orders, np.linspace(0, 1, _LISTED_ORDERS), method="lower"))
         if isinstance(self.pack, float):
             orders = np.unique([np.floor(orders / self.pack), np.ceil(orders / self.pack)]) * self.pack
-        members = [_loss(under, over, orders, self.actions is None, self.pack) for under, over in self._costs()]
+        if self.actions is None and self._terms().keys() - {"pack"}:
+            orders = np.union1d(orders.clip(0), 0)
+        members = [self._loss(under, over, orders) for under, over in self._costs()]
         if space.domain.kind == "vector":
             return [evolve(each, name=f"{each.name} on the total") for each in members]
         return members
@@ -59,12 +72,16 @@ class Newsvendor:
     def _costs(self) -> Sequence[tuple[Cost, Cost]]:
         return [pair] if (pair := pair_of(self.under, self.over)) else _RATIOS
 
+    def _terms(self) -> dict[str, Cost]:
+        terms = {"pack": self.pack, "on_hand": self.on_hand, "minimum": self.minimum, "setup": self.setup}
+        return {key: value for key, value in terms.items() if value is not None}
 
-def _loss(under: Cost, over: Cost, orders: Array, free: bool, pack: Cost | None = None) -> Loss:
-    options = {"under": under, "over": over} | ({} if pack is None else {"pack": pack})
-    seller = _Seller(for_all(options), orders)
-    continuum = Continuum(seller.level, seller.cost, None if pack is None else seller.step) if free else None
-    return Loss(orders, seller.table, by_row(options), name=f"newsvendor:{shown(options)}", continuum=continuum)
+    def _loss(self, under: Cost, over: Cost, orders: Array) -> Loss:
+        options = {"under": under, "over": over, **self._terms()}
+        seller, name = _Seller(for_all(options), orders), f"newsvendor:{shown(options)}"
+        step = None if self.pack is None else seller.step
+        continuum = Continuum(seller.level, seller.cost, step) if self.actions is None else None
+        return Loss(orders, seller.table, by_row(options), name=name, continuum=continuum, stock=seller.stock)
 
 
 @frozen(eq=False)
@@ -79,8 +96,13 @@ class _Seller:
         return np.asarray(given["under"] / np.maximum(given["under"] + given["over"], 1e-300))
 
     def cost(self, demand: Array, order: Array, per_row: Mapping[str, Array]) -> Array:
-        given, shortfall = {**self.options, **per_row}, demand - order
-        return np.asarray(np.maximum(given["under"] * shortfall, -given["over"] * shortfall))
+        given = {**self.options, **per_row}
+        shortfall = demand - (order + given.get("on_hand", 0.0))
+        cost = np.maximum(given["under"] * shortfall, -given["over"] * shortfall)
+        return np.asarray(cost + given["setup"] * (order > 0) if "setup" in given else cost)
+
+    def stock(self, per_row: Mapping[str, Array]) -> Stock:
+        return Stock(**{key: value for key, value in {**self.options, **per_row}.items() if key != "pack"})
 
     def step(self, per_row: Mapping[str, Array]) -> Cost:
         return {**self.options, **per_row}["pack"]

@@ -50,11 +50,6 @@ def _less(function: Callable[[Array], ArrayLike], fixed: Array, outcomes: Array)
     return np.asarray(np.subtract(function(outcomes), fixed))
 
 
-def by_coefficients(space: Space, loss: Array, outcomes: Array) -> Array:
-    """⟨r(a), φ(y)⟩, for r of shape (actions, m)."""
-    return space.embed(space.domain.encode(outcomes)) @ loss.T
-
-
 def declares(component: object, trait: Trait) -> bool:
     return isinstance(component, Declares) and trait in component.traits()
 

@@ -1,0 +1,76 @@
+"""A block of forecasts, as a decision maker needs it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+import numpy as np
+from attrs import frozen
+
+from deccal.base.arrays import Array, Indices
+from deccal.base.errors import InputError
+from deccal.deciding.demand import Demand
+from deccal.values.atoms import Atoms
+from deccal.values.distribution import quantiles
+from deccal.values.domain import Domain
+
+_ROUNDING = 1e-12
+_SURE = 1e-9  # levels stay this far from 0 and 1, where a quantile may be infinite
+
+
+@frozen(eq=False, slots=False)
+class Outlook:
+    domain: Domain
+    atoms: Atoms
+    quantiles: Callable[[Array], Array]
+    """Levels, (1 or n, L), to quantiles, (n, L, d). They may be more exact than those of the atoms."""
+    cdf: Callable[[Array], Array]
+    """Points, (n, L, d), to the distribution function there, likewise."""
+
+    def __len__(self) -> int:
+        return len(self.atoms)
+
+    @cached_property
+    def totals(self) -> Array:
+        """Each atom's number, or its vector's total: (1 or n, k)."""
+        outcomes = self.atoms.outcomes()
+        return outcomes[..., 0] if outcomes.shape[2] == 1 else np.asarray(outcomes.sum(axis=2))
+
+    @cached_property
+    def demand(self) -> Demand:
+        return Demand.of(self.totals, self.atoms.weights)
+
+    @property
+    def step(self) -> float:
+        """Of which every total is a multiple, or 0."""
+        steps = np.zeros(1) if self.atoms.support is None else self.atoms.support.step
+        return float(steps[0]) if (steps == steps[0]).all() else 0.0
+
+    def total_quantiles(self, levels: Array) -> Array:
+        """(1 or n, L) to (n, L)."""
+        levels = levels.clip(_SURE, 1 - _SURE)
+        if self.domain.kind == "number":
+            return self.quantiles(levels)[..., 0]
+        return quantiles(self.totals, self.atoms.weights, levels)
+
+    def chance_above(self, stock: Array) -> Array:
+        """Of a total beyond `stock`, by more than rounding: (n,) twice."""
+        marks = (stock + _ROUNDING * np.abs(stock))[:, None]
+        if self.domain.kind == "number":
+            return np.asarray(1 - self.cdf(marks[..., None])[:, 0, 0]).clip(0, 1)
+        return self.mean_of((self.totals > marks).astype(np.float64)).clip(0, 1)
+
+    def mean_of(self, values: Array) -> Array:
+        """From a value at each atom, (n, k), to (n,)."""
+        return np.asarray(np.einsum("nk,nk->n", self.atoms.weights, values))
+
+
+@contextmanager
+def among(rows: Indices) -> Iterator[None]:
+    """An error's row in a block becomes its position among all rows."""
+    try:
+        yield
+    except InputError as error:
+        if error.row is None or error.role != "loss":
+            raise
+        raise error.changed(row=int(rows[error.row])) from None
