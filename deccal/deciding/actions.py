@@ -29,12 +29,17 @@ def expected(block: Outlook, loss: Loss) -> Array:
 def best(block: Outlook, loss: Loss) -> Array:
     """The best action, as a number on a continuum and else as a position, and its expected loss: (n, 2).
 
-    A budget joins rows of several blocks, and is left to `deccal.deciding.plan`.
+    A budget joins rows of several blocks, so its actions must be fixed first: see `forecasts.inner.committed`.
     """
+    if loss.limits.joins_rows:
+        raise InputError(
+            f"The loss {loss.name!r} has a budget, which joins rows that are taken apart here. Leave it out.",
+            code="budget-in-parts",
+        )
     given, risk = loss.limits.values.get("chosen"), loss.limits.risk
     if loss.continuum:
         chosen = _candidates(block, loss) if given is None else given[:, None]
-        losses = np.column_stack([block.mean_of(_costs(block, loss, each)) for each in chosen.T])
+        losses = np.column_stack([block.mean_of(costs_on_continuum(block, loss, each)) for each in chosen.T])
         scores = losses if risk is None else np.column_stack([risks(block, loss, each) for each in chosen.T])
         rows, places = np.arange(len(chosen)), first_least(scores)
         return np.column_stack([chosen[rows, places], losses[rows, places]])
@@ -54,7 +59,7 @@ def risks(block: Outlook, loss: Loss, chosen: Array) -> Array:
     """The mean of the worst losses of one action for each row, given as `best` gives it: (n,)."""
     assert loss.limits.risk is not None
     if loss.continuum:
-        return tail_means(_costs(block, loss, chosen), block.atoms.weights, loss.limits.risk)
+        return tail_means(costs_on_continuum(block, loss, chosen), block.atoms.weights, loss.limits.risk)
     return np.asarray(_listed_risks(block, loss, loss.limits.risk)[np.arange(len(chosen)), chosen.astype(np.intp)])
 
 
@@ -62,7 +67,7 @@ def _candidates(block: Outlook, loss: Loss) -> Array:
     """A few actions of a continuum, among which the best lies: (n, j)."""
     continuum, risk = loss.continuum, loss.limits.risk
     assert continuum is not None
-    if loss.limits.has_target or (loss.stock and (loss.limits or not loss.stock(loss.parameters).is_plain)):
+    if loss.limits.has_target or (loss.stock and not loss.is_plain):
         terms = Terms.of(block, loss)
         if loss.limits.fixes_orders:
             return terms.cheapest()[:, None]
@@ -79,7 +84,7 @@ def _candidates(block: Outlook, loss: Loss) -> Array:
     return np.asarray((np.floor(orders / step) + np.arange(2)) * step)
 
 
-def _costs(block: Outlook, loss: Loss, actions: Array) -> Array:
+def costs_on_continuum(block: Outlook, loss: Loss, actions: Array) -> Array:
     """On a continuum, the loss of one action for each row at each of its atoms: (n, k)."""
     assert loss.continuum is not None
     columns = {name: values[..., None] for name, values in loss.parameters.items()}

@@ -46,11 +46,6 @@ class Stock:
     """An order is nothing, or at least this."""
     setup: Array | float | None = None
 
-    @property
-    def is_plain(self) -> bool:
-        """Whether the best order is a quantile of demand, be it negative."""
-        return self.on_hand is None and self.minimum is None and self.setup is None
-
 
 def _actions(given: Iterable[Label] | ArrayLike) -> tuple[Label, ...]:
     if isinstance(given, str) or not isinstance(given, Iterable):
@@ -91,6 +86,12 @@ class Loss:
     def __repr__(self) -> str:
         actions = f", {len(self.actions)} actions" if self.actions and not self.continuum else ""
         return f"<Loss {self.name!r}{actions}>"
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has no limits, and no stock on hand, minimum or setup cost."""
+        stock = self.stock(self.parameters) if self.stock else Stock(1, 1)
+        return not self.limits and stock.on_hand is None and stock.minimum is None and stock.setup is None
 
     @staticmethod
     def from_matrix(

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from deccal.base.arrays import Array, spans
-from deccal.deciding.actions import Outlook, best
+from deccal.deciding.actions import best, costs_on_continuum
 from deccal.deciding.losses import Loss
+from deccal.deciding.outlook import Outlook
 from deccal.values.domain import Domain
 
 _TABLE_CELLS = 2**20
@@ -16,7 +17,7 @@ def choices(block: Outlook, losses: Sequence[Loss]) -> list[Array]:
     """Each loss's best actions, (n,), as `best` gives them. Those that are plain quantiles are read together."""
     count, levels = len(block.atoms), dict[int, Array]()
     for place, loss in enumerate(losses):
-        if loss.continuum and not loss.continuum.step and block.domain.kind == "number":
+        if loss.continuum and loss.is_plain and not loss.continuum.step and block.domain.kind == "number":
             levels[place] = np.broadcast_to(loss.continuum.level(loss.parameters), count).clip(1e-9, 1 - 1e-9)
     orders = (
         dict(zip(levels, block.quantiles(np.column_stack([*levels.values()]))[..., 0].T, strict=True)) if levels else {}
@@ -37,11 +38,9 @@ def realised(domain: Domain, loss: Loss, outcomes: Array, chosen: Array) -> Arra
 
 def costs_at_atoms(block: Outlook, loss: Loss, chosen: Array) -> Array:
     """Each row's action under each of its atoms: (n, k)."""
-    outcomes, weights = block.atoms.outcomes(), block.atoms.weights
     if loss.continuum:
-        columns = {name: values[..., None] for name, values in loss.parameters.items()}
-        totals = outcomes[..., 0] if outcomes.shape[2] == 1 else outcomes.sum(axis=2)
-        return loss.continuum.cost(totals, chosen[:, None], columns)
+        return costs_on_continuum(block, loss, chosen)
+    outcomes, weights = block.atoms.outcomes(), block.atoms.weights
     if block.domain.classes and not any(values.ndim for values in loss.parameters.values()):
         return np.asarray(loss.table(block.domain, outcomes[0]).T[chosen.astype(np.intp)])
     rows, atoms = np.nonzero(weights)  # a loss need not be defined where there is no weight

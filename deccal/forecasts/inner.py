@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
+from attrs import evolve
 
 from deccal.base.arrays import Array, Indices, Selection
 from deccal.deciding.losses import Loss
 from deccal.deciding.outlook import Outlook
+from deccal.deciding.plan import planned
 from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast, Mixture
 from deccal.forecasts.given import Given
@@ -61,6 +63,14 @@ def check_loss(forecast: Forecast, loss: Loss) -> None:
     """Refuse a loss whose parameters do not line up with the rows, and warn of one that the forecast cannot hold."""
     loss.require_rows(len(forecast), forecast._index)
     forecast._check(loss)
+
+
+def committed(forecast: Forecast, loss: Loss) -> Loss:
+    """A resolved loss whose rows may be taken apart: if they share a budget, their orders are fixed here."""
+    if not loss.limits.joins_rows:
+        return loss
+    chosen = planned(forecast._outlooks(loss), len(forecast), forecast.domain, loss)["action"]
+    return evolve(loss, limits=loss.limits.with_chosen(chosen))
 
 
 def row_labels(forecast: Forecast) -> Labels | None:
