@@ -58,7 +58,12 @@ class ForecastFlags:
     outcome: Annotated[_Names, _flag("--outcome", "COLS", _ROLES, "What happened. Several make a vector.")] = None
     context: Annotated[_Names, _flag("--context", "COLS", _ROLES, "What else is known when deciding.")] = None
     categorical: Annotated[_Names, _flag("--categorical", "COLS", _ROLES, "Context whose numbers are labels.")] = None
-    by: Annotated[_Names, _flag("--by", "COLS", _ROLES, "Treat each series apart: a site, a horizon.")] = None
+    series: Annotated[_Names, _flag("--series", "COLS", _ROLES, "What each row is about: a product, a site.")] = None
+    by: Annotated[_Names, _flag("--by", "COLS", _ROLES, "Treat each value wholly apart, unlike --series.")] = None
+    time: Annotated[str | None, _flag("--time", "COL", _ROLES, "When the outcome occurs.")] = None
+    origin: Annotated[
+        str | None, _flag("--origin", "COL", _ROLES, "The last time known to the forecast: a cutoff.")
+    ] = None
 
 
 @attrs.frozen(kw_only=True)
@@ -66,7 +71,6 @@ class HistoryFlags:
     """What only a fit or an audit needs."""
 
     weight: Annotated[str | None, _flag("--weight", "COL", _ROLES, "How much each row counts.")] = None
-    time: Annotated[str | None, _flag("--time", "COL", _ROLES, "Test on later rows than were learnt from.")] = None
     group: Annotated[_Names, _flag("--group", "COLS", _ROLES, "Keep related rows together: a patient, a day.")] = None
     outcomes_from: Annotated[
         str | None, _flag("--outcomes-from", "TABLE", _ROLES, "Join the outcomes from this table.")

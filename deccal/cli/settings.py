@@ -37,7 +37,14 @@ def require_sound(config: Layer, columns: Columns, registry: Registry, *, patchi
     refusals = []
     for kind in kinds[::-1] if len(columns.outcome) > 1 else kinds:
         try:
-            assemble(config, kind, registry, context=bool(columns.context), patching=patching)
+            assemble(
+                config,
+                kind,
+                registry,
+                context=bool(columns.context),
+                horizon=patching and bool(columns.origin),
+                patching=patching,
+            )
         except ConfigError as error:
             refusals.append(error)
         else:

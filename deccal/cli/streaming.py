@@ -8,14 +8,14 @@ import numpy as np
 from attrs import evolve, frozen
 
 from deccal.base.arrays import Array
-from deccal.base.errors import ROWS, TOTAL, DeccalWarning, InputError, counted, warn
+from deccal.base.errors import ROWS, TOTAL, DeccalWarning, InputError, counted
 from deccal.base.gathering import Tally, handling
 from deccal.cli import console
 from deccal.cli.cluster import needs_cluster
 from deccal.cli.flags import ApplyFlags, ForecastFlags, ReadFlags
 from deccal.cli.outputs import require_writable
 from deccal.cli.reading import opened, paths_of, tell_matches
-from deccal.cli.roles import roles_of
+from deccal.cli.roles import require_fitted_with, roles_of
 from deccal.cli.settings import mix_of
 from deccal.forecasts.forecast import POINT_ROWS, Forecast
 from deccal.forecasts.inner import typical_outcomes
@@ -45,10 +45,7 @@ def write_results(
     """`inputs` are the files beside the table that the output must not replace."""
     tables = paths_of(tables)
     columns, mix, output = roles_of(forecast, model=model), mix_of(flags.prevalence, model), flags.output
-    if columns.by and contents_of(model).by is None:
-        raise InputError("The model was calibrated without --by. Leave it out.")
-    if columns.context and not contents_of(model).context:
-        warn("The model was calibrated without context, so --context is not used.", code="unused", role="context")
+    require_fitted_with(columns, model)
     if needs_cluster(tables, columns, flags.scheduler, reading.where):
         from deccal.dask.extending import extended
 

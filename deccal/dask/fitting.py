@@ -61,7 +61,8 @@ def calibrate(
         specimen = extract(parts.specimen, roles)
         with placing(specimen, opening=parts.opening):
             kind = _cases(specimen).forecast.domain.kind
-        assembly = assemble(config, kind, registry or Registry(), context=bool(specimen.columns.context))
+        has_context, has_horizon = bool(specimen.columns.context), bool(roles.origin)
+        assembly = assemble(config, kind, registry or Registry(), context=has_context, horizon=has_horizon)
         model = calibrate_rows(_rows(parts, specimen.columns, cluster), assembly, progress)
     return with_columns(model, specimen.columns)
 

@@ -25,6 +25,8 @@ def columns(
     time: str | None = None,
     group: _Names = (),
     by: _Names = (),
+    series: _Names = (),
+    origin: str | None = None,
     positive: str | None = None,
     interval_width: float | None = None,
     quantile_levels: Sequence[float] | None = None,
@@ -44,7 +46,9 @@ def columns(
         weight: How much each row counts.
         time: When each outcome occurred.
         group: Labels of related rows.
-        by: Labels of series, each of which is treated alone.
+        by: Labels, each of which gets a fit or an audit of its own.
+        series: Which thing each row is about. Series share one fit.
+        origin: The last time whose outcome was known when each row was forecast.
         positive: The class that a single column of probabilities or logits forecasts.
         interval_width: The share of outcomes between columns named like `lower` and `upper`.
         quantile_levels: The level of each column of `quantiles`, in place of those in their names.

@@ -24,6 +24,7 @@ from deccal.models.contents import Contents
 from deccal.models.prevalence import estimated_mix, stated_mix
 from deccal.models.repair import RowFits, read_known, repair_of
 from deccal.models.strangers import warn_of_strangers
+from deccal.report import sentences
 from deccal.report.report import Report
 from deccal.values import inputs
 from deccal.values.domain import Label
@@ -172,7 +173,8 @@ class Model:
         object.__setattr__(self, "_contents", contents)
 
     def __repr__(self) -> str:
-        lines = [f"deccal.Model for {self._contents.pooled.domain}", str(self.summary)]
+        refitted = any(each.changed for each in self.summaries.values())
+        lines = [f"deccal.Model for {self._contents.pooled.domain}", *sentences.fit(self.summary, refitted)]
         if self._contents.context:
             lines.append(f"Context: {listed(self._contents.context)}.")
         if (series := self._contents.pooled.coding.series) is not None:

@@ -23,11 +23,18 @@ Mix = Mapping[Any, float] | None
 
 
 def calibrated(model: Model, data: Dataset, mix: Mix) -> Forecast:
-    """Roles that the model was not fitted with are passed over."""
+    return model.predict(forecast_of(data), **used_by(model, data.known), prevalence=mix)
+
+
+def used_by(model: Model, roles: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the roles that the model was not fitted with."""
     contents = contents_of(model)
-    unused = {"context": not contents.context, "by": contents.by is None}
-    known = {role: cells for role, cells in data.known.items() if not unused.get(role)}
-    return model.predict(forecast_of(data), **known, prevalence=mix)
+    unused = {"context": not contents.context, "by": contents.by is None, "series": not has_series(model)}
+    return {role: cells for role, cells in roles.items() if not unused.get(role)}
+
+
+def has_series(model: Model) -> bool:
+    return contents_of(model).pooled.coding.series is not None
 
 
 @frozen

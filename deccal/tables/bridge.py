@@ -47,7 +47,7 @@ def outcomes_of(data: Dataset) -> pl.DataFrame:
 
 def with_columns(model: Model, columns: Columns) -> Model:
     """`model`, remembering `columns`. Pass a dataset's, which are settled."""
-    return Model(attrs.evolve(contents_of(model), columns=_JSON.unstructure(columns)))
+    return Model(attrs.evolve(contents_of(model), columns=_JSON.unstructure(attrs.evolve(columns, insisted=()))))
 
 
 def columns_of(model: Model) -> Columns | None:

@@ -18,12 +18,15 @@ class Role(NamedTuple):
     field: str  # of `Columns`, and the name of the flag
     kind: Literal["key", "time", "weight"]
     is_known: bool = False  # when the forecast is made, so that predictions need it too
+    is_optional: bool = False  # for predictions, which go without it if the table lacks its column
 
 
 ROLES = {
     "by": Role("by", "key", is_known=True),
+    "series": Role("series", "key", is_known=True),
     "weights": Role("weight", "weight"),
-    "time": Role("time", "time"),
+    "time": Role("time", "time", is_known=True, is_optional=True),
+    "origin": Role("origin", "time", is_known=True, is_optional=True),
     "groups": Role("group", "key"),
 }
 """By the core's keyword. A new role is a line here, a field of `Columns`, a flag and a keyword of `dask.columns`."""
@@ -69,6 +72,9 @@ class Columns:
     group: tuple[str, ...] = ()
     by: tuple[str, ...] = ()
     classes: tuple[ClassColumn, ...] = ()  # settled by the fit
+    series: tuple[str, ...] = ()
+    origin: str | None = None
+    insisted: tuple[str, ...] = ()  # named for this table alone: none is optional, and no glob takes one
 
     def __attrs_post_init__(self) -> None:
         if self.form is not None and self.form not in FORMS:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from deccal.base import limits
 from deccal.base.arrays import Mask
-from deccal.base.errors import InputError, listed
+from deccal.base.errors import InputError, listed, warn
 from deccal.data.context import Kind, kind_of
 from deccal.data.totals import Sums
 from deccal.tables.cells import read_keys, read_numbers, spells_numbers
@@ -98,13 +98,14 @@ def extract(
 
 
 def extract_forecasts(table: Table, columns: Columns, labels: Sequence[str] = ()) -> Dataset:
-    """Forecasts alone, to predict or decide. The outcome, weight, time and group may be absent.
+    """Forecasts alone, to predict or decide. The outcome, weight, time, origin and group may be absent.
 
     `labels` are the classes to expect, where `columns` has not settled them.
     """
     with naming_targets(table):
         table, columns, wide = one_row_each(table, columns)
-    return _forecasts(table, Names(table.name, table.header), columns, wide, labels)
+    data = _forecasts(table, names := Names(table.name, table.header), columns, wide, labels)
+    return attrs.evolve(data, known={**data.known, **_optional_roles(table, names, columns)})
 
 
 def stream_forecasts(
@@ -132,7 +133,7 @@ def refuse_totals(sums: Sums | None, table: Table) -> None:
 
 def named(names: Names, columns: Columns) -> set[int]:
     """The columns that have been given a role by name, which no glob may take."""
-    given = [*columns.forecast, *columns.outcome, *(each.name for each in columns.context)]
+    given = [*columns.forecast, *columns.outcome, *columns.insisted, *(each.name for each in columns.context)]
     given += [name for keyword in ROLES for name in columns.of(keyword)]
     return {column for name in given for column in names.like(name)}
 
@@ -142,13 +143,13 @@ def _forecasts(table: Table, names: Names, columns: Columns, wide: tuple[str, ..
     context = _context(table, names, in_wide)
     in_wide = attrs.evolve(in_wide, context=tuple(context))
     layout = find_forecast(names, in_wide, named(names, in_wide), labels)
-    known = [name for keyword, role in ROLES.items() if role.is_known for name in columns.of(keyword)]
+    known = [name for keyword, role in ROLES.items() if _is_needed(role) for name in columns.of(keyword)]
     inputs = {*layout.positions, *context.values(), *(column for name in known for column in names.like(name))}
     for name in columns.outcome:
         if any(names[column] == name for column in inputs.intersection(names.like(name))):
             raise InputError(
                 f"Column {name!r} of {table.name} is the outcome, so it cannot also be in the forecast, "
-                "--context or --by: it is unknown when a forecast is made."
+                "--context, --series or --by: it is unknown when a forecast is made."
             )
     cells = {each.name: _values(table, column, each.kind) for each, column in context.items()}
     return Dataset(
@@ -186,15 +187,34 @@ def _values(table: Table, column: int, kind: Kind | None = None) -> NDArray[Any]
 
 
 def _roles(table: Table, names: Names, columns: Columns, used: Mask | None = None) -> dict[str, object]:
-    """The roles that are known at prediction or, given `used`, the others, which those rows must have."""
+    """The roles that a prediction needs or, given `used`, the others, which those rows must have."""
     found: dict[str, object] = {}
     for keyword, role in ROLES.items():
         parts = {}
-        for name in columns.of(keyword) if role.is_known == (used is None) else ():
+        for name in columns.of(keyword) if _is_needed(role) == (used is None) else ():
             parts[name], gaps, what = _read(table, column := names.find(name, f"--{role.field}"), role)
             if used is not None and (row := first(gaps & used)) is not None:
                 raise table.refuse(column, row, f"is not {what}. Fill it in, or remove the row.")
             found[keyword] = parts if role.kind == "key" else parts[name]
+    return found
+
+
+def _is_needed(role: Role) -> bool:
+    return role.is_known and not role.is_optional
+
+
+def _optional_roles(table: Table, names: Names, columns: Columns) -> dict[str, object]:
+    """Those whose columns the table has. A time that cannot be read stops a prediction only if something needs it."""
+    found: dict[str, object] = {}
+    wanted = {keyword: name for keyword, role in ROLES.items() if role.is_optional for name in columns.of(keyword)}
+    wanted = {keyword: name for keyword, name in wanted.items() if name in names or name in columns.insisted}
+    for keyword, name in wanted.items():
+        try:
+            found[keyword] = _read(table, names.find(name, f"--{ROLES[keyword].field}"), ROLES[keyword])[0]
+        except InputError as error:
+            if name in columns.insisted or "origin" in wanted:
+                raise
+            warn(f"{error.template} Meanwhile the time is not used.", code="unread-time", role=keyword)
     return found
 
 
