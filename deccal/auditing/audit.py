@@ -12,6 +12,7 @@ from deccal.assembly.assemble import Assembly, assemble
 from deccal.assembly.config import ConfigLike, default_panel
 from deccal.assembly.losses import loss as named_loss
 from deccal.assembly.registry import Registry
+from deccal.auditing.ceiling import Cells
 from deccal.auditing.coverage import Bets, as_stated, levels_of
 from deccal.auditing.decisions import DecisionMakers
 from deccal.auditing.gap import Probe, holm
@@ -222,4 +223,5 @@ class _Auditor:
         probe = Probe.search(self.engine, searched, rng) if levels is None else Bets.search(searched, levels, self.unit)
         makers = DecisionMakers.of(self.named, self.rivals, view(sample))
         buckets = Buckets.over(sample.time), Buckets.over(measured.time)
-        return Tally(split, probe, levels, makers, curves_of(sample), self.unit, *buckets), searched, measured
+        cells = Cells.of(view(sample), self.unit)
+        return Tally(split, probe, levels, makers, cells, curves_of(sample), self.unit, *buckets), searched, measured

@@ -9,13 +9,14 @@ import numpy as np
 from attrs import evolve, frozen
 from numpy.random import Generator
 
+from deccal.auditing.ceiling import coverage_ceiling
 from deccal.auditing.events import Excess, QuantileEvents, sums_by, thinned
 from deccal.auditing.gap import draws_for
 from deccal.auditing.regions import EVERYWHERE, Regions, columns_of
 from deccal.base.arrays import Array, Indices, Mask, State
 from deccal.data.cases import Cases
 from deccal.data.rows import Rows
-from deccal.evidence.uncertainty import estimate
+from deccal.evidence.uncertainty import Buckets, estimate
 from deccal.forecasts.continuous import Quantiles
 from deccal.forecasts.inner import quantiles_of, stated_levels
 from deccal.report.findings import Story
@@ -90,15 +91,22 @@ class Bets:
         most = np.average(totals, weights=totals**2) if (totals**2).any() else 1.0
         return evolve(bets, stakes={place: each / most for place, each in bets.stakes.items()})
 
-    def measure(self, cases: Cases, among: Mask) -> tuple[Array, State]:
-        """What each row wins, (n,), and sums for `story`."""
+    def measure(self, cases: Cases, among: Mask) -> tuple[Array, Array, State]:
+        """What each row wins, (n,); its excess, low ends and then high ends, (n, 2 · levels); sums for `story`."""
         place, region, event, too_often = self.told
         excess = self.events.by_level(cases)
         told = excess.along(self.events.contrasts[[event]])
         figures = np.c_[np.ones(len(cases)), (told.low if too_often else told.high)[:, 0]]
         inside = self.regions[place].bins[region, self._codes(cases, [place])[place]]
         sums = np.array([cases.weights * among * inside, cases.weights * among]) @ figures
-        return excess.won(self._stakes(cases)[:, None])[:, 0], {"story": sums}
+        return (
+            excess.won(self._stakes(cases)[:, None])[:, 0],
+            np.c_[excess.low[:, 0], excess.high[:, 0]],
+            {"story": sums},
+        )
+
+    def ceiling(self, sums: State, buckets: Buckets, independent: bool) -> float:
+        return coverage_ceiling(sums, buckets, independent)
 
     def story(self, sums: State) -> Story:
         (place, region, event, too_often), (inside, everywhere) = self.told, sums["story"]

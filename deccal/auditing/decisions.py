@@ -5,16 +5,17 @@ from itertools import pairwise
 
 import numpy as np
 from attrs import evolve, frozen
+from numpy.random import Generator
 
 from deccal.base.arrays import Array, Indices, State, first
 from deccal.base.errors import ROW_FIRST, InputError
 from deccal.data.cases import Cases
 from deccal.deciding import actions as deciding
 from deccal.deciding.losses import Loss
-from deccal.evidence.uncertainty import Buckets, estimates
+from deccal.evidence.uncertainty import Buckets, band, estimates
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import outlooks, without_tails
-from deccal.report.findings import ActionFinding, LossFinding
+from deccal.report.findings import ActionFinding, Interval, LossFinding
 
 _LISTED_ACTIONS = 12
 _BINNING_ROWS = 1000
@@ -70,12 +71,13 @@ class DecisionMakers:
         own = [_for(loss, cases) for loss in self.losses]
         decided, flat = _best(cases.forecast, own), without_tails(cases.forecast)
         tailless = decided if flat is None else _best(flat, own[: len(self.bins)])
-        sums, realised_by = dict[str, Array](), []
+        sums, realised_by, excesses = dict[str, Array](), [], []
         for place, (loss, bins) in enumerate(zip(own, self.bins, strict=False)):
             (chosen, promised), table = decided[place], loss.table(cases.forecast.domain, cases.outcomes)
             realised = _realised(loss, table, cases, chosen)
             realised_by.append(realised)
-            figures = np.c_[promised, realised - promised]
+            excesses.append(realised - promised)
+            figures = np.c_[promised, excesses[-1]]
             chance, binned = cases.weights**2 * _variances(loss, cases, chosen, promised), bins(chosen)
             for name, among in (("all", binned >= 0), *((each, binned == each) for each in np.unique(binned))):
                 sums |= buckets.sums(cases, figures, f"loss {place} {name}", among)
@@ -86,12 +88,17 @@ class DecisionMakers:
             sums[f"rivals {place}"] = np.array(rivals) @ cases.weights
             sums[f"constants {place}"] = cases.weights @ table
             sums[f"tails {place}"] = cases.weights @ (promised - tailless[place][1])
+        sums |= buckets.sums(cases, np.transpose(excesses).reshape(len(cases), -1), "excesses")
         return {**sums, "weight": np.asarray(cases.weights.sum())}, np.transpose(realised_by).reshape(len(cases), -1)
 
-    def findings(self, sums: State) -> tuple[LossFinding, ...]:
-        return tuple(self._finding(sums, place) for place in range(len(self.bins)))
+    def findings(self, sums: State, rng: Generator) -> tuple[LossFinding, ...]:
+        if not self.bins:
+            return ()
+        chances = np.array([sums[f"mass {place} all"][1] for place in range(len(self.bins))])
+        ends = band(sums, "excesses", np.sqrt(chances) / sums["weight"], rng).tolist()
+        return tuple(self._finding(sums, place, (low, high)) for place, (low, high) in enumerate(ends))
 
-    def _finding(self, sums: State, place: int) -> LossFinding:
+    def _finding(self, sums: State, place: int, ends: Interval) -> LossFinding:
         loss, weight = self.losses[place], float(sums["weight"])
 
         def among(key: int | str, name: str) -> ActionFinding:
@@ -108,6 +115,7 @@ class DecisionMakers:
             promised=overall.promised,
             realised=realised,
             interval=overall.interval,
+            band=ends,
             best_constant=float(constants.min()),
             best_constant_action=_shown(loss.actions[int(constants.argmin())]),
             regret=float(regret) if regret > 1e-9 * abs(realised) else 0.0,

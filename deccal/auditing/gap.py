@@ -4,17 +4,19 @@ import numpy as np
 from attrs import evolve, frozen
 from numpy.random import Generator
 
+from deccal.auditing.ceiling import largest_norm, norm_ceiling
 from deccal.base.arrays import Mask, State
 from deccal.data.cases import Cases
 from deccal.engine.embedding import embedded
 from deccal.engine.rounds import Embedded, Engine
-from deccal.evidence.uncertainty import Estimate
+from deccal.evidence.uncertainty import Buckets, Estimate
 from deccal.fitting.extra import Extra
 from deccal.forecasts.inner import atoms_of
 from deccal.protocols import Array, Witness
 from deccal.values.distribution import quantiles
 
 _SIMULATED_CELLS = 10**6
+_UNSEEN = 3  # an outcome that comes this often in n rows fails to come one time in twenty
 
 
 @frozen(eq=False)
@@ -42,13 +44,18 @@ class Probe:
     def largest(self) -> float:
         return float(np.abs(self.witness.loss).max())
 
-    def measure(self, cases: Cases, among: Mask) -> tuple[Array, State]:
-        """Each row's realised minus promised loss, Σₐ k(x, a) ⟨r(a), φ(y) − p(x)⟩: (n,). Its story needs no sums."""
+    def measure(self, cases: Cases, among: Mask) -> tuple[Array, Array, State]:
+        """Each row's gap Σₐ k(x, a) ⟨r(a), e⟩, (n,), and its e = φ(y) − p(x), (n, m). Its story needs no sums."""
         block, choices = self.choices(cases)
         residual = self.engine.space.embed(block.outcomes) - block.predicted
         gaps = (choices * (residual @ self.witness.loss.T)).sum(axis=1)
         # A perfect forecast must not be convicted on rounding.
-        return np.where(np.abs(gaps) > 1e-12 * self.largest, gaps, 0), {}
+        return np.where(np.abs(gaps) > 1e-12 * self.largest, gaps, 0), residual, {}
+
+    def ceiling(self, sums: State, buckets: Buckets, independent: bool) -> float:
+        space = self.engine.space
+        unseen = _UNSEEN * space.radius / sums["rows"][0]
+        return largest_norm(self.engine.assembly.family, space) * max(norm_ceiling(sums, buckets, independent), unseen)
 
     def chance_gaps(self, cases: Cases, rng: Generator) -> Array | None:
         """Gaps under outcomes drawn from the forecast itself. None if it is no distribution over the anchors."""

@@ -6,9 +6,11 @@ import numpy as np
 from attrs import frozen
 from numpy.random import Generator
 
+from deccal.auditing.ceiling import Cells
 from deccal.auditing.coverage import Bets
 from deccal.auditing.decisions import DecisionMakers
 from deccal.auditing.gap import Probe, tested
+from deccal.auditing.ratios import decision_of, ratio_sums, ratios_of
 from deccal.auditing.reliability import coverage_of, coverage_sums, reliability_of, reliability_sums
 from deccal.auditing.story import tell
 from deccal.base.arrays import Array, State
@@ -28,6 +30,7 @@ class Tally:
     levels: Array | None
     """Those of a forecast that says no more than its quantiles."""
     makers: DecisionMakers
+    cells: Cells
     curves: Sequence[int]
     unit: Array
     buckets: Buckets
@@ -38,11 +41,13 @@ class Tally:
         measured = self.split.measured(cases)
         scores = cases.kind.score(atoms_of(cases.forecast), cases.outcomes, self.unit)
         losses, realised = self.makers.sums(cases, self.buckets)
-        gaps, for_story = self.probe.measure(cases, measured)
+        gaps, errors, for_story = self.probe.measure(cases, measured)
         stated = self.levels
         sums = {
             **for_story,
             **losses,
+            **ratio_sums(cases, self.curves, self.buckets),
+            **self.cells.sums(cases, errors, self.buckets),
             **(reliability_sums(cases, self.curves) if stated is None else coverage_sums(cases, stated, self.unit)),
             **self.measured_buckets.sums(cases, gaps, "gap", measured),
             "score": np.asarray(cases.weights @ scores),
@@ -55,7 +60,8 @@ class Tally:
         domain, (gap,), (rows, measured_rows) = measured.forecast.domain, estimates(sums, "gap"), sums["rows"]
         probe, sized = self.probe, measured.kind.has_size
         few_outcomes = not sized or self.levels is not None
-        exact = few_outcomes and measured.time is None and measured.groups is None
+        independent = measured.time is None and measured.groups is None
+        exact = few_outcomes and independent
         # Otherwise simulation can only raise a p-value, so a large one needs none.
         simulate = measured_rows == len(measured) and (few_outcomes or gap.p_value < 0.2)
         p_value, detectable = tested(gap, probe.chance_gaps(measured, rng) if simulate else None, exact)
@@ -83,7 +89,12 @@ class Tally:
             score=float(sums["score"] / sums["weight"]),
             score_name=measured.kind.score_name,
             witness=probe.story(sums) if isinstance(probe, Bets) else tell(probe, searched, measured, measured.names),
-            losses=self.makers.findings(sums),
+            losses=self.makers.findings(sums, rng),
+            ratios=ratios_of(sums, rng),
+            ratios_of=decision_of(domain),
+            # The witness may see inside the cells, and a ceiling below the gap would mislead.
+            ceiling=max(probe.ceiling(sums, self.buckets, independent), gap.value + gap.margin(0.95)),
+            ceiling_over=f"{self.cells}, and the witness",
             reliability=reliability,
             coverage=coverage,
             bound=probe.witness.bound if isinstance(probe, Probe) else None,

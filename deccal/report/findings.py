@@ -1,5 +1,6 @@
 """What an audit found, as plain values. Every interval is a two-sided 95% interval."""
 
+import math
 from collections.abc import Mapping
 
 from attrs import field, frozen
@@ -9,6 +10,7 @@ from deccal.report.formats import percent
 
 Interval = tuple[float, float]
 LEVEL = 0.05
+_ROUNDING = 1e-9
 
 
 @frozen
@@ -68,6 +70,34 @@ class LossFinding:
     """Whether over a tenth of the promise rests on what is assumed beyond a forecast's outer quantiles."""
     change: Change | None = None
     """In realised loss, if a model was audited."""
+    band: Interval = (-math.inf, math.inf)
+    """Of realised − promised, for all listed decision makers at once."""
+
+    @property
+    def within(self) -> float:
+        """The band's far end, as a share of the promise."""
+        return self._share(max(map(abs, self.band)))
+
+    @property
+    def beyond(self) -> float:
+        """Its near end; 0 if the band holds the promise."""
+        return self._share(max(self.band[0], -self.band[1], 0.0))
+
+    def _share(self, difference: float) -> float:
+        if difference <= _ROUNDING * max(abs(self.promised), abs(self.best_constant)):
+            return 0.0
+        return difference / abs(self.promised) if self.promised else math.inf
+
+
+@frozen
+class RatioFinding:
+    """Someone who pays `level` for each unit short or each miss, and 1 − `level` for a unit over or a false alarm."""
+
+    level: float
+    promised: float
+    realised: float
+    band: Interval
+    """Of realised − promised, for all levels at once."""
 
 
 @frozen
@@ -147,6 +177,12 @@ class Findings:
     witness: Story
     losses: tuple[LossFinding, ...]
     reliability: tuple[Reliability, ...]
+    ratios: tuple[RatioFinding, ...] = ()
+    ratios_of: str = ""
+    """What is decided in `ratios`."""
+    ceiling: float = math.inf
+    """A 95% upper bound on the gap of every loss of the family, under the rules that `ceiling_over` describes."""
+    ceiling_over: str = ""
     coverage: tuple[Coverage, ...] = ()
     """For a forecast that says no more than its quantiles. The gap is then in coverage: a misjudged chance per row."""
     series: SeriesCheck | None = None
@@ -161,6 +197,21 @@ class Findings:
     fit: Summary | None = None
     by: Mapping[str, "Findings"] = field(factory=dict)
     """A report for each value of `by`, in the same embedding."""
+
+    @property
+    def within(self) -> float:
+        """With 95% confidence, every listed decision maker's realised loss is within this share of their promise."""
+        return max((each.within for each in self.losses), default=math.inf)
+
+    @property
+    def beyond(self) -> float:
+        """With the same confidence, some listed decision maker is off by at least this share.
+
+        Promises from quantiles rest on deccal's own filling, so this is 0 unless the stated quantiles are at fault.
+        """
+        if self.coverage and not self.miscalibrated:
+            return 0.0
+        return max((each.beyond for each in self.losses), default=0.0)
 
     @property
     def miscalibrated(self) -> bool:

@@ -55,6 +55,10 @@ def _coverage(report: Findings) -> _Rows:
     return map(astuple, report.coverage)
 
 
+def _ratios(report: Findings) -> _Rows:
+    return ((each.level, each.promised, each.realised, *each.band) for each in report.ratios)
+
+
 def _series(report: Findings) -> _Rows:
     return map(astuple, report.series.worst if report.series else ())
 
@@ -78,6 +82,7 @@ _TABLES: dict[str, tuple[Callable[[Findings], _Rows], str]] = {
     "reliability": (_reliability, "name promised observed share"),
     "by": (_by, "by verdict gap low high p_value detectable rows score change change_low change_high"),
     "coverage": (_coverage, "level below at_most"),
+    "ratios": (_ratios, "level promised realised low high"),
     "series": (_series, "name rows event promised happened stands_out"),
     "rounds": (_rounds, "round stage gap score kept"),
 }

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from deccal.fitting.summary import Summary
-from deccal.report import formats, grids, plots, ranking, sentences
+from deccal.report import answer, formats, grids, plots, ranking, sentences
 from deccal.report.findings import Findings
 
 # At this width, 10-point text is about 12 pixels high on a phone, so one picture serves every screen.
@@ -49,6 +49,7 @@ def _pictures(report: Findings) -> dict[str, list[_Picture]]:
     losses, parts = min(len(report.losses), _PLOTTED_LOSSES), min(len(report.by), _PLOTTED_PARTS)
     return {
         "losses": pair(partial(plots.losses, most=losses), 0.35 + 0.62 * losses) if losses else [],
+        "ratios": pair(plots.ratios, 2.7) if report.ratios else [],
         "witness": pair(plots.witness, 0.95),
         "reliability": pair(plots.reliability, 3.3 if report.kind == "class" else 2.5),
         "by": [_picture(partial(plots.by, report, most=parts), 0.8 + 0.45 * parts)] if parts else [],
@@ -98,6 +99,12 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
-        say=sentences, grids=grids, ranking=ranking, number=formats.number, words=_words, most=_TABLE_ROWS
+        answer=answer,
+        say=sentences,
+        grids=grids,
+        ranking=ranking,
+        number=formats.number,
+        words=_words,
+        most=_TABLE_ROWS,
     )
     return environment

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+from numpy.typing import NDArray
 
 from deccal.base.errors import InputError
 from deccal.fitting.summary import Summary
@@ -20,7 +21,7 @@ from deccal.report.findings import Findings
 from deccal.report.formats import number, percent
 from deccal.report.ranking import listed_losses, misled, strongest, worst_parts
 
-__all__ = ["by", "losses", "reliability", "rounds", "witness"]
+__all__ = ["by", "losses", "ratios", "reliability", "rounds", "witness"]
 
 
 def losses(report: Findings, ax: Axes, *, before: bool = False, most: int = 6) -> Axes:
@@ -50,6 +51,31 @@ def losses(report: Findings, ax: Axes, *, before: bool = False, most: int = 6) -
     drawing.no_frame(ax)
     keys = {GREY: "promised", BLUE: "realised", RED: "clearly off"}
     drawing.legend(ax, [(Patch(color=colour), name) for colour, name in keys.items()], 3)
+    return ax
+
+
+def ratios(report: Findings, ax: Axes, *, before: bool = False) -> Axes:
+    """Promised against realised loss at every cost ratio, with a 95% band that holds for all ratios at once."""
+    if not report.ratios:
+        raise InputError("This report has no cost ratios to plot. Use the report of an audit.")
+
+    def curves(side: Findings) -> NDArray[np.float64]:
+        return np.array([(e.level, e.promised, e.realised, *np.add(e.promised, e.band)) for e in side.ratios]).T
+
+    levels, promised, realised, low, high = curves(_side(report, before))
+    both = np.array([curves(each)[1:] for each in (report, report.before or report)])
+    top = 1.05 * min(both.max(), 2 * both[:, :2].max()) or 1.0
+    bottom = min(0.0, 1.05 * both[:, :2].min())
+    shade = ax.fill_between(levels, low.clip(bottom, top), high.clip(bottom, top), color=BLUE, alpha=0.2, linewidth=0)
+    (said,) = ax.plot(levels, promised, color=INK, linestyle="--", linewidth=1.5)
+    (got,) = ax.plot(levels, realised, color=BLUE, linewidth=2)
+    costs = "a miss : a false alarm" if report.kind == "class" else "a unit short : a unit over"
+    ax.set(xlim=(0, 1), ylim=(bottom, top), xlabel=f"Cost of {costs}", ylabel="Loss per row")
+    ax.set_xticks([0.05, 0.25, 0.5, 0.75, 0.95], ["1:19", "1:3", "1:1", "3:1", "19:1"])
+    ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value, 2)))
+    ax.spines[["top", "right"]].set_visible(False)
+    drawing.legend(ax, [(said, "promised"), (got, "realised"), (shade, "95% band")], 3)
     return ax
 
 

@@ -18,6 +18,8 @@ def record(report: Findings) -> dict[str, object]:
         "miscalibrated": bool(report.miscalibrated),
         "warning": sentences.warning(report),
         "story": sentences.story(report),
+        "within": _plain(report.within),
+        "beyond": _plain(report.beyond),
         **_fields(report),
     }
 

@@ -43,7 +43,8 @@ class Report(Findings):
         return page
 
     def table(
-        self, name: Literal["losses", "actions", "reliability", "by", "rounds", "coverage", "series"] = "losses"
+        self,
+        name: Literal["losses", "actions", "reliability", "by", "rounds", "coverage", "series", "ratios"] = "losses",
     ) -> "pl.DataFrame":
         """One of the report's tables, as a tidy polars frame."""
         from deccal.report.frames import frame

@@ -6,7 +6,7 @@ from deccal.base.errors import counted
 from deccal.fitting.summary import Summary
 from deccal.report.findings import Coverage, Findings, SeriesCheck
 from deccal.report.formats import chance, number, percent, span
-from deccal.report.ranking import misled, side, strongest, worst_losses
+from deccal.report.ranking import side, strongest
 
 _UNITS = 4
 
@@ -120,32 +120,6 @@ def bound(report: Findings) -> str:
     if not math.isfinite(report.bound):
         return f"The auditor proved no bound on the gap over {covered}."
     return f"Bound: on the searched rows, no gap exceeds {number(report.bound)} among {covered}."
-
-
-def cost(report: Findings) -> str:
-    """What the forecast's error comes to for the listed decision makers."""
-    count = sum(map(misled, report.losses))
-    if not count:
-        return "No listed decision maker's loss is clearly off its promise."
-    worst = report.losses[worst_losses(report)[0]]
-    who = (
-        f"For {count} of {len(report.losses)} listed decision makers, the loss is clearly off its promise. "
-        "Furthest off: "
-        if len(report.losses) > 1
-        else "The loss is clearly off its promise: "
-    )
-    return f"{who}{worst.name} was promised {number(worst.promised)} per row and got {number(worst.realised)}."
-
-
-def payoff(report: Findings) -> str:
-    """What calibrating did to the realised losses; empty if no model was audited."""
-    sides = [side(each.change.interval) for each in report.losses if each.change is not None]
-    if not sides:
-        return ""
-    return (
-        f"Realised loss clearly fell for {sides.count(-1)} of {counted(len(sides), 'decision maker')}, "
-        f"and clearly rose for {sides.count(1) or 'none'}."
-    )
 
 
 def fit(summary: Summary, refitted: bool) -> list[str]:

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from deccal.fitting.summary import Summary
-from deccal.report import grids, sentences
+from deccal.report import answer, grids, sentences
 from deccal.report.findings import Findings
 from deccal.report.formats import visible
 from deccal.report.grids import Grid
@@ -64,20 +64,22 @@ class _Screen:
 
 def _report(report: Findings, most: int, width: int) -> Iterator[RenderableType]:
     levels = min(_MOST_LEVELS, _LEVELS_A_ROW * most)
+    style = "bold red" if answer.standing(report) == "fail" else "bold"
+    yield Text.assemble((f"{answer.headline(report)}.", style), " ", visible(answer.promises(report)))
+    if saved := answer.saving(report):
+        yield _text(saved)
+    yield Text()
     yield Text.assemble("Verdict: ", _verdict(report), ". ", sentences.meaning(report))
-    yield _text(sentences.gap(report))
-    yield _text(sentences.warning(report))
     if report.miscalibrated:
         yield _text(sentences.story(report), "bold")
+    yield _text(f"{sentences.gap(report)} {sentences.warning(report)} {answer.ceiling(report)}")
     if report.bound is not None:
         yield _text(sentences.bound(report))
     if report.coverage:
         yield _text(sentences.coverage(report, levels))
     if (before := report.before) is not None:
-        yield Text()
         missable = "" if before.miscalibrated else f" (detectable gap {sentences.detectable(before)})"
-        yield Text.assemble("Before calibration: ", _verdict(before), f"{missable}.")
-        yield _text(sentences.gap(before))
+        yield Text.assemble("Before calibration: ", _verdict(before), f"{missable}. ", sentences.gap(before))
         if before.coverage and before.coverage != report.coverage:
             yield _text(sentences.coverage(before, levels))
         yield _text(sentences.score(report))

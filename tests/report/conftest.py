@@ -34,6 +34,7 @@ def found():
         promised=20.0,
         realised=30.0,
         interval=(8.0, 12.0),
+        band=(7.5, 12.5),
         best_constant=55.0,
         best_constant_action="48",
         regret=1.5,
@@ -48,6 +49,8 @@ def found():
         interval=(0.031, 0.053),
         p_value=0.002,
         detectable=0.014,
+        ceiling=0.061,
+        ceiling_over="rules on 4 cells",
         kind="number",
         unit=(250.0,),
         rows=1000,
@@ -56,7 +59,7 @@ def found():
         score=9.0,
         score_name="CRPS",
         witness=Story("the median forecast is above 40", 0.12, "demand passed 95", 0.18, 0.31),
-        losses=(stock, evolve(stock, name="staff", promised=29.0, interval=(-1.0, 3.0))),
+        losses=(stock, evolve(stock, name="staff", promised=29.0, interval=(-1.0, 3.0), band=(-1.5, 3.5))),
         reliability=(Reliability("demand", (0.5, 1.0), (0.3, 1.0), (0.3, 0.7)),),
     )
 
@@ -69,7 +72,14 @@ def quiet(found):
 @pytest.fixture(scope="session")
 def mended(found, quiet, summary):
     losses = tuple(
-        evolve(each, promised=24.0, realised=25.0, interval=(-1.0, 3.0), change=Change(-5.0, (-6.1, -3.9)))
+        evolve(
+            each,
+            promised=24.0,
+            realised=25.0,
+            interval=(-1.0, 3.0),
+            band=(-1.5, 3.5),
+            change=Change(-5.0, (-6.1, -3.9)),
+        )
         for each in found.losses
     )
     change = Change(-2.0, (-2.6, -1.4))
@@ -120,12 +130,15 @@ def unbounded(mended):
             evolve(
                 each,
                 interval=whole,
+                band=whole,
                 change=each.change and Change(0.0, whole),
                 by_action=tuple(evolve(action, interval=whole) for action in each.by_action),
             )
             for each in report.losses
         )
-        return evolve(report, interval=whole, detectable=np.inf, p_value=1.0, losses=losses, bound=np.inf)
+        return evolve(
+            report, interval=whole, detectable=np.inf, ceiling=np.inf, p_value=1.0, losses=losses, bound=np.inf
+        )
 
     part = evolve(opened(mended), before=opened(mended.before), score_change=Change(np.nan, (-np.inf, np.inf)))
     return evolve(part, by={"only": part})

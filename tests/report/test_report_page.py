@@ -50,11 +50,12 @@ def page(classes):
     return classes[1].to_html()
 
 
-def test_the_page_is_one_file_with_the_verdict_first(page):
+def test_the_page_is_one_file_with_the_answer_first(page):
     links = re.findall(r'\b(?:src|href)="([^"]*)"', page)
     assert len(links) > 5 and all(link.startswith("data:") for link in links)
     assert "url(" not in page and "@import" not in page and "<script" not in page and "\x1b" not in page
-    order = ["Verdict:", "calibrating help", "Which series", "What was promised", "witness", "Reliability", "fitted?"]
+    order = ["After calibration, promises", "Verdict:", "every ratio", "Ceiling"]
+    order += ["calibrating help", "Which series", "What was promised", "witness", "Reliability", "fitted?"]
     places = [words(page).index(each) for each in order]
     assert places == sorted(places)
 

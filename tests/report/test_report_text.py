@@ -7,7 +7,7 @@ import pytest
 from attrs import evolve
 from rich.console import Console
 
-from deccal.report import formats, sentences
+from deccal.report import formats
 from deccal.report.page import model_html
 from deccal.report.terminal import render, render_summary
 
@@ -60,12 +60,24 @@ def test_a_p_value_stays_on_its_side_of_the_level():
 
 def test_a_finding_comes_with_its_story_cost_and_unit(found):
     text = words(found)
-    assert text.startswith("Verdict: miscalibrated.")
+    assert text.startswith("Promises fail, one by 37% or more. Furthest off of 2: stock was promised 20.0 per row")
     assert "Gap 0.042 (95% interval 0.031 to 0.053), p = 0.002." in text
     assert "(12% of rows), demand passed 95 in 31% of cases; the forecast said 18%." in text
     assert "stock 20.0 30.0* +8.0 to +12 55.0 1.5 staff 29.0 30.0 -1.0" in text
     assert "units of 250" in text
-    assert "stock was promised 20.0 per row and got 30.0" in sentences.cost(found)
+    order = ["None is off by more than 63%", "Verdict: miscalibrated.", "demand passed", "Gap 0", "Ceiling 0.061 (95%)"]
+    assert sorted(order, key=text.index) == order
+
+
+def test_the_opening_says_what_holds_and_what_was_saved(mended, series, unbounded):
+    assert words(mended).startswith("After calibration, promises hold to within 15%. ")
+    assert "cut realised loss by 17% for 2 of 2 decision makers. Before, promises failed, one by 37%" in words(mended)
+    first, second = mended.losses
+    worse = evolve(second, band=(-9.0, 12.0), change=evolve(second.change, value=3.0, interval=(1.0, 5.0)))
+    text = words(evolve(mended, losses=(first, worse)))
+    assert "may be off by up to 50%" in text and "and raised it by 10% for 1 of 2" in text
+    assert "15% overall, but some series are off" in words(evolve(series, losses=mended.losses))
+    assert "off by any amount" in words(unbounded) and "no clear change to realised loss" in words(unbounded)
 
 
 def test_nothing_found_is_no_pass_and_tells_no_story(quiet):
