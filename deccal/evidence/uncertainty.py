@@ -16,7 +16,7 @@ _BUCKETS = 4096
 _PERIODS = 512
 _COARSE = 64  # buckets, where each holds a long vector
 _SIMULATED = 4000
-_SKEW_MARGIN = 3.0  # a sample that missed its long tail also understates its skewness
+_SKEW_MARGIN = 4.0  # a sample that missed its long tail also understates its skewness
 
 
 @frozen
@@ -157,7 +157,7 @@ def band(sums: State, name: str, least_errors: Array, rng: Generator) -> Array:
         longer = _SKEW_MARGIN * (_unit_rows(way.residuals) ** 3).sum(axis=1) * (2 * critical**2 + 1) / 6
         reach = np.c_[-critical + longer.clip(max=0), critical + longer.clip(min=0)]
         ends.append(way.means[:, None] + reach * np.maximum(way.errors, least_errors)[:, None])
-    return np.c_[np.min(ends, axis=0)[:, 0], np.max(ends, axis=0)[:, 1]]
+    return np.column_stack([np.min(ends, axis=0)[:, 0], np.max(ends, axis=0)[:, 1]])
 
 
 def _unit_rows(rows: Array) -> Array:

@@ -10,7 +10,7 @@ from deccal.report.findings import Change, Findings, LossFinding, SeriesCheck
 from deccal.report.formats import chance, number, percent, span
 from deccal.report.ranking import listed_losses, misled, side, worst_parts
 
-_CLEAR = "* Off its promise (1 in 20 is by chance)."
+_CLEAR = "* Clearly off, allowing for their number."
 _TAILS = "~ Depends on the tails assumed beyond the forecast's outer quantiles."
 
 

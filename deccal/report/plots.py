@@ -27,7 +27,7 @@ __all__ = ["by", "losses", "ratios", "reliability", "rounds", "witness"]
 def losses(report: Findings, ax: Axes, *, before: bool = False, most: int = 6) -> Axes:
     """Promised against realised loss, for the `most` most misled decision makers.
 
-    Each has its own scale, since losses differ in unit. The whisker is the interval of the difference.
+    Each has its own scale, since losses differ in unit. The whisker is the band of the difference.
     """
     places, shown = listed_losses(report, most), _side(report, before)
     left = 0.0
@@ -36,7 +36,7 @@ def losses(report: Findings, ax: Axes, *, before: bool = False, most: int = 6) -
         size = max(abs(value) for each in both for value in (each.promised, each.realised)) or 1.0
         lengths = np.array([loss.promised, loss.realised]) / size
         floor = -1.15 if min(min(each.promised, each.realised) for each in both) < 0 else 0.0
-        whisker = (lengths[0] + np.array(loss.interval) / size).clip(floor, 1.15)
+        whisker = (lengths[0] + np.array(loss.band) / size).clip(floor, 1.15)
         left = min(left, floor)
         drawing.row_name(ax, row + 0.36, loss.name + " (depends on tails)" * loss.depends_on_tails)
         ax.barh([row + 0.5, row + 0.77], lengths, 0.23, color=[GREY, RED if misled(loss) else BLUE])

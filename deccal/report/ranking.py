@@ -1,7 +1,5 @@
 """What is worst in a report, and so comes first."""
 
-import math
-
 from deccal.report.findings import Findings, Interval, LossFinding
 
 
@@ -11,20 +9,20 @@ def side(interval: Interval) -> int:
 
 
 def misled(loss: LossFinding) -> bool:
-    """Whether the promise was off by more than chance, and more than rounding."""
-    return bool(side(loss.interval)) and not math.isclose(loss.promised, loss.realised)
+    """Whether the promise was off by more than chance and rounding, however many are listed."""
+    return loss.beyond > 0
 
 
 def worst_losses(report: Findings) -> list[int]:
     """Places in `report.losses`, most misled first.
 
-    Losses have their own units, so errors are compared as shares. The end of the interval nearer to zero
+    Losses have their own units, so errors are compared as shares. The end of the band nearer to zero
     is used, or noise in a rare loss would lead the list. Ties go to whoever was misled before calibration.
     """
 
     def error(loss: LossFinding) -> tuple[float, float]:
         size = max(abs(loss.promised), abs(loss.realised)) or 1.0
-        certain = min(map(abs, loss.interval)) if misled(loss) else 0.0
+        certain = min(map(abs, loss.band)) if misled(loss) else 0.0
         return -certain / size, -abs(loss.realised - loss.promised) / size
 
     pairs = zip(report.losses, (report.before or report).losses, strict=True)

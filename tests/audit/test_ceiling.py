@@ -29,7 +29,7 @@ def test_the_band_brackets_the_true_share_and_is_wider_than_single_intervals():
 
 
 def test_the_band_covers_a_skewed_loss():
-    """The plain interval covers about 86% here."""
+    """The plain interval covers about 84% here."""
     stock = deccal.loss("newsvendor", under=19, over=1)
     order, registry, covered = np.exp(1.5 * stats.norm.ppf(0.95)), deccal.Registry(), 0
     mean = np.exp(1.5**2 / 2)

@@ -55,7 +55,7 @@ def test_the_page_is_one_file_with_the_answer_first(page):
     assert len(links) > 5 and all(link.startswith("data:") for link in links)
     assert "url(" not in page and "@import" not in page and "<script" not in page and "\x1b" not in page
     order = ["After calibration, promises", "Verdict:", "every ratio", "Ceiling"]
-    order += ["calibrating help", "Which series", "What was promised", "witness", "Reliability", "fitted?"]
+    order += ["calibrating help", "Which series", "What was promised", "some rows for", "Reliability", "fitted?"]
     places = [words(page).index(each) for each in order]
     assert places == sorted(places)
 
