@@ -5,6 +5,8 @@ import pytest
 from scipy import stats
 
 import deccal
+from deccal.data.cases import read_cases
+from deccal.evidence.uncertainty import Buckets, band
 
 QUICK = {"auditor": {"steps": 2, "restarts": 1}}
 MEDIAN = deccal.loss("newsvendor", under=1, over=1)
@@ -29,16 +31,13 @@ def test_the_band_brackets_the_true_share_and_is_wider_than_single_intervals():
 
 
 def test_the_band_covers_a_skewed_loss():
-    """The plain interval covers about 84% here."""
-    stock = deccal.loss("newsvendor", under=19, over=1)
-    order, registry, covered = np.exp(1.5 * stats.norm.ppf(0.95)), deccal.Registry(), 0
-    mean = np.exp(1.5**2 / 2)
-    true = 20 * (mean * stats.norm.cdf(1.5 - stats.norm.ppf(0.95)) - 0.05 * order) + order - mean
-    for seed in range(60):
-        outcomes = np.random.default_rng(seed).lognormal(0, 1.5, 500)
-        report = deccal.audit(deccal.Point(np.full(500, order)), outcomes, stock, config=QUICK, registry=registry)
-        covered += report.losses[0].band[0] <= true <= report.losses[0].band[1]
-    assert covered >= 56
+    """A newsvendor at 19:1 with lognormal demand, whom the plain interval covers 84% of the time."""
+    rng, score, mean = np.random.default_rng(0), stats.norm.ppf(0.95), np.exp(1.5**2 / 2)
+    order, cases = np.exp(1.5 * score), read_cases(deccal.Point(np.zeros(500)), np.zeros(500))
+    true = 20 * (mean * stats.norm.cdf(1.5 - score) - 0.05 * order) + order - mean
+    losses = (np.maximum(19 * each, -each) for each in rng.lognormal(0, 1.5, (1000, 500)) - order)
+    low, high = np.concatenate([band(Buckets(None).sums(cases, each, ""), "", np.zeros(1), rng) for each in losses]).T
+    assert np.mean((low <= true) & (true <= high)) >= 0.93
 
 
 @pytest.mark.parametrize("role", ["groups", "time"])

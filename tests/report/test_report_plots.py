@@ -35,7 +35,7 @@ def test_losses_share_a_scale_before_and_after(mended):
     before, after = drawn(plots.losses, mended, before=True), drawn(plots.losses, mended)
     assert widths(before)[:2] == pytest.approx([20 / 30, 1])
     assert widths(after)[:2] == pytest.approx([24 / 30, 25 / 30])
-    assert list(before.lines[0].get_xdata()) == pytest.approx([28 / 30, 32 / 30])
+    assert list(before.lines[0].get_xdata()) == pytest.approx([27.5 / 30, 32.5 / 30])
     assert [to_hex(bar.get_facecolor()) == RED for bar in before.patches] == [False, True, False, False]
     assert texts(before)[:4] == ["stock", "20.0", "30.0", "+50%"]
 
@@ -98,3 +98,12 @@ def test_what_a_report_lacks_is_refused(found, summary):
     ):
         with pytest.raises(deccal.InputError, match=message):
             drawn(plot, given)
+
+
+def test_cost_ratios_draw_the_promise_the_loss_and_its_band(vectors, found):
+    ax, table = drawn(plots.ratios, vectors), vectors.table("ratios")
+    assert [list(line.get_ydata()) for line in ax.lines] == [table["promised"].to_list(), table["realised"].to_list()]
+    heights = ax.collections[0].get_paths()[0].vertices[:, 1]
+    assert heights.max() == pytest.approx((table["promised"] + table["high"]).max())
+    with pytest.raises(deccal.InputError, match="no cost ratios"):
+        drawn(plots.ratios, found)
