@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from deccal.monitoring.monitor import Monitor, monitor
     from deccal.protocols import Kernel
     from deccal.report.report import Report
+    from deccal.tracking.update import Update
 
 __all__ = [
     "Config",
@@ -42,6 +43,7 @@ __all__ = [
     "Report",
     "Samples",
     "Summary",
+    "Update",
     "audit",
     "calibrate",
     "hookimpl",
@@ -53,7 +55,7 @@ __all__ = [
 if not TYPE_CHECKING:
     _MODULES = """assembly.config assembly.losses assembly.registry auditing.audit base.errors deciding.losses
     fitting.summary forecasts.continuous forecasts.ensembles forecasts.forecast forecasts.probabilities
-    models.calibrate models.model monitoring.monitor protocols report.report"""
+    models.calibrate models.model monitoring.monitor protocols report.report tracking.update"""
 
     def __getattr__(name):
         """The names above load on first use, so that the command line can answer Ctrl-C while NumPy loads."""

@@ -8,8 +8,8 @@ import numpy as np
 from attrs import evolve, frozen
 
 from deccal.assembly import options
-from deccal.assembly.config import ConfigLike, Outcome, Rounds, layer_of, with_defaults
-from deccal.assembly.registry import PROTOCOLS, Origin, Registry, lacking, require_one_kind_of_fields
+from deccal.assembly.config import ConfigLike, Outcome, Rounds, default_tracker, layer_of, with_defaults
+from deccal.assembly.registry import OF_ROUNDS, Origin, Registry, lacking, require_one_kind_of_fields
 from deccal.base.errors import ConfigError, DeccalError, PluginError, listed
 from deccal.kinds import KINDS
 from deccal.protocols import (
@@ -56,6 +56,7 @@ class Assembly:
     outcome: Outcome
     seed: int
     preset: str | None
+    tracker: Configured | None = None  # absent from a registry that has none
 
     @property
     def feature_map(self) -> FeatureMap:
@@ -131,12 +132,13 @@ def assemble(
         raise ConfigError(f"Options under `start` need start.name to name one of {listed(registry.starts)}.")
     assembly = Assembly(
         kind,
-        {each: configured(each, tables[each], registry) for each in PROTOCOLS if each != "start"},
+        {each: configured(each, tables[each], registry) for each in OF_ROUNDS},
         [configured("start", table, registry) for table in starts],
         options.build(Rounds, tables.get("rounds", {}), "rounds"),
         options.build(Outcome, tables.get("outcome", {}), "outcome"),
         int(seed),
         cast(str | None, layer.get("preset")),
+        tracker_of(tables["tracker"], registry),
     )
     if context and not assembly.rounds.extra:
         raise ConfigError(
@@ -149,7 +151,15 @@ def assemble(
             raise ConfigError(_refusal(assembly, part, why, registry, skip))
     if patching and (why := _unsuited(assembly, assembly.starts)):
         raise ConfigError(_start_refusal(assembly, why, registry))
+    if patching and assembly.tracker and (why := assembly.complaint(assembly.tracker)):
+        raise ConfigError(f"The {assembly.tracker} cannot work with this forecast: {why}. Leave `tracker` out.")
     return assembly
+
+
+def tracker_of(table: Mapping[str, object], registry: Registry) -> Configured | None:
+    """A fit needs no tracker, so the default one may be absent."""
+    is_absent = table == {"name": default_tracker()} and default_tracker() not in registry.trackers
+    return None if is_absent else configured("tracker", table, registry)
 
 
 def configured(kind: str, table: Mapping[str, object], registry: Registry) -> Configured:

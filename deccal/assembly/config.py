@@ -13,7 +13,7 @@ from attrs import field, fields_dict, frozen, validators
 from deccal.assembly.registry import PROTOCOLS
 from deccal.base.errors import ConfigError, listed, nearest
 from deccal.base.files import PathLike
-from deccal.protocols import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Start
+from deccal.protocols import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Start, Tracker
 
 Options = Mapping[str, object]
 Layer = dict[str, object]
@@ -36,6 +36,15 @@ class Config:
     start: str | Sequence[str] | Options | Start | None = None
     rounds: Options | None = None
     outcome: Options | None = None
+    tracker: str | Options | Tracker | None = None
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """A config that an earlier release pickled lacks the newer keys."""
+        for key in fields_dict(Config):
+            object.__setattr__(self, key, state.get(key))
+
+    def __getstate__(self) -> dict[str, object]:
+        return {key: getattr(self, key) for key in fields_dict(Config)}
 
 
 ConfigLike = Config | Options | PathLike | None
@@ -78,6 +87,10 @@ class Outcome:
 @cache
 def _defaults() -> dict[str, dict[str, object]]:
     return tomllib.loads(resources.files(__package__).joinpath("defaults.toml").read_text("utf-8"))
+
+
+def default_tracker() -> str:
+    return cast(dict[str, str], _defaults()["base"]["tracker"])["name"]
 
 
 def default_panel(kind: str) -> list[str]:

@@ -10,7 +10,7 @@ import pluggy
 from attrs import frozen, has
 
 from deccal.base.errors import ConfigError, PluginError, listed, nearest
-from deccal.protocols import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Start
+from deccal.protocols import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Start, Tracker
 
 GROUP = "deccal"
 PROTOCOLS: Mapping[str, type] = {
@@ -20,8 +20,10 @@ PROTOCOLS: Mapping[str, type] = {
     "auditor": Auditor,
     "patcher": Patcher,
     "start": Start,
+    "tracker": Tracker,
 }
 """Each kind of component, by its config key."""
+OF_ROUNDS = tuple(kind for kind in PROTOCOLS if kind not in ("start", "tracker"))
 
 Component = TypeVar("Component")
 _Hook = Callable[["Registry"], None]
@@ -153,9 +155,14 @@ class Registry:
         self.auditors = Table[Auditor]("auditor", self)
         self.patchers = Table[Patcher]("patcher", self)
         self.starts = Table[Start]("start", self)
+        self.trackers = Table[Tracker]("tracker", self)
         # pluggy's own loader would stop at the first broken plugin, and drop a second of one name.
         for point in metadata.entry_points(group=GROUP) if installed else ():
             self._load(point)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """A registry that an earlier release pickled gets the installed plugins' tables of any newer kind."""
+        vars(self).update({**({} if "trackers" in state else vars(Registry())), **state})
 
     @property
     def tables(self) -> Mapping[str, Table[object]]:

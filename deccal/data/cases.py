@@ -46,6 +46,7 @@ class Cases:
     origin: Array | None = None
     horizon: Array | None = None  # in periods, once a model's calendar has counted them
     dated: bool | None = None  # whether times are dates
+    weight_unit: float = 1.0  # what a weight of 1 was, as the user gave it
 
     def __len__(self) -> int:
         return len(self.row)
@@ -56,7 +57,7 @@ class Cases:
 
     @property
     def known(self) -> Known:
-        return Known(self.context, self.series, self.time, self.horizon)
+        return Known(self.context, self.series, self.time, self.horizon, self.origin)
 
     def take(self, rows: Selection) -> Self:
         if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
@@ -180,7 +181,9 @@ def usable(rows: Rows[Cases]) -> tuple[Rows[Cases], int, int]:
     def trimmed(block: Cases) -> Cases:
         block = block.take(~block.incomplete() & (block.weights > 0))
         # With a mean of 1 and a floor, squared weights neither vanish nor overflow.
-        return evolve(block, weights=np.maximum(block.weights / (weight / used), 1e-100))
+        return evolve(
+            block, weights=np.maximum(block.weights / (weight / used), 1e-100), weight_unit=float(weight / used)
+        )
 
     *counts, weight = rows.total(tally).get("counts", np.zeros(4))
     used, incomplete, given = map(int, counts)

@@ -3,9 +3,9 @@
 from typing import Self
 
 import numpy as np
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
-from deccal.base.arrays import Array, Selection, first
+from deccal.base.arrays import Array, Indices, Selection, first
 from deccal.base.errors import ROW_FIRST, InputError, about
 from deccal.data import context as contexts
 from deccal.data.calendar import is_dated
@@ -20,12 +20,13 @@ class Known:
     series: Keys | None = None
     time: Array | None = None
     horizon: Array | None = None  # in periods; NaN where it is not known
+    origin: Array | None = None
+    folds: Indices | None = None  # of calibration rows, which a start must forecast out of fold
 
     def take(self, rows: Selection) -> Self:
-        series, time, horizon = (
-            None if each is None else each[rows] for each in (self.series, self.time, self.horizon)
-        )
-        return type(self)(contexts.take(self.context, rows), series, time, horizon)  # type: ignore[arg-type]
+        names = ("series", "time", "horizon", "origin", "folds")
+        columns = {name: values[rows] for name in names if (values := getattr(self, name)) is not None}
+        return evolve(self, context=contexts.take(self.context, rows), **columns)
 
 
 def read_times(time: object, origin: object, count: int) -> tuple[Array | None, Array | None, bool | None]:

@@ -81,7 +81,7 @@ class Coding:
         if self.series is not None and known.series is not None:
             series = self.series.codes(known.series)
         return Covariates(
-            np.full(count, -1),
+            np.full(count, -1) if known.folds is None else known.folds,
             {name: as_numbers(name, known.context[name]) for name in self.numeric},
             {name: each.codes(as_keys(name, known.context[name])) for name, each in self.categorical.items()},
             series,

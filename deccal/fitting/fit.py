@@ -41,6 +41,7 @@ def fit(rows: Rows[Cases], assembly: Assembly, progress: Progress) -> Fitted:
     folds = folds_of(sample, rng) if len(sample) >= FEWEST_ROWS else []
     held = HeldOut(sample, folds, unit_of(sample.outcomes, sample.weights))
     training = Training.of(held, given.coding, assembly, rng.spawn(1)[0])
+    given = evolve(given, dealer=training.dealer)
     held, offered = blind_to_scale(held, training), training.candidates(assembly)
     cautious = [each for each in offered if "cautious" in each.start.traits]
     candidates = [each for each in offered if each not in cautious] or cautious

@@ -11,6 +11,7 @@ from deccal.base.arrays import Array, State
 from deccal.data.known import Known
 from deccal.engine.embedding import expanded, space_of
 from deccal.engine.rounds import Chain, Engine
+from deccal.evidence.folds import Dealer
 from deccal.fitting.coding import Coding
 from deccal.fitting.extra import Extra
 from deccal.fitting.started import Started
@@ -39,6 +40,7 @@ class Fitted:
     probes: Array | None = None
     """(j, d): errors of the start's mean, in the frame, with which to test whether the kernel holds a loss."""
     coding: Coding = field(factory=Coding)
+    dealer: Dealer | None = None  # the calibration rows' folds, which are not saved
 
     @cached_property
     def engine(self) -> Engine:

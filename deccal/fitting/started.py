@@ -53,15 +53,7 @@ class Started:
     def _checked(self, raw: Atoms, rows: Covariates) -> Atoms:
         start, owner = cast(Start, self.part.component), str(self.part)
         atoms = start.apply_rows(self.state, raw, rows) if isinstance(start, SeesRows) else start.apply(self.state, raw)
-        if not isinstance(atoms, Atoms):
-            raise PluginError(f"The {owner} returned {type(atoms).__name__}, not Atoms, from apply.")
-        n, d = raw.centre.shape
-        k = checked(atoms.weights, (n, None), owner, "apply, as weights").shape[1]
-        checked(atoms.values, (1 if len(atoms.values) == 1 else n, k, d), owner, "apply, as values")
-        checked(atoms.centre, (n, d), owner, "apply, as the centre")
-        if not (checked(atoms.scale, (n, d), owner, "apply, as the scale") > 0).all():
-            raise PluginError(f"The {owner} returned a scale that is not positive, from apply.")
-        return atoms
+        return checked_atoms(atoms, raw, owner)
 
     def framed(self, raw: Atoms, rows: Covariates) -> Atoms:
         """The start's forecast, in as much of its frame as is allowed."""
@@ -78,3 +70,16 @@ def learn(part: Configured, raw: Atoms, outcomes: Array, weights: Array, rows: C
     start, given = cast(Start, part.component), (raw, outcomes, weights / weights.mean())
     state = start.fit_rows(*given, rows) if isinstance(start, SeesRows) else start.fit(*given)
     return checked_state(state, str(part), "fit")
+
+
+def checked_atoms(atoms: object, raw: Atoms, owner: str) -> Atoms:
+    """What a component's `apply` made of `raw`, if it is a forecast of the same rows."""
+    if not isinstance(atoms, Atoms):
+        raise PluginError(f"The {owner} returned {type(atoms).__name__}, not Atoms, from apply.")
+    n, d = raw.centre.shape
+    k = checked(atoms.weights, (n, None), owner, "apply, as weights").shape[1]
+    checked(atoms.values, (1 if len(atoms.values) == 1 else n, k, d), owner, "apply, as values")
+    checked(atoms.centre, (n, d), owner, "apply, as the centre")
+    if not (checked(atoms.scale, (n, d), owner, "apply, as the scale") > 0).all():
+        raise PluginError(f"The {owner} returned a scale that is not positive, from apply.")
+    return atoms

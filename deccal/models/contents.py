@@ -11,6 +11,7 @@ from deccal.data.keys import Keys
 from deccal.data.known import Known
 from deccal.fitting.fitted import Fitted
 from deccal.models.fingerprint import Fingerprint
+from deccal.tracking.live import Live
 
 
 @frozen(eq=False)
@@ -25,7 +26,8 @@ class Contents:
     columns: Mapping[str, object] = field(factory=dict)
     """How the command line read the calibration table."""
     calendar: Calendar | None = None
-    """None if the model was calibrated without `time`."""
+    """None if the model was calibrated without `time`, and never updated."""
+    live: Live | None = None
 
     @property
     def numeric(self) -> frozenset[str]:
@@ -36,5 +38,9 @@ class Contents:
     def known(self, context: Context, series: Keys | None, time: Array | None, origin: Array | None) -> Known:
         """What the fits may use of new rows."""
         return Known(
-            context, series, time, None if time is None or not self.calendar else self.calendar.horizons(time, origin)
+            context,
+            series,
+            time,
+            None if time is None or not self.calendar else self.calendar.horizons(time, origin),
+            origin,
         )

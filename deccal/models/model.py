@@ -24,8 +24,10 @@ from deccal.models.contents import Contents
 from deccal.models.prevalence import estimated_mix, stated_mix
 from deccal.models.repair import RowFits, read_known, repair_of
 from deccal.models.strangers import warn_of_strangers
+from deccal.models.updating import updated
 from deccal.report import sentences
 from deccal.report.report import Report
+from deccal.tracking.update import Update
 from deccal.values import inputs
 from deccal.values.domain import Label
 
@@ -64,7 +66,11 @@ class Model:
     def config(self) -> Mapping[str, object]:
         """The config, with every default filled in."""
         assembly = self._contents.pooled.assembly
-        parts = {**assembly.parts, "start": assembly.starts[0]}
+        parts = {
+            **assembly.parts,
+            "start": assembly.starts[0],
+            **({"tracker": assembly.tracker} if assembly.tracker else {}),
+        }
         tables: dict[str, object] = {
             kind: {"name": part.name, **options_of(part.component)} if part.origin else part.component
             for kind, part in parts.items()
@@ -93,10 +99,7 @@ class Model:
         as `{class: share}` or `"estimate"`, if it differs from the calibration rows'.
         """
         require_forecast(forecast, {"context": context, "by": by, "series": series, "time": time, "origin": origin})
-        for what, names in layout_of(forecast, by, series).items():
-            inputs.require_order(names, self._contents.layout.get(what, ()), f"of {what} here and at calibration")
-        if isinstance(forecast, Calibrated) and repair_of(forecast).fits[0] is self._contents.pooled:
-            raise InputError("This forecast has been calibrated by this model already. Pass the raw forecast.")
+        self._require_like_calibration(forecast, by, series)
         context = self._as_fitted(context)
         keys = None if by is None else read_key(by, len(forecast), "by")
         repair = RowFits.of(
@@ -154,6 +157,35 @@ class Model:
         whole, odds, known = evolve(cases, forecast=calibrated), repair_of(calibrated).odds, registry or Registry()
         return audit_model(self._contents, in_memory(cases), losses, odds, config, known, progress, whole)
 
+    def update(
+        self,
+        forecast: Forecast,
+        outcomes: object,
+        *,
+        time: object,
+        origin: object = None,
+        series: object = None,
+        context: object = None,
+        by: object = None,
+        weights: object = None,
+    ) -> "Model":
+        """A new model that has also learnt from these raw forecasts and their outcomes. This one stays as it is.
+
+        Each row is judged as it was issued, at its `origin`; without one, that is the last time learnt. Rows that
+        the model has had are skipped. The new model's `last_update` says what was learnt.
+        """
+        if time is None:
+            raise InputError("An update needs each row's time. Give it, as numbers or dates.", role="time")
+        require_forecast(forecast, {"context": context, "outcomes": outcomes})  # while it has its pandas index
+        self._require_like_calibration(forecast, by, series)
+        roles = {"weights": weights, "time": time, "by": by, "series": series, "origin": origin}
+        return Model(updated(self._contents, read_cases(forecast, outcomes, context=self._as_fitted(context), **roles)))
+
+    @property
+    def last_update(self) -> Update | None:
+        """What the latest update learnt; None if there has been none."""
+        return None if self._contents.live is None else self._contents.live.last
+
     def save(self, path: PathLike) -> None:
         """Write the model to one file, which `deccal.load` opens."""
         content = storage.packed(self._contents, str(path))
@@ -191,6 +223,12 @@ class Model:
     def _as_fitted(self, context: object) -> object:
         pooled = self._contents.pooled
         return as_categories(context, [*pooled.coding.categorical, *(each.name for each in pooled.extra.categorical)])
+
+    def _require_like_calibration(self, forecast: Forecast, by: object, series: object) -> None:
+        for what, names in layout_of(forecast, by, series).items():
+            inputs.require_order(names, self._contents.layout.get(what, ()), f"of {what} here and at calibration")
+        if isinstance(forecast, Calibrated) and repair_of(forecast).fits[0] is self._contents.pooled:
+            raise InputError("This forecast has been calibrated by this model already. Pass the raw forecast.")
 
     def _odds(self, calibrated: Calibrated, prevalence: Mapping[_Class, float] | Literal["estimate"]) -> Array:
         mix = self._contents.mix

@@ -40,6 +40,7 @@ class Config:
     outcome: dict[str, object]
     seed: int
     preset: str | None
+    tracker: Component | None = None
 
 
 @frozen
@@ -154,6 +155,59 @@ class Calendar:
     dated: bool
     period: float
     last: float
+    longest_gap: float
+
+
+@frozen
+class Version:
+    time: float
+    state: Arrays
+    own: Array
+
+
+@frozen
+class Track:
+    versions: list[Version]
+    series: Array
+    last_seen: Array
+    weights: Array
+    lag: float
+
+
+@frozen
+class Ledger:
+    times: Array
+    rows: Array
+    since: float
+
+
+@frozen
+class Kept:
+    fitted_rows: int
+    arrays: Arrays
+    labels: dict[str, list[str | None]]
+
+
+@frozen
+class Update:
+    rows: int
+    periods: int
+    repeated: int
+    late: int
+    new_series: int
+    refitted: bool
+    score_name: str
+    score: float | None
+    raw_score: float | None
+
+
+@frozen
+class Live:
+    track: Track
+    ledger: Ledger
+    kept: Kept | None
+    tracked_from: float | None
+    last: Update | None
 
 
 @frozen
@@ -196,6 +250,7 @@ class Model:
     pooled: Fit
     by: dict[str, Fit] | None
     calendar: Calendar | None = None
+    live: Live | None = None
 
 
 def copied(source: object, into: type[_Copy], /, **given: object) -> _Copy:

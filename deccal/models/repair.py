@@ -20,8 +20,10 @@ from deccal.fitting.training import is_certain
 from deccal.forecasts.calibrated import AsGiven, Calibrated
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import atoms_of, selected
+from deccal.kinds import KINDS
 from deccal.models.contents import Contents
 from deccal.models.holding import warn_unless_held
+from deccal.tracking.track import Following, series_ids
 from deccal.values.atoms import Atoms
 from deccal.values.distribution import probabilities
 from deccal.values.domain import Domain, label_key
@@ -38,6 +40,7 @@ class RowFits:
     known: Known
     order: Indices | None = None  # the raw forecast's column for each of the model's classes
     odds: Array | None = None  # how a changed class mix multiplies each of the model's classes
+    following: Following | None = None  # once the model has been updated
 
     @classmethod
     def of(cls, contents: Contents, forecast: Forecast, known: Known, by: Keys | None) -> Self:
@@ -49,26 +52,42 @@ class RowFits:
         for name in contents.numeric:
             as_numbers(name, known.context[name])
         which = np.zeros(len(forecast), np.intp) if by is None else places_of(by, contents.by or ()) + 1
-        return cls(fits, which, known, order)
+        return cls(fits, which, known, order, following=_following(contents, known, by, len(forecast)))
 
     @property
     def changes(self) -> bool:
-        return any(fit.started is not None for fit in self.fits)
+        return self.following is not None or any(fit.started is not None for fit in self.fits)
 
     def take(self, rows: Selection) -> Self:
-        return evolve(self, which=self.which[rows], known=self.known.take(rows))
+        return evolve(
+            self,
+            which=self.which[rows],
+            known=self.known.take(rows),
+            following=self.following and self.following.take(rows),
+        )
 
     def alike(self) -> Iterable[Indices]:
-        return (np.flatnonzero(self.which == index) for index in np.unique(self.which))
+        sets = self.which if self.following is None else self.which + len(self.fits) * (self.following.version + 1)
+        order = np.argsort(sets, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(sets[order])) + 1)
+
+    def fitted(self, raw: Atoms) -> tuple[Atoms, Atoms]:
+        """For rows of one fit: its forecast, and the raw one, both with the model's own order of classes."""
+        fit = self.fits[int(self.which[0])]
+        raw = raw if self.order is None else evolve(raw, weights=raw.weights[:, self.order])
+        return KINDS[raw.kind].possible(fit.predict(raw, self.known), fit.support), raw
 
     def apply(self, raw: Callable[[], Atoms]) -> Atoms | AsGiven:
         fit = self.fits[int(self.which[0])]
+        following = self.following if self.following and self.following.version[0] >= 0 else None
+        if self.order is None and fit.started is None and following is None:
+            return AsGiven(fit.support, stated_support(fit.assembly.outcome, fit.domain))
+        atoms, given = self.fitted(raw())
+        if following is not None:
+            atoms = KINDS[atoms.kind].possible(following.apply(atoms, given), fit.support)
         if self.order is None:
-            if fit.started is None:
-                return AsGiven(fit.support, stated_support(fit.assembly.outcome, fit.domain))
-            return fit.predict(raw(), self.known)
-        atoms = raw()
-        weights = fit.predict(evolve(atoms, weights=atoms.weights[:, self.order]), self.known).weights
+            return atoms
+        weights = atoms.weights
         if self.odds is not None:
             weights = (probabilities(weights) + 1e-300) * self.odds
             weights /= weights.sum(axis=1, keepdims=True)
@@ -84,7 +103,8 @@ class RowFits:
 
     def check_spread(self, raw: Forecast) -> None:
         bare = np.array([fit.started is None and fit.summary.raw_score != 0 for fit in self.fits])
-        rows = np.flatnonzero(bare[self.which] & ~raw.missing) if self.order is None else np.zeros(0, np.intp)
+        is_fixed = self.order is None and self.following is None
+        rows = np.flatnonzero(bare[self.which] & ~raw.missing) if is_fixed else np.zeros(0, np.intp)
         if len(rows) and is_certain(atoms_of(selected(raw, rows[:: -(-len(rows) // _CHECKED_ROWS)]))):
             warn(
                 f"The model returns a point forecast as given in {ROWS}, so the decisions there take it for "
@@ -93,6 +113,21 @@ class RowFits:
                 role="forecast",
                 count=len(rows),
             )
+
+
+def _following(contents: Contents, known: Known, by: Keys | None, count: int) -> Following | None:
+    """Each row is forecast from the latest state that its origin allows, and that knew nothing of its own time."""
+    live, calendar, tracker = contents.live, contents.calendar, contents.pooled.assembly.tracker
+    if live is None or live.tracked_from is None or calendar is None or tracker is None:
+        return None
+    time = np.full(count, np.nan) if known.time is None else known.time
+    time = np.where(np.isnan(time), calendar.last + calendar.period, time)
+    just_before = np.nextafter(time, -np.inf)
+    origins = just_before if known.origin is None else np.fmin(known.origin, just_before)
+    version = np.where(origins >= live.tracked_from, live.track.as_of(origins), -1)
+    learnt = np.array([each.time for each in live.track.versions])[version]
+    ahead = np.rint((time - learnt) / calendar.period).clip(1) if calendar.longest_gap else np.ones(count)
+    return Following(tracker, live.track, version, live.track.places(series_ids(known.series, by, count)), ahead)
 
 
 def read_known(contents: Contents, count: int, context: object, series: object, time: object, origin: object) -> Known:

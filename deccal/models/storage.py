@@ -8,9 +8,9 @@ from importlib import metadata
 import cattrs
 
 from deccal.assembly import options
-from deccal.assembly.assemble import Assembly, Configured, configured
-from deccal.assembly.config import Outcome, Rounds
-from deccal.assembly.registry import PROTOCOLS, Origin, Registry
+from deccal.assembly.assemble import Assembly, Configured, configured, tracker_of
+from deccal.assembly.config import Outcome, Rounds, default_tracker
+from deccal.assembly.registry import OF_ROUNDS, Origin, Registry
 from deccal.base.errors import DeccalError, ModelFileError, PluginError, warn
 from deccal.fitting.fitted import Fitted
 from deccal.fitting.started import Started
@@ -67,6 +67,7 @@ def record_of(contents: Contents, carried: Carried | None) -> record.Model:
         options.options_of(assembly.outcome),
         assembly.seed,
         assembly.preset,
+        component(tracker) if (tracker := getattr(assembly, "tracker", None)) else None,  # old pickles have none
     )
     by = None if contents.by is None else {key: fit(each) for key, each in contents.by.items()}
     head = {"deccal": metadata.version("deccal"), "domain": copied(contents.pooled.domain, record.Domain)}
@@ -87,12 +88,13 @@ def contents_from(model: record.Model, registry: Registry, carried: Sequence[tup
     config = model.config
     assembly = Assembly(
         model.domain.kind,
-        {kind: part(kind, config.components[kind]) for kind in PROTOCOLS if kind != "start"},
+        {kind: part(kind, config.components[kind]) for kind in OF_ROUNDS},
         [part("start", each) for each in config.starts],
         options.build(Rounds, config.rounds, "rounds"),
         options.build(Outcome, config.outcome, "outcome"),
         config.seed,
         config.preset,
+        part("tracker", config.tracker) if config.tracker else tracker_of({"name": default_tracker()}, registry),
     )
     _compare_versions(config, assembly)
     by = None if model.by is None else {key: fit(each) for key, each in model.by.items()}
@@ -131,6 +133,7 @@ def _part(kind: str, saved: record.Component, registry: Registry) -> Configured:
 def _compare_versions(config: record.Config, assembly: Assembly) -> None:
     """deccal answers for its own old models; nobody promises that for another distribution's."""
     pairs = [(config.components[kind], part) for kind, part in assembly.parts.items()]
+    pairs += [(config.tracker, assembly.tracker)] if config.tracker and assembly.tracker else []
     for saved, part in [*pairs, *zip(config.starts, assembly.starts, strict=True)]:
         now = part.origin or Origin()
         if saved.origin.distribution not in ("", "deccal") and copied(saved.origin, Origin) != now:

@@ -29,8 +29,9 @@ def warn_of_strangers(raw: Forecast, repair: RowFits, by: Keys | None) -> None:
         )
         _warn_of_new(as_keys(name, known.context[name])[present], vocabulary, words, "context")
     if pool.coding.series is not None and known.series is not None:
+        untracked = present if repair.following is None else present & (repair.following.place < 0)
         words = f"A series that calibration never saw gets the pool's centre, spread and shape in {ROWS}"
-        _warn_of_new(known.series[present], pool.coding.series, words, "series")
+        _warn_of_new(known.series[untracked], pool.coding.series, words, "series")
     if repair.order is None and len(raw):
         _warn_beyond_reach(means_of(raw), repair, by)
 

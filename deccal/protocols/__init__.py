@@ -1,4 +1,4 @@
-"""All that a plugin needs: the six protocols, the optional ones, the values that they pass, and a few helpers."""
+"""All that a plugin needs: the seven protocols, the optional ones, the values that they pass, and a few helpers."""
 
 from deccal.base.arrays import Array, State, bracket, first_least, hats, softmax, unit_of, weighted_quantiles
 from deccal.base.errors import ROW
@@ -12,9 +12,10 @@ from deccal.protocols.optional import Constrained, ConvexFamily, Declares, HasRa
 from deccal.protocols.panel import Panel
 from deccal.protocols.required import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Start
 from deccal.protocols.space import Averages, Embedding, Space, checked, onto_ball
+from deccal.protocols.tracking import Resolved, Review, Tracked, Tracker
 from deccal.protocols.values import Sample, Trait, Witness
 from deccal.values.atoms import Atoms
-from deccal.values.distribution import ordered
+from deccal.values.distribution import ordered, quantiles
 from deccal.values.domain import Domain, Label
 from deccal.values.support import piles_at_zero
 
@@ -42,6 +43,8 @@ __all__ = [
     "Panel",
     "Parts",
     "Patcher",
+    "Resolved",
+    "Review",
     "Sample",
     "SeesRows",
     "Smooth",
@@ -49,6 +52,8 @@ __all__ = [
     "Start",
     "State",
     "Stock",
+    "Tracked",
+    "Tracker",
     "Trait",
     "Witness",
     "bracket",
@@ -59,6 +64,7 @@ __all__ = [
     "onto_ball",
     "ordered",
     "piles_at_zero",
+    "quantiles",
     "read_matrix",
     "require_at_most",
     "softmax",

@@ -1,4 +1,4 @@
-"""The six kinds of component, and the least that each must do.
+"""The six kinds of component that make a fit, and the least that each must do.
 
 A component is a frozen attrs class whose fields are its options. All that it learns is a `State`,
 which is handed back to it on use; so a saved model is names, options and arrays.

@@ -1,12 +1,12 @@
 """deccal's own components. They load through the same entry point as anyone's plugin."""
 
 import deccal
-from deccal_builtins import auditors, decision_rules, feature_maps, loss_families, patchers, starts
+from deccal_builtins import auditors, decision_rules, feature_maps, loss_families, patchers, starts, trackers
 
 
 @deccal.hookimpl
 def deccal_register(registry: deccal.Registry) -> None:
-    for kind in (feature_maps, loss_families, decision_rules, auditors, patchers, starts):
+    for kind in (feature_maps, loss_families, decision_rules, auditors, patchers, starts, trackers):
         table = getattr(registry, kind.__name__.rpartition(".")[2])  # each package is named after its table
         for name, component in kind.NAMED.items():
             table.add(name, component)

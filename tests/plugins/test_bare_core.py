@@ -53,7 +53,7 @@ registry = deccal.Registry(installed=False)
 assert not any(table.entries() for table in registry.tables.values())
 for table, factory in zip(registry.tables.values(), (Bell, Guess, Least, First, Means, Same)):
     table.add("mine", factory)
-config = dict.fromkeys(registry.tables, "mine")
+config = {kind: "mine" for kind, table in registry.tables.items() if "mine" in table}  # a fit needs no tracker
 
 rng = np.random.default_rng(0)
 said = rng.uniform(5, 10, 600)

@@ -1,0 +1,113 @@
+"""From rows to what a model consists of."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import cast
+
+import numpy as np
+from attrs import evolve
+
+from deccal.assembly.assemble import Assembly
+from deccal.base.arrays import Array, State, unit_of
+from deccal.base.errors import BY, NAMES, warn
+from deccal.base.progress import Progress
+from deccal.data.calendar import Calendar
+from deccal.data.cases import Cases, by_counts, rows_by, sample_of, usable
+from deccal.data.rows import Rows, count, drawn
+from deccal.evidence.folds import Fold
+from deccal.evidence.heldout import HeldOut
+from deccal.fitting.fit import fit
+from deccal.fitting.fitted import Fitted
+from deccal.fitting.summary import FEWEST_ROWS
+from deccal.forecasts.inner import atoms_of
+from deccal.models.contents import Contents
+from deccal.models.fingerprint import Fingerprint
+from deccal.models.replaying import warmed
+from deccal.models.strangers import warn_of_lookalikes
+
+
+def learn(rows: Rows[Cases], assembly: Assembly, progress: Progress | None) -> Contents:
+    tell = progress or (lambda _: None)
+    rows, _, _ = usable(rows)
+    sample = sample_of(rows, np.random.default_rng(0))
+    if (calendar := calendar_of(rows, sample)) is not None and sample.origin is not None:
+        rows, sample = rows.update(partial(_with_horizon, calendar)), _with_horizon(calendar, sample)
+    pooled, counts = fit(rows, assembly, tell), by_counts(rows)
+    warn_of_lookalikes(pooled.coding, counts)
+    if pooled.summary.stop in ("too-few-rows", "out-of-rows") or (
+        pooled.summary.stop == "max" and assembly.rounds.stop == "gap"
+    ):
+        warn(pooled.summary.reason, code=pooled.summary.stop)
+    by = None if sample.by is None else _fits_by(rows, counts, pooled, tell)
+    mix = None if sample.kind.has_size else _mix(rows)
+    fingerprint = Fingerprint.of(rows, sample)
+    contents = Contents(pooled, by, tuple(sample.context), mix, fingerprint, sample.layout, calendar=calendar)
+    if calendar is not None and assembly.tracker is not None:
+        tell("warming the tracker")
+        contents = evolve(contents, live=warmed(contents, rows, sample))
+    return evolve(
+        contents,
+        pooled=evolve(pooled, dealer=None),
+        by=by and {key: evolve(each, dealer=None) for key, each in by.items()},
+    )
+
+
+def _with_horizon(calendar: Calendar, cases: Cases) -> Cases:
+    return evolve(cases, horizon=calendar.horizons(cast(Array, cases.time), cases.origin))
+
+
+def calendar_of(rows: Rows[Cases], sample: Cases) -> Calendar | None:
+    if sample.time is None:
+        return None
+    latest = rows.update(lambda block: block.take(np.argmax(cast(Array, block.time), keepdims=True)))
+    last = cast(Array, drawn(latest, count(latest), np.random.default_rng(0)).time).max()
+    return Calendar.of(sample.time, sample.origin, bool(sample.dated), float(last))
+
+
+def _fits_by(rows: Rows[Cases], counts: Mapping[str, int], pooled: Fitted, tell: Progress) -> dict[str, Fitted]:
+    fits, few, unclear = {}, [], []
+    for key, size in counts.items():
+        own, fitted = rows_by(rows, key), None
+        if size >= FEWEST_ROWS:
+            fitted = fit(own, pooled.assembly, lambda step, key=key: tell(f"{key}: {step}"))  # type: ignore[misc]
+        if fitted is None or fitted.summary.stop == "too-few-rows":
+            few.append(key)
+        elif fitted.summary.stop == "no-gain" and _helps(pooled, own):
+            unclear.append(key)
+        else:
+            fits[key] = fitted
+    if few:
+        message = f"These values of {BY} have too few rows for a fit of their own, and get the pooled fit: {NAMES}."
+        warn(message, code="too-few-rows", role="by", names=tuple(few))
+    if unclear:
+        message = (
+            f"These values of {BY} get the pooled fit, which clearly gains there where their own did not: {NAMES}."
+        )
+        warn(message, code="pooled-fit", role="by", names=tuple(unclear))
+    return fits
+
+
+def _helps(pooled: Fitted, rows: Rows[Cases]) -> bool:
+    """Whether the pooled fit clearly improves rows that could not show a gain by themselves."""
+    if not pooled.summary.changed:
+        return False
+    sample = sample_of(rows, np.random.default_rng(0))
+    raw, unit = atoms_of(sample.forecast), unit_of(sample.outcomes, sample.weights)
+    before, after = (
+        sample.kind.score(each, sample.outcomes, unit) for each in (raw, pooled.predict(raw, sample.known))
+    )
+    everything = Fold(np.zeros(0, np.intp), np.arange(len(sample)))
+    return HeldOut(sample, [everything], unit).clearly_better(before, after)
+
+
+def _mix(rows: Rows[Cases]) -> Array:
+    """Each class's share. One row's worth of the mean forecast is added, so that no share is zero."""
+
+    def sums(block: Cases) -> State:
+        forecast = block.forecast.probabilities()
+        seen = np.bincount(block.outcomes[:, 0].astype(np.intp), block.weights, forecast.shape[1])
+        return {"seen": np.asarray(seen, np.float64), "said": block.weights @ forecast, "rows": np.array(len(block))}
+
+    total = rows.total(sums)
+    shares = total["seen"] + total["said"] / total["rows"] + 1e-12 * total["seen"].sum()
+    return np.asarray(shares / shares.sum())

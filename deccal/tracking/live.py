@@ -1,0 +1,18 @@
+"""All that a model keeps between updates."""
+
+from attrs import frozen
+
+from deccal.tracking.kept import Kept
+from deccal.tracking.ledger import Ledger
+from deccal.tracking.track import Track
+from deccal.tracking.update import Update
+
+
+@frozen(eq=False)
+class Live:
+    track: Track
+    ledger: Ledger
+    kept: Kept | None = None
+    tracked_from: float | None = None
+    """The first time at which the tracker served. Until there has been an update, a model predicts as a fixed one."""
+    last: Update | None = None

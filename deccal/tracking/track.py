@@ -1,0 +1,120 @@
+"""A tracker's recent states, so that any row can be forecast again as it was issued."""
+
+from typing import Self, cast
+
+import numpy as np
+from attrs import evolve, frozen
+from numpy.typing import NDArray
+
+from deccal.assembly.assemble import Configured
+from deccal.base.arrays import Array, Indices, Selection, State
+from deccal.base.errors import PluginError
+from deccal.data.keys import Keys, hashed
+from deccal.engine.rounds import checked_state
+from deccal.fitting.started import checked_atoms
+from deccal.protocols import Atoms, Tracked, Tracker
+
+Hashes = NDArray[np.uint64]
+
+_FEWEST_VERSIONS, _MOST_VERSIONS = 4, 16
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@frozen(eq=False)
+class Version:
+    """The tracker once it had learnt all that it was given up to `time`."""
+
+    time: float
+    state: State
+    own: Array  # (series, c)
+
+
+@frozen(eq=False)
+class Track:
+    versions: tuple[Version, ...]  # the oldest first
+    series: Hashes  # sorted
+    last_seen: Array  # (series,): each one's latest time
+    weights: Array  # (series,): the usual weight of each one's rows
+    lag: float = 0.0  # the longest that an outcome has come after its origin, which says how many versions to keep
+
+    @classmethod
+    def begin(cls, tracker: Configured, fitted: Atoms, outcomes: Array, time: float) -> Self:
+        state, width = cast(Tracker, tracker.component).begin(fitted, outcomes)
+        if not isinstance(width, int | np.integer) or width < 0:
+            raise PluginError(f"The {tracker} must return a state and a count of numbers for each series, from begin.")
+        first = Version(time, checked_state(state, str(tracker), "begin"), np.zeros((0, width)))
+        return cls((first,), np.zeros(0, np.uint64), np.zeros(0), np.zeros(0))
+
+    def places(self, series: Hashes) -> Indices:
+        """-1 for a series that is new."""
+        place = np.searchsorted(self.series, series)
+        return np.where(np.append(self.series, np.uint64(0))[place] == series, place, -1)
+
+    def as_of(self, origins: Array) -> Indices:
+        """The latest version that knew nothing after each origin, or -1."""
+        return np.searchsorted([each.time for each in self.versions], origins, side="right") - 1
+
+    def with_series(self, series: Hashes, since: float) -> Self:
+        """With a place for each of `series`, and none for those that were last seen before `since`."""
+        kept = self.series[self.last_seen >= since]
+        if len(kept) == len(self.series) and (self.places(series) >= 0).all():
+            return self
+        old = self.places(everyone := np.union1d(kept, series))
+        versions = tuple(evolve(each, own=rows_or_zeros(each.own, old)) for each in self.versions)
+        last_seen = np.append(self.last_seen, -np.inf)[old]
+        return evolve(
+            self, versions=versions, series=everyone, last_seen=last_seen, weights=rows_or_zeros(self.weights, old)
+        )
+
+    def then(self, version: Version) -> Self:
+        """With a new version, and as many old ones as rows that are still to come may have been issued from."""
+        versions = [each for each in self.versions if each.time < version.time] + [version]
+        while len(versions) > _FEWEST_VERSIONS and versions[1].time <= version.time - self.lag:
+            del versions[0]
+        if len(versions) > _MOST_VERSIONS:  # the one that is nearest to its neighbours is missed least
+            times = np.array([each.time for each in versions])
+            del versions[1 + int(np.argmin(times[2:] - times[:-2]))]
+        return evolve(self, versions=tuple(versions))
+
+
+@frozen(eq=False)
+class Following:
+    """Where each of some new rows stands in a track."""
+
+    tracker: Configured
+    track: Track
+    version: Indices  # -1 for a row from before all versions, which gets the fit's own forecast
+    place: Indices
+    ahead: Array
+
+    def take(self, rows: Selection) -> Self:
+        return evolve(self, version=self.version[rows], place=self.place[rows], ahead=self.ahead[rows])
+
+    def rows(self, fitted: Atoms, raw: Atoms) -> tuple[State, Tracked]:
+        """For rows of one version."""
+        version = self.track.versions[int(self.version[0])]
+        return version.state, Tracked(fitted, raw, rows_or_zeros(version.own, self.place), self.ahead)
+
+    def apply(self, fitted: Atoms, raw: Atoms) -> Atoms:
+        atoms = cast(Tracker, self.tracker.component).apply(*self.rows(fitted, raw))
+        return checked_atoms(atoms, raw, str(self.tracker))
+
+
+def series_ids(series: Keys | None, by: Keys | None, count: int) -> Hashes:
+    """What is tracked apart: each series within each value of `by`. Never zero."""
+    ids = np.ones(count, np.uint64)
+    for keys in (series, by):
+        ids = ids if keys is None else combined(ids, hashed(keys))
+    return np.maximum(ids, np.uint64(1))
+
+
+def combined(hashes: Hashes, more: Hashes) -> Hashes:
+    mixed = (hashes * _MIXER ^ more) * _MIXER
+    return np.asarray(mixed ^ (mixed >> np.uint64(29)))
+
+
+def rows_or_zeros(table: Array, places: Indices) -> Array:
+    """Zeros where the place is -1."""
+    found = np.zeros((len(places), *table.shape[1:]))
+    found[places >= 0] = table[places[places >= 0]]
+    return found

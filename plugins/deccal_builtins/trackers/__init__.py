@@ -1,0 +1,6 @@
+"""Trackers: what follows a fit as the world drifts."""
+
+from deccal_builtins.trackers.aci import Aci
+from deccal_builtins.trackers.adaptive import Adaptive
+
+NAMED = {"aci": Aci, "adaptive": Adaptive}

@@ -1,0 +1,113 @@
+"""The adaptive tracker for classes.
+
+At each half-life, an offset for each class and two temperatures (of the fit's logits, and of the raw forecast's) are
+kept up to date by Newton steps on log loss. A series has its own offsets too. What each would change in the logits is
+then trusted as far as it has helped.
+"""
+
+import numpy as np
+from attrs import evolve
+
+from deccal.protocols import Array, Atoms, Resolved, Review, State, Tracked, softmax
+from deccal_builtins.trackers import memory
+from deccal_builtins.trackers.memory import FADES
+
+_SPEEDS, _OWN_SPEEDS = len(FADES), slice(1, 3)
+_OWN_CLASSES = 32  # with more, a series has no offsets of its own
+_PRIOR = 1.0  # the curvature of each parameter, before any row
+_RIDGE = 0.003  # on the trust, for each row learnt
+_LEAST = 1e-6
+
+
+def begin(fitted: Atoms) -> tuple[State, int]:
+    count, experts = fitted.weights.shape[1], _SPEEDS + len(FADES[_OWN_SPEEDS])
+    state: dict[str, Array] = {"offsets": np.zeros((_SPEEDS, count)), "temperatures": np.zeros((_SPEEDS, 2))}
+    # Each class's curvature with itself and with the temperatures, and its target; then the temperatures' own.
+    state |= {"of classes": np.zeros((_SPEEDS, count, 4)), "of temperatures": np.zeros((_SPEEDS, 2, 3))}
+    state |= {
+        "gram": np.zeros((experts, experts)),
+        "target": np.zeros(experts),
+        "mass": np.zeros(1),
+        "trust": np.zeros(experts),
+    }
+    return state | memory.begun(), 2 * count * len(FADES[_OWN_SPEEDS]) * (count <= _OWN_CLASSES)
+
+
+def apply(state: State, rows: Tracked) -> Atoms:
+    logits, _, changes = _changes(state, rows)
+    return evolve(rows.fitted, weights=softmax(logits[0] + np.tensordot(state["trust"], changes, 1)))
+
+
+def _changes(state: State, rows: Tracked) -> tuple[Array, Array, Array]:
+    """The two forecasts' logits, (2, n, K); each half-life's change; and every expert's, faded: (experts, n, K)."""
+    logits = np.log(np.array([rows.fitted.weights, rows.raw.weights]).clip(_LEAST))
+    logits -= logits.mean(axis=2, keepdims=True)
+    pooled = state["offsets"][:, None] + np.tensordot(state["temperatures"], logits, 1)
+    fresh, own = memory.freshness(state, rows).T[..., None], np.zeros_like(pooled[_OWN_SPEEDS])
+    if rows.own.size:
+        slopes, curvatures = rows.own.reshape(len(rows.own), 2, *own.shape[::2]).transpose(1, 2, 0, 3)
+        own = slopes / (curvatures + _PRIOR)
+    return logits, pooled, np.concatenate([pooled * fresh, own * fresh[_OWN_SPEEDS]])
+
+
+def review(state: State, rows: Tracked, resolved: Resolved) -> Review:
+    logits, pooled, changes = _changes(state, rows)
+    seen, weights = resolved.outcomes == np.arange(logits.shape[2]), resolved.weights
+    issued = softmax(logits[0] + np.tensordot(state["trust"], changes, 1))
+    apart = changes - np.einsum("nk,enk->en", issued, changes)[..., None]
+    gram = np.einsum("enk,fnk->ef", apart * (issued * _caution(issued, seen) * weights[:, None]), apart)
+    target = gram @ state["trust"] + np.einsum("enk,nk->e", apart, (seen - issued) * weights[:, None])
+    sums = memory.sums(rows, resolved) | {"gram": gram, "target": target, "mass": weights.sum(keepdims=True)}
+    faded = weights[:, None] * FADES ** resolved.age[:, None]
+    steps = [
+        _newton(state, speed, logits, softmax(logits[0] + pooled[speed]), seen, faded[:, [speed]])
+        for speed in range(_SPEEDS)
+    ]
+    sums |= {
+        "of classes": np.array([each[0] for each in steps]),
+        "of temperatures": np.array([each[1] for each in steps]),
+    }
+    terms = np.zeros((len(seen), 0))
+    if rows.own.size:  # a series learns what the pool's changes leave
+        shared = softmax(logits[0] + np.tensordot(state["trust"][:_SPEEDS], changes[:_SPEEDS], 1))
+        both = np.stack([seen - shared, 2 * shared * (1 - shared)], axis=1)[:, :, None]
+        terms = (both * faded[:, None, _OWN_SPEEDS, None]).reshape(len(seen), -1)
+    return Review(evolve(rows.fitted, weights=issued), sums, terms)
+
+
+def _caution(chances: Array, seen: Array) -> Array:
+    """How much more curvature a surprise gets, (n, 1). Without it, Newton's steps diverge where a forecast was sure."""
+    missed = 1 - (chances * seen).sum(axis=1, keepdims=True)
+    return np.asarray(np.maximum(1, missed / (2 * (chances * (1 - chances)).sum(axis=1, keepdims=True) + _LEAST)))
+
+
+def _newton(
+    state: State, speed: int, logits: Array, chances: Array, seen: Array, weights: Array
+) -> tuple[Array, Array]:
+    """The rows' part in one half-life's equations, made linear about the parameters that gave them their `chances`."""
+    offsets, temperatures = state["offsets"][speed], state["temperatures"][speed]
+    apart = logits - np.einsum("nk,tnk->tn", chances, logits)[..., None]
+    heft, errors = chances * _caution(chances, seen) * weights, (seen - chances) * weights
+    # Twice the diagonal is never less than the offsets' whole curvature, and takes no matrix of classes by classes.
+    own = 2 * (heft * (1 - chances)).sum(axis=0)
+    cross, among = np.einsum("nk,tnk->kt", heft, apart), np.einsum("snk,tnk->st", apart * heft, apart)
+    of_classes = own * offsets + cross @ temperatures + errors.sum(axis=0)
+    of_temperatures = offsets @ cross + among @ temperatures + np.einsum("nk,tnk->t", errors, apart)
+    return np.c_[own, cross, of_classes], np.c_[among, of_temperatures]
+
+
+def learn(state: State, own: Array, sums: State, terms: Array, elapsed: float) -> tuple[State, Array]:
+    clock, keep = memory.advanced(state, sums)
+    new = {name: keep * state[name] + sums[name] for name in ("gram", "target", "mass")}
+    new["trust"] = memory.least(new["gram"] + (_RIDGE * new["mass"] + 1) * np.eye(len(new["gram"])), new["target"])
+    new |= {
+        name: state[name] * FADES[:, None, None] ** elapsed + sums[name] for name in ("of classes", "of temperatures")
+    }
+    # The offsets are eliminated, which leaves two equations for the temperatures.
+    classes, among = new["of classes"], new["of temperatures"]
+    solved = classes[..., 1:] / (classes[..., :1] + _PRIOR)
+    left = among - classes[..., 1:3].swapaxes(1, 2) @ solved
+    new["temperatures"] = np.asarray(np.linalg.solve(left[..., :2] + _PRIOR * np.eye(2), left[..., 2:]))[..., 0]
+    new["offsets"] = solved[..., 2] - np.einsum("skt,st->sk", solved[..., :2], new["temperatures"])
+    fades = np.tile(FADES[_OWN_SPEEDS].repeat(classes.shape[1]), 2)[: own.shape[1]]
+    return new | clock, own * fades**elapsed + terms
