@@ -13,12 +13,14 @@ from deccal.cli import INTERRUPTED, PIPE_CLOSED, console
 from deccal.cli.audit import GapTooLarge, audit
 from deccal.cli.decide import decide
 from deccal.cli.demo import demo
+from deccal.cli.endings import CheckFailed
 from deccal.cli.fit import fit
 from deccal.cli.flags import with_groups
+from deccal.cli.monitor import monitor
 from deccal.cli.plugins import plugins
 from deccal.cli.predict import predict
 
-GAP_TOO_LARGE, BAD_INPUT, BUG = 1, 2, 3
+CHECK_FAILED, BAD_INPUT, BUG = 1, 2, 3
 _FLAGS = {BY: "--by", LOGITS: "--logits"}
 
 app = typer.Typer(
@@ -28,7 +30,7 @@ app = typer.Typer(
     rich_markup_mode="rich",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (demo, audit, fit, predict, decide, plugins):
+for _command in (demo, audit, fit, predict, decide, monitor, plugins):
     app.command()(with_groups(_command))
 
 
@@ -68,8 +70,8 @@ def run(arguments: Sequence[str] | None) -> int:
         return PIPE_CLOSED if end.code == 1 else end.code if isinstance(end.code, int) else 0
     except KeyboardInterrupt:
         return INTERRUPTED
-    except GapTooLarge as failure:
-        return _ended(GAP_TOO_LARGE, str(failure), "Failed")
+    except (GapTooLarge, CheckFailed) as failure:
+        return _ended(CHECK_FAILED, str(failure), "Failed")
     except DeccalError as error:
         return _ended(BAD_INPUT, error.worded(_FLAGS))
     except MemoryError:

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, get_args
 
 import attrs
 from typer import Argument, Option
@@ -23,9 +23,8 @@ def _flag(name: str, metavar: str | None, panel: str | None, words: str) -> obje
 
 _Names = list[str] | None
 
-TablePaths = Annotated[
-    list[str], Argument(metavar="TABLE...", help="CSV, TSV, Parquet or xlsx files, or - for standard input.")
-]
+TABLES_HELP = "CSV, TSV, Parquet or xlsx files, or - for standard input."
+TablePaths = Annotated[list[str], Argument(metavar="TABLE...", help=TABLES_HELP)]
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model that fit has saved.")]
 Scheduler = Annotated[
     str | None, _flag("--scheduler", "ADDRESS", None, "A Dask cluster. Without it, a Parquet folder gets a local one.")
@@ -34,6 +33,8 @@ Prevalence = Annotated[
     str | None, _flag("--prevalence", "MIX", None, "The table's class mix, if it has changed: a=0.3,b=0.7 or estimate.")
 ]
 Json = Annotated[bool, _flag("--json", None, None, "Print JSON.")]
+Page = Annotated[str | None, _flag("--report", "FILE", None, "Also write an HTML report.")]
+FailOnAlarm = Annotated[bool, _flag("--fail-on-alarm", None, None, "Exit with status 1 if there is an alarm.")]
 LOSS_HELP = "FAMILY:key=value,... or a table of costs or module:function. A value @COLUMN differs by row."
 
 
@@ -115,20 +116,30 @@ class ReadFlags:
         return ReadOptions(decimal=self.decimal, day_first=self.day_first, encoding=self.encoding)
 
 
+@attrs.frozen
+class Without:
+    """Annotates a group of flags with the fields that a command has no use for."""
+
+    names: tuple[str, ...]
+
+
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """`command` as typer needs it: each parameter that is an attrs class gives way to that class's fields."""
     own = inspect.signature(command).parameters
-    groups = {name: each.annotation for name, each in own.items() if attrs.has(each.annotation)}
+    hints = {name: get_args(each.annotation) or (each.annotation,) for name, each in own.items()}
+    groups = {name: hint[0] for name, hint in hints.items() if attrs.has(hint[0])}
+    left_out = {key for hint in hints.values() for mark in hint if isinstance(mark, Without) for key in mark.names}
     parameters = [each for name, each in own.items() if name not in groups] + [
         inspect.Parameter(each.name, inspect.Parameter.KEYWORD_ONLY, default=each.default, annotation=each.type)
         for group in groups.values()
         for each in attrs.fields(group)
+        if each.name not in left_out
     ]
 
     @functools.wraps(command)
     def flat(**given: object) -> None:
         for name, group in groups.items():
-            given[name] = group(**{key: given.pop(key) for key in attrs.fields_dict(group)})
+            given[name] = group(**{key: given.pop(key) for key in attrs.fields_dict(group) if key not in left_out})
         try:
             command(**given)
         except SystemExit as end:

@@ -42,14 +42,20 @@ def opened(paths: Sequence[str], reading: ReadFlags, outcomes_from: str | None =
         yield [where(each, conditions) for each in sources]
 
 
-def read_history(paths: Sequence[str], columns: Columns, history: HistoryFlags, reading: ReadFlags) -> Dataset:
-    """A whole table of forecasts and their outcomes."""
+def read_history(
+    paths: Sequence[str], columns: Columns, history: HistoryFlags, reading: ReadFlags, optional: Sequence[str] = ()
+) -> Dataset:
+    """A whole table of forecasts and their outcomes. The `optional` roles, by flag, go if it lacks their column."""
     pairs = values.pairs(",".join(history.on or ()), "--on", "--on target_end_date=date.")
     if pairs and history.outcomes_from is None:
         raise InputError("--on says how to join a table of outcomes. Name that with --outcomes-from.")
     with opened(paths, reading, history.outcomes_from) as sources:
         table, outcomes, *_ = *(each.read() for each in sources), None
     assert table is not None
+    for role in optional:
+        if (name := getattr(columns, role)) and name not in Names(table.name, table.header):
+            console.say(f"{table.name} has no column {name!r}, so its rows have no {role}.")
+            columns = columns.overridden({role: ""})
     data = extract(table, columns, outcomes, {own: values.unquoted(other) for own, other in pairs.items()})
     refuse_totals(data.sums(), data.table)
     tell_matches(columns, data)

@@ -39,3 +39,9 @@ def require_fitted_with(columns: Columns, model: Model) -> None:
     for role, is_used in (("context", contents_of(model).context), ("series", has_series(model))):
         if getattr(columns, role) and not is_used:
             warn(f"The model was calibrated without {role}, so --{role} is not used.", code="unused", role=role)
+
+
+def require_time(columns: Columns) -> Columns:
+    if not columns.time:
+        raise InputError("This command takes rows in order of time. Name that column with --time.")
+    return columns

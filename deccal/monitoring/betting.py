@@ -68,12 +68,14 @@ def evidence(wealth: Array, period: int, lag: float) -> float:
     return float((wealth.sum() + unspent(period + 1)) * LEVEL / (lag + 1))
 
 
-def lag_of(times: Array, origin: float) -> float:
-    """How many of the periods at `times` came after `origin`. Before the first of them, they are taken to be alike."""
-    count = len(times) - int(np.searchsorted(times, origin, side="right"))
-    if count < len(times):
-        return count
-    return float(np.ceil((times[-1] - origin) / (times[-1] - times[0]) * (len(times) - 1)))
+def lags_of(recent: Array, times: Array, origins: Array) -> Array:
+    """For new periods, how many others had no outcome yet at their origins. The first of those allows for as many."""
+    known = np.union1d(recent, times)
+    lags = (np.searchsorted(known, times) - np.searchsorted(known, origins, side="right")).astype(np.float64)
+    if np.isfinite(known[0]):  # forgotten periods are taken to have been spaced like the rest
+        lags += np.floor((known[0] - origins).clip(min=0) / np.diff(known).mean())
+    np.maximum.at(lags, np.searchsorted(times, origins, side="right"), lags.copy())
+    return lags
 
 
 def lag_in_force(lags: Array) -> float:

@@ -16,6 +16,7 @@ from deccal.values.domain import Domain
 
 _RANGES = np.array([[0, 0.1], [0, 0.5], [0.25, 0.75], [0.1, 0.9], [0.5, 1], [0.9, 1], [0, 0.002], [0.998, 1]])
 _FAR_RANGES = 2  # the last of them
+_TAILS = ((0, 5), (6, 7))  # their places, low and high
 _DIMENSIONS = 6  # with more, the rest are taken together
 _CLASSES = 30
 _UNLIKELY = 0.01
@@ -33,6 +34,8 @@ class Bet:
     subject: str
     """The loss's name, or the event in words."""
     direction: str
+    tails: tuple[int, str] | None = None
+    """For one tail: how many places on the other tail's bet lies, and both as one event."""
 
 
 @frozen(eq=False)
@@ -97,7 +100,17 @@ def _of_ranges(cases: Cases, names: Sequence[str], stated: Array | None) -> tupl
         inside = np.concatenate([inside[:, : _DIMENSIONS - 1], inside[:, _DIMENSIONS - 1 :].mean(1, keepdims=True)], 1)
         names = [*names[: _DIMENSIONS - 1], f"an outcome from {names[_DIMENSIONS - 1]} to {names[-1]}"]
     kinds: list[Kind] = ["event" if place < len(ranges) - _FAR_RANGES else "far" for place in range(len(ranges))]
-    bets = [_range(kind, name, *each) for name in names for kind, each in zip(kinds, ranges.tolist(), strict=True)]
+    bets = []
+    for name in names:
+        own = [_range(kind, name, *each) for kind, each in zip(kinds, ranges.tolist(), strict=True)]
+        for low, high in _TAILS:
+            both = f"{name} was outside its {100 * ranges[low, 1]:g}% to {100 * ranges[high, 0]:g}% interval"
+            if ranges[low, 1] < ranges[high, 0]:
+                own[low], own[high] = (
+                    evolve(own[low], tails=(high - low, both)),
+                    evolve(own[high], tails=(low - high, both)),
+                )
+        bets += own
     return bets, inside.reshape(len(cases), -1), np.tile(ranges[:, 1] - ranges[:, 0], len(names))
 
 

@@ -1,5 +1,6 @@
 """A monitor's verdict, and the test of a whole stream."""
 
+import json
 from collections.abc import Sequence
 from functools import partial
 from typing import Self
@@ -9,10 +10,11 @@ from attrs import evolve, field, frozen
 
 from deccal.base.arrays import Array, first
 from deccal.base.errors import InputError, counted, listed
+from deccal.base.files import PathLike, replacing
 from deccal.data.cases import Cases, in_memory, read_cases, usable
 from deccal.deciding.losses import Loss, require_loss
 from deccal.forecasts.forecast import Forecast
-from deccal.forecasts.inner import check_loss, typical_outcomes
+from deccal.forecasts.inner import check_loss, committed, typical_outcomes
 from deccal.monitoring import stepping, times
 from deccal.monitoring.state import MonitorState
 from deccal.report.formats import percent, visible
@@ -30,8 +32,8 @@ class Monitor:
     loss: str | None
     """The name of the decision maker who was misled most clearly, if any was."""
     direction: str | None
-    """What the forecast was: `too low`, `too high`, `too wide`, `too sure` or `too unsure`. If only a loss
-    shows the fault, `more loss` or `less loss`."""
+    """What the forecast was: `too low`, `too high`, `too narrow`, `too wide`, `too sure` or `too unsure`. If
+    only a loss shows the fault, `more loss` or `less loss`."""
     series: tuple[str, ...]
     """The series that were furthest off at the alarm."""
     evidence: float
@@ -41,6 +43,8 @@ class Monitor:
     rows: int
     history: Array = field(factory=lambda: np.zeros((0, 2)))
     """Each period's time, with dates as seconds since 1970, and its evidence, up to the alarm. A model keeps none."""
+
+    _dated: bool = field(default=False, alias="dated")
 
     @classmethod
     def of(cls, state: MonitorState) -> Self:
@@ -66,6 +70,21 @@ class Monitor:
         fault = {"loss": self.loss, "direction": self.direction, "series": list(self.series)}
         counts = {"evidence": self.evidence, "tolerance": self.tolerance, "periods": self.periods, "rows": self.rows}
         return {"alarm": self.alarm, "time": time, "sentence": self.sentence, **fault, **counts}
+
+    def to_json(self) -> str:
+        """`to_dict`, as JSON text."""
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+
+    def to_html(self, path: PathLike | None = None) -> str:
+        """One page that works offline. It is also written to `path`, if that is given."""
+        from deccal.report.live_pages import monitor_html
+
+        title = f"Monitor: {'alarm' if self.alarm else 'no alarm'}"
+        page = monitor_html(self, title, self.history, self._dated, whole=True)
+        if path is not None:
+            with replacing(path) as file:
+                file.write(page.encode())
+        return page
 
 
 def monitor(
@@ -112,8 +131,9 @@ def monitor_cases(cases: Cases, losses: Loss | Sequence[Loss] | None, tolerance:
     members = [member for each in given for member in require_loss(each).members(forecast.domain, points)]
     for member in members:
         check_loss(forecast, member)
+    members = [committed(forecast, each) for each in members]
     state = evolve(stepping.begin(forecast.domain, cases.names, members or None, tolerance), style=style)
     state, history = stepping.traced(
         state, evolve(cases, weights=cases.weights / np.nanmax(cases.weights)), members or None
     )
-    return evolve(Monitor.of(state), history=history)
+    return evolve(Monitor.of(state), history=history, dated=bool(cases.dated))

@@ -34,15 +34,19 @@ def begin(
     domain: Domain, names: Sequence[str] = (), losses: Sequence[Loss] | None = None, tolerance: float = TOLERANCE
 ) -> MonitorState:
     """A monitor that has seen nothing. `names` are of the outcome's dimensions, and `losses` have their actions."""
-    if isinstance(tolerance, bool) or not isinstance(tolerance, Real) or not 0 <= tolerance < 1:
-        message = f"The tolerance is a share of the promised loss, from 0 to below 1, not {tolerance!r}."
-        raise InputError(f"{message} Write 5% as 0.05.", role="tolerance")
+    require_tolerance(tolerance)
     if domain.classes:
         names = [label_key(each) for each in domain.classes]
     elif len(names) != domain.dimensions:
         names = ["the outcome"] if domain.dimensions == 1 else [f"outcome {n + 1}" for n in range(domain.dimensions)]
     titles = tuple(each.name for each in (_default_losses(domain) if losses is None else losses))
     return blank(float(tolerance), titles, tuple(names), count_bets(domain, len(titles)))
+
+
+def require_tolerance(tolerance: object) -> None:
+    if isinstance(tolerance, bool) or not isinstance(tolerance, Real) or not 0 <= float(tolerance) < 1:
+        message = f"The tolerance is a share of the promised loss, from 0 to below 1, not {tolerance!r}."
+        raise InputError(f"{message} Write 5% as 0.05.", role="tolerance")
 
 
 def step(state: MonitorState, cases: Cases, losses: Sequence[Loss] | None = None) -> MonitorState:
@@ -115,14 +119,14 @@ def _played(state: MonitorState, cases: Cases, claims: Claims) -> tuple[MonitorS
     bettors, trace = betting.Bettors.of(claims.bets, state.tolerance), []
     wealth, sums, count, recent, lags = state.wealth, state.sums.copy(), state.periods, state.times, state.lags.copy()
     after = bettors.played(wealth, sums[:, -1], count - 1, betting.lag_in_force(lags)) if count else wealth
-    for time, origin, own in zip(times, origins, all_sums.swapaxes(0, 1), strict=True):
+    for time, late, own in zip(times, betting.lags_of(recent, times, origins), all_sums.swapaxes(0, 1), strict=True):
         if time > recent[-1]:
             recent, lags = np.concatenate([recent[1:], [time]]), np.concatenate([lags[1:], [0.0]])
             wealth, sums, count = after, np.concatenate([sums[:, 1:], own[:, None]], axis=1), count + 1
         else:
             sums[:, -1] += own
             count = max(count, 1)
-        lags[-1] = max(lags[-1], betting.lag_of(recent[:-1], origin))
+        lags[-1] = max(lags[-1], late)
         after = bettors.played(wealth, sums[:, -1], count - 1, lag := betting.lag_in_force(lags))
         trace.append((time, evidence := betting.evidence(after, count - 1, lag)))
         if evidence >= 1:

@@ -12,7 +12,7 @@ from deccal.monitoring.state import STAKES, Alarm, MonitorState
 from deccal.report.formats import number, percent
 
 _NAMED = 5
-_NEARLY = 0.5  # of the worst series' suspicion, for another to be named
+_NEARLY = 0.5  # of the worst series' or tail's fault, for another to be named
 _GROSS = 50  # times a promise. Larger ratios have met their cap
 
 
@@ -30,9 +30,13 @@ def alarm_of(state: MonitorState, bets: Sequence[Bet], bettors: Bettors, wealth:
     loss = next((each for each in ranked if kinds[each] in ("more", "less")), None)
     event = next((each for each in ranked if kinds[each] in ("event", "far")), None)
     sentences = [] if loss is None else [f"the decision maker {bets[loss].subject} lost {_against(ratios[loss])}."]
+    direction = bets[ranked[0] if event is None else event].direction
     if event is not None:
-        shares = f"{percent(seen[event] / most[event])} of rows, where it said {percent(said[event] / most[event])}"
-        sentences.append(f"the forecast was {bets[event].direction}: {bets[event].subject} in {shares}.")
+        told, subject = [event], bets[event].subject
+        if (tails := bets[event].tails) and ratios[event + tails[0]] - 1 > _NEARLY * (ratios[event] - 1):
+            told, subject, direction = [event, event + tails[0]], tails[1], "too narrow"
+        happened, stated = (percent(each[told].sum() / most[event]) for each in (seen, said))
+        sentences.append(f"the forecast was {direction}: {subject} in {happened} of rows, where it said {stated}.")
     if loss is None:
         sentences.append("that misleads anyone who acts on this chance.")
     span = f"In the last {counted(periods, 'period')}," if periods > 1 else "In that period,"
@@ -40,10 +44,7 @@ def alarm_of(state: MonitorState, bets: Sequence[Bet], bettors: Bettors, wealth:
     suspicion = state.suspicion[:, ranked[0]]
     worst = [each for each in np.argsort(-suspicion, kind="stable")[:_NAMED] if suspicion[each] > 0]
     series = tuple(state.suspects[each] for each in worst if suspicion[each] >= _NEARLY * suspicion[worst[0]])
-    name, direction = (
-        None if loss is None else bets[loss].subject,
-        bets[ranked[0] if event is None else event].direction,
-    )
+    name = None if loss is None else bets[loss].subject
     return Alarm(float(state.times[-1]), fault, name, direction, series)
 
 

@@ -44,6 +44,8 @@ def _columns_at_fault(data: Dataset, costs: Mapping[str, str], error: InputError
     if error.role == "loss":
         named = [costs[name] for name in costs if name in error.names]
         return named or [name for name in dict.fromkeys(costs.values()) if np.isnan(data.parameter(name)[row])]
+    if error.role == "against":
+        return list(data.columns.insisted)
     if error.role in (None, "forecast"):
         huge = np.abs(data.values[row]).ravel() >= limits.MAGNITUDE
         return [name for name, is_huge in zip(data.names, huge, strict=False) if is_huge] or list(data.names)

@@ -53,6 +53,18 @@ def test_shared_shocks_and_delays_raise_no_alarm_but_a_hidden_delay_does():
     assert sum(hidden) >= 4
 
 
+def test_periods_forecast_from_one_origin_count_as_one():
+    time = np.arange(30).repeat(5)
+    assert not deccal.monitor(normal(150), np.full(150, 900.0), time=time, origin=0 * time - 1).alarm
+    assert deccal.monitor(normal(150), np.full(150, 900.0), time=time, origin=time // 5 * 5 - 1).alarm
+
+
+@pytest.mark.parametrize(("stretch", "direction"), [(3, "too narrow"), (0.3, "too wide")])
+def test_a_wrong_spread_is_named(stretch, direction):
+    y, time = stream(0, periods=40)
+    assert deccal.monitor(normal(len(y)), 100 + stretch * (y - 100), time=time).direction == direction
+
+
 def test_the_tolerance_forgives_a_small_fault():
     y, time = stream(0, periods=150, rows=100)
     y = 100 + 1.2 * (y - 100)
