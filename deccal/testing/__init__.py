@@ -14,6 +14,7 @@ from deccal.testing.feature_maps import check_feature_map
 from deccal.testing.loss_families import check_loss_family
 from deccal.testing.patchers import check_patcher
 from deccal.testing.starts import check_start
+from deccal.testing.trackers import check_tracker
 
 __all__ = [
     "check_auditor",
@@ -22,4 +23,5 @@ __all__ = [
     "check_loss_family",
     "check_patcher",
     "check_start",
+    "check_tracker",
 ]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from deccal.protocols import Array, Atoms, Sample, Witness
+from deccal.protocols import Array, Atoms, Resolved, Review, Sample, Tracked, Witness
 
 Given = ParamSpec("Given")
 Result = TypeVar("Result")
@@ -60,7 +60,7 @@ def blamed(component: object, where: str = "") -> Iterator[None]:
 
 
 def _arrays(value: object) -> Iterator[Array]:
-    if isinstance(value, Atoms | Sample | Witness):
+    if isinstance(value, Atoms | Sample | Witness | Tracked | Resolved | Review):
         value = attrs.astuple(value, recurse=False)
     if isinstance(value, Mapping | tuple):
         for each in value.values() if isinstance(value, Mapping) else value:

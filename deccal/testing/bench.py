@@ -84,7 +84,7 @@ def _partnered(layer: Mapping[str, object], kind: str, outcome: Kind, registry: 
     for names in sorted(choices, key=lambda names: -names.count(None)):
         partners = {each: name for each, name in zip(free, names, strict=True) if name}
         try:
-            return assemble({**layer, **partners}, outcome, registry, patching=kind in ("patcher", "start"))
+            return assemble({**layer, **partners}, outcome, registry, patching=kind in ("patcher", "start", "tracker"))
         except ConfigError as error:
             refusals.append(error)
     raise refusals[0]

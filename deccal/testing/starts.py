@@ -47,7 +47,7 @@ def _candidate(part: Configured, bench: Bench) -> None:
     atoms = _sound(Started(part, state, True, True), raw, new)
     again = Started(evolve(part, component=reloaded(start)), checked_state(state, "start", "fit"), True, True)
     message = "the fit must survive saving; keep all that it learns in its state"
-    require_close(_summary(again.apply(raw, new)), _summary(atoms), message)
+    require_close(summary_of(again.apply(raw, new)), summary_of(atoms), message)
 
 
 def _sound(started: Started, raw: Atoms, rows: Covariates) -> Atoms:
@@ -55,7 +55,7 @@ def _sound(started: Started, raw: Atoms, rows: Covariates) -> Atoms:
     require(atoms.kind == raw.kind, f"apply must keep the kind {raw.kind!r}")
     require(raw.kind != "class" or np.array_equal(atoms.outcomes(), raw.values), "apply must keep the classes' codes")
     require_close(atoms.weights.sum(axis=1), 1.0, "the weights of each row must sum to 1")
-    require_row_by_row(lambda some: _summary(started.apply(raw.take(some), rows.take(some))), len(raw), "apply")
+    require_row_by_row(lambda some: summary_of(started.apply(raw.take(some), rows.take(some))), len(raw), "apply")
     return atoms
 
 
@@ -86,6 +86,6 @@ def _require_out_of_fold(part: Configured, bench: Bench) -> None:
     require(not peeked, "apply_rows must give a row with a fold what was learnt without that fold's outcomes")
 
 
-def _summary(atoms: Atoms) -> Array:
+def summary_of(atoms: Atoms) -> Array:
     """Numbers that do not depend on how a row's atoms are laid out."""
     return atoms.weights if atoms.kind == "class" else np.hstack([atoms.mean(), atoms.spread()])
