@@ -5,9 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from deccal.assembly.registry import Registry
-from deccal.base.errors import InputError
 from deccal.cli.flags import LOSS_HELP, ApplyFlags, ForecastFlags, ModelPath, ReadFlags, TablePaths
-from deccal.cli.losses import parse_loss
+from deccal.cli.limits import LimitFlags, Total, by_path_of
 from deccal.cli.streaming import write_results
 from deccal.models.model import load
 from deccal.tables.applying import Decisions
@@ -17,10 +16,18 @@ def decide(
     model_path: ModelPath,
     tables: TablePaths,
     *,
-    loss: Annotated[list[str], Option("--loss", metavar="SPEC", help=LOSS_HELP, show_default=False)],
+    loss: Annotated[list[str] | None, Option("--loss", metavar="SPEC", help=LOSS_HELP)] = None,
     all_actions: Annotated[
         bool, Option("--all-actions", metavar="", help="Also add every action's expected loss.")
     ] = False,
+    explain: Annotated[
+        bool, Option("--explain", metavar="", help="Also add the chance of a shortage, and what is short and left.")
+    ] = False,
+    total: Total = None,
+    paths: Annotated[
+        int | None, Option("--paths", metavar="K", min=1, help="A row for each path: the loss gets K draws of it.")
+    ] = None,
+    limits: LimitFlags,
     applying: ApplyFlags,
     forecast: ForecastFlags,
     reading: ReadFlags,
@@ -29,8 +36,7 @@ def decide(
 
     The model remembers its columns. Name them only if they differ, or if it was made in Python.
     """
-    if len(loss) > 1:
-        raise InputError(f"A decision needs one --loss, not {len(loss)}. Run decide once for each.")
-    registry = Registry()
-    spec, model = parse_loss(loss[0], registry, reading.side_options()), load(model_path, registry=registry)
-    write_results(model, tables, Decisions(spec, all_actions), [model_path, spec.file], applying, forecast, reading)
+    registry, by_path = Registry(), by_path_of(total, paths)
+    spec, model = limits.spec(loss, registry, reading.side_options(), "decide"), load(model_path, registry=registry)
+    wanted = Decisions(spec, all_actions, explain=explain)
+    write_results(model, tables, wanted, [model_path, spec.file], applying, forecast, reading, by_path)

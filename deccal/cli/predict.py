@@ -2,10 +2,12 @@
 
 from typing import Annotated
 
+from attrs import evolve
 from typer import Option
 
 from deccal.base.errors import InputError, listed
 from deccal.cli.flags import ApplyFlags, ForecastFlags, ModelPath, ReadFlags, TablePaths
+from deccal.cli.limits import Total, by_path_of
 from deccal.cli.streaming import write_results
 from deccal.cli.values import numbers
 from deccal.models.model import load
@@ -24,6 +26,10 @@ def predict(
     exceed: Annotated[
         list[str] | None, Option("--exceed", metavar="X", help="Add the probability of more than X. Repeatable.")
     ] = None,
+    total: Total = None,
+    paths: Annotated[
+        int | None, Option("--paths", metavar="K", min=1, help="Add K joint draws of each path, as columns.")
+    ] = None,
     applying: ApplyFlags,
     forecast: ForecastFlags,
     reading: ReadFlags,
@@ -32,10 +38,10 @@ def predict(
 
     The model remembers its columns. Name them only if they differ, or if it was made in Python.
     """
-    model = load(model_path)
+    by_path, model = by_path_of(total, paths) if total is not None else None, load(model_path)
     wanted = Predictions(numbers(levels, "--levels", "0.1,0.5,0.9"), mean, numbers(exceed, "--exceed", "100"))
     if model.classes and wanted != Predictions():
         raise InputError("--levels, --mean and --exceed are for numbers, and this model is for classes. Omit them.")
     if not all(0 <= level <= 1 for level in wanted.levels):
         raise InputError(f"--levels must lie from 0 to 1, not {listed(wanted.levels)}. Write 90% as 0.9.")
-    write_results(model, tables, wanted, [model_path], applying, forecast, reading)
+    write_results(model, tables, evolve(wanted, draws=paths), [model_path], applying, forecast, reading, by_path)

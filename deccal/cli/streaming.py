@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 from attrs import evolve, frozen
@@ -21,9 +21,10 @@ from deccal.forecasts.forecast import POINT_ROWS, Forecast
 from deccal.forecasts.inner import typical_outcomes
 from deccal.models.model import Model, contents_of
 from deccal.models.prevalence import estimated_mix_in_blocks
+from deccal.tables.along_paths import ByPath, keys_of_paths
 from deccal.tables.applying import Decisions, Mix, Predictions, calibrated
 from deccal.tables.columns import Columns
-from deccal.tables.dataset import Dataset, stream_forecasts
+from deccal.tables.dataset import Dataset, extract_forecasts, refuse_totals, stream_forecasts
 from deccal.tables.notices import placing
 from deccal.tables.source import Source
 from deccal.tables.writer import Extended, require_table_name, write_table
@@ -41,12 +42,18 @@ def write_results(
     flags: ApplyFlags,
     forecast: ForecastFlags,
     reading: ReadFlags,
+    by_path: ByPath | None = None,
 ) -> None:
     """`inputs` are the files beside the table that the output must not replace."""
     tables = paths_of(tables)
     columns, mix, output = roles_of(forecast, model=model), mix_of(flags.prevalence, model), flags.output
     require_fitted_with(columns, model)
     if needs_cluster(tables, columns, flags.scheduler, reading.where):
+        if by_path or wanted.joins_rows:
+            raise InputError(
+                "--total, --paths and --budget join rows, which a cluster keeps apart. Name the files themselves, "
+                "as in folder/*.parquet, without --scheduler."
+            )
         from deccal.dask.extending import extended
 
         if output == "-" or output.lower().endswith((".csv", ".tsv", ".gz")):
@@ -63,13 +70,32 @@ def write_results(
         opened(tables, reading) as (source,),
     ):
         stream = Stream(source, columns, model, step)
-        with handling(lambda _: None):  # these rows are read again, and warned of then
-            data, some = next(stream.batches(_FIRST_ROWS))
-            with placing(data, wanted.costs):
-                wanted = wanted.settled(data, some, stream.points)
-                width = len(wanted.results(data, some))
-        tell_matches(columns, data)
-        evolve(stream, mix=stream.estimated_mix() if isinstance(mix, str) else mix).write(output, wanted, width)
+        if not (is_whole := by_path is not None or wanted.joins_rows):
+            with handling(lambda _: None):  # these rows are read again, and warned of then
+                data, some = next(stream.batches(_FIRST_ROWS))
+                with placing(data, wanted.costs):
+                    wanted = wanted.settled(data, some, stream.points)
+                    width = len(wanted.results(data, some))
+            tell_matches(columns, data)
+        stream = evolve(stream, mix=stream.estimated_mix() if isinstance(mix, str) else mix)
+        _write(output, stream.whole(wanted, by_path) if is_whole else stream.parts(wanted, width))
+
+
+def _write(output: str, parts: Iterable[Extended]) -> None:
+    tally = Tally()
+
+    def counting() -> Iterator[Extended]:
+        for table, added in parts:
+            *_, last = added.values()  # always numbers, unlike an action
+            if empty := int(np.isnan(np.asarray(last, np.float64)).sum()):
+                tally.add(DeccalWarning(_EMPTY, code="empty-results", count=empty, total=len(table)))
+            yield table, added
+
+    with handling(tally.add):
+        rows = write_table(output, counting())
+    tally.warn(rows)
+    if output != "-":
+        console.say(f"Wrote {counted(rows, 'row')} to {output}.")
 
 
 @frozen
@@ -100,26 +126,28 @@ class Stream:
             seen += len(present)
         return np.concatenate(found)
 
-    def write(self, output: str, wanted: Predictions | Decisions, width: int) -> None:
-        """Write the table with each batch's results, which are `width` columns."""
-        tally = Tally()
+    def parts(self, wanted: Predictions | Decisions, width: int) -> Iterator[Extended]:
+        """Each batch with its results, which are `width` columns."""
+        rows = 0
+        for data, forecast in self.batches(self.source.batch_rows(width)):
+            self.step(f"{counted(rows, 'row')} done")
+            with placing(data, wanted.costs):
+                added = wanted.results(data, forecast)
+            rows += len(forecast)
+            yield data.table, added
 
-        def parts(rows: int = 0) -> Iterator[Extended]:
-            for data, forecast in self.batches(self.source.batch_rows(width)):
-                self.step(f"{counted(rows, 'row')} done")
-                with placing(data, wanted.costs):
-                    added = wanted.results(data, forecast)
-                rows += len(forecast)
-                *_, last = added.values()  # always numbers, unlike an action
-                if empty := int(np.isnan(np.asarray(last, np.float64)).sum()):
-                    tally.add(DeccalWarning(_EMPTY, code="empty-results", count=empty, total=rows))
-                yield data.table, added
-
-        with handling(tally.add):
-            rows = write_table(output, parts())
-        tally.warn(rows)
-        if output != "-":
-            console.say(f"Wrote {counted(rows, 'row')} to {output}.")
+    def whole(self, wanted: Predictions | Decisions, by_path: ByPath | None) -> Iterator[Extended]:
+        """The table as one part, for results that hang on several rows."""
+        data = extract_forecasts(self.source.read(), self.columns, list(map(str, self.model.classes or ())))
+        refuse_totals(data.sums(), data.table)
+        tell_matches(self.columns, data)
+        self.step(f"working on {counted(len(data.table), 'row')}")
+        with placing(data, by_path.columns if by_path else None):
+            forecast = calibrated(self.model, data, self.mix)
+            data, forecast = by_path.joined(data, forecast) if by_path else (data, forecast)
+        with placing(data, wanted.costs):
+            added = wanted.settled(data, forecast).results(data, forecast)
+        yield keys_of_paths(data) if by_path else data.table, added
 
     def estimated_mix(self) -> dict[str, float]:
         """Each step of the estimate reads all the probabilities, so they wait on disk."""

@@ -42,6 +42,11 @@ def extended(
         parts = surveyed(table, roles, cluster, outcomes=False)
         specimen = extract_forecasts(parts.specimen, roles, [str(label) for label in model.classes or ()])
         wanted = wanted_of(sum(parts.sizes))
+        if wanted.joins_rows:
+            raise InputError(
+                "A budget joins rows, which a cluster keeps apart. Decide in one process, with model.predict.",
+                code="budget-in-parts",
+            )
         with placing(specimen, wanted.costs, parts.opening):
             wanted = wanted.settled(specimen, forecast := calibrated(model, specimen, mix))
             shape = _typed(wanted, wanted.results(specimen, forecast)).iloc[:0]

@@ -50,11 +50,12 @@ def decide(
     table: object,
     loss: Loss,
     *,
+    explain: bool = False,
     columns: Columns | None = None,
     prevalence: Mapping[_Class, float] | None = None,
     output: PathLike | None = None,
     client: object = None,
 ) -> dd.DataFrame:
-    """The table, with each row's best `action` and its `expected_loss`. Otherwise as `predict`."""
-    wanted = partial(Decisions, LossSpec(lambda _: loss), False)
+    """The table, with each row's columns of `Forecast.plan`, such as its `action`. Otherwise as `predict`."""
+    wanted = partial(Decisions, LossSpec(lambda _: loss), False, explain=explain)
     return extended(model, table, roles_of(columns, model), wanted, prevalence, output, client)

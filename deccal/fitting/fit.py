@@ -13,6 +13,7 @@ from deccal.data.cases import Cases, sample_of
 from deccal.data.rows import Rows, count
 from deccal.evidence.folds import folds_of
 from deccal.evidence.heldout import HeldOut
+from deccal.fitting.along_paths import with_paths
 from deccal.fitting.coding import Coding
 from deccal.fitting.fitted import Fitted
 from deccal.fitting.gap_rule import until_gap
@@ -46,9 +47,9 @@ def fit(rows: Rows[Cases], assembly: Assembly, progress: Progress) -> Fitted:
     cautious = [each for each in offered if "cautious" in each.start.traits]
     candidates = [each for each in offered if each not in cautious] or cautious
     if assembly.rounds.stop == "gap":
-        return _to_the_gap(given, candidates, rows, training, held, rng, progress)
+        return with_paths(_to_the_gap(given, candidates, rows, training, held, rng, progress), training, held)
     fitted = _on_held_out_rows(given, candidates, rows, training, held, rng, progress) if folds else given
-    return fitted if fitted.started else with_caution(fitted, cautious, training)
+    return with_paths(fitted if fitted.started else with_caution(fitted, cautious, training), training, held)
 
 
 def _as_given(rows: Rows[Cases], sample: Cases, assembly: Assembly, support: Support | None) -> Fitted:
@@ -91,6 +92,8 @@ def _on_held_out_rows(
         rounds = rehearse(fitted, tried, folds, winner.scores, rng, progress)
         rounds = unless_lucky(rounds, fitted.engine, tried, winner.scores)
     summary = judged(given, training, held, winner, rounds)
+    if summary.changed:
+        given = with_paths(evolve(given, started=fitted.started), training, held, winner.by_fold)
     if not summary.rounds:
         return evolve(given, summary=summary, started=fitted.started if summary.changed else None)
     copies = _CONTEXT_CHAINS if fitted.extra.numeric or fitted.extra.categorical else 1
@@ -98,7 +101,7 @@ def _on_held_out_rows(
         final_chain(fitted.engine, embedded_rows(fitted, rows, training), summary.rounds, rng, progress)
         for _ in range(copies)
     )
-    return evolve(fitted, summary=summary, stages=(tuple(chains),))
+    return evolve(fitted, summary=summary, stages=(tuple(chains),), paths=given.paths)
 
 
 def _to_the_gap(

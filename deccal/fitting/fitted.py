@@ -17,6 +17,7 @@ from deccal.fitting.extra import Extra
 from deccal.fitting.started import Started
 from deccal.fitting.summary import Summary
 from deccal.kinds import KINDS
+from deccal.paths.dependence import Dependence
 from deccal.protocols import Covariates
 from deccal.values.atoms import Atoms, mixed
 from deccal.values.domain import Domain
@@ -41,6 +42,8 @@ class Fitted:
     """(j, d): errors of the start's mean, in the frame, with which to test whether the kernel holds a loss."""
     coding: Coding = field(factory=Coding)
     dealer: Dealer | None = None  # the calibration rows' folds, which are not saved
+    paths: Dependence | None = None
+    """None unless the rows had origins and several horizons."""
 
     @cached_property
     def engine(self) -> Engine:

@@ -8,9 +8,13 @@ from attrs import field, frozen
 from numpy.typing import ArrayLike
 
 from deccal.base.arrays import Array, Indices, Mask, Selection, spans
+from deccal.base.errors import InputError
 from deccal.deciding.losses import Loss
 from deccal.forecasts.forecast import Forecast, Mixture, Piece
+from deccal.forecasts.joint import Paths, Totals, paths_of, totals_of
 from deccal.forecasts.snapped import Snapped
+from deccal.paths.layout import Layout, Places
+from deccal.values import inputs
 from deccal.values.atoms import Atoms
 from deccal.values.domain import Domain, Labels
 from deccal.values.support import Support
@@ -47,6 +51,9 @@ class Repair(Protocol):
     def check(self, raw: Forecast, loss: Loss) -> None:
         """Warn if the repaired forecast cannot be trusted with `loss`."""
 
+    def places(self) -> Places:
+        """Where the rows lie on their paths, or an error if that is not known."""
+
     def check_spread(self, raw: Forecast) -> None:
         """Warn if a decision would rest on a point that is known to err."""
 
@@ -80,6 +87,24 @@ class Calibrated(Forecast):
                 self.raw, Loss(marks, lambda y: np.abs(y[:, None] - marks), name="that quantiles minimise")
             )
         return found
+
+    def total(self, periods: ArrayLike) -> Totals:
+        return totals_of(self, *self._laid_out(np.nan if periods is None else periods))
+
+    def paths(self, draws: int, periods: int | None = None, seed: int = 0) -> Paths:
+        if periods is not None and np.ndim(periods):
+            raise InputError("Paths that are drawn together have one length. Give one number of periods.")
+        longest = self.repair.places().period.max(initial=0) + 1 if periods is None else periods
+        return paths_of(self, *self._laid_out(longest), draws, seed)
+
+    def _laid_out(self, periods: object, whole: bool = True) -> tuple[Places, Layout]:
+        """Unless `whole`, a path may lack a period."""
+        inputs.require_aligned({"the forecast": self._index, "the periods": inputs.index_of(periods)})
+        layout = Layout.of(places := self.repair.places(), periods)
+        if whole:
+            layout.require_whole(places)
+        self.repair.check_spread(self.raw)
+        return places, layout
 
     def _take(self, rows: Selection) -> "Calibrated":
         return Calibrated(self.raw._take(rows), self.repair.take(rows))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from attrs import frozen
@@ -20,6 +20,13 @@ from deccal.values.atoms import Atoms, joined
 from deccal.values.domain import Domain, Label, Labels, as_labels
 from deccal.values.support import Support
 
+if TYPE_CHECKING:
+    from deccal.forecasts.joint import Paths, Totals
+
+_NO_PATHS = (
+    "Only a calibrated forecast knows how errors move together along a path. Calibrate with `time` and `origin`, "
+    "and pass both to predict."
+)
 BLOCK_CELLS = 2**19
 POINT_ROWS = 20_000
 
@@ -199,6 +206,20 @@ class Forecast(ABC):
         if self.domain.kind == "class" and absent.any():
             return np.where(absent, np.array(None), self.domain.present(np.nan_to_num(draws)))
         return self.domain.present(draws)
+
+    def total(self, periods: ArrayLike) -> "Totals":
+        """The forecast of the sum of each path's first `periods`: one number, or one for each row.
+
+        A path is the rows of one series and origin. The result has a row for each, and `.rows` says which.
+        """
+        raise InputError(_NO_PATHS, code="no-paths")
+
+    def paths(self, draws: int, periods: int | None = None, seed: int = 0) -> "Paths":
+        """Joint draws of each path's first `periods`, by default all, as a forecast of vectors with a row for each.
+
+        It takes any loss on a whole path. Its `.values` are (paths, draws, periods).
+        """
+        raise InputError(_NO_PATHS, code="no-paths")
 
     def coefficients(self) -> tuple[np.ndarray, Array]:
         """The anchors yᵢ and coefficients αᵢ of p(x) = Σᵢ αᵢ(x) φ(yᵢ), as in Proposition 5.1.

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from attrs import evolve
+from numpy.typing import ArrayLike
 
 from deccal.base.arrays import Array, Indices, Selection
 from deccal.deciding.losses import Loss
@@ -12,6 +13,7 @@ from deccal.deciding.plan import planned
 from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast, Mixture
 from deccal.forecasts.given import Given
+from deccal.forecasts.joint import Totals, paths_of, totals_of
 from deccal.values import inputs
 from deccal.values.atoms import Atoms
 from deccal.values.domain import Labels
@@ -71,6 +73,20 @@ def committed(forecast: Forecast, loss: Loss) -> Loss:
         return loss
     chosen = planned(forecast._outlooks(loss), len(forecast), forecast.domain, loss)["action"]
     return evolve(loss, limits=loss.limits.with_chosen(chosen))
+
+
+def totals_where_whole(forecast: Forecast, periods: ArrayLike) -> Totals:
+    """As `total`, but a path that lacks a period has no forecast, as the last ones of a past table may."""
+    if not isinstance(forecast, Calibrated):
+        return forecast.total(periods)
+    return totals_of(forecast, *forecast._laid_out(periods, whole=False))
+
+
+def draws_by_row(forecast: Forecast, draws: int) -> Array:
+    """Joint draws of paths of any lengths, beside their rows: (n, draws)."""
+    if not isinstance(forecast, Calibrated):
+        return forecast.paths(draws).by_row()
+    return paths_of(forecast, *forecast._laid_out(None), draws, 0).by_row()
 
 
 def row_labels(forecast: Forecast) -> Labels | None:

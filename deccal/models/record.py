@@ -211,6 +211,15 @@ class Live:
 
 
 @frozen
+class Dependence:
+    first: int
+    correlation: Array
+    strengths: Array
+    lengths: Array
+    stretches: Array
+
+
+@frozen
 class Fit:
     summary: Summary
     start: Start | None
@@ -222,6 +231,7 @@ class Fit:
     probes: Array | None
     peers: tuple[Start, ...] = ()
     coding: Coding = attrs.Factory(Coding)
+    paths: Dependence | None = None
 
 
 @frozen

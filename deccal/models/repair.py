@@ -8,6 +8,7 @@ from attrs import evolve, frozen
 
 from deccal.base.arrays import Array, Indices, Selection
 from deccal.base.errors import BY, ROWS, InputError, listed, warn
+from deccal.data.calendar import Calendar
 from deccal.data.cases import read_key
 from deccal.data.context import read_context
 from deccal.data.keys import Keys, places_of
@@ -21,8 +22,10 @@ from deccal.forecasts.calibrated import AsGiven, Calibrated
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import atoms_of, selected
 from deccal.kinds import KINDS
+from deccal.models.along_paths import places_on_paths
 from deccal.models.contents import Contents
 from deccal.models.holding import warn_unless_held
+from deccal.paths.layout import Places
 from deccal.tracking.track import Following, series_ids
 from deccal.values.atoms import Atoms
 from deccal.values.distribution import probabilities
@@ -41,6 +44,8 @@ class RowFits:
     order: Indices | None = None  # the raw forecast's column for each of the model's classes
     odds: Array | None = None  # how a changed class mix multiplies each of the model's classes
     following: Following | None = None  # once the model has been updated
+    by: Keys | None = None
+    calendar: Calendar | None = None
 
     @classmethod
     def of(cls, contents: Contents, forecast: Forecast, known: Known, by: Keys | None) -> Self:
@@ -52,7 +57,8 @@ class RowFits:
         for name in contents.numeric:
             as_numbers(name, known.context[name])
         which = np.zeros(len(forecast), np.intp) if by is None else places_of(by, contents.by or ()) + 1
-        return cls(fits, which, known, order, following=_following(contents, known, by, len(forecast)))
+        following = _following(contents, known, by, len(forecast))
+        return cls(fits, which, known, order, None, following, by, contents.calendar)
 
     @property
     def changes(self) -> bool:
@@ -64,6 +70,7 @@ class RowFits:
             which=self.which[rows],
             known=self.known.take(rows),
             following=self.following and self.following.take(rows),
+            by=None if self.by is None else self.by[rows],
         )
 
     def alike(self) -> Iterable[Indices]:
@@ -100,6 +107,10 @@ class RowFits:
             rows = own[:: -(-len(own) // _CHECKED_ROWS)]
             some = atoms_of(selected(raw, rows))
             warn_unless_held(self.fits[self.which[rows[0]]], some, self.known.take(rows), loss.take(rows))
+
+    def places(self) -> Places:
+        supports = [fit.support if fit.started or self.following else None for fit in self.fits]
+        return places_on_paths(self.fits, supports, self.which, self.known, self.by, self.calendar)
 
     def check_spread(self, raw: Forecast) -> None:
         bare = np.array([fit.started is None and fit.summary.raw_score != 0 for fit in self.fits])

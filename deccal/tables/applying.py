@@ -11,10 +11,12 @@ from deccal.base.arrays import Array
 from deccal.base.errors import InputError, about, listed
 from deccal.deciding.losses import Loss, OpenLoss, require_loss
 from deccal.forecasts.forecast import Forecast
-from deccal.forecasts.inner import typical_outcomes
+from deccal.forecasts.inner import draws_by_row, typical_outcomes
 from deccal.models.model import Model, contents_of
 from deccal.tables.bridge import forecast_of
+from deccal.tables.cells import read_keys
 from deccal.tables.dataset import Dataset
+from deccal.tables.names import Names
 from deccal.values import inputs
 
 LEVELS = (0.1, 0.5, 0.9)
@@ -44,14 +46,19 @@ class Predictions:
     levels: Sequence[float] = ()
     mean: bool = False
     thresholds: Sequence[float] = ()
+    draws: int | None = None  # of joint paths
     costs: Mapping[str, str] = field(factory=dict, init=False)
 
+    @property
+    def joins_rows(self) -> bool:
+        return self.draws is not None
+
     def settled(self, data: Dataset, forecast: Forecast, all_points: Callable[[], Array] | None = None) -> Self:
-        is_silent = not (self.levels or self.mean or self.thresholds or forecast.classes)
+        is_silent = not (self.levels or self.mean or self.thresholds or self.draws or forecast.classes)
         return evolve(self, levels=LEVELS) if is_silent else self
 
     def results(self, data: Dataset, forecast: Forecast) -> Results:
-        if forecast.classes and not self.levels:
+        if forecast.classes and not (self.levels or self.draws):
             names = (f"calibrated_p_{label}" for label in forecast.classes)
             return dict(zip(names, forecast.probabilities().T, strict=True))
         quantiles = forecast.quantiles(self.levels).swapaxes(0, 1) if self.levels else ()
@@ -60,6 +67,8 @@ class Predictions:
             raise InputError(f"A level is given twice in {listed(self.levels)}. Give each once.")
         figures |= {"mean": forecast.mean()} if self.mean else {}
         figures |= {f"p_above_{_spelt(x)}": (1 - forecast.cdf(x)).clip(0, 1) for x in self.thresholds}
+        if self.draws is not None:
+            figures |= {f"path_{number}": each for number, each in enumerate(draws_by_row(forecast, self.draws).T, 1)}
         if forecast.domain.kind == "number":
             return {f"calibrated_{name}": values for name, values in figures.items()}
         outcomes = enumerate(data.columns.outcome or data.names)
@@ -73,13 +82,33 @@ class LossSpec:
     build: Callable[[Mapping[str, object]], Loss]  # given the options that come from columns
     columns: Mapping[str, str] = field(factory=dict)  # by option
     file: str | None = None  # an input, which no output may replace
+    limits: Mapping[str, float | str] = field(factory=dict)  # for `Loss.subject_to`: numbers, or names of columns
+    per: Sequence[str] = ()
+    risk: str | None = None
 
-    def bound(self, data: Dataset) -> Loss:
-        arrays = {}
-        for key, column in self.columns.items():
+    @property
+    def costs(self) -> Mapping[str, str]:
+        """All columns of numbers that it reads, by option."""
+        return {**self.columns, **{key: each for key, each in self.limits.items() if isinstance(each, str)}}
+
+    def bound(self, data: Dataset | None) -> Loss:
+        """`data` may be None if no column is read."""
+
+        def read(key: str, column: str) -> Array:
+            assert data is not None
             with about("loss", key):
-                arrays[key] = inputs.numbers(data.parameter(column), f"The loss's {key!r}")
-        return require_loss(self.build(arrays))
+                return inputs.numbers(data.parameter(column), f"The loss's {key!r}")
+
+        loss = require_loss(self.build({key: read(key, column) for key, column in self.columns.items()}))
+        if not (self.limits or self.risk):
+            return loss
+        limits = {key: read(key, each) if isinstance(each, str) else each for key, each in self.limits.items()}
+        return loss.subject_to(**limits, per=_labels(data, self.per) if data and self.per else None, risk=self.risk)
+
+
+def _labels(data: Dataset, columns: Sequence[str]) -> dict[str, object]:
+    names = Names(data.table.name, data.table.header)
+    return {each: read_keys(data.table, names.find(each, "--per")) for each in columns}
 
 
 @frozen(eq=False)
@@ -91,10 +120,16 @@ class Decisions:
     rows: int | None = None  # of the whole table, if the loss may bring a value for each
     points: Array | None = None  # the typical outcomes from which a family takes its actions
     loss: Loss = field(default=None)
+    explain: bool = False
 
     @property
     def costs(self) -> Mapping[str, str]:
-        return self.spec.columns
+        return self.spec.costs
+
+    @property
+    def joins_rows(self) -> bool:
+        """Whether a row's result hangs on other rows, so that the table cannot be read in batches."""
+        return "budget" in self.spec.limits or (not self.costs and self.spec.bound(None).limits.joins_rows)
 
     def settled(self, data: Dataset, forecast: Forecast, all_points: Callable[[], Array] | None = None) -> Self:
         """Choose the actions once, on some rows. `all_points` is asked only if they may hang on the rest."""
@@ -117,11 +152,15 @@ class Decisions:
         return evolve(self, points=points, loss=loss)
 
     def results(self, data: Dataset, forecast: Forecast) -> Results:
-        loss = self._only(data, forecast, self.points) if self.costs else self.loss.take(data.table.lines - 1)
+        loss = (
+            self._only(data, forecast, self.points)
+            if self.costs or self.spec.per
+            else self.loss.take(data.table.lines - 1)
+        )
         if loss.continuum is None and loss.actions != self.loss.actions:
             raise InputError(f"The actions of the loss {loss.name!r} change with its columns. Give it fixed actions.")
-        actions, promised = forecast.decisions(loss)
-        results: Results = {"action": _whole_if_possible(actions, loss), "expected_loss": promised}
+        plan = forecast.plan(loss, explain=self.explain)
+        results: Results = {**plan, "action": _whole_if_possible(plan["action"], loss)}
         if self.all_actions:
             names = (f"expected_loss_{int(each) if _is_whole(each) else each}" for each in loss.actions)
             results.update(zip(names, forecast.expected_loss(loss).T, strict=True))

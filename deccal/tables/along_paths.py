@@ -1,0 +1,39 @@
+"""A table's rows taken as paths: one row for each, or joint draws beside the rows."""
+
+import numpy as np
+from attrs import evolve, frozen
+
+from deccal.base.arrays import Array
+from deccal.forecasts.forecast import Forecast
+from deccal.forecasts.joint import OfPaths
+from deccal.tables.dataset import Dataset
+from deccal.tables.names import Names
+from deccal.tables.table import Table
+
+
+@frozen
+class ByPath:
+    """Totals or, with `draws`, whole paths."""
+
+    total: float | str | None = None  # a number of periods, or the column that has it
+    draws: int | None = None
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {"total": self.total} if isinstance(self.total, str) else {}
+
+    def periods(self, data: Dataset) -> Array | float | None:
+        return data.parameter(self.total) if isinstance(self.total, str) else self.total
+
+    def joined(self, data: Dataset, forecast: Forecast) -> tuple[Dataset, OfPaths]:
+        """A path is read from its first period's row."""
+        paths = forecast.paths(self.draws) if self.draws else forecast.total(np.asarray(self.periods(data)))
+        return evolve(data, table=data.table.take(paths.rows), values=data.values[paths.rows], known={}), paths
+
+
+def keys_of_paths(data: Dataset) -> Table:
+    """The columns that tell paths apart, in the table's order."""
+    names, columns = Names(data.table.name, data.table.header), data.columns
+    keys = [*(columns.series or columns.by), *columns.of("origin")]
+    found = [column for name in keys for column in names.like(name)] or names.like(str(columns.time))
+    return data.table.keep(sorted(set(found)))
