@@ -28,13 +28,14 @@ from deccal.cli.roles import roles_of
 from deccal.cli.settings import config_of, mix_of, require_sound
 from deccal.models.checking import audit_assembly
 from deccal.models.model import contents_of, load
+from deccal.report.answer import furthest
 from deccal.report.terminal import render
 from deccal.tables.bridge import forecast_of, outcomes_of
 from deccal.tables.notices import placing, placing_errors
 
 
 class GapTooLarge(Exception):
-    """The audit ran, and its gap is above --fail-above."""
+    """The audit ran, and its gap is above --fail-above, or a promise is off beyond --fail-beyond."""
 
 
 def audit(
@@ -49,6 +50,14 @@ def audit(
     fail_above: Annotated[
         float | None, Option("--fail-above", metavar="GAP", help="Exit with status 1 if the gap is larger.")
     ] = None,
+    fail_beyond: Annotated[
+        float | None,
+        Option(
+            "--fail-beyond",
+            metavar="SHARE",
+            help="Exit with status 1 if a decision maker's loss is clearly off its promise by more, such as 0.1.",
+        ),
+    ] = None,
     prevalence: Prevalence = None,
     scheduler: Scheduler = None,
     forecast: ForecastFlags,
@@ -59,6 +68,8 @@ def audit(
     """Find whom a forecast misleads most, and by how much."""
     if fail_above is not None and math.isnan(fail_above):
         raise InputError("--fail-above takes a gap, such as 0.01.")
+    if fail_beyond is not None and not fail_beyond >= 0:
+        raise InputError("--fail-beyond takes a share from 0 up, such as 0.1 for 10%.")
     tables = paths_of(tables)
     registry, config = Registry(), config_of(configuration)
     model = None if model_path is None else load(model_path, registry=registry)
@@ -100,3 +111,9 @@ def audit(
         console.say(f"Wrote the report to {page}.")
     if fail_above is not None and report.gap > fail_above:
         raise GapTooLarge(f"The gap, {report.gap:.4g}, is above {fail_above:g}.")
+    if fail_beyond is not None and report.beyond > fail_beyond:
+        worst = furthest(report)
+        raise GapTooLarge(
+            f"The loss {worst.name!r} is clearly off its promise by more than {100 * fail_beyond:g}%: "
+            f"{worst.promised:.4g} was promised, and {worst.realised:.4g} realised."
+        )

@@ -106,3 +106,11 @@ def test_the_demo_spares_a_table_of_the_same_name(cli):
     before = Path("past.csv").read_bytes()
     assert "is not the demo's" in cli("demo --data .").refusal
     assert Path("past.csv").read_bytes() == before
+
+
+def test_fail_beyond_looks_at_the_promises(cli):
+    raw = cli(f"audit new.csv {SALES} --fail-beyond 0.2")
+    assert raw.status == 1 and "clearly off its promise by more than 20%" in " ".join(raw.err.split())
+    after = cli("audit new.csv --model sales.model --fail-beyond 0.2 --json")
+    assert after.status == 0 and json.loads(after.out)["beyond"] < 0.2
+    assert cli(f"audit new.csv {SALES} --fail-beyond -1").status == 2
