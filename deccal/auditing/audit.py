@@ -16,6 +16,7 @@ from deccal.auditing.ceiling import Cells
 from deccal.auditing.coverage import Bets, as_stated, levels_of
 from deccal.auditing.decisions import DecisionMakers
 from deccal.auditing.gap import Probe, holm
+from deccal.auditing.outside import outside_of
 from deccal.auditing.reliability import curves_of
 from deccal.auditing.series import check_series, events_for
 from deccal.auditing.tally import Tally
@@ -28,7 +29,7 @@ from deccal.deciding.losses import Loss, require_loss
 from deccal.engine.embedding import fit_space, space_of
 from deccal.engine.rounds import Engine
 from deccal.evidence.split import DEGENERATE, Split
-from deccal.evidence.uncertainty import Buckets, estimates
+from deccal.evidence.uncertainty import Buckets, Estimate, estimates
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import atoms_of, check_loss, typical_outcomes
 from deccal.report.findings import Change, Story
@@ -36,6 +37,7 @@ from deccal.report.report import Report
 
 _FEWEST_ROWS = 10
 _PANEL_MEMBERS = 30
+_CLEARLY = 0.025
 
 
 def audit(
@@ -157,6 +159,20 @@ def _corrected(pooled: Report, by: dict[str, Report]) -> Report:
     return evolve(pooled, p_value=min([first, *rest]), by=parts, before=before)
 
 
+def _with_outside(report: Report, squared: Estimate | None) -> Report:
+    """Allow for the losses that the coordinates do not hold, and warn if they are clearly misled enough to matter."""
+    if squared is None:
+        return report
+    outside, most = np.sqrt(np.maximum([squared.value, squared.value + squared.margin(0.95)], 0)).tolist()
+    if squared.p_value < _CLEARLY and outside > max(report.detectable, report.gap / 2):
+        warn(
+            f"The search saw a gap of {report.gap:.2g}, and losses outside the kernel's coordinates have one of about "
+            f"{outside:.2g}. Raise feature_map.rank to search those too.",
+            code="outside-coordinates",
+        )
+    return evolve(report, outside=outside, ceiling=float(np.hypot(report.ceiling, most)))
+
+
 def _side(side: int, cases: Cases) -> Cases:
     """Side 0 is the rows as they are. If a model is audited, side 1 is the same rows with the raw forecast."""
     if side and cases.before is not None:
@@ -201,6 +217,8 @@ class _Auditor:
         for side, (tally, searched, measured) in enumerate(sides):
             own = {name[2:]: each for name, each in total.items() if name.startswith(f"{side}/")}
             report = tally.report(own, searched, measured, deepcopy(rng))
+            if tally.levels is None:
+                report = _with_outside(report, outside_of(self.engine, _side(side, sample), tally.cells, deepcopy(rng)))
             if pooled and sample.series is not None:
                 self.progress("comparing the series")
                 events = events_for(sample, tally.curves, tally.levels, self.unit)

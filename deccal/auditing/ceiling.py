@@ -54,13 +54,17 @@ class Cells:
         used = [name for name, cuts in zip(names, (len(self.marks), len(self) > len(self.inner)), strict=True) if cuts]
         return f"rules that are constant on {counted(len(self), 'cell')} of the forecast's {' and '.join(used)}"
 
-    def sums(self, cases: Cases, errors: Array, buckets: Buckets) -> State:
-        """Of each row's (n, m) errors, by cell."""
+    def of_rows(self, cases: Cases) -> Indices:
         first, second = _figures(cases, self.unit)
         part, cell, before = _parts(first, self.marks, self.sized), np.empty(len(cases), np.intp), 0
         for place, marks in enumerate(self.inner):
             cell[part == place] = before + np.searchsorted(marks, second[part == place])
             before += len(marks) + 1
+        return cell
+
+    def sums(self, cases: Cases, errors: Array, buckets: Buckets) -> State:
+        """Of each row's (n, m) errors, by cell."""
+        cell = self.of_rows(cases)
         weights = np.bincount(cell, cases.weights, len(self))
         return {**buckets.cell_sums(cases, errors, cell, len(self), "errors"), "cells": np.asarray(weights, np.float64)}
 

@@ -7,12 +7,15 @@ from numpy.random import Generator
 from deccal.auditing.ceiling import largest_norm, norm_ceiling
 from deccal.base.arrays import Mask, State
 from deccal.data.cases import Cases
+from deccal.data.rows import InMemory
 from deccal.engine.embedding import embedded
 from deccal.engine.rounds import Embedded, Engine
 from deccal.evidence.uncertainty import Buckets, Estimate
+from deccal.fitting.coding import Coding
 from deccal.fitting.extra import Extra
+from deccal.fitting.rule_context import rule_context
 from deccal.forecasts.inner import atoms_of
-from deccal.protocols import Array, Witness
+from deccal.protocols import Array, OwnRule, Witness
 from deccal.values.distribution import quantiles
 
 _SIMULATED_CELLS = 10**6
@@ -25,20 +28,25 @@ class Probe:
 
     engine: Engine
     extra: Extra
+    coding: Coding
     witness: Witness
 
     @classmethod
     def search(cls, engine: Engine, searched: Cases, rng: Generator) -> "Probe":
         atoms = atoms_of(searched.forecast)
         extra = Extra.fit(atoms, searched.context, searched.weights) if engine.assembly.rounds.extra else Extra()
-        block = _embedded(engine, extra, searched)
+        coding = (
+            Coding.of(InMemory.of([searched]), searched) if isinstance(engine.assembly.auditor, OwnRule) else Coding()
+        )
+        block = _embedded(engine, extra, coding, searched)
         witness = engine.search(block, rng)
-        errors = engine.sample(block).errors(engine.choices(witness.policy, block.predicted, block.extra))
-        return cls(engine, extra, evolve(witness, loss=-witness.loss) if np.vdot(witness.loss, errors) < 0 else witness)
+        errors = engine.sample(block).errors(engine.choices(witness, block.predicted, block.extra, block.context))
+        signed = evolve(witness, loss=-witness.loss) if np.vdot(witness.loss, errors) < 0 else witness
+        return cls(engine, extra, coding, signed)
 
     def choices(self, cases: Cases) -> tuple[Embedded, Array]:
-        block = _embedded(self.engine, self.extra, cases)
-        return block, self.engine.choices(self.witness.policy, block.predicted, block.extra)
+        block = _embedded(self.engine, self.extra, self.coding, cases)
+        return block, self.engine.choices(self.witness, block.predicted, block.extra, block.context)
 
     @property
     def largest(self) -> float:
@@ -75,9 +83,10 @@ def draws_for(cases: Cases, rng: Generator) -> Array:
     return rng.random((len(cases), int(np.clip(_SIMULATED_CELLS // len(cases), 400, 2000)) - 1))
 
 
-def _embedded(engine: Engine, extra: Extra, cases: Cases) -> Embedded:
+def _embedded(engine: Engine, extra: Extra, coding: Coding, cases: Cases) -> Embedded:
     atoms = atoms_of(cases.forecast)
-    return embedded(engine.space, atoms, cases.outcomes, extra.encode(atoms, cases.context), cases.weights)
+    context = rule_context(engine.assembly, coding, atoms, coding.covariates(cases.known, len(cases)))
+    return embedded(engine.space, atoms, cases.outcomes, extra.encode(atoms, cases.context), cases.weights, context)
 
 
 def tested(gap: Estimate, chance: Array | None, exact: bool) -> tuple[float, float]:

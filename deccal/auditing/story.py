@@ -33,7 +33,10 @@ def tell(probe: Probe, searched: Cases, measured: Cases, names: Sequence[str]) -
     overall = _strengths(conditions, events, weights, old)[0]
     by_context = (each for name, values in cases.context.items() for each in _context(name, values, old))
     offered = chain(kind.conditions(atoms, old, names, overall), by_context)
-    conditions += _most_like(offered, probe.choices(searched)[1], old, new)
+    if own := _own(probe, cases, old, new):
+        conditions = [own[int(np.abs(_strengths(own, events, weights, old)).max(axis=1).argmax())]]
+    else:
+        conditions += _most_like(offered, probe.choices(searched)[1], old, new)
     strengths = _strengths(conditions, events, weights, old)
     concrete = strengths * [in_units for *_, in_units in events]
     ranked = np.abs(concrete if np.abs(concrete).max() > _CLEAR else strengths)
@@ -48,6 +51,15 @@ def tell(probe: Probe, searched: Cases, measured: Cases, names: Sequence[str]) -
     mass = (weights * rows)[new]
     frequencies = (float(np.average(each[new], weights=mass)) for each in (promised, happened))
     return Story(where, float(mass.sum() / weights[new].sum()), what, *frequencies)
+
+
+def _own(probe: Probe, cases: Cases, old: slice, new: slice) -> list[Condition]:
+    """The rows that the witness itself puts in words."""
+    if not probe.witness.words:
+        return []
+    taken = probe.choices(cases)[1].argmax(axis=1)
+    told = ((words, np.isin(taken, actions)) for words, actions in probe.witness.words.items())
+    return [(words, rows) for words, rows in told if rows[old].any() and rows[new].any()]
 
 
 def _strengths(conditions: Sequence[Condition], events: Sequence[Event], weights: Array, part: slice) -> Array:

@@ -6,15 +6,17 @@ from attrs import evolve
 from deccal.assembly.assemble import Assembly
 from deccal.base.errors import PluginError
 from deccal.engine.rounds import Embedded, checked_state
-from deccal.protocols import Array, Atoms, Domain, Embedding, Space, State
+from deccal.protocols import Array, Atoms, Covariates, Domain, Embedding, Space, State
 
 
 def in_frame(frame: Atoms, outcomes: Array) -> Array:
     return np.asarray((outcomes - frame.centre) / frame.scale)
 
 
-def embedded(space: Space, frame: Atoms, outcomes: Array, extra: Array, weights: Array) -> Embedded:
-    return Embedded(space.average(frame.values, frame.weights), in_frame(frame, outcomes), extra, weights)
+def embedded(
+    space: Space, frame: Atoms, outcomes: Array, extra: Array, weights: Array, context: Covariates | None = None
+) -> Embedded:
+    return Embedded(space.average(frame.values, frame.weights), in_frame(frame, outcomes), extra, weights, context)
 
 
 def expanded(space: Space, frame: Atoms, predicted: Array) -> Atoms:

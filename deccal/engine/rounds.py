@@ -1,6 +1,6 @@
 """Audit, patch, project: the paper's loop."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from deccal.assembly.assemble import Assembly
 from deccal.base.arrays import Array, Selection, State
 from deccal.base.errors import PluginError
 from deccal.data.rows import InMemory, Rows, drawn
-from deccal.protocols import ConvexFamily, Sample, Space, Witness
+from deccal.protocols import ConvexFamily, Covariates, OwnRule, Sample, Space, Witness
 from deccal.protocols.panel import choices_of, worst_of_set
 from deccal.protocols.space import checked, onto_ball
 from deccal.protocols.values import expected_by
@@ -27,17 +27,21 @@ class Embedded:
     outcomes: Array  # (n, d), in the frame
     extra: Array  # (n, e)
     weights: Array  # (n,)
+    context: Covariates | None = None  # for an auditor with a rule of its own
 
     def __len__(self) -> int:
         return len(self.weights)
 
     def take(self, rows: Selection) -> Self:
-        return type(self)(self.predicted[rows], self.outcomes[rows], self.extra[rows], self.weights[rows])
+        context = None if self.context is None else self.context.take(rows)
+        return type(self)(self.predicted[rows], self.outcomes[rows], self.extra[rows], self.weights[rows], context)
 
     @classmethod
     def join(cls, blocks: Sequence[Self]) -> Self:
         names = ("predicted", "outcomes", "extra", "weights")
-        return cls(*(np.concatenate([getattr(block, name) for block in blocks]) for name in names))
+        predicted, outcomes, extra, weights = (np.concatenate([getattr(b, name) for b in blocks]) for name in names)
+        contexts = [block.context for block in blocks if block.context is not None]
+        return cls(predicted, outcomes, extra, weights, Covariates.join(contexts) if contexts else None)
 
 
 @frozen(eq=False)
@@ -46,6 +50,7 @@ class Round:
 
     policy: Array  # (actions, m + e + 1)
     patch: State
+    rule: State | None = None  # in place of the policy, which then has no columns
 
 
 Chain = tuple[Round, ...]
@@ -73,7 +78,7 @@ class Engine:
         witness = self.search(drawn(run.rows, run.searched, rng), rng)
         witness, sums = self.measure(run.rows, witness)
         patch = self.assembly.patcher.solve(sums, witness, self.assembly.rounds.epsilon)
-        made = Round(witness.policy, self._state(patch, "solve"))
+        made = Round(witness.policy, self._state(patch, "solve"), witness.rule)
         rows = run.rows.update(lambda block: self.advanced(block, [made]))
         return evolve(run, rows=rows, chain=(*run.chain, made), gap=witness.gap)
 
@@ -85,17 +90,22 @@ class Engine:
         if not isinstance(witness, Witness):
             raise PluginError(f"The {owner} returned {type(witness).__name__}, not a Witness, from search.")
         loss = checked(witness.loss, (None, m), owner, "search, as the witness's loss")
-        shape = (len(loss), m + sample.extra.shape[1] + 1)
+        shape = (len(loss), m + sample.extra.shape[1] + 1 if witness.rule is None else 0)
         policy = checked(witness.policy, shape, owner, "search, as the witness's policy")
         checked(np.asarray(witness.gap), (), owner, "search, as the witness's gap")
-        return evolve(witness, loss=loss.astype(np.float64), policy=policy.astype(np.float64))
+        if witness.rule is not None and not isinstance(parts.auditor, OwnRule):
+            raise PluginError(f"The {owner} returned a witness with a rule of its own, and has no `choose`. Add it.")
+        if not isinstance(witness.words, Mapping):
+            raise PluginError(f"The {owner} returned a witness whose words are not a mapping from text to actions.")
+        rule = None if witness.rule is None else checked_state(witness.rule, owner, "search, as the witness's rule")
+        return evolve(witness, loss=loss.astype(np.float64), policy=policy.astype(np.float64), rule=rule)
 
     def measure(self, rows: Rows[Embedded], witness: Witness) -> tuple[Witness, State]:
         """The witness's loss and gap on all rows, and the patcher's moments."""
 
         def moments(block: Embedded) -> State:
             sample = self.sample(block)
-            choices = self.choices(witness.policy, sample.predicted, sample.extra)
+            choices = self.choices(witness, sample.predicted, sample.extra, sample.context)
             own = self._state(self.assembly.patcher.moments(sample, choices), "moments")
             return {**own, _ERRORS: sample.error_sums(choices), _WEIGHT: np.asarray(sample.weights.sum())}
 
@@ -105,27 +115,38 @@ class Engine:
         return evolve(witness, loss=loss, gap=abs(float((loss * errors).sum()))), sums
 
     def advanced(self, block: Embedded, chain: Sequence[Round]) -> Embedded:
-        predicted = self.replay(chain, block.predicted, block.extra)
+        predicted = self.replay(chain, block.predicted, block.extra, block.context)
         return evolve(block, predicted=predicted.astype(block.predicted.dtype, copy=False))
 
-    def replay(self, chain: Sequence[Round], predicted: Array, extra: Array) -> Array:
+    def replay(
+        self, chain: Sequence[Round], predicted: Array, extra: Array, context: Covariates | None = None
+    ) -> Array:
         """Patch and project, round after round: (n, m) twice."""
         owner, ball = str(self.assembly.parts["patcher"]), self.assembly.rounds.projection == "ball"
         predicted = predicted.astype(np.float64, copy=False)
         for each in chain:
-            moved = self.assembly.patcher.apply(each.patch, predicted, self.choices(each.policy, predicted, extra))
+            moved = self.assembly.patcher.apply(each.patch, predicted, self.choices(each, predicted, extra, context))
             moved = checked(moved, predicted.shape, owner, "apply")
             predicted = onto_ball(moved, self.space.radius) if ball else self.space.project(moved)
         return predicted
 
-    def choices(self, policy: Array, predicted: Array, extra: Array) -> Array:
+    def choices(self, of: Witness | Round, predicted: Array, extra: Array, context: Covariates | None) -> Array:
         """k(x, a). A stage without context reads only the leading columns of `extra`."""
+        policy, auditor, owner = of.policy, self.assembly.auditor, str(self.assembly.parts["auditor"])
+        if of.rule is not None:
+            if not isinstance(auditor, OwnRule) or context is None:
+                raise PluginError(f"The model's rounds follow rules of the {owner}, which no longer has `choose`.")
+            chosen = auditor.choose(of.rule, predicted.astype(np.float64, copy=False), context)
+            chosen = checked(chosen, (len(predicted), len(policy)), owner, "choose")
+            if (chosen < 0).any() or not np.allclose(chosen.sum(axis=1), 1):
+                raise PluginError(f"The {owner} returned chances that are negative or do not sum to 1, from choose.")
+            return chosen
         seen = extra[:, : policy.shape[1] - predicted.shape[1] - 1]
         return choices_of(self.assembly.rule, expected_by(policy, predicted, seen))
 
     def sample(self, block: Embedded) -> Sample:
         predicted, extra = (each.astype(np.float64, copy=False) for each in (block.predicted, block.extra))
-        return Sample(predicted, self.space.embed(block.outcomes), extra, block.weights)
+        return Sample(predicted, self.space.embed(block.outcomes), extra, block.weights, block.context)
 
     def _state(self, state: State, method: str) -> State:
         return checked_state(state, str(self.assembly.parts["patcher"]), method)

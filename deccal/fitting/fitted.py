@@ -14,6 +14,7 @@ from deccal.engine.rounds import Chain, Engine
 from deccal.evidence.folds import Dealer
 from deccal.fitting.coding import Coding
 from deccal.fitting.extra import Extra
+from deccal.fitting.rule_context import rule_context
 from deccal.fitting.started import Started
 from deccal.fitting.summary import Summary
 from deccal.kinds import KINDS
@@ -52,10 +53,11 @@ class Fitted:
     def coordinates(self, raw: Atoms, known: Known, rows: Covariates | None = None) -> tuple[Atoms, Array]:
         """The start's forecast in its frame, and p(x) after every stage: (n, m)."""
         assert self.started is not None
-        frame = self.started.framed(raw, self.coding.covariates(known, len(raw)) if rows is None else rows)
+        rows = self.coding.covariates(known, len(raw)) if rows is None else rows
+        frame, context = self.started.framed(raw, rows), rule_context(self.assembly, self.coding, raw, rows)
         predicted, extra = self.engine.space.average(frame.values, frame.weights), self.extra.encode(raw, known.context)
         for stage in self.stages:
-            predicted = np.mean([self.engine.replay(chain, predicted, extra) for chain in stage], axis=0)
+            predicted = np.mean([self.engine.replay(chain, predicted, extra, context) for chain in stage], axis=0)
         return frame, predicted
 
     def predict(self, raw: Atoms, known: Known) -> Atoms:

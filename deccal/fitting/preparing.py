@@ -13,6 +13,7 @@ from deccal.engine.rounds import Embedded
 from deccal.evidence.folds import Fold
 from deccal.fitting.extra import Extra
 from deccal.fitting.fitted import Fitted
+from deccal.fitting.rule_context import rule_context
 from deccal.fitting.started import Started
 from deccal.fitting.training import Training, covariates_of
 from deccal.forecasts.inner import atoms_of
@@ -50,10 +51,11 @@ def embedded_folds(
     """Each fold's rows, as its own start forecasts them."""
     sample, made = training.cases, list[EmbeddedFold]()
     extra = fitted.extra.encode(training.raw, sample.context)
+    context = rule_context(fitted.assembly, fitted.coding, training.raw, training.rows)
     for fold, started in zip(folds, by_fold, strict=False):
         if not made or not _is_shared(started, by_fold[0]):
             frame = started.framed(training.raw, training.rows_under(fold))
-            block = embedded(fitted.engine.space, frame, sample.outcomes, extra, sample.weights)
+            block = embedded(fitted.engine.space, frame, sample.outcomes, extra, sample.weights, context)
         made.append(EmbeddedFold(block.take(fold.train), block.take(fold.test), frame.take(fold.test)))
     return made
 
@@ -73,12 +75,14 @@ def embedded_rows(fitted: Fitted, rows: Rows[Cases], training: Training) -> Rows
         training.dealer,
     )
     assert started is not None
+    assembly = fitted.assembly
     dtype = np.float32 if fitted.summary.rows > len(training.cases) else np.float64
 
     def embed(cases: Cases) -> Embedded:
         raw = atoms_of(cases.forecast)
-        frame = started.framed(raw, covariates_of(cases, coding, dealer))
-        block = embedded(space, frame, cases.outcomes, extra.encode(raw, cases.context), cases.weights)
+        known = covariates_of(cases, coding, dealer)
+        frame, context = started.framed(raw, known), rule_context(assembly, coding, raw, known)
+        block = embedded(space, frame, cases.outcomes, extra.encode(raw, cases.context), cases.weights, context)
         return evolve(block, predicted=block.predicted.astype(dtype), extra=block.extra.astype(dtype))
 
     return rows.update(embed)

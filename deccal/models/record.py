@@ -135,6 +135,7 @@ class Extra:
 class Round:
     policy: Array
     patch: Arrays
+    rule: Arrays | None = None
 
 
 @frozen

@@ -9,6 +9,7 @@ from deccal.deciding.matrix import read_matrix
 from deccal.protocols.covariates import Covariates, SeesRows
 from deccal.protocols.kernel import Kernel
 from deccal.protocols.optional import Constrained, ConvexFamily, Declares, HasRadius, Narrows, Objects, Parts, Smooth
+from deccal.protocols.own_rule import OwnRule
 from deccal.protocols.panel import Panel
 from deccal.protocols.required import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Start
 from deccal.protocols.space import Averages, Embedding, Space, checked, onto_ball
@@ -40,6 +41,7 @@ __all__ = [
     "LossFamily",
     "Narrows",
     "Objects",
+    "OwnRule",
     "Panel",
     "Parts",
     "Patcher",

@@ -1,6 +1,6 @@
-"""What a start may know of each row beside its forecast, and the protocol by which it asks."""
+"""What a start or an auditor may know of each row beside its forecast, and the protocol by which a start asks."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -30,6 +30,8 @@ class Covariates:
     """In periods, if the model was calibrated with an origin."""
     groups: Codes | None = None
     """Only in a fit."""
+    keys: Mapping[str, Sequence[str]] = field(factory=dict)
+    """For auditors: what each code of each categorical column stands for."""
 
     def __len__(self) -> int:
         return len(self.folds)
@@ -41,7 +43,21 @@ class Covariates:
             self.folds[rows],
             {name: values[rows] for name, values in self.numeric.items()},
             {name: codes[rows] for name, codes in self.categorical.items()},
+            keys=self.keys,
             **{name: values[rows] for name, values in optional.items() if values is not None},
+        )
+
+    @classmethod
+    def join(cls, blocks: Sequence[Self]) -> Self:
+        """The rows of all blocks, in order."""
+        head, optional = blocks[0], ("series", "time", "horizon", "groups")
+        present = [name for name in optional if getattr(head, name) is not None]
+        return cls(
+            np.concatenate([each.folds for each in blocks]),
+            {name: np.concatenate([each.numeric[name] for each in blocks]) for name in head.numeric},
+            {name: np.concatenate([each.categorical[name] for each in blocks]) for name in head.categorical},
+            keys=head.keys,
+            **{name: np.concatenate([getattr(each, name) for each in blocks]) for name in present},
         )
 
 

@@ -13,6 +13,7 @@ from deccal.protocols.space import Embedding, checked, onto_ball
 from deccal.protocols.values import Trait
 
 _POOL = 16  # pivots are drawn from this many points for each coordinate
+_HELD = 1e-7  # of R₂²: a point with less of k(y, y) outside the span lies in it
 _SPENT = 1e-11  # of the largest k(y, y): below this, rounding would choose the pivots
 
 
@@ -72,7 +73,7 @@ class Kernel(ABC):
 
     def bind(self, state: State, /) -> Embedding:
         """The embedding that `fit` described."""
-        return _Span(self, state)
+        return Spanned(self, state)
 
 
 def _gram(kernel: Kernel, a: Array, b: Array) -> Array:
@@ -113,7 +114,9 @@ def _regression(coordinates: Array) -> tuple[Array, Array]:
 
 
 @frozen(eq=False)
-class _Span:
+class Spanned:
+    """A kernel's embedding in the span of its pivots."""
+
     kernel: Kernel
     state: State
 
@@ -125,15 +128,33 @@ class _Span:
     def radius(self) -> float:
         return float(self.state["radius"][0])
 
-    def embed(self, outcomes: Array, /) -> Array:
+    def gram(self, a: Array, b: Array, /) -> Array:
+        """The kernel itself, between outcomes."""
+        return _gram(self.kernel, self._points(a), self._points(b))
+
+    def _points(self, outcomes: Array) -> Array:
+        return np.asarray((outcomes - self.state["shift"]) / self.state["scale"])
+
+    def coordinates(self, outcomes: Array, /) -> Array:
+        """Of the part of each φ(y) that lies in the span: (n, m)."""
         from scipy.linalg import solve_triangular
 
         factor = self.state["factor"]
-        if not factor.any():
+        if not factor[0, 0]:
             return np.zeros((len(outcomes), 1))
-        points = (outcomes - self.state["shift"]) / self.state["scale"]
-        gram = _gram(self.kernel, points, self.state["pivots"])
-        coordinates = np.asarray(solve_triangular(factor, gram.T, lower=True, check_finite=False).T)
+        gram = _gram(self.kernel, self._points(outcomes), self.state["pivots"])
+        return np.asarray(solve_triangular(factor, gram.T, lower=True, check_finite=False).T)
+
+    def holds(self, outcomes: Array, /) -> bool:
+        """Whether every φ(y) lies in the span."""
+        for block in (outcomes[each] for each in spans(len(outcomes), 256)):
+            left = np.diag(self.gram(block, block)) - (self.coordinates(block) ** 2).sum(axis=1)
+            if left.max() > _HELD * self.radius**2:
+                return False
+        return True
+
+    def embed(self, outcomes: Array, /) -> Array:
+        coordinates = self.coordinates(outcomes)
         # R₂ must bound new outcomes too, however far out they lie.
         if (beyond := np.einsum("nm,nm->n", coordinates, coordinates) > self.radius**2).any():
             coordinates[beyond] = onto_ball(coordinates[beyond], self.radius)

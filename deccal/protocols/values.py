@@ -1,11 +1,13 @@
 """The values that the engine and its components pass to each other."""
 
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 
-from deccal.base.arrays import Array
+from deccal.base.arrays import Array, State
+from deccal.protocols.covariates import Covariates
 
 Trait = Literal[
     "number", "vector", "class", "simplex", "slopes", "ball", "relative-frame", "spread", "zeros", "cautious"
@@ -36,6 +38,8 @@ class Sample:
     """(n, e): what else a rule may see, each column of order 1."""
     weights: Array
     """(n,), positive, on any scale."""
+    context: Covariates | None = None
+    """For an auditor with an `OwnRule`: the context by name and kind, with the raw forecast's mean and spread."""
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -73,3 +77,14 @@ class Witness:
     bound: float | None = None
     """No gap on the sample is larger, among the rules that `bound_over` describes."""
     bound_over: str = ""
+    rule: State | None = None
+    """In place of `policy`: what the auditor's `choose` needs. A model saves it."""
+    words: Mapping[str, Sequence[int]] = field(factory=dict)
+    """Rows in words, such as "hour > 17 and shop is A", each with the actions that those rows take and no others do."""
+
+    @classmethod
+    def following(
+        cls, rule: State, loss: Array, gap: float, words: Mapping[str, Sequence[int]] | None = None
+    ) -> "Witness":
+        """A decision maker who follows a rule of the auditor's own."""
+        return cls(loss, np.empty((len(loss), 0)), gap, rule=rule, words=words or {})

@@ -83,7 +83,10 @@ def ceiling(report: Findings) -> str:
     """The ceiling, and what it leaves out."""
     if not math.isfinite(report.ceiling):
         return "These rows set no ceiling on the gap."
-    return f"Ceiling {number(report.ceiling, 2)} (95%), for {report.ceiling_over}. It cannot see a fault inside a cell."
+    told = f"Ceiling {number(report.ceiling, 2)} (95%), for {report.ceiling_over}. It cannot see a fault inside a cell."
+    if report.outside > report.detectable:
+        return f"{told} Losses outside the kernel's coordinates have a gap of about {number(report.outside, 2)}."
+    return told
 
 
 def _by(report: Findings) -> str:

@@ -183,6 +183,8 @@ class Findings:
     ceiling: float = math.inf
     """A 95% upper bound on the gap of every loss of the family, under the rules that `ceiling_over` describes."""
     ceiling_over: str = ""
+    outside: float = 0.0
+    """An estimate of the gap of the kernel's losses that its coordinates do not hold. `ceiling` allows for it."""
     coverage: tuple[Coverage, ...] = ()
     """For a forecast that says no more than its quantiles. The gap is then in coverage: a misjudged chance per row."""
     series: SeriesCheck | None = None

@@ -10,11 +10,12 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from deccal.protocols import Array, Atoms, Resolved, Review, Sample, Tracked, Witness
+from deccal.base.errors import InputError
+from deccal.protocols import Array, Atoms, Covariates, Resolved, Review, Sample, Tracked, Witness
 
 Given = ParamSpec("Given")
 Result = TypeVar("Result")
-_DATA = (np.ndarray, Mapping, Atoms, Sample, Witness, Generator)
+_DATA = (np.ndarray, Mapping, Atoms, Covariates, Sample, Witness, Generator)
 
 
 def require(holds: object, fault: str) -> None:
@@ -49,18 +50,21 @@ def purely(method: Callable[Given, Result], *arguments: Given.args, **keywords: 
 
 
 @contextmanager
-def blamed(component: object, where: str = "") -> Iterator[None]:
-    """Turn whatever goes wrong into an AssertionError that names the component."""
+def blamed(component: object, where: str = "", advice: str = "") -> Iterator[None]:
+    """Turn whatever goes wrong into an AssertionError that names the component. `advice` replaces an input error's."""
     try:
         yield
     except Exception as error:
         fault = str(error) if isinstance(error, AssertionError) else f"{type(error).__name__}: {error}"
         fault = fault.removesuffix(" Check it with deccal.testing.").rstrip(".")
+        if advice:
+            cause = error.__cause__ if isinstance(error, InputError) else None
+            fault = f"{repr(cause) if cause else fault}. {advice}"
         raise AssertionError(f"{type(component).__name__}{where}: {fault}.") from error
 
 
 def _arrays(value: object) -> Iterator[Array]:
-    if isinstance(value, Atoms | Sample | Witness | Tracked | Resolved | Review):
+    if isinstance(value, Atoms | Covariates | Sample | Witness | Tracked | Resolved | Review):
         value = attrs.astuple(value, recurse=False)
     if isinstance(value, Mapping | tuple):
         for each in value.values() if isinstance(value, Mapping) else value:

@@ -13,7 +13,10 @@ from deccal.assembly.config import ConfigLike, layer_of
 from deccal.assembly.registry import Registry
 from deccal.base.errors import ConfigError, InputError
 from deccal.engine.embedding import fit_space, space_of
-from deccal.protocols import Array, Atoms, Declares, Domain, Sample, Space
+from deccal.engine.rounds import Embedded
+from deccal.fitting.coding import Coding, Vocabulary
+from deccal.fitting.rule_context import rule_context
+from deccal.protocols import Array, Atoms, Covariates, Declares, Domain, Sample, Space, Trait
 from deccal.testing.asserting import blamed
 from deccal.testing.component import require_component
 from deccal.values import inputs
@@ -41,7 +44,19 @@ class Bench:
     def sample(self) -> Sample:
         predicted = self.space.average(self.forecast.values, self.forecast.weights)
         extra = generator().standard_normal((len(predicted), 2 if self.assembly.rounds.extra else 0))
-        return Sample(predicted, self.space.embed(self.outcomes), extra, self.weights)
+        return Sample(predicted, self.space.embed(self.outcomes), extra, self.weights, self._context())
+
+    def _context(self) -> Covariates | None:
+        """A column of each kind, with missing cells."""
+        rng, rows = generator(), len(self.weights)
+        price, shop = np.where(rng.random(rows) < 0.1, np.nan, rng.normal(size=rows)), rng.integers(-1, 3, rows)
+        coding = Coding(("price",), {"shop": Vocabulary(("A", "B", "C"))})
+        given = Covariates(np.full(rows, -1), {"price": price}, {"shop": shop})
+        return rule_context(self.assembly, coding, self.forecast, given)
+
+    @cached_property
+    def rows(self) -> Embedded:
+        return Embedded(self.sample.predicted, self.outcomes, self.sample.extra, self.weights, self.sample.context)
 
 
 def generator() -> Generator:
@@ -62,9 +77,9 @@ def run(
         traits = component.traits() if isinstance(component, Declares) else frozenset()
     kinds = [each for each in _KINDS if each in traits] or list(_KINDS)
     cases = [_made_up(each) for each in kinds] if outcomes is None else [_read(outcomes, kinds == ["class"])]
-    known, refusals = registry or Registry(), []
+    known, refusals, passed = registry or Registry(), [], list[str]()
     for domain, values in cases:
-        with blamed(component, f", on {domain}"):
+        with blamed(component, f", on {domain}", _advice(traits, passed)):
             try:
                 assembly = _partnered({**layer_of(config), kind: {"name": component}}, kind, domain.kind, known)
             except ConfigError as error:
@@ -72,9 +87,21 @@ def run(
                 continue
             weights = generator().uniform(0.5, 1.5, len(values))
             check(Bench(assembly, domain, values, weights, _forecast(domain, values)))
+            passed.append(domain.kind)
     if len(refusals) == len(cases):
         with blamed(component, " has no partners to be checked with; name some in `config`"):
             raise refusals[0]
+
+
+def _advice(traits: frozenset[Trait], passed: list[str]) -> str:
+    """A component that names no kind of outcome is taken to work on all."""
+    if traits & set(_KINDS) or not passed:
+        return ""
+    kinds = ", ".join(f'"{each}"' for each in passed)
+    return (
+        f"It has no traits() that name its outcomes, so it was checked on every kind. If it takes only {kinds}, "
+        f"add `def traits(self): return frozenset({{{kinds}}})`"
+    )
 
 
 def _partnered(layer: Mapping[str, object], kind: str, outcome: Kind, registry: Registry) -> Assembly:

@@ -5,7 +5,7 @@ from attrs import evolve
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
 from deccal.base.arrays import added
-from deccal.engine.rounds import checked_state
+from deccal.engine.rounds import Engine, checked_state
 from deccal.protocols import Array, Patcher, Sample, State, checked
 from deccal.testing.asserting import purely, require, require_close, require_row_by_row
 from deccal.testing.bench import Bench, generator, run
@@ -22,7 +22,8 @@ def check_patcher(
 def _check(bench: Bench) -> None:
     parts, sample, patcher = bench.assembly, bench.sample, bench.assembly.patcher
     witness = parts.auditor.search(sample, bench.space, parts.family, parts.rule, generator())
-    predicted, choices = sample.predicted, parts.rule.choose(sample.expected(witness.policy))
+    predicted = sample.predicted
+    choices = Engine(parts, bench.space).choices(witness, predicted, sample.extra, sample.context)
 
     def moments(rows: slice, scale: float = 1.0) -> State:
         block = Sample(sample.predicted[rows], sample.observed[rows], sample.extra[rows], scale * sample.weights[rows])
