@@ -170,3 +170,6 @@ class Spanned:
         """
         centre = self.state["factor"].mean(axis=0)
         return np.asarray(centre + onto_ball(predicted - centre, self.radius + float(np.linalg.norm(centre))))
+
+
+_Span = Spanned  # as pickles of the first release name it
