@@ -30,6 +30,7 @@ nav:
   - tutorial.md
   - Guides:
       - guide-planner.md
+      - live.md
       - guide-classifier.md
       - guide-researcher.md
       - plugin-tutorial.md

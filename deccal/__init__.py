@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from deccal.assembly.losses import loss
     from deccal.assembly.registry import Registry, hookimpl
     from deccal.auditing.audit import audit
+    from deccal.backtesting.backtest import backtest
     from deccal.base.errors import ConfigError, DeccalError, DeccalWarning, InputError, ModelFileError, PluginError
     from deccal.deciding.losses import Loss
     from deccal.fitting.summary import Summary
@@ -19,10 +20,12 @@ if TYPE_CHECKING:
     from deccal.models.model import Model, load
     from deccal.monitoring.monitor import Monitor, monitor
     from deccal.protocols import Kernel
+    from deccal.report.backtest import Backtest
     from deccal.report.report import Report
     from deccal.tracking.update import Update
 
 __all__ = [
+    "Backtest",
     "Config",
     "ConfigError",
     "DeccalError",
@@ -45,6 +48,7 @@ __all__ = [
     "Summary",
     "Update",
     "audit",
+    "backtest",
     "calibrate",
     "hookimpl",
     "load",
@@ -53,8 +57,8 @@ __all__ = [
 ]
 
 if not TYPE_CHECKING:
-    _MODULES = """assembly.config assembly.losses assembly.registry auditing.audit base.errors deciding.losses
-    fitting.summary forecasts.continuous forecasts.ensembles forecasts.forecast forecasts.probabilities
+    _MODULES = """assembly.config assembly.losses assembly.registry auditing.audit backtesting.backtest base.errors
+    deciding.losses fitting.summary forecasts.continuous forecasts.ensembles forecasts.forecast forecasts.probabilities
     models.calibrate models.model monitoring.monitor protocols report.report tracking.update"""
 
     def __getattr__(name):

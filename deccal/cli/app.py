@@ -11,6 +11,7 @@ import typer
 from deccal.base.errors import BY, LOGITS, DeccalError, DeccalWarning, Notice
 from deccal.cli import INTERRUPTED, PIPE_CLOSED, console
 from deccal.cli.audit import GapTooLarge, audit
+from deccal.cli.backtest import backtest
 from deccal.cli.decide import decide
 from deccal.cli.demo import demo
 from deccal.cli.endings import CheckFailed
@@ -19,6 +20,7 @@ from deccal.cli.flags import with_groups
 from deccal.cli.monitor import monitor
 from deccal.cli.plugins import plugins
 from deccal.cli.predict import predict
+from deccal.cli.update import update
 
 CHECK_FAILED, BAD_INPUT, BUG = 1, 2, 3
 _FLAGS = {BY: "--by", LOGITS: "--logits"}
@@ -30,7 +32,7 @@ app = typer.Typer(
     rich_markup_mode="rich",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (demo, audit, fit, predict, decide, monitor, plugins):
+for _command in (demo, audit, fit, predict, decide, update, monitor, backtest, plugins):
     app.command()(with_groups(_command))
 
 

@@ -11,6 +11,7 @@ from deccal.data.keys import Keys
 from deccal.data.known import Known
 from deccal.fitting.fitted import Fitted
 from deccal.models.fingerprint import Fingerprint
+from deccal.monitoring.state import MonitorState
 from deccal.tracking.live import Live
 
 
@@ -28,6 +29,8 @@ class Contents:
     calendar: Calendar | None = None
     """None if the model was calibrated without `time`, and never updated."""
     live: Live | None = None
+    monitor: MonitorState | None = None
+    """None until the first update."""
 
     @property
     def numeric(self) -> frozenset[str]:

@@ -25,6 +25,10 @@ from deccal.models.prevalence import estimated_mix, stated_mix
 from deccal.models.repair import RowFits, read_known, repair_of
 from deccal.models.strangers import warn_of_strangers
 from deccal.models.updating import updated
+from deccal.models.watching import monitor_of
+from deccal.monitoring.monitor import Monitor
+from deccal.monitoring.state import cleared
+from deccal.monitoring.times import style_of
 from deccal.report import sentences
 from deccal.report.report import Report
 from deccal.tracking.update import Update
@@ -179,12 +183,26 @@ class Model:
         require_forecast(forecast, {"context": context, "outcomes": outcomes})  # while it has its pandas index
         self._require_like_calibration(forecast, by, series)
         roles = {"weights": weights, "time": time, "by": by, "series": series, "origin": origin}
-        return Model(updated(self._contents, read_cases(forecast, outcomes, context=self._as_fitted(context), **roles)))
+        cases = read_cases(forecast, outcomes, context=self._as_fitted(context), **roles)
+        return Model(updated(self._contents, cases, style_of(time)))
 
     @property
     def last_update(self) -> Update | None:
         """What the latest update learnt; None if there has been none."""
         return None if self._contents.live is None else self._contents.live.last
+
+    @property
+    def monitor(self) -> Monitor:
+        """As `deccal.monitor`, of the calibrated forecasts as they were issued, over all updates.
+
+        An alarm stays until it is cleared.
+        """
+        return Monitor.of(monitor_of(self._contents))
+
+    def clear_alarm(self) -> "Model":
+        """A new model whose monitor starts afresh. It predicts as this one does."""
+        state = self._contents.monitor
+        return Model(evolve(self._contents, monitor=state and cleared(state)))
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file, which `deccal.load` opens."""
@@ -213,6 +231,8 @@ class Model:
             lines.append(f"Series: {len(series.keys):,}.")
         if self._contents.by is not None:
             lines.append(f"Fits of their own, beside the pooled fit above: {listed(self._contents.by)}.")
+        if self._contents.monitor and self._contents.monitor.alarm:
+            lines.append(repr(self.monitor))
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:

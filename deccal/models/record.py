@@ -203,6 +203,33 @@ class Update:
 
 
 @frozen
+class Alarm:
+    time: float
+    fault: str
+    loss: str | None
+    direction: str
+    series: list[str]
+
+
+@frozen
+class Monitor:
+    tolerance: float
+    losses: list[str]
+    names: list[str]
+    wealth: Array
+    sums: Array
+    times: Array
+    lags: Array
+    suspects: list[str]
+    suspicion: Array
+    periods: int
+    rows: int
+    evidence: float
+    alarm: Alarm | None
+    style: str
+
+
+@frozen
 class Live:
     track: Track
     ledger: Ledger
@@ -262,6 +289,7 @@ class Model:
     by: dict[str, Fit] | None
     calendar: Calendar | None = None
     live: Live | None = None
+    monitor: Monitor | None = None
 
 
 def copied(source: object, into: type[_Copy], /, **given: object) -> _Copy:

@@ -18,6 +18,7 @@ from deccal.models.contents import Contents
 from deccal.models.learning import learn
 from deccal.models.repair import RowFits
 from deccal.models.replaying import in_order, origins_of, replayed
+from deccal.models.watching import watched
 from deccal.tracking.kept import Kept
 from deccal.tracking.learning import Issued
 from deccal.tracking.ledger import Ledger, window_of
@@ -25,7 +26,8 @@ from deccal.tracking.live import Live
 from deccal.tracking.update import Update
 
 
-def updated(contents: Contents, given: Cases) -> Contents:
+def updated(contents: Contents, given: Cases, style: str) -> Contents:
+    """`style` is the user's type of time."""
     if contents.pooled.assembly.tracker is None:
         raise ConfigError("The model has no tracker, as its registry had none. Calibrate with the installed plugins.")
     live, before = contents.live, contents.calendar
@@ -43,7 +45,7 @@ def updated(contents: Contents, given: Cases) -> Contents:
     ledger = Ledger.join([*([live.ledger] if live else []), entries]).from_time(since)
     new_series = len(track.series) if live is None else int(np.sum(live.track.places(track.series) < 0))
     told = evolve(_scored(told, ordered, issued), periods=periods, new_series=new_series * (cases.series is not None))
-    # The monitor is given `ordered` with its `issued` forecasts here.
+    contents = evolve(contents, monitor=watched(contents, given, ordered, issued, style))
     tracked_from = calendar.last if live is None or live.tracked_from is None else live.tracked_from
     return _refitted_if_due(
         evolve(contents, live=Live(track, ledger, live.kept if live else None, tracked_from, told)), cases

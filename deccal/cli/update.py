@@ -1,0 +1,93 @@
+"""deccal update."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from attrs import evolve
+from typer import Argument, Option
+
+from deccal.base.errors import InputError
+from deccal.cli import console
+from deccal.cli.endings import CheckFailed
+from deccal.cli.flags import TABLES_HELP, FailOnAlarm, ForecastFlags, HistoryFlags, ModelPath, ReadFlags, Without
+from deccal.cli.outputs import require_writable
+from deccal.cli.reading import paths_of, read_history
+from deccal.cli.roles import require_fitted_with, require_time, roles_of
+from deccal.models.model import Model, load
+from deccal.tables.applying import used_by
+from deccal.tables.bridge import columns_of, forecast_of, outcomes_of, with_columns
+from deccal.tables.notices import placing
+
+
+def update(
+    model_path: ModelPath,
+    tables: Annotated[list[str] | None, Argument(metavar="TABLE...", help=TABLES_HELP, show_default=False)] = None,
+    *,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="MODEL", help="Save here, and leave the old model as it is.")
+    ] = None,
+    fail_on_alarm: FailOnAlarm = False,
+    clear_alarm: Annotated[
+        bool, Option("--clear-alarm", metavar="", help="First start the monitor afresh. This needs no table.")
+    ] = False,
+    forecast: ForecastFlags,
+    history: Annotated[HistoryFlags, Without(("group",))],
+    reading: ReadFlags,
+) -> None:
+    """Learn from new outcomes, and replace the model. Rows that it has had already are skipped.
+
+    The model remembers its columns. An output of predict or decide will do, once it has the outcomes.
+    """
+    if not tables and not clear_alarm:
+        raise InputError("Name the table of new outcomes, as in deccal update MODEL TABLE.")
+    paths, output = paths_of(tables or ()), model_path if output is None else output
+    require_writable(output, "model", [*paths, history.outcomes_from])
+    if not Path(model_path).is_file():
+        load(model_path)  # which says what is wrong, before a lock is left beside a mistyped name
+    with _locked(output):
+        model = load(model_path)
+        model = model.clear_alarm() if clear_alarm else model
+        model = _learnt(model, paths, forecast, history, reading) if paths else model
+        model.save(output)
+    lines = [*["Started the monitor afresh."] * clear_alarm, *str(model.last_update).splitlines() * bool(paths)]
+    for line in (*lines, model.monitor.sentence):
+        console.show(console.text(line))
+    console.say(f"Saved the model to {output}.")
+    if fail_on_alarm and model.monitor.alarm:
+        raise CheckFailed("The monitor has raised an alarm. Once it is dealt with, pass --clear-alarm.")
+
+
+def _learnt(
+    model: Model, paths: Sequence[str], forecast: ForecastFlags, history: HistoryFlags, reading: ReadFlags
+) -> Model:
+    columns = require_time(evolve(roles_of(forecast, history, model), group=()))
+    require_fitted_with(columns, model)
+    # A table that was made for predict or decide need not have these.
+    optional = [role for role, flag in (("origin", forecast.origin), ("weight", history.weight)) if flag is None]
+    with console.progress("reading the table") as step:
+        data = read_history(paths, columns, history, reading, optional)
+        step("learning")
+        with placing(data):
+            updated = model.update(forecast_of(data), outcomes_of(data), **used_by(model, data.keywords))
+    if (old := columns_of(model)) is None:
+        return with_columns(updated, data.columns)
+    return with_columns(updated, evolve(old, time=old.time or columns.time, origin=old.origin or columns.origin))
+
+
+@contextmanager
+def _locked(path: str) -> Iterator[None]:
+    """Keep other updates of this file waiting. The system lets go of the lock if the process dies."""
+    from filelock import FileLock, Timeout
+
+    target = Path(path).resolve()
+    with ExitStack() as stack:
+        if target.is_file() or not target.exists():  # a device or a pipe is written as it is
+            lock = FileLock(target.with_name(f".{target.name[:100]}.lock"))
+            try:
+                stack.enter_context(lock.acquire(timeout=1))
+            except Timeout:
+                console.say(f"Waiting for another update of {path} to finish.")
+                stack.enter_context(lock.acquire())
+        yield

@@ -1,0 +1,48 @@
+"""The result of a backtest. Each way to show it is imported on use, to keep `import deccal` quick."""
+
+import json
+
+from attrs import fields, frozen
+
+from deccal.base.files import PathLike, replacing
+from deccal.report import backtest_words as words
+from deccal.report.backtest_findings import BacktestFindings
+from deccal.report.formats import visible
+from deccal.report.records import _plain
+
+
+@frozen(kw_only=True, eq=False, repr=False)
+class Backtest(BacktestFindings):
+    """The result of `deccal.backtest`. Print it, or get it as JSON or a page. Losses are means per row."""
+
+    def to_dict(self) -> dict[str, object]:
+        """Every figure but `decisions`, as JSON's types. An infinite or undefined number is None."""
+        names = [each.name for each in fields(BacktestFindings) if each.name != "decisions"]
+        return {"sentence": words.saving(self), **{name: _plain(getattr(self, name)) for name in names}}
+
+    def to_json(self) -> str:
+        """`to_dict`, as JSON text."""
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+
+    def to_html(self, path: PathLike | None = None) -> str:
+        """One page that works offline. It is also written to `path`, if that is given."""
+        from deccal.report.live_pages import backtest_html
+
+        page = backtest_html(self, whole=True)
+        if path is not None:
+            with replacing(path) as file:
+                file.write(page.encode())
+        return page
+
+    def __repr__(self) -> str:
+        return f"<deccal.Backtest: {visible(words.saving(self))}>"
+
+    def __str__(self) -> str:
+        from deccal.report.backtest_terminal import plain
+
+        return plain(self)
+
+    def _repr_html_(self) -> str:
+        from deccal.report.live_pages import backtest_html
+
+        return backtest_html(self)
