@@ -31,7 +31,7 @@ from deccal.engine.rounds import Engine
 from deccal.evidence.split import DEGENERATE, Split
 from deccal.evidence.uncertainty import Buckets, Estimate, estimates
 from deccal.forecasts.forecast import Forecast
-from deccal.forecasts.inner import atoms_of, check_loss, typical_outcomes
+from deccal.forecasts.inner import atoms_of, check_loss, committed, typical_outcomes
 from deccal.report.findings import Change, Story
 from deccal.report.report import Report
 
@@ -98,7 +98,10 @@ def audit_rows(
     space = space_of(assembly, domain, fit_space(assembly, sample.outcomes, sample.weights, forecasts, rng))
     named, rivals = _decision_makers(losses, sample, registry, whole)
     unit = unit_of(sample.outcomes, sample.weights)
-    auditor = _Auditor(Engine(assembly, space), named, rivals, unit, progress or (lambda _: None))
+    by_side = (
+        [named] * 2 if whole is None else [_committed(named, _side(side, whole)) for side in range(len(forecasts))]
+    )
+    auditor = _Auditor(Engine(assembly, space), by_side, rivals, unit, progress or (lambda _: None))
     if (report := auditor.report(rows, sample, pooled=True)) is None:
         raise InputError(
             f"An audit searches some rows and measures on others, and {counted(len(sample), 'row')} cannot be split "
@@ -132,6 +135,11 @@ def _decision_makers(
         for member in named:
             check_loss(whole.forecast, member)
     return (named, panel) if named else (panel, [])
+
+
+def _committed(losses: Sequence[Loss], whole: Cases) -> list[Loss]:
+    """Rows that share a budget are decided together, before they are taken apart."""
+    return [committed(whole.forecast, each) for each in losses]
 
 
 def _corrected(pooled: Report, by: dict[str, Report]) -> Report:
@@ -185,7 +193,7 @@ class _Auditor:
     """What every report of one audit shares, so that their figures can be compared."""
 
     engine: Engine
-    named: Sequence[Loss]
+    named: Sequence[Sequence[Loss]]  # for each side
     rivals: Sequence[Loss]
     unit: Array
     progress: Progress
@@ -239,7 +247,7 @@ class _Auditor:
         seen = view(sample) if levels is None else as_stated(rows, view, sample, levels)
         searched, measured = seen.take(split.searched(seen)), seen.take(split.measured(seen))
         probe = Probe.search(self.engine, searched, rng) if levels is None else Bets.search(searched, levels, self.unit)
-        makers = DecisionMakers.of(self.named, self.rivals, view(sample))
+        makers = DecisionMakers.of(self.named[side], self.rivals, view(sample))
         buckets = Buckets.over(sample.time), Buckets.over(measured.time)
         cells = Cells.of(view(sample), self.unit)
         return Tally(split, probe, levels, makers, cells, curves_of(sample), self.unit, *buckets), searched, measured

@@ -12,10 +12,12 @@ from deccal.base.errors import ROW_FIRST, InputError
 from deccal.data.cases import Cases
 from deccal.deciding import actions as deciding
 from deccal.deciding.losses import Loss
+from deccal.deciding.outlook import among
+from deccal.deciding.plan import stocked
 from deccal.evidence.uncertainty import Buckets, band, estimates
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import outlooks, without_tails
-from deccal.report.findings import ActionFinding, Interval, LossFinding
+from deccal.report.findings import ActionFinding, Interval, LossFinding, ServiceFinding
 
 _LISTED_ACTIONS = 12
 _BINNING_ROWS = 1000
@@ -62,15 +64,15 @@ class DecisionMakers:
     @classmethod
     def of(cls, named: Sequence[Loss], rivals: Sequence[Loss], sample: Cases) -> "DecisionMakers":
         some = sample.take(slice(None, None, -(-len(sample) // _BINNING_ROWS)))
-        decided = _best(some.forecast, [_for(loss, some) for loss in named])
+        decided = _best(some.forecast, [_for(loss, some) for loss in named], some.row)
         bins = [Bins.of(loss, chosen) for loss, (chosen, _) in zip(named, decided, strict=True)]
         return cls([*named, *(each for each in rivals if any(_same_actions(each, loss) for loss in named))], bins)
 
     def sums(self, cases: Cases, buckets: Buckets) -> tuple[State, Array]:
         """Sums for `findings`, and each row's realised loss: (n, losses)."""
         own = [_for(loss, cases) for loss in self.losses]
-        decided, flat = _best(cases.forecast, own), without_tails(cases.forecast)
-        tailless = decided if flat is None else _best(flat, own[: len(self.bins)])
+        decided, flat = _best(cases.forecast, own, cases.row), without_tails(cases.forecast)
+        tailless = decided if flat is None else _best(flat, own[: len(self.bins)], cases.row)
         sums, realised_by, excesses = dict[str, Array](), [], []
         for place, (loss, bins) in enumerate(zip(own, self.bins, strict=False)):
             (chosen, promised), table = decided[place], loss.table(cases.forecast.domain, cases.outcomes)
@@ -79,14 +81,16 @@ class DecisionMakers:
             excesses.append(realised - promised)
             figures = np.c_[promised, excesses[-1]]
             chance, binned = cases.weights**2 * _variances(loss, cases, chosen, promised), bins(chosen)
-            for name, among in (("all", binned >= 0), *((each, binned == each) for each in np.unique(binned))):
-                sums |= buckets.sums(cases, figures, f"loss {place} {name}", among)
-                sums[f"mass {place} {name}"] = np.array([cases.weights[among].sum(), chance[among].sum()])
+            for name, some in (("all", binned >= 0), *((each, binned == each) for each in np.unique(binned))):
+                sums |= buckets.sums(cases, figures, f"loss {place} {name}", some)
+                sums[f"mass {place} {name}"] = np.array([cases.weights[some].sum(), chance[some].sum()])
             rivals = [
                 _realised(loss, table, cases, d[0]) for o, d in zip(own, decided, strict=True) if _same_actions(o, loss)
             ]
             sums[f"rivals {place}"] = np.array(rivals) @ cases.weights
             sums[f"constants {place}"] = cases.weights @ table
+            if loss.limits.has_target:
+                sums[f"service {place}"] = cases.weights @ _served(loss, cases, chosen)
             sums[f"tails {place}"] = cases.weights @ (promised - tailless[place][1])
         sums |= buckets.sums(cases, np.transpose(excesses).reshape(len(cases), -1), "excesses")
         return {**sums, "weight": np.asarray(cases.weights.sum())}, np.transpose(realised_by).reshape(len(cases), -1)
@@ -101,13 +105,13 @@ class DecisionMakers:
     def _finding(self, sums: State, place: int, ends: Interval) -> LossFinding:
         loss, weight = self.losses[place], float(sums["weight"])
 
-        def among(key: int | str, name: str) -> ActionFinding:
+        def finding(key: int | str, name: str) -> ActionFinding:
             (promised, excess), (mass, chance) = estimates(sums, f"loss {place} {key}"), sums[f"mass {place} {key}"]
             interval = evolve(excess, error=max(excess.error, float(np.sqrt(chance) / mass))).interval
             return ActionFinding(name, float(mass / weight), promised.value, promised.value + excess.value, interval)
 
-        by_action = [among(*each) for each in enumerate(self.bins[place].names) if f"mass {place} {each[0]}" in sums]
-        overall, constants = among("all", ""), sums[f"constants {place}"] / weight
+        by_action = [finding(*each) for each in enumerate(self.bins[place].names) if f"mass {place} {each[0]}" in sums]
+        overall, constants = finding("all", ""), sums[f"constants {place}"] / weight
         realised = overall.realised
         regret = realised - min(constants.min(), sums[f"rivals {place}"].min() / weight)
         return LossFinding(
@@ -118,9 +122,10 @@ class DecisionMakers:
             band=ends,
             best_constant=float(constants.min()),
             best_constant_action=_shown(loss.actions[int(constants.argmin())]),
-            regret=float(regret) if regret > 1e-9 * abs(realised) else 0.0,
+            regret=float(regret) if regret > 1e-9 * abs(realised) and not loss.limits else 0.0,  # rivals break them
             by_action=tuple(by_action),
             depends_on_tails=bool(abs(sums[f"tails {place}"] / weight) > _TAIL_SHARE * abs(overall.promised)),
+            service=_service(sums[f"service {place}"] / weight) if loss.limits.has_target else None,
         )
 
 
@@ -133,13 +138,29 @@ def _for(loss: Loss, cases: Cases) -> Loss:
     return own
 
 
-def _best(forecast: Forecast, losses: Sequence[Loss]) -> Array:
+def _best(forecast: Forecast, losses: Sequence[Loss], positions: Indices) -> Array:
     """Each row's action (its position, or its value on a continuum) and promised loss: (losses, 2, n)."""
     found = np.empty((len(losses), 2, len(forecast)))
     for rows, outlook in outlooks(forecast):
         for place, loss in enumerate(losses):
-            found[place][:, rows] = deciding.best(outlook, loss.take(rows)).T
+            with among(positions[rows]):
+                found[place][:, rows] = deciding.best(outlook, loss.take(rows)).T
     return found
+
+
+def _served(loss: Loss, cases: Cases, chosen: Array) -> Array:
+    """Whether the stock suffices, the shortage and the demand; as promised, and then as realised: (n, 6)."""
+    stock, demand, said = stocked(loss, chosen), cases.outcomes.sum(axis=1), np.empty((len(cases), 3))
+    for rows, block in outlooks(cases.forecast):
+        shortages = (block.demand.shortage(each) for each in (stock[rows], np.zeros(len(rows))))
+        said[rows] = np.column_stack([1 - block.chance_above(stock[rows]), *shortages])
+    return np.column_stack([said, demand <= stock + 1e-12 * np.abs(stock), (demand - stock).clip(0), demand.clip(0)])
+
+
+def _service(means: Array) -> ServiceFinding:
+    levels, shortages, demands = means.reshape(2, 3).T
+    rates = 1 - np.divide(shortages, demands, out=np.zeros(2), where=demands > 0)
+    return ServiceFinding(*levels.tolist(), *rates.tolist())
 
 
 def _variances(loss: Loss, cases: Cases, chosen: Array, promised: Array) -> Array:

@@ -21,7 +21,7 @@ from deccal.cli.flags import (
     Scheduler,
     TablePaths,
 )
-from deccal.cli.losses import parse_loss
+from deccal.cli.limits import JOINS_ROWS, LimitFlags, Total, by_path_of
 from deccal.cli.outputs import require_writable
 from deccal.cli.reading import paths_of, read_history
 from deccal.cli.roles import roles_of
@@ -60,6 +60,8 @@ def audit(
     ] = None,
     prevalence: Prevalence = None,
     scheduler: Scheduler = None,
+    total: Total = None,
+    limits: LimitFlags,
     forecast: ForecastFlags,
     history: HistoryFlags,
     configuration: ConfigFlags,
@@ -78,7 +80,9 @@ def audit(
         require_sound(config, columns, registry, patching=False)
     else:
         audit_assembly(contents_of(model), config, registry)
-    specs = [parse_loss(each, registry, reading.side_options()) for each in loss or ()]
+    specs, by_path = limits.specs(loss, registry, reading.side_options()), by_path_of(total)
+    if by_path and model is None:
+        raise InputError("Only a model knows how errors add up along a path. Give --model with --total.")
     if page is not None:
         inputs = [*tables, model_path, history.outcomes_from, configuration.config, *(each.file for each in specs)]
         require_writable(page, "report", inputs)
@@ -88,16 +92,19 @@ def audit(
         if needs_cluster(tables, columns, scheduler, reading.where, history.outcomes_from):
             from deccal import dask
 
-            if any(each.columns for each in specs):
+            if by_path or limits.budget is not None:
+                raise InputError(JOINS_ROWS)
+            if any(each.costs for each in specs):
                 raise InputError("On a cluster, an audit's --loss cannot take a value from @COLUMN. Give one number.")
-            losses = [each.build({}) for each in specs]
+            losses = [each.bound(None) for each in specs]
             report = dask.audit(tables[0], columns, losses, model=model, client=scheduler, **options)
         else:
             data, losses = read_history(tables, columns, history, reading), []
             for each in specs:
-                with placing_errors(data, each.columns):
+                with placing_errors(data, each.costs):
                     losses.append(each.bound(data))
-            with placing(data, {column: column for each in specs for column in each.columns.values()}):
+            with placing(data, {column: column for each in specs for column in each.costs.values()}):
+                options |= {"total": by_path.periods(data)} if by_path else {}
                 run = audit_forecast if model is None else model.audit
                 report = run(forecast_of(data), outcomes_of(data), losses, **data.keywords, **options)
     if page is not None:  # first, so that a closed pipe does not lose it

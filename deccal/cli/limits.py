@@ -15,6 +15,10 @@ from deccal.tables.along_paths import ByPath
 from deccal.tables.applying import LossSpec
 from deccal.tables.options import ReadOptions
 
+JOINS_ROWS = (
+    "--total, --paths and --budget join rows, which a cluster keeps apart. Name the files themselves, "
+    "as in folder/*.parquet, without --scheduler."
+)
 _DEFAULT_LOSS = "newsvendor"  # for a target, which needs no costs
 
 

@@ -13,6 +13,7 @@ from deccal.base.gathering import Tally, handling
 from deccal.cli import console
 from deccal.cli.cluster import needs_cluster
 from deccal.cli.flags import ApplyFlags, ForecastFlags, ReadFlags
+from deccal.cli.limits import JOINS_ROWS
 from deccal.cli.outputs import require_writable
 from deccal.cli.reading import opened, paths_of, tell_matches
 from deccal.cli.roles import require_fitted_with, roles_of
@@ -50,10 +51,7 @@ def write_results(
     require_fitted_with(columns, model)
     if needs_cluster(tables, columns, flags.scheduler, reading.where):
         if by_path or wanted.joins_rows:
-            raise InputError(
-                "--total, --paths and --budget join rows, which a cluster keeps apart. Name the files themselves, "
-                "as in folder/*.parquet, without --scheduler."
-            )
+            raise InputError(JOINS_ROWS)
         from deccal.dask.extending import extended
 
         if output == "-" or output.lower().endswith((".csv", ".tsv", ".gz")):

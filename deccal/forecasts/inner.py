@@ -1,6 +1,7 @@
 """What the rest of deccal may ask of a forecast. These are functions, so that `Forecast` shows users only their own."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 from attrs import evolve
@@ -14,6 +15,7 @@ from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast, Mixture
 from deccal.forecasts.given import Given
 from deccal.forecasts.joint import Totals, paths_of, totals_of
+from deccal.paths.layout import Layout
 from deccal.values import inputs
 from deccal.values.atoms import Atoms
 from deccal.values.domain import Labels
@@ -75,18 +77,15 @@ def committed(forecast: Forecast, loss: Loss) -> Loss:
     return evolve(loss, limits=loss.limits.with_chosen(chosen))
 
 
-def totals_where_whole(forecast: Forecast, periods: ArrayLike) -> Totals:
+def totals_where_whole(forecast: Forecast, periods: ArrayLike) -> tuple[Totals, Layout]:
     """As `total`, but a path that lacks a period has no forecast, as the last ones of a past table may."""
-    if not isinstance(forecast, Calibrated):
-        return forecast.total(periods)
-    return totals_of(forecast, *forecast._laid_out(periods, whole=False))
+    places, layout = cast(Calibrated, forecast)._laid_out(periods, whole=False)
+    return totals_of(forecast, places, layout), layout
 
 
 def draws_by_row(forecast: Forecast, draws: int) -> Array:
     """Joint draws of paths of any lengths, beside their rows: (n, draws)."""
-    if not isinstance(forecast, Calibrated):
-        return forecast.paths(draws).by_row()
-    return paths_of(forecast, *forecast._laid_out(None), draws, 0).by_row()
+    return paths_of(forecast, *cast(Calibrated, forecast)._laid_out(None), draws, 0).by_row()
 
 
 def row_labels(forecast: Forecast) -> Labels | None:

@@ -52,9 +52,8 @@ class OfPaths(Forecast):
         with about("outcomes"):
             numbers = inputs.column(inputs.numbers(column, "The column"), "The column")
             inputs.require_rows(len(numbers), self._count, "the column")
-        rows, lengths = self._layout.rows, self._layout.lengths
-        found = np.where(self._layout.gaps, np.nan, np.where(rows < 0, 0, numbers[rows]))
-        return found if self.domain.kind == "vector" else np.where(lengths > 0, found.sum(axis=1), np.nan)
+        values = np.asarray(numbers, np.float64)
+        return values[self._layout.rows] if self.domain.kind == "vector" else self._layout.sums(values)
 
     def _take(self, rows: Selection) -> Self:
         own = self._layout

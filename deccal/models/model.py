@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, TypeVar, cast
 
 from attrs import evolve, field, frozen
+from numpy.typing import ArrayLike
 
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.options import options_of
@@ -19,7 +20,7 @@ from deccal.fitting.summary import Summary
 from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast
 from deccal.models import archive, old_pickles, storage
-from deccal.models.checking import audit_model
+from deccal.models.checking import audit_model, audit_totals
 from deccal.models.contents import Contents
 from deccal.models.prevalence import estimated_mix, stated_mix
 from deccal.models.repair import RowFits, read_known, repair_of
@@ -128,13 +129,15 @@ class Model:
         series: object = None,
         origin: object = None,
         prevalence: Mapping[_Class, float] | Literal["estimate"] | None = None,
+        total: ArrayLike | None = None,
         config: ConfigLike = None,
         registry: Registry | None = None,
         progress: Progress | None = None,
     ) -> Report:
         """Audit the calibrated forecast on new rows. The report's `before` is the raw forecast's.
 
-        The audit uses the model's own components, unless `config` names others.
+        The audit uses the model's own components, unless `config` names others. With `total`, it is of the sums of
+        each path's first periods, and a loss's columns are read in the first.
         """
         require_forecast(forecast, {"context": context, "outcomes": outcomes})  # while it has its pandas index
         context = self._as_fitted(context)
@@ -158,7 +161,10 @@ class Model:
             origin=origin,
             prevalence=prevalence,
         )
-        whole, odds, known = evolve(cases, forecast=calibrated), repair_of(calibrated).odds, registry or Registry()
+        whole, known = evolve(cases, forecast=calibrated, before=forecast), registry or Registry()
+        if total is not None:
+            return audit_totals(self._contents, whole, total, losses, config, known, progress)
+        odds = repair_of(calibrated).odds
         return audit_model(self._contents, in_memory(cases), losses, odds, config, known, progress, whole)
 
     def update(

@@ -9,6 +9,7 @@ import numpy as np
 from attrs import evolve, frozen
 from numpy.typing import NDArray
 
+from deccal.base import limits
 from deccal.base.arrays import Array, Indices, Selection, first
 from deccal.base.errors import ROW, InputError, about
 from deccal.paths.dependence import Dependence
@@ -35,7 +36,7 @@ class Places:
     period: Indices  # counted from 0
     source: Indices  # among `sources`
     strength: Array
-    sources: Sequence[Source]
+    sources: Sequence[Source]  # none before there is a model
     dated: bool
 
     def take(self, rows: Selection) -> Self:
@@ -75,7 +76,9 @@ class Layout:
     def of(cls, places: Places, periods: object) -> Self:
         """`periods` is one number or one for each row. With None, each path ends at its last row."""
         path, heads = places.paths()
-        longest = np.array([each.dependence.periods for each in places.sources])[places.source[heads]]
+        longest = np.array([each.dependence.periods for each in places.sources] or [limits.PERIODS])[
+            places.source[heads]
+        ]
         if periods is None:
             np.maximum.at(lengths := np.ones(len(heads)), path, places.period + 1)
         else:
@@ -98,6 +101,11 @@ class Layout:
     def gaps(self) -> NDArray[np.bool_]:
         """(paths, most periods): the periods that are wanted and have no row."""
         return (self.rows < 0) & (np.arange(self.rows.shape[1]) < self.lengths[:, None])
+
+    def sums(self, values: Array) -> Array:
+        """(n,) to (paths,). NaN for a path that lacks a period."""
+        sums = np.where(self.rows < 0, 0, values[self.rows]).sum(axis=1)
+        return np.where(self.gaps.any(axis=1) | (self.lengths == 0), np.nan, sums)
 
     def require_whole(self, places: Places) -> None:
         if self.gaps.any():

@@ -51,6 +51,16 @@ class Change:
     interval: Interval
 
 
+@frozen
+class ServiceFinding:
+    """The share of rows with no shortage, and the share of demand that was met."""
+
+    promised: float
+    realised: float
+    promised_fill_rate: float
+    realised_fill_rate: float
+
+
 @frozen(kw_only=True)
 class LossFinding:
     """One decision maker who best-responds to the forecast. Losses are means per row, over all rows."""
@@ -64,7 +74,7 @@ class LossFinding:
     """The realised loss of the best action to take on every row, in hindsight."""
     best_constant_action: str
     regret: float
-    """Type regret: what acting on a constant, or on another loss of the report or panel, would save."""
+    """Type regret: what acting on a constant, or on another loss of the report or panel, would save. 0 under limits."""
     by_action: tuple[ActionFinding, ...]
     depends_on_tails: bool
     """Whether over a tenth of the promise rests on what is assumed beyond a forecast's outer quantiles."""
@@ -72,6 +82,8 @@ class LossFinding:
     """In realised loss, if a model was audited."""
     band: Interval = (-math.inf, math.inf)
     """Of realised − promised, for all listed decision makers at once."""
+    service: ServiceFinding | None = None
+    """If the orders had a target."""
 
     @property
     def within(self) -> float:

@@ -45,7 +45,7 @@ def losses(report: Findings, most: int) -> Grid:
             ]
             for each in listed
         ],
-        [*_cut(len(listed), len(report.losses), "worst"), *_marks(listed)],
+        [*_cut(len(listed), len(report.losses), "worst"), *_marks(listed), *_services(listed)],
     )
 
 
@@ -62,7 +62,11 @@ def changes(report: Findings, before: Findings, most: int) -> Grid:
             "Change in\nrealised (95%)",
         ],
         [[new.name, *_pair(old), *_pair(new), _change(new.change)] for old, new in pairs],
-        [*_cut(len(pairs), len(report.losses), "worst"), *_marks([each for pair in pairs for each in pair])],
+        [
+            *_cut(len(pairs), len(report.losses), "worst"),
+            *_marks([each for pair in pairs for each in pair]),
+            *_services([new for _, new in pairs], "After calibration, with "),
+        ],
     )
 
 
@@ -143,6 +147,15 @@ def _change(change: Change | None) -> str:
 def _marks(listed: Sequence[LossFinding]) -> list[str]:
     used = {_CLEAR: any(map(misled, listed)), _TAILS: any(each.depends_on_tails for each in listed)}
     return [note for note in used if used[note]]
+
+
+def _services(listed: Sequence[LossFinding], opening: str = "With ") -> list[str]:
+    return [
+        f"{opening}{each.name}, {found.realised:.1%} of rows had no shortage ({found.promised:.1%} promised), "
+        f"and {found.realised_fill_rate:.1%} of demand was met ({found.promised_fill_rate:.1%} promised)."
+        for each in listed
+        if (found := each.service)
+    ]
 
 
 def _cut(shown: int, total: int, which: str) -> list[str]:

@@ -1,5 +1,7 @@
 """Totals, paths and limits on the command line, against the same calls in Python."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -117,3 +119,38 @@ def test_a_table_with_no_rows_gives_none(cli, new):
         pd.Index(cli(f"decide m.deccal none.csv {ROLES} {LOSS} --total 2 --budget 9").table.columns)[-1]
         == "shadow_price"
     )
+
+
+def pinball(orders, demand):
+    return np.maximum(4 * (demand - orders), orders - demand).mean()
+
+
+def test_an_audit_follows_a_budget_before_and_after(cli, new, forecast):
+    found = json.loads(
+        cli(f"audit new.csv --model m.deccal --outcome y {ROLES} {LOSS} --budget 580 --per ds --json").out
+    )
+    for report, each in ((found, forecast), (found["before"], deccal.Point(new.f))):
+        orders, promised = each.decisions(seller().subject_to(budget=580, per=new.ds))
+        (loss,) = report["losses"]
+        assert (loss["promised"], loss["realised"]) == pytest.approx((promised.mean(), pinball(orders, new.y)))
+
+
+def test_an_audit_of_totals_says_what_service_they_gave(cli, new, forecast):
+    new.drop(index=1).to_csv("gap.csv", index=False)
+    command = f"audit gap.csv --model m.deccal --outcome y {ROLES} {LOSS},on_hand=@stock --total @lead --service 0.9"
+    found, totals = json.loads(cli(f"{command} --json").out), forecast.total(new.lead)[1:]
+    stock, sums = new.stock.to_numpy()[totals.rows], totals.gather(new.y)
+    plan = totals.plan(seller(on_hand=stock).subject_to(service=0.9), explain=True)
+    (loss,), stock = found["losses"], stock + plan["action"]
+    assert (found["rows"], found["left_out"], found["before"]) == (71, 1, None)
+    assert (loss["promised"], loss["realised"]) == pytest.approx((plan["expected_loss"].mean(), pinball(stock, sums)))
+    assert loss["service"] == pytest.approx(
+        {
+            "promised": 1 - plan["p_short"].mean(),
+            "realised": np.mean(sums <= stock),
+            "promised_fill_rate": 1 - plan["expected_shortage"].sum() / totals.mean().sum(),
+            "realised_fill_rate": np.minimum(sums, stock).sum() / sums.sum(),
+        }
+    )
+    assert f"{np.mean(sums <= stock):.1%} of rows had no shortage" in " ".join(cli(command).out.split())
+    assert "Give --model" in cli(f"audit gap.csv --outcome y {ROLES} --total 2").refusal
