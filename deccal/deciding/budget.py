@@ -15,7 +15,10 @@ from deccal.deciding.packing import Changes, best_changes, cheapest_rows
 _ROUNDING = 1e-12  # of a budget or a loss
 _CLOSE = 1e-7  # of a group's loss: no smaller saving is searched for
 _MOST_CUTS = 200
-_REACH = 24  # steps by which an order may be changed
+_SEARCHES = (
+    (1, 6),
+    (24, 128),
+)  # the steps by which an order may change, and the states kept. The first narrows the next
 _GRAINS = 12  # into which the unspent money is cut, for orders that have no step
 
 
@@ -128,11 +131,13 @@ def _packed(menu: Menu, purses: Purses, orders: Array, shadow: Array) -> Array:
         regret = np.maximum(new_loss - losses[row] + shadow[group[places]] * spend, 0)
         return Changes(row, group[places], new, spend, regret).take(np.flatnonzero(spend))
 
-    if not len(rows := np.flatnonzero((margin[purses.group] > 0) & (purses.price > 0))):
-        return orders
-    made = best_changes(changes(cheapest_rows(changes(rows, 1)), _REACH), left, shadow, close)
-    packed = orders.copy()
-    packed[made.row] = made.order
+    packed, rows = orders.copy(), np.flatnonzero((margin[purses.group] > 0) & (purses.price > 0))
+    near = changes(rows, 1)
+    rows = cheapest_rows(near)
+    for reach, states in _SEARCHES:
+        made, margin = best_changes(near if reach == 1 else changes(rows, reach), left, shadow, margin, close, states)
+        packed = np.where(np.isin(purses.group, made.group), orders, packed)
+        packed[made.row] = made.order
     return packed
 
 

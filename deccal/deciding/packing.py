@@ -1,7 +1,7 @@
 """Spending the rest of a budget on whole steps: a knapsack, solved on its core (Pisinger, 1995).
 
 A change's regret is what it adds to the loss and the charge together. Changes then cost their regrets, and the
-shadow price of what they leave unspent. The search is exact unless a group outgrows `_CORE_ROWS` or `_STATES`.
+shadow price of what they leave unspent. The search is exact unless a group outgrows `_CORE_ROWS` or its states.
 """
 
 from typing import Self
@@ -12,7 +12,6 @@ from attrs import astuple, frozen
 from deccal.base.arrays import Array, Indices, Selection
 
 _CORE_ROWS = 16
-_STATES = 128
 
 
 @frozen(eq=False)
@@ -41,22 +40,25 @@ def cheapest_rows(changes: Changes) -> Indices:
     return np.unique(changes.row[changes.turns() < _CORE_ROWS])
 
 
-def best_changes(changes: Changes, left: Array, shadow: Array, close: Array) -> Changes:
-    """At most one change for each row, within what is `left`. That, `shadow` and `close` are (groups,).
+def best_changes(
+    changes: Changes, left: Array, shadow: Array, bound: Array, close: Array, states: int
+) -> tuple[Changes, Array]:
+    """At most one change for each row, within what is `left` and cheaper than `bound`; and the new bound.
 
+    That is `close` below the cheapest changes found. Arrays are (groups,).
     A state is a set of changes to the rows that have had their turn. All groups take their turns together.
     """
-    turns, bound = changes.turns(), shadow * left - close
+    turns, bound = changes.turns(), bound.copy()
     group = np.unique(changes.group)
     spend, regret, state = np.zeros(len(group)), np.zeros(len(group)), np.full(len(group), -1)
     parents, made, winner = np.zeros(0, np.intp), np.zeros(0, np.intp), np.full(len(left), -1)
-    for turn in range(turns.max(initial=-1) + 1):
+    for turn in range(min(turns.max(initial=-1) + 1, _CORE_ROWS)):
         own = np.flatnonzero((turns == turn) & (changes.regret < bound[changes.group]))
         own = own[np.argsort(changes.group[own], kind="stable")]
         least, counts = np.full(len(left), np.inf), np.bincount(changes.group[own], minlength=len(left))
         np.minimum.at(least, changes.group[own], changes.regret[own])
         alive = np.flatnonzero(regret + least[group] < bound[group])
-        alive = alive[_promising(group[alive], spend[alive], regret[alive], left, shadow)]
+        alive = alive[_promising(group[alive], spend[alive], regret[alive], left, shadow, states)]
         group, spend, regret, state = group[alive], spend[alive], regret[alive], state[alive]
 
         old, places = _pairs(group, counts)
@@ -76,18 +78,18 @@ def best_changes(changes: Changes, left: Array, shadow: Array, close: Array) -> 
     while len(winner := winner[winner >= 0]):
         chosen.append(made[winner])
         winner = parents[winner]
-    return changes.take(np.concatenate(chosen))
+    return changes.take(np.concatenate(chosen)), bound
 
 
-def _promising(group: Indices, spend: Array, regret: Array, left: Array, shadow: Array) -> Indices:
+def _promising(group: Indices, spend: Array, regret: Array, left: Array, shadow: Array, most: int) -> Indices:
     """The states that no other beats on both spending and loss; of too many, those nearest to the budget."""
     order = np.lexsort((spend, group))
     # Complex numbers compare by their real part first, so each group's running minimum starts anew.
     losses = (1j * (regret - shadow[group] * spend) - group)[order]
     kept: Indices = order[np.r_[True, losses[1:] < np.minimum.accumulate(losses)[:-1]][: len(order)]]
-    if np.bincount(own := group[kept]).max(initial=0) <= _STATES:
+    if np.bincount(own := group[kept]).max(initial=0) <= most:
         return kept
-    return kept[_ranks(own, regret[kept] + shadow[own] * np.abs(left[own] - spend[kept])) < _STATES]
+    return kept[_ranks(own, regret[kept] + shadow[own] * np.abs(left[own] - spend[kept])) < most]
 
 
 def _pairs(group: Indices, counts: Indices) -> tuple[Indices, Indices]:
