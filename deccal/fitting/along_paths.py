@@ -1,4 +1,4 @@
-"""What a fit learns of paths, from the forecasts that it held out."""
+"""What a fit learns of paths."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ from deccal.paths.learning import Tested, learnt
 
 
 def with_paths(fitted: Fitted, training: Training, held: HeldOut, by_fold: Sequence[Started] = ()) -> Fitted:
-    """With no starts `by_fold`, or if their folds miss a horizon, the fit's own forecasts of its sample serve."""
+    """Held-out rows are forecast by the starts `by_fold`. The others, which show other seasons, by the fit."""
     cases, series = training.cases, training.rows.series
     if fitted.paths or fitted.domain.kind != "number" or cases.origin is None or cases.horizon is None:
         return fitted
@@ -26,11 +26,12 @@ def with_paths(fitted: Fitted, training: Training, held: HeldOut, by_fold: Seque
     )
     if not (last := periods[periods < limits.PERIODS].max()) > 0:
         return fitted
-    if by_fold and np.isin([0, last], periods[held.tested]).all():
-        rows, forecasts = held.tested, held_out_forecasts(by_fold, training, held)
-        forecasts = [cases.kind.possible(each, fitted.support) for each in forecasts]
-    else:
-        rows, forecasts = np.arange(len(cases)), [fitted.predict(training.raw, cases.known)]
+    rows = held.tested if by_fold else np.zeros(0, np.intp)
+    forecasts = held_out_forecasts(by_fold, training, held) if by_fold else []
+    forecasts = [cases.kind.possible(each, fitted.support) for each in forecasts]
+    if len(rest := np.setdiff1d(np.arange(len(cases)), rows)):
+        known = evolve(cases.known, folds=training.rows.folds).take(rest)
+        rows, forecasts = np.r_[rows, rest], [*forecasts, fitted.predict(training.raw.take(rest), known)]
     columns = cases.outcomes[:, 0], codes, cases.origin, np.where(periods > last, -1, periods)
     tested = Tested.of(forecasts, *(each[rows] for each in columns))  # type: ignore[arg-type]
     return evolve(fitted, paths=learnt(tested, first, len(fitted.coding.series.keys) if fitted.coding.series else 0))

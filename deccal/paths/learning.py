@@ -1,4 +1,4 @@
-"""Learning a `Dependence` from forecasts that did not see their outcomes."""
+"""Learning a `Dependence` from past forecasts and their outcomes."""
 
 from collections.abc import Sequence
 from typing import Self
