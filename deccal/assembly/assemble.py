@@ -17,6 +17,7 @@ from deccal.protocols import (
     DecisionRule,
     Declares,
     FeatureMap,
+    Kernel,
     LossFamily,
     Objects,
     Parts,
@@ -24,6 +25,7 @@ from deccal.protocols import (
     Start,
     Trait,
 )
+from deccal.protocols.kernel import RANK
 from deccal.values.domain import Kind
 
 _DATA = [frozenset[Trait](each) for each in ((), ("zeros",), ("spread", "zeros"), ("spread",))]
@@ -130,9 +132,12 @@ def assemble(
     starts = [{**tables["start"], "name": name} for name in (names if isinstance(names, list | tuple) else [names])]
     if not starts or (len(starts) > 1 and len(tables["start"]) > 1):
         raise ConfigError(f"Options under `start` need start.name to name one of {listed(registry.starts)}.")
+    parts = {each: configured(each, tables[each], registry) for each in OF_ROUNDS}
+    if layer.get("preset") and _leaves_rank_open(tables["feature_map"], parts["feature_map"].component):
+        parts["feature_map"] = configured("feature_map", {**tables["feature_map"], "rank": None}, registry)
     assembly = Assembly(
         kind,
-        {each: configured(each, tables[each], registry) for each in OF_ROUNDS},
+        parts,
         [configured("start", table, registry) for table in starts],
         options.build(Rounds, tables.get("rounds", {}), "rounds"),
         options.build(Outcome, tables.get("outcome", {}), "outcome"),
@@ -160,6 +165,11 @@ def tracker_of(table: Mapping[str, object], registry: Registry) -> Configured | 
     """A fit needs no tracker, so the default one may be absent."""
     is_absent = table == {"name": default_tracker()} and default_tracker() not in registry.trackers
     return None if is_absent else configured("tracker", table, registry)
+
+
+def _leaves_rank_open(table: Mapping[str, object], component: object) -> bool:
+    """The presets span all points unless a rank is stated. A kernel passed as an object states one by its value."""
+    return isinstance(component, Kernel) and "rank" not in table and component.rank == RANK
 
 
 def configured(kind: str, table: Mapping[str, object], registry: Registry) -> Configured:

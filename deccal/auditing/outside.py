@@ -5,10 +5,12 @@ from numpy.random import Generator
 
 from deccal.auditing.ceiling import Cells, largest_norm
 from deccal.data.cases import Cases
-from deccal.engine.outside import outside_products
+from deccal.engine.outside import products_outside
 from deccal.engine.rounds import Engine
 from deccal.evidence.uncertainty import Estimate
 from deccal.forecasts.inner import atoms_of
+from deccal.protocols import Array, Atoms
+from deccal.protocols.spans import Spanned
 
 _ROWS, _PARTS = 2000, 8
 
@@ -19,7 +21,7 @@ def outside_of(engine: Engine, sample: Cases, cells: Cells, rng: Generator) -> E
     The rows are dealt into parts that keep groups and times together. Products of distinct parts' errors are free of
     the noise's own length, and leaving out each part in turn gives the standard error.
     """
-    if not sample.kind.has_size:
+    if not isinstance(engine.space.embedding, Spanned):
         return None
     cases = sample.take(np.sort(rng.permutation(len(sample))[:_ROWS]))
     related = next((each for each in (cases.time, cases.groups) if each is not None), rng.permutation(len(cases)))
@@ -29,8 +31,10 @@ def outside_of(engine: Engine, sample: Cases, cells: Cells, rng: Generator) -> E
     cell, weights = cells.of_rows(cases), cases.weights / cases.weights.sum()
     shares, sizes = np.zeros((len(cases), len(cells), parts)), np.bincount(part, weights)
     shares[np.arange(len(cases)), cell, part] = weights / np.sqrt(np.bincount(cell, weights)[cell])
-    forecast, columns = atoms_of(cases.forecast).flat(), shares.reshape(len(cases), -1)
-    if (products := outside_products(engine.assembly, engine.space, forecast, cases.outcomes, columns, rng)) is None:
+    columns = shares.reshape(len(cases), -1)
+    atoms, masses = _forecasts(atoms_of(cases.forecast).flat(), columns, rng)
+    products = products_outside(engine.assembly, engine.space, np.r_[cases.outcomes, atoms], np.r_[columns, -masses])
+    if products is None:
         return None
     apart = 1 - np.eye(parts)
     pairs = apart * np.einsum("bkbl->kl", products.reshape(len(cells), parts, len(cells), parts))
@@ -38,3 +42,15 @@ def outside_of(engine: Engine, sample: Cases, cells: Cells, rng: Generator) -> E
     masses = apart * np.outer(sizes, sizes)
     without = (pairs.sum() - 2 * pairs.sum(axis=1)) / (masses.sum() - 2 * masses.sum(axis=1)).clip(min=1e-300)
     return Estimate(float(pairs.sum() / masses.sum()), float(np.sqrt((parts - 1) * without.var())), parts - 1)
+
+
+def _forecasts(forecast: Atoms, shares: Array, rng: Generator) -> tuple[Array, Array]:
+    """Σᵢ shares[i, c] p(xᵢ) as points, (j, d), and their masses, (j, c).
+
+    Unless rows share their atoms, each counts as one of its own, drawn at random. The products stay unbiased.
+    """
+    if len(forecast.values) == 1:
+        return forecast.values[0], forecast.weights.T @ shares
+    sizes = np.abs(forecast.weights).cumsum(axis=1)
+    at = np.arange(len(sizes)), (sizes > rng.random((len(sizes), 1)) * sizes[:, -1:]).argmax(axis=1)
+    return forecast.values[at], (np.sign(forecast.weights[at]) * sizes[:, -1])[:, None] * shares

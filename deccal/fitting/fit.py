@@ -86,7 +86,7 @@ def _on_held_out_rows(
         winner = with_corrections(winner, training, held, given.support)
     fitted = _started(given, winner, rows, training)
     if given.assembly.rounds.max:
-        fitted = with_space(fitted, training, rng)
+        fitted = with_space(fitted, rows, training, rng)
         tried = held.enough(fitted.engine.space.dimension)
         folds = embedded_folds(fitted, training, tried.folds, winner.by_fold)
         rounds = rehearse(fitted, tried, folds, winner.scores, rng, progress)
@@ -117,7 +117,9 @@ def _to_the_gap(
         winner = choose_start(candidates, training, held, given.support, progress)
     else:
         winner = Winner(candidates[:1], training.fit(candidates[0]))
-    fitted = with_space(_started(given, winner, rows, training), training, rng)
-    chain, history, stop = until_gap(fitted.engine, embedded_rows(fitted, rows, training), rng, progress)
-    summary = evolve(named(given.summary, winner), rounds=len(chain), history=history, score_name="squared error")
+    fitted = with_space(_started(given, winner, rows, training), rows, training, rng)
+    chain, history, stop, outside = until_gap(fitted.engine, embedded_rows(fitted, rows, training), rng, progress)
+    summary = evolve(
+        named(given.summary, winner), rounds=len(chain), history=history, outside=outside, score_name="squared error"
+    )
     return evolve(fitted, summary=stopped(summary, stop), stages=((chain,),) if chain else ())

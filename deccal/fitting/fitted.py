@@ -42,6 +42,7 @@ class Fitted:
     probes: Array | None = None
     """(j, d): errors of the start's mean, in the frame, with which to test whether the kernel holds a loss."""
     coding: Coding = field(factory=Coding)
+    signed: bool = True  # whether the rounds' weights are left as they are, negative ones too
     dealer: Dealer | None = None  # the calibration rows' folds, which are not saved
     paths: Dependence | None = None
     """None unless the rows had origins and several horizons."""
@@ -76,4 +77,4 @@ class Fitted:
         assert self.started is not None
         if not self.stages:
             return self.started.apply(raw, rows)
-        return expanded(self.engine.space, *self.coordinates(raw, known, rows))
+        return expanded(self.engine.space, *self.coordinates(raw, known, rows), self.signed)

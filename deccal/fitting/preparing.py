@@ -7,8 +7,8 @@ from attrs import evolve, frozen
 from numpy.random import Generator
 
 from deccal.data.cases import Cases
-from deccal.data.rows import Rows
-from deccal.engine.embedding import embedded, fit_space, in_frame
+from deccal.data.rows import Rows, drawn
+from deccal.engine.embedding import embedded, fit_space, in_frame, is_signed, spans_all
 from deccal.engine.rounds import Embedded
 from deccal.evidence.folds import Fold
 from deccal.fitting.extra import Extra
@@ -20,6 +20,7 @@ from deccal.forecasts.inner import atoms_of
 from deccal.values.atoms import Atoms
 
 _PROBES = 256
+_SPANNED_ROWS, _SPANNED_CELLS = 10**5, 2 * 10**7
 
 
 @frozen(eq=False)
@@ -29,7 +30,7 @@ class EmbeddedFold:
     frame: Atoms  # of the test rows
 
 
-def with_space(fitted: Fitted, training: Training, rng: Generator) -> Fitted:
+def with_space(fitted: Fitted, rows: Rows[Cases], training: Training, rng: Generator) -> Fitted:
     """Fit the feature map in the start's frame, and settle what else a rule may see.
 
     After a start that saw the context, the rounds go without: it has little left to tell, and is dear.
@@ -37,12 +38,24 @@ def with_space(fitted: Fitted, training: Training, rng: Generator) -> Fitted:
     assert fitted.started is not None
     sample, frame = training.cases, fitted.started.framed(training.raw, training.rows)
     outcomes, context = in_frame(frame, sample.outcomes), {} if fitted.started.sees_rows else sample.context
+    more = _unsampled(fitted, rows, training, rng) if spans_all(fitted.assembly) else []
     return evolve(
         fitted,
-        embedding=fit_space(fitted.assembly, outcomes, sample.weights, [frame], rng),
+        embedding=fit_space(fitted.assembly, outcomes, sample.weights, [frame], rng, more),
+        signed=is_signed(fitted.assembly),
         extra=Extra.fit(training.raw, context, sample.weights) if fitted.assembly.rounds.extra else Extra(),
         probes=(outcomes - in_frame(frame, frame.mean()))[rng.permutation(len(outcomes))[:_PROBES]],
     )
+
+
+def _unsampled(fitted: Fitted, rows: Rows[Cases], training: Training, rng: Generator) -> list[Atoms]:
+    """The forecasts and outcomes of rows that the sample may lack, in the frame."""
+    assert fitted.started is not None
+    if fitted.summary.rows <= len(training.cases):
+        return []
+    cases = drawn(rows, min(_SPANNED_ROWS, _SPANNED_CELLS // training.raw.values[0].size), rng)
+    frame = fitted.started.framed(atoms_of(cases.forecast), covariates_of(cases, fitted.coding, training.dealer))
+    return [frame, Atoms.plain(frame.kind, in_frame(frame, cases.outcomes)[:, None], np.ones((len(cases), 1)))]
 
 
 def embedded_folds(

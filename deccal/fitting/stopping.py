@@ -53,7 +53,9 @@ def rehearse(
         runs = [engine.step(run, own) for run, own in zip(runs, generators, strict=True)]
         gaps.append(float(np.mean([run.gap for run in runs])))
         tested = [engine.advanced(block, run.chain[-1:]) for block, run in zip(tested, runs, strict=True)]
-        forecasts = [expanded(engine.space, f.frame, b.predicted) for f, b in zip(folds, tested, strict=True)]
+        forecasts = [
+            expanded(engine.space, f.frame, b.predicted, fitted.signed) for f, b in zip(folds, tested, strict=True)
+        ]
         scores.append(held.scores([possible(forecast, fitted.support) for forecast in forecasts]))
         if held.best([scores[best], scores[number]]):
             best, best_tested = number, tested

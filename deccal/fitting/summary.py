@@ -67,6 +67,8 @@ class Summary:
     """Starts that did about as well as `start`, and are averaged with it."""
     share: float = 1.0
     """How much of the result is the fit's. Where its gain was likely but not clear, the rest is the raw forecast."""
+    outside: float | None = None
+    """Under `stop = "gap"`: the last witness's gap for the kernel's losses that its coordinates do not hold."""
 
     @property
     def changed(self) -> bool:
@@ -77,6 +79,8 @@ class Summary:
         lines = [f"Calibrated on {self.rows:,} rows. {self.reason}"]
         if self.changed:
             lines.append(f"Start: {self.start}. Rounds: {self.rounds}. {self.support}".rstrip())
+        if self.outside:
+            lines.append(f"Losses outside the kernel's coordinates have a gap of {self.outside:.2g}.")
         if self.averaged:
             lines.append(f"The start is averaged with {' and '.join(self.averaged)}.")
         if self.share < 1:

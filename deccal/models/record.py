@@ -100,6 +100,7 @@ class Summary:
     history: list[RoundRecord]
     averaged: tuple[str, ...] = ()
     share: float = 1.0
+    outside: float | None = None
 
 
 @frozen
@@ -259,6 +260,7 @@ class Fit:
     probes: Array | None
     peers: tuple[Start, ...] = ()
     coding: Coding = attrs.Factory(Coding)
+    signed: bool = True
     paths: Dependence | None = None
 
 

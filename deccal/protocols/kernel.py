@@ -1,19 +1,26 @@
 """A feature map from a kernel alone, by randomly pivoted Cholesky."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
+from types import SimpleNamespace
 from typing import ClassVar
 
 import numpy as np
 from attrs import field, frozen, validators
 from numpy.random import Generator
 
-from deccal.base.arrays import Array, State, spans, unit_of, weighted_quantiles
+from deccal.base.arrays import Array, Indices, State, spans, unit_of, weighted_quantiles
 from deccal.base.errors import PluginError
-from deccal.protocols.space import Embedding, checked, onto_ball
+from deccal.protocols.space import Embedding, checked
+from deccal.protocols.spans import Spanned, WhollySpanned, square
 from deccal.protocols.values import Trait
 
+RANK = 256
+WHOLE = 6000  # the most distinct points that are all spanned, if `rank` is None
+_WHOLLY_SPENT = 1e-9  # as below, with room to factor the pivots again
+_RANKS: Callable[..., object] = validators.optional([validators.ge(1), validators.le(4096)])
 _POOL = 16  # pivots are drawn from this many points for each coordinate
-_HELD = 1e-7  # of R₂²: a point with less of k(y, y) outside the span lies in it
 _SPENT = 1e-11  # of the largest k(y, y): below this, rounding would choose the pivots
 
 
@@ -24,8 +31,8 @@ class Kernel(ABC):
     `gram` gets outcomes in the user's units, unless the class sets `standardised = True`.
     """
 
-    rank: int = field(default=256, kw_only=True, validator=[validators.ge(1), validators.le(4096)])
-    """The most coordinates. With as many as there are distinct outcomes, the embedding is exact."""
+    rank: int | None = field(default=RANK, kw_only=True, validator=_RANKS)
+    """The most coordinates. None, the presets' default, spans all of up to 6,000 distinct points, and is else 256."""
 
     standardised: ClassVar[bool] = False
 
@@ -52,37 +59,44 @@ class Kernel(ABC):
         pool = np.unique(outcomes, axis=0)
         points = (pool - shift) / scale
         diagonal = np.concatenate([np.diag(_gram(self, points[s], points[s])) for s in spans(len(pool), 64)])
-        if len(pool) > (most := _POOL * max(self.rank, 256)):
+        rank, whole = self.rank or RANK, self.rank is None and len(pool) <= WHOLE
+        if len(pool) > (most := _POOL * max(rank, RANK)) and not whole:
             ends = np.r_[pool.argmin(axis=0)[:64], pool.argmax(axis=0)[:64], diagonal.argmax()]
             kept = np.union1d(ends, rng.choice(len(pool), most, replace=False))
             pool, points, diagonal = pool[kept], points[kept], diagonal[kept]
-        pivots, coordinates = _cholesky(self, points, diagonal, rng)
+        pivots, coordinates = _cholesky(self, points, diagonal, rank, rng)
+        state = {"shift": shift, "scale": scale, "radius": np.sqrt(diagonal.max(keepdims=True))}
+        if (
+            whole
+            and (diagonal - (coordinates**2).sum(axis=1)).max() > _WHOLLY_SPENT * diagonal.max()
+            and len(pivots) == rank
+        ):
+            order, count = _all_pivots(self, points, diagonal)
+            return {**state, "pivots": points[order[:count]], "anchors": pool[order[: count + RANK]]}
         others = rng.permutation(np.setdiff1d(np.arange(len(pool)), pivots))
-        anchors = np.sort(np.r_[pivots, others[: max(2 * self.rank, 256) - len(pivots)]])
+        anchors = np.sort(np.r_[pivots, others[: max(2 * rank, RANK) - len(pivots)]])
         slopes, intercept = _regression(coordinates[anchors])
         return {
-            "shift": shift,
-            "scale": scale,
+            **state,
             "pivots": points[pivots],
             "factor": coordinates[pivots],
             "anchors": pool[anchors],
             "slopes": slopes,
             "intercept": intercept,
-            "radius": np.sqrt(diagonal.max(keepdims=True)),
         }
 
     def bind(self, state: State, /) -> Embedding:
         """The embedding that `fit` described."""
-        return Spanned(self, state)
+        return (Spanned if "factor" in state else WhollySpanned)(partial(_gram, self), state)
 
 
 def _gram(kernel: Kernel, a: Array, b: Array) -> Array:
     return checked(kernel.gram(a, b), (len(a), len(b)), f"kernel {type(kernel).__name__}", "gram")
 
 
-def _cholesky(kernel: Kernel, points: Array, diagonal: Array, rng: Generator) -> tuple[list[int], Array]:
+def _cholesky(kernel: Kernel, points: Array, diagonal: Array, rank: int, rng: Generator) -> tuple[list[int], Array]:
     """The pivots, and every point's coordinates in their span."""
-    coordinates = np.zeros((len(points), min(kernel.rank, len(points))), order="F")
+    coordinates = np.zeros((len(points), min(rank, len(points))), order="F")
     residual, pivots = diagonal.copy(), list[int]()
     while len(pivots) < coordinates.shape[1]:
         if residual.min() < -1e-4 * np.abs(diagonal).max():
@@ -104,6 +118,15 @@ def _cholesky(kernel: Kernel, points: Array, diagonal: Array, rng: Generator) ->
     return pivots, coordinates[:, : len(pivots)]
 
 
+def _all_pivots(kernel: Kernel, points: Array, diagonal: Array) -> tuple[Indices, int]:
+    """The points in the order of greedy pivoting, and how many of them span the rest."""
+    from scipy.linalg.lapack import dpstrf
+
+    gram = square(partial(_gram, kernel), points)
+    _, order, count, _ = dpstrf(gram, tol=_WHOLLY_SPENT * diagonal.max(), lower=1, overwrite_a=1)
+    return np.asarray(order, np.intp) - 1, int(count)
+
+
 def _regression(coordinates: Array) -> tuple[Array, Array]:
     """The affine map to weights over the anchors, by ridge regression with a free intercept."""
     mean = coordinates.mean(axis=0)
@@ -113,63 +136,5 @@ def _regression(coordinates: Array) -> tuple[Array, Array]:
     return slopes, 1 / len(coordinates) - mean @ slopes
 
 
-@frozen(eq=False)
-class Spanned:
-    """A kernel's embedding in the span of its pivots."""
-
-    kernel: Kernel
-    state: State
-
-    @property
-    def anchors(self) -> Array:
-        return self.state["anchors"]
-
-    @property
-    def radius(self) -> float:
-        return float(self.state["radius"][0])
-
-    def gram(self, a: Array, b: Array, /) -> Array:
-        """The kernel itself, between outcomes."""
-        return _gram(self.kernel, self._points(a), self._points(b))
-
-    def _points(self, outcomes: Array) -> Array:
-        return np.asarray((outcomes - self.state["shift"]) / self.state["scale"])
-
-    def coordinates(self, outcomes: Array, /) -> Array:
-        """Of the part of each φ(y) that lies in the span: (n, m)."""
-        from scipy.linalg import solve_triangular
-
-        factor = self.state["factor"]
-        if not factor[0, 0]:
-            return np.zeros((len(outcomes), 1))
-        gram = _gram(self.kernel, self._points(outcomes), self.state["pivots"])
-        return np.asarray(solve_triangular(factor, gram.T, lower=True, check_finite=False).T)
-
-    def holds(self, outcomes: Array, /) -> bool:
-        """Whether every φ(y) lies in the span."""
-        for block in (outcomes[each] for each in spans(len(outcomes), 256)):
-            left = np.diag(self.gram(block, block)) - (self.coordinates(block) ** 2).sum(axis=1)
-            if left.max() > _HELD * self.radius**2:
-                return False
-        return True
-
-    def embed(self, outcomes: Array, /) -> Array:
-        coordinates = self.coordinates(outcomes)
-        # R₂ must bound new outcomes too, however far out they lie.
-        if (beyond := np.einsum("nm,nm->n", coordinates, coordinates) > self.radius**2).any():
-            coordinates[beyond] = onto_ball(coordinates[beyond], self.radius)
-        return coordinates
-
-    def expand(self, predicted: Array, /) -> Array:
-        return np.asarray(predicted @ self.state["slopes"] + self.state["intercept"])
-
-    def project(self, predicted: Array, /) -> Array:
-        """Onto the least ball about the pivots' mean that holds the ball of radius R₂.
-
-        Shrinking towards the origin would lose mass, which `expand` can restore only with huge weights.
-        """
-        centre = self.state["factor"].mean(axis=0)
-        return np.asarray(centre + onto_ball(predicted - centre, self.radius + float(np.linalg.norm(centre))))
-
-
-_Span = Spanned  # as pickles of the first release name it
+class _Span(SimpleNamespace):
+    """Pickles of the first release name this. What they cached in it is not used."""

@@ -1,0 +1,37 @@
+"""From signed weights over the anchors to true distributions, which never promise what a loss cannot be."""
+
+import numpy as np
+
+from deccal.base.arrays import Array
+from deccal.protocols import Space
+
+_STEPS = 40
+_ROUNDING = 1e-9
+
+
+def nearest_distributions(space: Space, predicted: Array) -> Array:
+    """Weights of at least 0 over the anchors, (n, k), whose embedding is near each p(x)."""
+    weights = space.expand(predicted)
+    if not (signed := (weights < -_ROUNDING).any(axis=1)).any():
+        return weights
+    weights = weights.copy()
+    weights[signed] = _descended(space.embed(space.anchors), predicted[signed], weights[signed].clip(min=0))
+    return weights
+
+
+def _descended(anchors: Array, wanted: Array, weights: Array) -> Array:
+    """Accelerated projected gradient on ‖weights · anchors − wanted‖² (Beck and Teboulle, 2009), row by row."""
+    centre = anchors.mean(axis=0)
+    anchors, wanted = anchors - centre, wanted - centre
+    step = anchors.T / (np.linalg.eigvalsh(anchors.T @ anchors)[-1] or 1.0)
+    ahead = weights = weights / weights.sum(axis=1, keepdims=True)
+    for done in range(_STEPS):
+        before, weights = weights, _onto_simplex(ahead - (ahead @ anchors - wanted) @ step)
+        ahead = weights + done / (done + 3) * (weights - before)
+    return np.asarray(weights)
+
+
+def _onto_simplex(points: Array) -> Array:
+    falling = np.sort(points, axis=1)[:, ::-1]
+    cut = ((falling.cumsum(axis=1) - 1) / np.arange(1, points.shape[1] + 1)).max(axis=1, keepdims=True)
+    return np.asarray(np.maximum(points - cut, 0))
