@@ -24,6 +24,7 @@ from deccal.base.arrays import Array, State, unit_of
 from deccal.base.errors import BY, NAMES, InputError, counted, warn
 from deccal.base.progress import Progress
 from deccal.data.cases import Cases, by_counts, in_memory, read_cases, rows_by, sample_of, usable
+from deccal.data.censoring import filled_rows
 from deccal.data.rows import Rows
 from deccal.deciding.losses import Loss, require_loss
 from deccal.engine.embedding import fit_space, space_of
@@ -52,6 +53,7 @@ def audit(
     by: object = None,
     series: object = None,
     origin: object = None,
+    censored: object = None,
     config: ConfigLike = None,
     registry: Registry | None = None,
     progress: Progress | None = None,
@@ -62,7 +64,7 @@ def audit(
     makers to report on: by default newsvendors, or thresholds for classes. A decision maker may also act on the
     `context`. Intervals allow for `groups` and `time`. Each value of `by` gets a report of its own, in `report.by`.
     With `series`, the audit also looks for faults that average out across them, and with `origin` it keeps apart
-    rows whose errors overlap.
+    rows whose errors overlap. A `censored` outcome is drawn from its own forecast's part above the value seen.
     """
     cases = read_cases(
         forecast,
@@ -74,6 +76,7 @@ def audit(
         by=by,
         series=series,
         origin=origin,
+        censored=censored,
     )
     known = registry or Registry()
     assembly = assemble(config, forecast.domain.kind, known, context=bool(cases.context), patching=False)
@@ -91,7 +94,7 @@ def audit_rows(
     whole: Cases | None = None,
 ) -> Report:
     """Audit usable rows. `whole` is the table that they came from, if it is in memory."""
-    rng = np.random.default_rng(assembly.seed)
+    rng, rows = np.random.default_rng(assembly.seed), filled_rows(rows)
     sample = sample_of(rows, rng)
     domain = sample.forecast.domain
     forecasts = [atoms_of(each) for each in (sample.forecast, sample.before) if each is not None]

@@ -72,6 +72,9 @@ class HistoryFlags:
     """What only a fit or an audit needs."""
 
     weight: Annotated[str | None, _flag("--weight", "COL", _ROLES, "How much each row counts.")] = None
+    censored: Annotated[str | None, _flag("--censored", "COL", _ROLES, "True where the outcome is at least this.")] = (
+        None
+    )
     group: Annotated[_Names, _flag("--group", "COLS", _ROLES, "Keep related rows together: a patient, a day.")] = None
     outcomes_from: Annotated[
         str | None, _flag("--outcomes-from", "TABLE", _ROLES, "Join the outcomes from this table.")

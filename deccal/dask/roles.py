@@ -27,6 +27,7 @@ def columns(
     by: _Names = (),
     series: _Names = (),
     origin: str | None = None,
+    censored: str | None = None,
     positive: str | None = None,
     interval_width: float | None = None,
     quantile_levels: Sequence[float] | None = None,
@@ -49,6 +50,7 @@ def columns(
         by: Labels, each of which gets a fit or an audit of its own.
         series: Which thing each row is about. Series share one fit.
         origin: The last time whose outcome was known when each row was forecast.
+        censored: True where the outcome is only known to be at least the value given.
         positive: The class that a single column of probabilities or logits forecasts.
         interval_width: The share of outcomes between columns named like `lower` and `upper`.
         quantile_levels: The level of each column of `quantiles`, in place of those in their names.

@@ -22,7 +22,7 @@ from deccal.kinds import KINDS, OutcomeKind
 from deccal.values import inputs
 from deccal.values.atoms import joined
 
-_COLUMNS = ("outcomes", "weights", "row", "time", "groups", "by", "series", "origin", "horizon")
+_COLUMNS = ("outcomes", "weights", "row", "time", "groups", "by", "series", "origin", "horizon", "censored")
 _SINGULAR = {"weights": "weight", "groups": "group"}
 _BLOCK_ROWS = 4096
 _FEWEST_SAMPLED, _SAMPLE_ROWS, _SAMPLE_CELLS = 2000, 30_000, 10**7
@@ -46,6 +46,7 @@ class Cases:
     origin: Array | None = None
     horizon: Array | None = None  # in periods, once a model's calendar has counted them
     dated: bool | None = None  # whether times are dates
+    censored: Array | None = None  # the least that each outcome can be; NaN where it is known exactly
     weight_unit: float = 1.0  # what a weight of 1 was, as the user gave it
 
     def __len__(self) -> int:
@@ -100,10 +101,11 @@ def read_cases(
     by: object = None,
     series: object = None,
     origin: object = None,
+    censored: object = None,
 ) -> Cases:
     """Check the user's columns against each other, and copy them."""
     given = {"outcomes": outcomes, "context": context, "weights": weights, "time": time, "groups": groups, "by": by}
-    require_forecast(forecast, given | {"series": series, "origin": origin})
+    require_forecast(forecast, given | {"series": series, "origin": origin, "censored": censored})
     if origin is not None and time is None:
         raise InputError("An origin gives a horizon only beside a time. Give the time too.", role="origin")
     n, domain = len(forecast), forecast.domain
@@ -141,7 +143,19 @@ def read_cases(
         if (gaps := gaps & used).any():
             message = f"{ROW_FIRST} has no {_SINGULAR.get(role, role)}. Fill it in, or leave the row out."
             raise InputError(message, first(gaps), code="missing-value", role=role)
-    return cases
+    with about("censored"):
+        return cases if censored is None else evolve(cases, censored=_least_outcomes(censored, cases, used))
+
+
+def _least_outcomes(censored: object, cases: Cases, used: Mask) -> Array:
+    if (domain := cases.forecast.domain).kind != "number":
+        raise InputError(f"Only a number can be censored, and this forecast is of {domain}. Leave those rows out.")
+    flags = inputs.column(inputs.numbers(censored, "censored"), "censored")
+    inputs.require_rows(len(flags), len(cases), "censored")
+    if (odd := ~np.isin(flags, (0, 1)) & used).any():
+        message = f"{ROW_FIRST} does not say whether it is censored. Give true or 1 if it is, and false or 0 if not."
+        raise InputError(message, first(odd), code="not-a-flag")
+    return np.where(flags == 1, cases.outcomes[:, 0], np.nan)
 
 
 def require_forecast(forecast: object, beside: dict[str, object]) -> None:

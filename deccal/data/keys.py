@@ -15,6 +15,9 @@ from deccal.values.domain import label_key
 Keys = NDArray[np.object_]
 """Each row's key as text, or None where it is missing."""
 
+Hashes = NDArray[np.uint64]
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 _BETWEEN = " / "
 _LONE_SLASHES = re.compile(r"(?<![^ ])/+(?![^ ])")  # which could pass for the mark between two columns
 
@@ -54,3 +57,16 @@ def hashed(keys: Keys) -> NDArray[np.uint64]:
     codes, distinct, _ = inputs.categories(keys, "keys")
     digests = [hashlib.blake2b(key.encode(errors="replace"), digest_size=8).digest() for key in distinct]
     return np.frombuffer(b"".join([*digests, bytes(8)]), "<u8")[codes]
+
+
+def combined(hashes: Hashes, more: Hashes) -> Hashes:
+    mixed = (hashes * _MIXER ^ more) * _MIXER
+    return np.asarray(mixed ^ (mixed >> np.uint64(29)))
+
+
+def series_ids(series: Keys | None, by: Keys | None, count: int) -> Hashes:
+    """What is tracked apart: each series within each value of `by`. Never zero."""
+    ids = np.ones(count, np.uint64)
+    for keys in (series, by):
+        ids = ids if keys is None else combined(ids, hashed(keys))
+    return np.maximum(ids, np.uint64(1))

@@ -18,7 +18,7 @@ from deccal.values.atoms import Atoms
 from deccal.values.support import piles_at_zero
 
 _PRIOR_ROWS = (0.25, 1.0, 3.0, 8.0, 25.0, 80.0, 250.0, 1e9)  # how many rows the pool's word may be worth
-_USUAL_PRIOR_ROWS = (80.0, 8.0)  # for the bias and for the scale, where no rows can be held out
+USUAL_PRIOR_ROWS = (80.0, 8.0)  # for the bias and for the scale, where no rows can be held out
 _SLOPE_DOUBT = 0.3  # of a bias in proportion to the level, before any row is seen
 _FULL_SAY = 20  # rows beyond which a series has no more say in the pool's scale
 _WEIGHT, _SQUARED_WEIGHT, _ERROR, _LEVEL, _SIZE, _MISS = range(6)
@@ -127,7 +127,7 @@ class SeriesFrames:
 
 def choose_prior_rows(held: HeldOut, vocabulary: Vocabulary) -> Array:
     """How far to trust each series' own bias, and then its own scale: as far as held-out rows bear it out."""
-    chosen, sample = np.array(_USUAL_PRIOR_ROWS), held.cases
+    chosen, sample = np.array(USUAL_PRIOR_ROWS), held.cases
     tests = [sample.take(fold.test) for fold in held.folds]
     sides = [(test, atoms_of(test.forecast), _codes(test, vocabulary)) for test in tests]
     for which in range(2 if tests else 0):

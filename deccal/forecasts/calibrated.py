@@ -54,6 +54,9 @@ class Repair(Protocol):
     def places(self) -> Places:
         """Where the rows lie on their paths, or an error if that is not known."""
 
+    def check_orders(self, raw: Forecast, orders: Array) -> None:
+        """Warn of amounts to stock, (n,), that rest on a part of the forecast that no outcome has shown."""
+
     def check_spread(self, raw: Forecast) -> None:
         """Warn if a decision would rest on a point that is known to err."""
 
@@ -105,6 +108,13 @@ class Calibrated(Forecast):
             layout.require_whole(places)
         self.repair.check_spread(self.raw)
         return places, layout
+
+    def plan(self, loss: Loss, *, explain: bool = False) -> dict[str, np.ndarray]:
+        plan = super().plan(loss := self.resolve(loss), explain=explain)
+        if self.domain.kind == "number" and plan["action"].dtype.kind in "if":
+            on_hand = None if loss.stock is None else loss.stock(loss.parameters).on_hand
+            self.repair.check_orders(self.raw, plan["action"] + (0 if on_hand is None else on_hand))
+        return plan
 
     def _take(self, rows: Selection) -> "Calibrated":
         return Calibrated(self.raw._take(rows), self.repair.take(rows))

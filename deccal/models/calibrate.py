@@ -22,6 +22,7 @@ def calibrate(
     by: object = None,
     series: object = None,
     origin: object = None,
+    censored: object = None,
     config: ConfigLike = None,
     registry: Registry | None = None,
     progress: Progress | None = None,
@@ -39,6 +40,7 @@ def calibrate(
         series: Which thing each row is about, in one column or several. Series share one fit, and each gets its
             own centre, spread and shape as far as its rows justify.
         origin: The last time whose outcome was known when the row was forecast. With `time` it gives the horizon.
+        censored: True where the outcome is only known to be at least the value given, as when stock ran out.
         config: A `Config`, a mapping of the same shape, or the path of a TOML file.
         registry: Where the config's names are looked up; by default, the installed plugins.
         progress: Called with a few words at each step.
@@ -53,6 +55,7 @@ def calibrate(
         by=by,
         series=series,
         origin=origin,
+        censored=censored,
     )
     assembly = assemble(
         config, forecast.domain.kind, registry or Registry(), context=bool(cases.context), horizon=origin is not None

@@ -11,6 +11,7 @@ from deccal.data.keys import Keys
 from deccal.data.known import Known
 from deccal.fitting.fitted import Fitted
 from deccal.models.fingerprint import Fingerprint
+from deccal.models.sightings import Sightings
 from deccal.monitoring.state import MonitorState
 from deccal.tracking.live import Live
 
@@ -31,6 +32,8 @@ class Contents:
     live: Live | None = None
     monitor: MonitorState | None = None
     """None until the first update."""
+    sightings: Sightings | None = None
+    """None unless some outcome may have been censored."""
 
     @property
     def numeric(self) -> frozenset[str]:

@@ -19,10 +19,12 @@ from deccal.evidence.heldout import HeldOut
 from deccal.fitting.fit import fit
 from deccal.fitting.fitted import Fitted
 from deccal.fitting.summary import FEWEST_ROWS
+from deccal.fitting.uncensoring import uncensored
 from deccal.forecasts.inner import atoms_of
 from deccal.models.contents import Contents
 from deccal.models.fingerprint import Fingerprint
 from deccal.models.replaying import warmed
+from deccal.models.sightings import Sightings
 from deccal.models.strangers import warn_of_lookalikes
 
 
@@ -32,6 +34,9 @@ def learn(rows: Rows[Cases], assembly: Assembly, progress: Progress | None) -> C
     sample = sample_of(rows, np.random.default_rng(0))
     if (calendar := calendar_of(rows, sample)) is not None and sample.origin is not None:
         rows, sample = rows.update(partial(_with_horizon, calendar)), _with_horizon(calendar, sample)
+    fingerprint, sightings = Fingerprint.of(rows, sample), None if sample.censored is None else Sightings.over(rows)
+    if sample.censored is not None:
+        sample = sample_of(rows := uncensored(rows, assembly, tell), np.random.default_rng(0))
     pooled, counts = fit(rows, assembly, tell), by_counts(rows)
     warn_of_lookalikes(pooled.coding, counts)
     if pooled.summary.stop in ("too-few-rows", "out-of-rows") or (
@@ -40,8 +45,9 @@ def learn(rows: Rows[Cases], assembly: Assembly, progress: Progress | None) -> C
         warn(pooled.summary.reason, code=pooled.summary.stop)
     by = None if sample.by is None else _fits_by(rows, counts, pooled, tell)
     mix = None if sample.kind.has_size else _mix(rows)
-    fingerprint = Fingerprint.of(rows, sample)
-    contents = Contents(pooled, by, tuple(sample.context), mix, fingerprint, sample.layout, calendar=calendar)
+    contents = Contents(
+        pooled, by, tuple(sample.context), mix, fingerprint, sample.layout, calendar=calendar, sightings=sightings
+    )
     if calendar is not None and assembly.tracker is not None:
         tell("warming the tracker")
         contents = evolve(contents, live=warmed(contents, rows, sample))

@@ -128,6 +128,7 @@ class Model:
         by: object = None,
         series: object = None,
         origin: object = None,
+        censored: object = None,
         prevalence: Mapping[_Class, float] | Literal["estimate"] | None = None,
         total: ArrayLike | None = None,
         config: ConfigLike = None,
@@ -151,6 +152,7 @@ class Model:
             by=by,
             series=series,
             origin=origin,
+            censored=censored,
         )
         calibrated = self.predict(
             forecast,
@@ -178,6 +180,7 @@ class Model:
         context: object = None,
         by: object = None,
         weights: object = None,
+        censored: object = None,
     ) -> "Model":
         """A new model that has also learnt from these raw forecasts and their outcomes. This one stays as it is.
 
@@ -188,7 +191,7 @@ class Model:
             raise InputError("An update needs each row's time. Give it, as numbers or dates.", role="time")
         require_forecast(forecast, {"context": context, "outcomes": outcomes})  # while it has its pandas index
         self._require_like_calibration(forecast, by, series)
-        roles = {"weights": weights, "time": time, "by": by, "series": series, "origin": origin}
+        roles = {"weights": weights, "time": time, "by": by, "series": series, "origin": origin, "censored": censored}
         cases = read_cases(forecast, outcomes, context=self._as_fitted(context), **roles)
         return Model(updated(self._contents, cases, style_of(time)))
 

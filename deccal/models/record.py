@@ -231,6 +231,12 @@ class Monitor:
 
 
 @frozen
+class Sightings:
+    series: Array
+    highest: Array
+
+
+@frozen
 class Live:
     track: Track
     ledger: Ledger
@@ -292,6 +298,7 @@ class Model:
     calendar: Calendar | None = None
     live: Live | None = None
     monitor: Monitor | None = None
+    sightings: Sightings | None = None
 
 
 def copied(source: object, into: type[_Copy], /, **given: object) -> _Copy:

@@ -6,12 +6,12 @@ from typing import Self, cast
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.base.arrays import Array, Indices, Selection
-from deccal.base.errors import BY, ROWS, InputError, listed, warn
+from deccal.base.arrays import Array, Indices, Selection, first
+from deccal.base.errors import BY, ROW, ROWS, TOTAL, InputError, listed, warn
 from deccal.data.calendar import Calendar
 from deccal.data.cases import read_key
 from deccal.data.context import read_context
-from deccal.data.keys import Keys, places_of
+from deccal.data.keys import Keys, places_of, series_ids
 from deccal.data.known import Known, read_times
 from deccal.deciding.losses import Loss
 from deccal.fitting.coding import as_numbers
@@ -20,13 +20,14 @@ from deccal.fitting.screening import stated_support
 from deccal.fitting.training import is_certain
 from deccal.forecasts.calibrated import AsGiven, Calibrated
 from deccal.forecasts.forecast import Forecast
-from deccal.forecasts.inner import atoms_of, selected
+from deccal.forecasts.inner import atoms_of, means_of, selected
 from deccal.kinds import KINDS
 from deccal.models.along_paths import places_on_paths
 from deccal.models.contents import Contents
 from deccal.models.holding import warn_unless_held
+from deccal.models.sightings import Sightings
 from deccal.paths.layout import Places
-from deccal.tracking.track import Following, series_ids
+from deccal.tracking.track import Following
 from deccal.values.atoms import Atoms
 from deccal.values.distribution import probabilities
 from deccal.values.domain import Domain, label_key
@@ -46,6 +47,7 @@ class RowFits:
     following: Following | None = None  # once the model has been updated
     by: Keys | None = None
     calendar: Calendar | None = None
+    sightings: Sightings | None = None
 
     @classmethod
     def of(cls, contents: Contents, forecast: Forecast, known: Known, by: Keys | None) -> Self:
@@ -58,7 +60,7 @@ class RowFits:
             as_numbers(name, known.context[name])
         which = np.zeros(len(forecast), np.intp) if by is None else places_of(by, contents.by or ()) + 1
         following = _following(contents, known, by, len(forecast))
-        return cls(fits, which, known, order, None, following, by, contents.calendar)
+        return cls(fits, which, known, order, None, following, by, contents.calendar, contents.sightings)
 
     @property
     def changes(self) -> bool:
@@ -111,6 +113,20 @@ class RowFits:
     def places(self) -> Places:
         supports = [fit.support if fit.started or self.following else None for fit in self.fits]
         return places_on_paths(self.fits, supports, self.which, self.known, self.by, self.calendar)
+
+    def check_orders(self, raw: Forecast, orders: Array) -> None:
+        if self.sightings is None:
+            return
+        series = series_ids(self.known.series, self.by, len(raw))
+        if (unseen := self.sightings.unseen(series, orders, means_of(raw)[:, 0])).any():
+            warn(
+                f"The order lies beyond all that was ever seen uncensored in {ROWS} of {TOTAL}, the first in {ROW}. "
+                "Those rest on an assumed tail; stocking more now and then would show the true one.",
+                first(unseen),
+                code="assumed-tail",
+                count=int(unseen.sum()),
+                total=len(raw),
+            )
 
     def check_spread(self, raw: Forecast) -> None:
         bare = np.array([fit.started is None and fit.summary.raw_score != 0 for fit in self.fits])

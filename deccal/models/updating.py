@@ -10,14 +10,17 @@ from deccal.base.arrays import Array, unit_of
 from deccal.base.errors import ROWS, TOTAL, ConfigError, DeccalWarning, InputError, warn
 from deccal.data.calendar import Calendar
 from deccal.data.cases import Cases, in_memory
+from deccal.data.censoring import as_seen, filled
 from deccal.data.context import read_context
 from deccal.fitting.coding import as_keys, as_numbers
+from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Mixture
 from deccal.forecasts.inner import atoms_of, selected
 from deccal.models.contents import Contents
 from deccal.models.learning import learn
 from deccal.models.repair import RowFits
 from deccal.models.replaying import in_order, origins_of, replayed
+from deccal.models.sightings import Sightings
 from deccal.models.watching import watched
 from deccal.tracking.kept import Kept
 from deccal.tracking.learning import Issued
@@ -38,6 +41,7 @@ def updated(contents: Contents, given: Cases, style: str) -> Contents:
         return evolve(contents, live=live and evolve(live, last=told))
     time, calendar = cast(Array, cases.time), _calendar_after(before, cases)
     cases = evolve(cases, horizon=(before or calendar).horizons(time, cases.origin))
+    contents, cases = _uncensored(contents, cases)
     contents, periods = evolve(contents, calendar=calendar), len(np.unique(time))
     since = calendar.last - calendar.period * window_of(len(cases) / periods) if calendar.longest_gap else -np.inf
     ordered, issued = in_order(cases, None if before is None else before.last), list[Issued]()
@@ -71,6 +75,15 @@ def _as_the_model_has_them(contents: Contents, cases: Cases) -> Cases:
     atoms, codes = atoms_of(cases.forecast), np.argsort(order)[cases.outcomes.astype(np.intp)]
     forecast = Mixture(contents.pooled.domain, evolve(atoms, weights=atoms.weights[:, order]))
     return evolve(cases, forecast=forecast, outcomes=codes.astype(np.float64))
+
+
+def _uncensored(contents: Contents, cases: Cases) -> tuple[Contents, Cases]:
+    """Censored outcomes are drawn from their forecasts as issued, and the model notes how high it has now seen."""
+    if cases.censored is None and contents.sightings is None:
+        return contents, cases
+    issued = Calibrated(cases.forecast, RowFits.of(contents, cases.forecast, cases.known, cases.by))
+    seen = Sightings.join([*([] if contents.sightings is None else [contents.sightings]), Sightings.of(cases)])
+    return evolve(contents, sightings=seen), evolve(cases, outcomes=filled(evolve(cases, forecast=issued)).outcomes)
 
 
 def _new_rows(cases: Cases, live: Live | None) -> tuple[Cases, Ledger, Update]:
@@ -115,11 +128,16 @@ def _refitted_if_due(contents: Contents, new: Cases) -> Contents:
     if live.kept is None:
         return contents
     old = live.kept.cases(contents.pooled.domain)
+    if (old.censored is None) != (new.censored is None):
+        old, new = (
+            each if each.censored is not None else evolve(each, censored=np.full(len(each), np.nan))
+            for each in (old, new)
+        )
     cases = evolve(Cases.join([old, _like(old, new)]), row=np.arange(len(old) + len(new)), dated=new.dated)
     if not live.kept.is_due(len(cases)):
         return evolve(contents, live=evolve(live, kept=Kept.of(cases, live.kept.fitted_rows)))
     with warnings.catch_warnings(action="ignore", category=DeccalWarning):  # they would be of rows given long ago
-        fresh = learn(in_memory(cases), contents.pooled.assembly, None)
+        fresh = learn(in_memory(as_seen(cases)), contents.pooled.assembly, None)
     told = evolve(cast(Update, live.last), refitted=True)
     live = evolve(live, track=cast(Live, fresh.live).track, kept=cast(Live, fresh.live).kept, last=told)
     return evolve(contents, pooled=fresh.pooled, by=fresh.by, mix=fresh.mix, fingerprint=fresh.fingerprint, live=live)

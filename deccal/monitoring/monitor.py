@@ -12,6 +12,7 @@ from deccal.base.arrays import Array, first
 from deccal.base.errors import InputError, counted, listed
 from deccal.base.files import PathLike, replacing
 from deccal.data.cases import Cases, in_memory, read_cases, usable
+from deccal.data.censoring import filled, filled_rows
 from deccal.deciding.losses import Loss, require_loss
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import check_loss, committed, typical_outcomes
@@ -96,6 +97,7 @@ def monitor(
     origin: object = None,
     series: object = None,
     weights: object = None,
+    censored: object = None,
     tolerance: float = stepping.TOLERANCE,
 ) -> Monitor:
     """Test a stream of forecasts from any source, period by period, and say when it first broke its promise.
@@ -110,11 +112,12 @@ def monitor(
         origin: The last time whose outcome was known to each forecast. By default, the period before its own.
         series: Which thing each row is about. Small series then count as much as large, and the worst are named.
         weights: How much each row counts.
+        censored: True where the outcome is only known to be at least the value given.
         tolerance: The share by which a loss, or the frequency of an event, may be off its promise.
     """
     if time is None:
         raise InputError("A monitor takes periods in turn, so it needs each row's time.", role="time")
-    cases = read_cases(forecast, outcomes, time=time, origin=origin, series=series, weights=weights)
+    cases = read_cases(forecast, outcomes, time=time, origin=origin, series=series, weights=weights, censored=censored)
     found = monitor_cases(cases, losses, tolerance, times.style_of(time))
     if not found.alarm:
         return found
@@ -122,8 +125,8 @@ def monitor(
 
 
 def monitor_cases(cases: Cases, losses: Loss | Sequence[Loss] | None, tolerance: float, style: str) -> Monitor:
-    usable(in_memory(cases))  # refuses a table with nothing to test, and warns of rows left out
-    forecast = cases.forecast
+    filled_rows(usable(in_memory(cases))[0])  # refuses a table with nothing to test, and warns of rows that lack it
+    cases, forecast = filled(cases), cases.forecast
     given = (
         [] if losses is None else losses if isinstance(losses, Sequence) and not isinstance(losses, str) else [losses]
     )

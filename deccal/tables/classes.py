@@ -16,6 +16,7 @@ from deccal.tables.table import Labels, Table, first
 Seen = Sequence[str] | Counter[str]  # the distinct outcomes, in order
 
 _NO_AND_YES = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y"))
+FLAGS = {word: float(place) for pair in _NO_AND_YES if "-1" not in pair for place, word in enumerate(pair)}
 _PROBABILITY_WORDS = ("", "p", "pr", "prob", "proba", "probability", "class")
 
 

@@ -16,7 +16,7 @@ class Role(NamedTuple):
     """What the core is told of each row, beside its forecast, outcome and context."""
 
     field: str  # of `Columns`, and the name of the flag
-    kind: Literal["key", "time", "weight"]
+    kind: Literal["key", "time", "weight", "flag"]
     is_known: bool = False  # when the forecast is made, so that predictions need it too
     is_optional: bool = False  # for predictions, which go without it if the table lacks its column
 
@@ -28,6 +28,7 @@ ROLES = {
     "time": Role("time", "time", is_known=True, is_optional=True),
     "origin": Role("origin", "time", is_known=True, is_optional=True),
     "groups": Role("group", "key"),
+    "censored": Role("censored", "flag"),
 }
 """By the core's keyword. A new role is a line here, a field of `Columns`, a flag and a keyword of `dask.columns`."""
 
@@ -68,6 +69,7 @@ class Columns:
     long: str | None = None  # the column of levels, sample ids or classes
     context: tuple[ContextColumn, ...] = ()
     weight: str | None = None
+    censored: str | None = None
     time: str | None = None
     group: tuple[str, ...] = ()
     by: tuple[str, ...] = ()

@@ -15,7 +15,7 @@ from deccal.base.errors import InputError, listed, warn
 from deccal.data.context import Kind, kind_of
 from deccal.data.totals import Sums
 from deccal.tables.cells import read_keys, read_numbers, spells_numbers
-from deccal.tables.classes import Seen, distinct_labels, read_labels
+from deccal.tables.classes import FLAGS, Seen, distinct_labels, read_labels
 from deccal.tables.columns import ROLES, Columns, ContextColumn, Role
 from deccal.tables.forecasts import find_forecast, read_forecast
 from deccal.tables.join import join_outcomes, name_outcomes
@@ -224,6 +224,9 @@ def _read(table: Table, column: int, role: Role) -> tuple[object, Mask, str]:
         return (keys := read_keys(table, column)), np.equal(keys, np.array(None)), f"a {role.field}"
     if role.kind == "time":
         return (times := read_times(table, column)), ~np.isfinite(times), "a time"
+    if role.kind == "flag":
+        flags = np.array([FLAGS.get(str(key).casefold(), np.nan) for key in read_keys(table, column)])
+        return flags, np.isnan(flags), "true or false, yes or no, or 1 or 0"
     weights = read_numbers(table, [column])[:, 0]
     return weights, ~np.isfinite(weights) | (weights < 0), "a finite weight of 0 or more"
 

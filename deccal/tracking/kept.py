@@ -16,7 +16,7 @@ from deccal.values.domain import Domain
 
 _ROWS, _CELLS = 4000, 1_000_000
 _GROWTH = 1.5  # of the rows, between one fit and the next
-_ROLES = ("outcomes", "weights", "time", "origin", "groups", "series", "by")
+_ROLES = ("outcomes", "weights", "time", "origin", "groups", "series", "by", "censored")
 
 
 @frozen(eq=False)

@@ -11,10 +11,11 @@ from deccal.assembly.assemble import Configured
 from deccal.base.arrays import Array, Indices, State, added, summed_by
 from deccal.base.errors import PluginError
 from deccal.data.cases import Cases
+from deccal.data.keys import series_ids
 from deccal.engine.rounds import checked_state
 from deccal.fitting.started import checked_atoms
 from deccal.protocols import Atoms, Resolved, Review, Tracker, checked
-from deccal.tracking.track import Following, Track, Version, series_ids
+from deccal.tracking.track import Following, Track, Version
 
 Forecasts = Callable[[slice], Iterable[tuple[Indices, Atoms, Atoms]]]
 """For a stretch of the rows, in blocks: their positions, their fitted forecast and their raw one."""

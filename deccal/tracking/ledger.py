@@ -8,7 +8,7 @@ from attrs import frozen
 
 from deccal.base.arrays import Array, Mask, Selection
 from deccal.data.cases import Cases
-from deccal.tracking.track import Hashes, combined, series_ids
+from deccal.data.keys import Hashes, combined, series_ids
 
 WINDOW = 64
 """For how many periods a row is remembered, and so how late an outcome may be."""

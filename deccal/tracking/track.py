@@ -4,20 +4,16 @@ from typing import Self, cast
 
 import numpy as np
 from attrs import evolve, frozen
-from numpy.typing import NDArray
 
 from deccal.assembly.assemble import Configured
 from deccal.base.arrays import Array, Indices, Selection, State
 from deccal.base.errors import PluginError
-from deccal.data.keys import Keys, hashed
+from deccal.data.keys import Hashes
 from deccal.engine.rounds import checked_state
 from deccal.fitting.started import checked_atoms
 from deccal.protocols import Atoms, Tracked, Tracker
 
-Hashes = NDArray[np.uint64]
-
 _FEWEST_VERSIONS, _MOST_VERSIONS = 4, 16
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @frozen(eq=False)
@@ -98,19 +94,6 @@ class Following:
     def apply(self, fitted: Atoms, raw: Atoms) -> Atoms:
         atoms = cast(Tracker, self.tracker.component).apply(*self.rows(fitted, raw))
         return checked_atoms(atoms, raw, str(self.tracker))
-
-
-def series_ids(series: Keys | None, by: Keys | None, count: int) -> Hashes:
-    """What is tracked apart: each series within each value of `by`. Never zero."""
-    ids = np.ones(count, np.uint64)
-    for keys in (series, by):
-        ids = ids if keys is None else combined(ids, hashed(keys))
-    return np.maximum(ids, np.uint64(1))
-
-
-def combined(hashes: Hashes, more: Hashes) -> Hashes:
-    mixed = (hashes * _MIXER ^ more) * _MIXER
-    return np.asarray(mixed ^ (mixed >> np.uint64(29)))
 
 
 def rows_or_zeros(table: Array, places: Indices) -> Array:

@@ -1,0 +1,74 @@
+"""Outcomes that are known only to be at least some value, such as sales from a shelf that ran out."""
+
+from typing import cast
+
+import numpy as np
+from attrs import evolve
+
+from deccal.base.arrays import Array
+from deccal.base.errors import ROWS, TOTAL, warn
+from deccal.data.cases import Cases
+from deccal.data.keys import combined
+from deccal.data.rows import Rows, count
+from deccal.forecasts.inner import outlooks, selected
+from deccal.values.atoms import Atoms
+from deccal.values.distribution import quantiles
+
+
+def filled(cases: Cases) -> Cases:
+    """With each censored outcome drawn from what its own forecast says lies at or above the value seen.
+
+    If the forecast is right, these outcomes are distributed just as it says. So a test of them keeps its level, and
+    all that it can find comes from what was observed.
+    """
+    if cases.censored is None or not len(rows := np.flatnonzero(~np.isnan(cases.censored) & ~cases.forecast.missing)):
+        return cases
+    outcomes, levels = cases.outcomes.copy(), chances_of(cases)
+    for positions, outlook in outlooks(selected(cases.forecast, rows)):
+        own = rows[positions]
+        outcomes[own, 0] = drawn_above(outlook.atoms, cases.censored[own], levels[own], cases.censored[own])
+    return evolve(cases, outcomes=outcomes)
+
+
+def filled_rows(rows: Rows[Cases]) -> Rows[Cases]:
+    """`filled`, for a test, whose user is told."""
+    if censored := count_censored(rows):
+        warn_of_censored(censored, count(rows))
+    return rows.update(filled) if censored else rows
+
+
+def count_censored(rows: Rows[Cases]) -> int:
+    return int(
+        rows.total(lambda block: {"n": np.isfinite([] if block.censored is None else block.censored).sum()})["n"]
+    )
+
+
+def warn_of_censored(censored: int, total: int) -> None:
+    message = (
+        f"The outcome is censored in {ROWS} of {TOTAL}. Above the value seen it is taken to be as the forecast said, "
+        "so nothing is tested there, and realised losses rest partly on the forecast."
+    )
+    warn(message, code="censored", role="censored", count=censored, total=total)
+
+
+def as_seen(cases: Cases) -> Cases:
+    """With censored outcomes as they were given, and not filled in."""
+    least = None if cases.censored is None else cases.censored[:, None]
+    return cases if least is None else evolve(cases, outcomes=np.where(np.isnan(least), cases.outcomes, least))
+
+
+def drawn_above(atoms: Atoms, least: Array, levels: Array, otherwise: Array) -> Array:
+    """The (n,) levels of each forecast's part from `least` up; `otherwise` where it has no such part."""
+    values = atoms.outcomes()[..., 0]
+    weights = atoms.weights.clip(0) * (values >= least[:, None] - 1e-9 * np.abs(least[:, None]))
+    mass = weights.sum(axis=1, keepdims=True)
+    found = quantiles(values, weights / mass.clip(1e-300), levels[:, None])[:, 0]
+    return np.where(mass[:, 0] > 1e-12, found, otherwise)
+
+
+def chances_of(cases: Cases, draw: int = 0) -> Array:
+    """A uniform number for each row, which is the same however the rows are cut into blocks: (n,)."""
+    hashes = combined(np.full(len(cases), draw + 1, np.uint64), cases.row.astype(np.uint64))
+    for values in (cast(Array, cases.censored), cases.time):
+        hashes = hashes if values is None else combined(hashes, np.nan_to_num(values).view(np.uint64))
+    return np.asarray((combined(hashes, hashes >> np.uint64(32)) >> np.uint64(11)) / 2.0**53)
