@@ -1,6 +1,8 @@
 """A backtest, from the user's columns to its result."""
 
 import numpy as np
+from attrs import evolve
+from numpy.typing import ArrayLike
 
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
@@ -8,12 +10,14 @@ from deccal.backtesting import scoring
 from deccal.backtesting.replay import History, among
 from deccal.backtesting.rival import Rival
 from deccal.backtesting.scoring import Side
+from deccal.backtesting.totals import Totalled
 from deccal.base.arrays import Array, Indices, Mask, first
 from deccal.base.errors import ROW, ROWS, TOTAL, InputError, about, listed, warn
 from deccal.base.gathering import Tally, handling
 from deccal.base.progress import Progress
 from deccal.data.calendar import is_dated
 from deccal.data.cases import Cases, read_cases, require_forecast
+from deccal.data.censoring import filled, warn_of_censored
 from deccal.deciding.losses import Loss, require_loss
 from deccal.deciding.plan import planned
 from deccal.forecasts.forecast import Forecast
@@ -41,6 +45,8 @@ def backtest(
     by: object = None,
     weights: object = None,
     groups: object = None,
+    censored: object = None,
+    total: ArrayLike | None = None,
     config: ConfigLike = None,
     registry: Registry | None = None,
     progress: Progress | None = None,
@@ -56,33 +62,47 @@ def backtest(
         against: The decision that was really made for each row. By default the rival adds each series' own past
             errors to the raw forecast, which for a newsvendor is to add their quantile. For classes it acts on the
             raw forecast.
+        censored: True where the outcome is only known to be at least the value given. Both sides are then scored
+            on one draw from the calibrated forecast above that value, and the rival takes the value for the outcome.
+        total: Decide once for each path, for the sum of so many periods. The loss's columns and `against` are read
+            in the path's first row, and the rival adds past errors of totals.
     """
     if time is None:
         raise InputError("A backtest replays rows in order, so it needs each row's time.", role="time")
     require_forecast(forecast, {"against": against})
     roles = {"origin": origin, "series": series, "context": context, "by": by, "weights": weights, "groups": groups}
-    cases, style, tell = (
-        read_cases(forecast, outcomes, time=time, **roles),
-        style_of(time),
-        progress or (lambda _: None),
-    )
-    later = _from(cases, start, style)
+    cases = read_cases(forecast, outcomes, time=time, censored=censored, **roles)
+    later = _from(cases, start, style := style_of(time))
+    paths = None if total is None else Totalled.of(cases, total)
+    if paths is not None:  # a path that began before the start is not scored
+        later = later[paths.layout.heads][paths.path]
     history = History.of(cases, later & _decidable(cases, later))
-    loss = _resolved(loss, cases, history.turns[0].known)
-    _require_budgets_within_turns(loss, history)
-    rival, (chosen, promised, theirs) = Rival(cases), np.full((3, len(cases)), np.nan)
+    heads = cases.row if paths is None else paths.layout.heads
+    stakes = history if paths is None else History.of(paths.cases(cases), (later & _decidable(cases, later))[heads])
+    loss = _resolved(loss, stakes.cases, stakes.turns[0].known)
+    check_loss(forecast, loss)
+    loss = loss.take(heads)
+    _require_budgets_within_turns(loss, stakes)
+    made, demand, rival = np.full((3, len(heads)), np.nan), cases.outcomes.copy(), Rival(stakes.cases)
     if against is not None:
         with about("against"):
-            theirs = _read_actions(against, loss, later)
+            made[2] = _read_actions(against, loss, later & np.isin(cases.row, heads))[heads]
     tally = Tally()
     with handling(tally.add):
-        for turn, issued in history.issued(config, registry, tell):
-            chosen[turn.asked], promised[turn.asked] = _decided(issued, loss, turn.asked)
-            if against is None:
-                theirs[turn.asked] = _decided(rival.forecast(turn), loss, turn.asked)[0]
+        for turn, issued in history.issued(config, registry, progress or (lambda _: None)):
+            demand[turn.asked] = filled(evolve(cases.take(turn.asked), forecast=issued)).outcomes
+            with among(turn.asked):
+                asked, issued = (turn.asked, issued) if paths is None else paths.forecast(turn.asked, issued)
+            made[:2, asked] = _decided(issued, loss, asked, heads)
+        for turn in stakes.turns if against is None else ():
+            made[2, turn.asked] = _decided(rival.forecast(turn), loss, turn.asked, heads)[0]
     tally.warn(int(later.sum()))
+    if cases.censored is not None and (sold_out := int(np.isfinite(cases.censored[later]).sum())):
+        warn_of_censored(sold_out, int(later.sum()))
+    scored = evolve(cases, outcomes=demand) if paths is None else paths.cases(evolve(cases, outcomes=demand))
     name = rival.name if against is None else "today's decisions"
-    return _result(cases, later, loss, name, style, history, np.array([chosen, promised, theirs]))
+    found = _result(scored, later[heads], loss, name, style, history, made)
+    return evolve(found, decisions=evolve(found.decisions, row=heads[found.decisions.row]))
 
 
 def _from(cases: Cases, start: object, style: str) -> Mask:
@@ -118,9 +138,7 @@ def _resolved(loss: Loss, cases: Cases, known: Indices) -> Loss:
     domain = cases.forecast.domain
     points = cases.outcomes[known] if cases.kind.has_size else np.arange(len(domain.classes), dtype=np.float64)[:, None]
     members = require_loss(loss).members(domain, lambda: points)
-    only = members[0] if len(members) == 1 else cases.forecast.resolve(loss)  # which says why it cannot
-    check_loss(cases.forecast, only)
-    return only
+    return members[0] if len(members) == 1 else cases.forecast.resolve(loss)  # which says why it cannot
 
 
 def _require_budgets_within_turns(loss: Loss, history: History) -> None:
@@ -136,12 +154,15 @@ def _require_budgets_within_turns(loss: Loss, history: History) -> None:
         )
 
 
-def _decided(forecast: Forecast, loss: Loss, rows: Indices) -> Array:
-    """Each row's action, as a number on a continuum and else as a position, and its promised loss: (2, n)."""
+def _decided(forecast: Forecast, loss: Loss, rows: Indices, heads: Indices) -> Array:
+    """Each row's action, as a number on a continuum and else as a position, and its promised loss: (2, n).
+
+    `heads` has the user's row for each of the loss's.
+    """
     own = loss.take(rows)
     present = np.flatnonzero(~own.missing(len(rows)))
     blocks = outlooks(forecast if len(present) == len(rows) else forecast[present])
-    with among(rows):
+    with among(heads[rows]):
         plan = planned(((present[places], each) for places, each in blocks), len(rows), forecast.domain, own)
     return np.array([plan["action"], plan["expected_loss"]])
 

@@ -68,7 +68,13 @@ class History:
     def _past(self, rows: Indices, *others: str) -> dict[str, Any]:
         forecast = selected(self.cases.forecast, rows)
         outcomes = forecast.domain.present(self.cases.outcomes[rows])
-        return {"forecast": forecast, "outcomes": outcomes, **self._roles(rows, "weights", *others)}
+        censored = None if self.cases.censored is None else np.isfinite(self.cases.censored[rows])
+        return {
+            "forecast": forecast,
+            "outcomes": outcomes,
+            "censored": censored,
+            **self._roles(rows, "weights", *others),
+        }
 
     def _roles(self, rows: Indices, *others: str) -> dict[str, Any]:
         """What is known of rows when they are forecast, and the `others`, as keywords."""

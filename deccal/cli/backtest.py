@@ -13,7 +13,7 @@ from deccal.backtesting.backtest import backtest as replayed
 from deccal.base.errors import InputError, counted
 from deccal.cli import console
 from deccal.cli.flags import LOSS_HELP, ConfigFlags, ForecastFlags, HistoryFlags, Json, Page, ReadFlags, TablePaths
-from deccal.cli.losses import parse_loss
+from deccal.cli.limits import LimitFlags, Total, by_path_of
 from deccal.cli.outputs import require_writable
 from deccal.cli.reading import paths_of, read_history
 from deccal.cli.roles import require_time, roles_of
@@ -34,7 +34,7 @@ def backtest(
     tables: TablePaths,
     *,
     start: Annotated[str, Option("--from", metavar="TIME", help="The first time that is scored.", show_default=False)],
-    loss: Annotated[list[str], Option("--loss", metavar="SPEC", help=LOSS_HELP, show_default=False)],
+    loss: Annotated[list[str] | None, Option("--loss", metavar="SPEC", help=LOSS_HELP, show_default=False)] = None,
     against: Annotated[
         str | None,
         Option("--against", metavar="COL", help="Today's decisions. Else: the forecast plus each series' past errors."),
@@ -42,27 +42,28 @@ def backtest(
     as_json: Json = False,
     page: Page = None,
     output: Annotated[str | None, Option("--output", "-o", metavar="FILE", help="Write each row's decision.")] = None,
+    total: Total = None,
+    limits: LimitFlags,
     forecast: ForecastFlags,
     history: HistoryFlags,
     configuration: ConfigFlags,
     reading: ReadFlags,
 ) -> None:
     """Replay history with no look ahead, and say what deccal's decisions would have saved or cost."""
-    if len(loss) > 1:
-        raise InputError(f"A backtest needs one --loss, not {len(loss)}. Run it once for each.")
     tables, columns = paths_of(tables), require_time(roles_of(forecast, history))
     registry, config = Registry(), config_of(configuration)
     require_sound(config, columns, registry, patching=True)
-    spec = parse_loss(loss[0], registry, reading.side_options())
+    spec, by_path = limits.spec(loss, registry, reading.side_options(), "backtest"), by_path_of(total)
     _require_outputs(output, page, [*tables, history.outcomes_from, configuration.config, spec.file])
     with console.progress("reading the table") as step:
         data = read_history(tables, evolve(columns, insisted=tuple(filter(None, [against]))), history, reading)
-        with placing_errors(data, spec.columns):
+        with placing_errors(data, spec.costs):
             own = spec.bound(data)
         options: dict[str, Any] = {"config": config, "registry": registry, "progress": step}
-        with placing(data, spec.columns):
+        with placing(data, spec.costs):
             options |= {
                 "start": _time(start, data),
+                "total": by_path and by_path.periods(data),
                 "against": None if against is None else _decisions(against, data, own),
             }
             found = replayed(forecast_of(data), outcomes_of(data), own, **data.keywords, **options)

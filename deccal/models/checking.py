@@ -17,6 +17,7 @@ from deccal.base.gathering import handling
 from deccal.base.progress import Progress
 from deccal.data.along_paths import as_totals
 from deccal.data.cases import Cases, in_memory, sample_of, usable
+from deccal.data.censoring import filled, warn_of_censored
 from deccal.data.context import read_context
 from deccal.data.rows import Rows
 from deccal.deciding.losses import Loss, require_loss
@@ -65,7 +66,9 @@ def audit_totals(
 ) -> Report:
     """`cases` have the calibrated forecast. The raw one says nothing of totals, so there is no `before`."""
     totals, layout = totals_where_whole(cases.forecast, periods)
-    paths = evolve(as_totals(cases, layout), forecast=totals, before=None, row=np.arange(len(totals)))
+    if cases.censored is not None and (sold_out := int(np.isfinite(cases.censored).sum())):
+        warn_of_censored(sold_out, len(cases))
+    paths = evolve(as_totals(filled(cases), layout), forecast=totals, before=None, row=np.arange(len(totals)))
     rows, _, left_out = usable(in_memory(paths))
     known, index = paths.outcomes[~paths.incomplete()], row_labels(cases.forecast)
     given = losses if isinstance(losses, Sequence) else [losses]

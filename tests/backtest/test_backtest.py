@@ -4,8 +4,10 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import deccal
+from paths.worlds import backtest_table, deviation_of_total
 
 pytestmark = pytest.mark.filterwarnings("ignore::deccal.DeccalWarning")
 BAKER, QUICK = deccal.loss("newsvendor", under=4, over=1), {"rounds": {"max": 0}, "start": {"name": "local"}}
@@ -169,3 +171,32 @@ def test_a_series_name_stays_text():
     result = run(rows)
     assert "&lt;b&gt;\\x1b[red]" in result.to_html()
     assert "<b>\\x1b[red]" in str(result)
+
+
+def test_totals_are_decided_and_scored_by_path():
+    rng = np.random.default_rng(0)
+    rows = backtest_table(rng, range(60), np.full(12, 0.8))
+    periods = np.where(rows.sku.str[1:].astype(int) % 2, 3, 5)
+    roles = {"time": rows.ds, "origin": rows.cutoff, "series": rows.sku}
+    found = deccal.backtest(deccal.Point(rows.f), rows.y, BAKER, **roles, start=203, total=periods, config=QUICK)
+    paths = rows[(rows.ds - rows.cutoff <= periods) & (rows.cutoff >= 205)].groupby(["sku", "cutoff"], sort=False)
+    np.testing.assert_array_equal(found.decisions.row, paths.head(1).index)
+    assert found.realised == pytest.approx(cost(found.decisions.action, paths.y.sum().to_numpy()).mean())
+    spread = np.array([deviation_of_total(0.8, each) for each in paths.size()])
+    best = paths.f.sum().to_numpy() + 5 * paths.size().to_numpy() + stats.norm.ppf(0.8) * spread
+    assert np.mean(found.decisions.action - best) == pytest.approx(0, abs=5)  # independent errors would give −13
+    assert np.mean(found.decisions.against_action - best) == pytest.approx(0, abs=6)
+    assert found.promised == pytest.approx(5 * stats.norm.pdf(stats.norm.ppf(0.8)) * spread.mean(), rel=0.1)
+
+
+def test_sales_from_empty_shelves_are_not_taken_for_demand():
+    rng = np.random.default_rng(0)
+    f, time = rng.uniform(80, 120, 4000), np.arange(4000) // 200
+    demand, stock = rng.normal(f + 5, 10), f + rng.uniform(-15, 30, 4000)
+    options = {"time": time, "start": 12, "censored": demand >= stock, "config": QUICK}
+    with pytest.warns(deccal.DeccalWarning, match="The outcome is censored"):
+        found = deccal.backtest(deccal.Point(f), np.minimum(demand, stock), BAKER, **options)
+    made = found.decisions
+    assert np.mean(made.action - f[made.row]) == pytest.approx(stats.norm.ppf(0.8, 5, 10), abs=1)
+    assert found.realised == pytest.approx(cost(made.action, demand[made.row]).mean(), rel=0.06)
+    assert found.against.realised == pytest.approx(cost(made.against_action, demand[made.row]).mean(), rel=0.06)

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import deccal
+from paths.worlds import backtest_table
 
 ROLES = "--point f --outcome y --time day --series shop --set rounds.max=0"
 BAKER = "--loss newsvendor:under=4,over=1"
@@ -110,3 +111,16 @@ def test_backtest_refusals(cli):
     assert "Did you mean 'today'" in cli(f"{command} --from 2024-01-20 --against toady").refusal
     assert "line 192, column 'today'" in cli(f"{command},actions=0:200:50 --from 2024-01-20 --against today").refusal
     assert "both name" in cli(f"{command} --from 2024-01-20 -o x --report x").refusal
+
+
+def test_a_backtest_checks_targets_budgets_and_totals(cli):
+    rows = backtest_table(np.random.default_rng(0), range(40), np.full(8, 0.5))
+    rows.assign(out=rows.y > rows.f + 25, y=np.minimum(rows.y, rows.f + 25)).to_csv("all.csv", index=False)
+    roles = "--point f --outcome y --time ds --origin cutoff --series sku --censored out --set rounds.max=0"
+    command = f"backtest all.csv {roles} --from 151 --json -o o.csv"
+    found = json.loads(cli(f"{command} --service 0.9").out)
+    assert (found["rows"], found["service"]["service_level"]) == (400, pytest.approx(0.9, abs=0.05))
+    found = json.loads(cli(f"{command} {BAKER} --total 3 --budget 2400 --per cutoff").out)
+    spent = pl.read_csv("o.csv").group_by("cutoff").agg(pl.col("action").sum())["action"].to_numpy()
+    assert (found["rows"], len(spent)) == (80, 10)
+    assert spent == pytest.approx(2400, abs=1) and spent.max() <= 2400 + 1e-9

@@ -116,7 +116,7 @@ def test_a_row_of_empty_cells_keeps_its_place(table, content):
         ("a,b\n1,2\n3,4,\n5,6\n", "line 3"),
         ("a,b,c\nrow,1,2,3\nrow,4,5,6\n", "line 2"),
         ('a,b\n1,"2\n3,4\n', "line 2: the row cannot be split"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut-off gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut-off gzip"),
         (b"PAR1\x15\x00\x15", "cut-off Parquet"),
         (b"PK\x03\x04junk", "cannot be read as a workbook"),
         (b"\x89PNG\0\0\0\r", "not a table"),
