@@ -4,19 +4,20 @@ The bets are on events whose chance was stated, so a series of small numbers cou
 """
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.auditing.events import ClassEvents, Events, Excess, QuantileEvents, sums_by, thinned
+from deccal.auditing.events import ClassEvents, Events, Excess, QuantileEvents, thinned
 from deccal.base.arrays import Array, Indices, State
 from deccal.data.cases import Cases
-from deccal.data.keys import places_of
+from deccal.data.keyed import Keyed
+from deccal.data.keys import Keys
 from deccal.data.rows import Rows
 from deccal.evidence.split import Halves
 from deccal.evidence.uncertainty import Buckets, estimates
 from deccal.report.findings import LEVEL, SeriesCheck, SeriesFinding
-from deccal.values import inputs
 
 _LEVELS = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 _SIZES = np.array([0.05, 0.1, 0.2, 0.4, 0.8, 1.6])  # of a series' fault, in standard deviations of one row
@@ -35,28 +36,26 @@ def events_for(sample: Cases, curves: Sequence[int], levels: Array | None, unit:
 
 def check_series(rows: Rows[Cases], view: Callable[[Cases], Cases], sample: Cases, events: Events) -> SeriesCheck:
     """Three sums over the rows: for the names, the stakes and the winnings. `view` picks a block's forecast."""
-    keys = sorted(rows.total(lambda block: dict.fromkeys(inputs.categories(block.series, "series")[1], np.zeros(()))))
-    halves = Halves.of(sample)
+    keys = sorted(rows.fold(lambda block: set(cast(Keys, block.series)), lambda sets: set().union(*sets)) or ())
+    halves, places = Halves.of(sample), {key: place for place, key in enumerate(keys)}
 
     def codes_of(cases: Cases) -> Indices:
-        assert cases.series is not None
-        return places_of(cases.series, keys)
+        return np.array([places[key] for key in cast(Keys, cases.series).tolist()], np.intp)
 
-    def tally(block: Cases) -> State:
+    def tally(block: Cases) -> tuple[Keyed, Array]:
         promised, excess = events.of(cases := view(block))
         weights, codes, middle = cases.weights[:, None], codes_of(cases), (excess.low + excess.high) / 2
         promised = np.broadcast_to(promised, middle.shape)
         figures = np.c_[np.ones(len(cases)), weights, weights**2, weights * promised, weights * excess.low]
         figures, learnt = np.c_[figures, weights * excess.high], halves.learnt(cases)
-        return {
-            "all": sums_by(codes, len(keys), figures),
-            "learnt": sums_by(codes[learnt], len(keys), figures[learnt]),
-            "moments": (middle * weights).T @ middle,
-        }
+        return Keyed.of([codes], np.stack([figures, figures * learnt[:, None]], axis=1)), (middle * weights).T @ middle
 
-    sums = rows.total(tally)
-    whole, learnt = _Means.of(sums["all"]), _Means.of(sums["learnt"])
-    moments = sums["moments"] / sums["all"][:, 1].sum()
+    def joined(parts: Sequence[tuple[Keyed, Array]]) -> tuple[Keyed, Array]:
+        return Keyed.join([each for each, _ in parts]), np.sum([each for _, each in parts], axis=0)
+
+    by_series, moments = cast(tuple[Keyed, Array], rows.fold(tally, joined))
+    whole, learnt = map(_Means.of, by_series.sums.swapaxes(0, 1))
+    moments = moments / by_series.sums[:, 0, 1].sum()
     deviations = np.sqrt(np.diag(moments).clip(min=1e-12))
     stakes = _likely_faults(learnt, deviations)
     variances = ((stakes @ moments) * stakes).sum(axis=1)

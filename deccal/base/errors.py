@@ -7,6 +7,7 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Self, TypedDict, Unpack
 
@@ -103,12 +104,28 @@ class DeccalWarning(Notice, UserWarning):
     code = "warning"
 
 
+HELD: ContextVar[list[DeccalWarning] | None] = ContextVar("held", default=None)
+
+
+@contextmanager
+def holding() -> Iterator[list[DeccalWarning]]:
+    """Keep this thread's warnings in a list, as a worker does for its driver."""
+    token = HELD.set(held := list[DeccalWarning]())
+    try:
+        yield held
+    finally:
+        HELD.reset(token)
+
+
 def warn(message: str | DeccalWarning, row: int | None = None, **facts: Unpack[Facts]) -> None:
     """Warn, pointing at the first caller outside deccal."""
+    warning = DeccalWarning(message, row, **facts) if isinstance(message, str) else message
+    if (held := HELD.get()) is not None:
+        return held.append(warning)
     level, frame = 1, inspect.currentframe()
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         level, frame = level + 1, frame.f_back
-    warnings.warn(DeccalWarning(message, row, **facts) if isinstance(message, str) else message, stacklevel=level)
+    return warnings.warn(warning, stacklevel=level)
 
 
 @contextmanager

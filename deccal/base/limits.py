@@ -23,3 +23,7 @@ MAGNITUDE = 1e100  # squares and sums of larger numbers overflow
 def require_at_most(count: SupportsFloat, limit: int, what: str, remedy: str) -> None:
     if float(count) > limit:
         raise InputError(f"{float(count):,.0f} {what} is more than the limit of {limit:,}. {remedy}")
+
+
+def require_series(count: int) -> None:
+    require_at_most(count, SERIES, "series", "Split them over several models.")

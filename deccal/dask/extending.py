@@ -16,7 +16,7 @@ from deccal.base.errors import InputError, listed
 from deccal.base.files import PathLike
 from deccal.dask.connection import connected
 from deccal.dask.partitions import Partitions, opened, require_size, surveyed, table_of
-from deccal.dask.rows import pickled
+from deccal.dask.tasks import pickled
 from deccal.models.model import Model
 from deccal.tables.applying import Decisions, Mix, Predictions, Results, calibrated
 from deccal.tables.columns import Columns

@@ -19,7 +19,8 @@ from deccal.dask.connection import connected
 from deccal.dask.extending import stated
 from deccal.dask.partitions import Partitions, require_size, surveyed, table_of
 from deccal.dask.roles import roles_of
-from deccal.dask.rows import OnCluster, TaskBlocks
+from deccal.dask.rows import OnCluster
+from deccal.dask.tasks import TaskBlocks
 from deccal.data.cases import Cases, read_cases, usable
 from deccal.deciding.losses import Loss, require_loss
 from deccal.forecasts.inner import typical_outcomes

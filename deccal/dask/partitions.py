@@ -17,7 +17,7 @@ from pyarrow import ArrowException
 from deccal.base import limits
 from deccal.base.errors import InputError, listed
 from deccal.dask.folders import read_folder
-from deccal.dask.rows import folded
+from deccal.dask.tasks import TASK_ROWS, folded
 from deccal.data.totals import Sums
 from deccal.tables.cells import read_numbers
 from deccal.tables.columns import Columns
@@ -28,7 +28,7 @@ from deccal.tables.parquet import cells_of
 from deccal.tables.table import Conventions, Positions, Table
 
 _SPECIMEN_ROWS = 1000
-_TASK_ROWS, _TASK_CELLS = 2**15, 2**22
+_TASK_CELLS = 2**22
 
 
 @frozen(eq=False)
@@ -44,7 +44,7 @@ class Partitions:
     @property
     def task_rows(self) -> int:
         """How many rows one task takes: enough to outweigh Dask's own work, and few enough to bound memory."""
-        return max(1024, min(_TASK_ROWS, _TASK_CELLS // len(self.specimen.header)))
+        return max(1024, min(TASK_ROWS, _TASK_CELLS // len(self.specimen.header)))
 
     @property
     def opening(self) -> str:

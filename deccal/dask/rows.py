@@ -1,39 +1,20 @@
-"""The engine's rows, on a cluster: sums and draws come to the driver, and the rows stay where they are."""
+"""The engine's rows, on a cluster: sums and draws come to the driver, and the rows stay on the workers."""
 
 import operator
-import pickle
-from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
-from typing import Generic, TypeVar, cast
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 
-import attrs
-import cloudpickle  # type: ignore[import-untyped]
 import numpy as np
 from distributed import Client, Future
 from numpy.random import Generator
 
-from deccal.base.arrays import Indices, State, added, spans
-from deccal.base.errors import InputError
-from deccal.data.rows import B, C, Rows, shares
-from deccal.forecasts.given import Given
-from deccal.forecasts.inner import bytes_of
+from deccal.base.arrays import Array, Indices, State, added
+from deccal.base.errors import DeccalWarning, holding, warn
+from deccal.dask.sorting import sorted_parts
+from deccal.dask.tasks import TaskBlocks, folded, sent
+from deccal.data.rows import B, C, InMemory, Join, Rows, Stack, T, overlaps, shares
 
-_FAN_IN = 16
-_T = TypeVar("_T")
-
-
-@attrs.frozen(eq=False)
-class TaskBlocks(Generic[B]):
-    """The blocks that one task works through. None is empty."""
-
-    blocks: Sequence[B]
-
-    def __len__(self) -> int:
-        return sum(map(len, self.blocks))
-
-    def __sizeof__(self) -> int:
-        """Dask places tasks and spills to disk by this figure."""
-        return sum(map(_bytes, self.blocks))
+_Folded = tuple[T | None, list[DeccalWarning]]
 
 
 class OnCluster(Rows[B]):
@@ -42,62 +23,76 @@ class OnCluster(Rows[B]):
     A part's memory is freed when the last of these objects that holds its future is dropped.
     """
 
-    def __init__(self, client: Client, parts: Sequence[Future]) -> None:
-        self._client, self._parts = client, parts
-        self._sizes: list[int] | None = None
+    def __init__(self, client: Client, parts: Sequence[Future], sizes: Sequence[int] | None = None) -> None:
+        self._client, self.parts, self._known_sizes = client, parts, sizes
 
     def total(self, function: Callable[[B], State], /) -> State:
-        return cast(State, folded(self._client, _sum, self._each(_total, function), "deccal-sum").result())
+        return self.fold(function, _sum) or {}
+
+    def fold(self, function: Callable[[B], T], join: Join[T], /) -> T | None:
+        if not self.parts:
+            return None
+        whole = folded(self._client, partial(_joined, join), self._each(_fold, (function, join)), "deccal-join")
+        found: _Folded[T] = whole.result()
+        for each in found[1]:
+            warn(each)
+        return found[0]
 
     def update(self, function: Callable[[B], C], /) -> "OnCluster[C]":
         return OnCluster(self._client, self._each(_update, function))
 
     def draw(self, n: int, rng: Generator, /) -> B | None:
         client = self._client
-        if self._sizes is None:
-            self._sizes = client.gather(client.map(len, self._parts, key="deccal-count", pure=False))
         if not sum(self._sizes):
             return None
-        taken = [pair for pair in zip(self._parts, shares(self._sizes, n, rng), strict=True) if len(pair[1])]
+        taken = [pair for pair in zip(self.parts, shares(self._sizes, n, rng), strict=True) if len(pair[1])]
         pieces = client.gather(client.map(_take, *zip(*taken, strict=True), key="deccal-draw", pure=False))
         blocks: list[B] = reduce(operator.iadd, pieces, [])
         return type(blocks[0]).join(blocks)
 
-    def _each(self, task: Callable[[TaskBlocks[B], bytes], object], function: object) -> list[Future]:
-        # As a task of its own, the function travels once to each worker and not once for each part.
-        sent = self._client.submit(bytes, pickled(function), pure=False)
-        key = f"deccal-{task.__name__.lstrip('_')}"
-        return list(self._client.map(task, self._parts, [sent] * len(self._parts), key=key, pure=False))
+    def sort(self, key: Callable[[B], Array], stack: Stack[B], /, together: bool = False) -> "OnCluster[B]":
+        if not (filled := np.flatnonzero(self._sizes).tolist()):
+            return self
+        parts, sizes = [self.parts[each] for each in filled], [self._sizes[each] for each in filled]
+        return OnCluster(self._client, sorted_parts(self._client, parts, sizes, key, stack, together))
+
+    def span(self, rows: slice, /) -> "OnCluster[B]":
+        found = overlaps(self._sizes, rows)
+        parts = [
+            self.parts[place]
+            if own == slice(0, self._sizes[place])
+            else self._client.submit(_span, self.parts[place], own.start, own.stop, pure=False)
+            for place, own in found
+        ]
+        return OnCluster(self._client, parts, [own.stop - own.start for _, own in found])
+
+    @property
+    def _sizes(self) -> Sequence[int]:
+        if self._known_sizes is None:
+            self._known_sizes = self._client.gather(self._client.map(len, self.parts, key="deccal-count", pure=False))
+        return self._known_sizes
+
+    def _each(self, task: Callable[..., object], work: object) -> list[Future]:
+        key, given = f"deccal-{task.__name__.lstrip('_')}", [sent(self._client, work)] * len(self.parts)
+        return list(self._client.map(task, self.parts, given, key=key, pure=False))
 
 
-def folded(client: Client, join: Callable[[Sequence[_T]], _T], futures: Sequence[Future], key: str) -> Future:
-    """Join on the workers, in a fixed order, so that rounding does not depend on which finishes first."""
-    while len(futures) > 1:
-        groups = [list(futures[span]) for span in spans(len(futures), _FAN_IN)]
-        futures = client.map(join, groups, key=key, pure=False)
-    return futures[0]
+def _fold(part: TaskBlocks[B], work: tuple[Callable[[B], T], Join[T]]) -> _Folded[T]:
+    with holding() as held:
+        return InMemory.of(part.blocks).fold(*work), held
 
 
-def pickled(value: object) -> bytes:
-    try:
-        return bytes(cloudpickle.dumps(value))
-    except (pickle.PicklingError, TypeError) as error:
-        raise InputError(
-            f"A component or loss cannot be sent to the workers: {error}. "
-            "Keep open files, locks and connections out of it."
-        ) from error
-
-
-def _total(part: TaskBlocks[B], sent: bytes) -> State:
-    return reduce(added, map(pickle.loads(sent), part.blocks), {})
+def _joined(join: Join[T], parts: Sequence[_Folded[T]]) -> _Folded[T]:
+    found = [each for each, _ in parts if each is not None]
+    return join(found) if found else None, [each for _, held in parts for each in held]
 
 
 def _sum(states: Sequence[State]) -> State:
     return reduce(added, states)
 
 
-def _update(part: TaskBlocks[B], sent: bytes) -> TaskBlocks[B]:
-    return TaskBlocks([block for block in map(pickle.loads(sent), part.blocks) if len(block)])
+def _update(part: TaskBlocks[B], function: Callable[[B], C]) -> TaskBlocks[C]:
+    return TaskBlocks([block for block in map(function, part.blocks) if len(block)])
 
 
 def _take(part: TaskBlocks[B], rows: Indices) -> list[B]:
@@ -106,13 +101,6 @@ def _take(part: TaskBlocks[B], rows: Indices) -> list[B]:
     return [block.take(own - start) for block, own, start in pieces if len(own)]
 
 
-def _bytes(value: object) -> int:
-    if isinstance(value, np.ndarray):
-        return value.nbytes
-    if isinstance(value, Given):
-        return bytes_of(value)
-    if isinstance(value, Mapping):
-        return sum(map(_bytes, value.values()))
-    if attrs.has(kind := type(value)):
-        return sum(_bytes(getattr(value, name)) for name in attrs.fields_dict(kind))
-    return 0
+def _span(part: TaskBlocks[B], start: int, stop: int) -> TaskBlocks[B]:
+    found = overlaps(list(map(len, part.blocks)), slice(start, stop))
+    return TaskBlocks([part.blocks[place].take(own) for place, own in found])

@@ -1,6 +1,6 @@
 """Past forecasts with their outcomes, and whatever else the user says of each row."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -13,18 +13,16 @@ from deccal.base.arrays import Array, Indices, Mask, Selection, first, spans
 from deccal.base.errors import BY, ROW, ROW_FIRST, ROWS, TOTAL, InputError, about, counted, warn
 from deccal.data import context as contexts
 from deccal.data.context import Context, read_context
-from deccal.data.keys import Keys, hashed, joined_keys
+from deccal.data.keys import Keys, combined, hashed, joined_keys
 from deccal.data.known import Known, read_times
-from deccal.data.rows import InMemory, Rows, drawn
-from deccal.forecasts.forecast import Forecast, Mixture
-from deccal.forecasts.inner import atoms_of, dimension_names, row_labels, selected
+from deccal.data.rows import BLOCK_ROWS, InMemory, Rows, drawn
+from deccal.forecasts.forecast import Forecast
+from deccal.forecasts.inner import as_atoms, atoms_of, dimension_names, row_labels, selected, stacked
 from deccal.kinds import KINDS, OutcomeKind
 from deccal.values import inputs
-from deccal.values.atoms import joined
 
 _COLUMNS = ("outcomes", "weights", "row", "time", "groups", "by", "series", "origin", "horizon", "censored")
 _SINGULAR = {"weights": "weight", "groups": "group"}
-_BLOCK_ROWS = 4096
 _FEWEST_SAMPLED, _SAMPLE_ROWS, _SAMPLE_CELLS = 2000, 30_000, 10**7
 _STARTED_ATOMS = 128  # a start may turn one point into about this many
 
@@ -48,6 +46,7 @@ class Cases:
     dated: bool | None = None  # whether times are dates
     censored: Array | None = None  # the least that each outcome can be; NaN where it is known exactly
     weight_unit: float = 1.0  # what a weight of 1 was, as the user gave it
+    beside: Context = field(factory=dict)  # other columns that must stay with their rows, such as costs
 
     def __len__(self) -> int:
         return len(self.row)
@@ -65,19 +64,26 @@ class Cases:
             return self
         columns = {name: values[rows] for name in _COLUMNS if (values := getattr(self, name)) is not None}
         forecast, before = selected(self.forecast, rows), None if self.before is None else selected(self.before, rows)
-        return evolve(self, forecast=forecast, before=before, context=contexts.take(self.context, rows), **columns)
+        context, beside = contexts.take(self.context, rows), contexts.take(self.beside, rows)
+        return evolve(self, forecast=forecast, before=before, context=context, beside=beside, **columns)
 
     @classmethod
-    def join(cls, blocks: Sequence[Self]) -> Self:
+    def stack(cls, blocks: Sequence[Self]) -> Self:
+        """One block, whose forecasts keep their form."""
+        return cls.join(blocks, stacked)
+
+    @classmethod
+    def join(cls, blocks: Sequence[Self], forecasts: Callable[[Sequence[Forecast]], Forecast] = as_atoms) -> Self:
         """One block, whose forecasts are atoms in memory."""
         head = blocks[0]
         changes: dict[str, object] = {
-            "context": {name: np.concatenate([each.context[name] for each in blocks]) for name in head.context}
+            role: {name: np.concatenate([getattr(each, role)[name] for each in blocks]) for name in getattr(head, role)}
+            for role in ("context", "beside")
         }
         for name in (*_COLUMNS, "forecast", "before"):
             parts = [getattr(each, name) for each in blocks]
             if isinstance(parts[0], Forecast):
-                changes[name] = Mixture(head.forecast.domain, joined([atoms_of(part) for part in parts]))
+                changes[name] = forecasts(parts)
             elif parts[0] is not None:
                 changes[name] = np.concatenate(parts)
         return evolve(head, **changes)  # type: ignore[arg-type]
@@ -87,7 +93,7 @@ class Cases:
         return np.asarray(self.forecast.missing | np.isnan(self.outcomes).any(axis=1))
 
     def blocks(self) -> Iterator[Self]:
-        return (self.take(span) for span in spans(len(self), _BLOCK_ROWS))
+        return (self.take(span) for span in spans(len(self), BLOCK_ROWS))
 
 
 def read_cases(
@@ -221,6 +227,16 @@ def sample_of(rows: Rows[Cases], rng: Generator) -> Cases:
     _, atoms, dimensions = atoms_of(drawn(rows, 1, rng).forecast).values.shape
     width = max(atoms, _STARTED_ATOMS) * dimensions
     return drawn(rows, min(_SAMPLE_ROWS, max(_FEWEST_SAMPLED, _SAMPLE_CELLS // width)), rng)
+
+
+def thinned(rows: Rows[Cases], share: float) -> Rows[Cases]:
+    """About this share of the rows. The choice is the same however they are cut into blocks."""
+
+    def chosen(block: Cases) -> Cases:
+        hashes = combined(np.ones(len(block), np.uint64), block.row.astype(np.uint64))
+        return block.take(combined(hashes, hashes >> np.uint64(32)) < share * 2.0**64)
+
+    return rows if share >= 1 else rows.update(chosen)
 
 
 def by_counts(rows: Rows[Cases]) -> dict[str, int]:

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
-from typing import Generic, Protocol, Self, TypeVar, cast
+from itertools import pairwise
+from typing import Any, Generic, Protocol, Self, TypeVar, cast
 
 import numpy as np
 from numpy.random import Generator
 
-from deccal.base.arrays import Indices, Selection, State, added
+from deccal.base.arrays import Array, Indices, Selection, State, added
+
+BLOCK_ROWS = 4096
+FAN_IN = 16
+"""How many results are joined at once."""
 
 
 class Block(Protocol):
@@ -20,6 +25,12 @@ class Block(Protocol):
 B = TypeVar("B", bound=Block)
 B_co = TypeVar("B_co", bound=Block, covariant=True)
 C = TypeVar("C", bound=Block)
+T = TypeVar("T")
+
+Join = Callable[[Sequence[T]], T]
+"""One result from several that follow each other. It must not matter how they are bracketed."""
+Stack = Callable[[Sequence[B]], B]
+"""One block from several, each of whose rows stays just as it is."""
 
 
 class Rows(Protocol[B_co]):
@@ -28,11 +39,20 @@ class Rows(Protocol[B_co]):
     def total(self, function: Callable[[B_co], State], /) -> State:
         """The sum of `function` over the blocks."""
 
+    def fold(self, function: Callable[[B_co], T], join: Join[T], /) -> T | None:
+        """As `total`, for results that are joined in another way. None if there are no rows."""
+
     def update(self, function: Callable[[B_co], C], /) -> "Rows[C]":
         """New rows, block by block. These rows stay as they are."""
 
     def draw(self, n: int, rng: Generator, /) -> B_co | None:
         """`n` rows at random, or all if there are fewer, in their order. None if there are none."""
+
+    def sort(self, key: Callable[[B_co], Array], stack: Stack[Any], /, together: bool = False) -> "Rows[B_co]":
+        """In order of a finite key. Rows with one key keep their order and, if `together`, share a block."""
+
+    def span(self, rows: slice, /) -> "Rows[B_co]":
+        """The rows at these positions."""
 
 
 def shares(sizes: Sequence[int], n: int, rng: Generator) -> list[Indices]:
@@ -41,6 +61,22 @@ def shares(sizes: Sequence[int], n: int, rng: Generator) -> list[Indices]:
     chosen = np.arange(ends[-1]) if n >= ends[-1] else np.sort(rng.choice(ends[-1], n, replace=False))
     parts = np.split(chosen, np.searchsorted(chosen, ends[:-1]))
     return [part - (end - size) for part, end, size in zip(parts, ends, sizes, strict=True)]
+
+
+def overlaps(sizes: Sequence[int], rows: slice) -> list[tuple[int, slice]]:
+    """The blocks that hold some of a stretch of rows, and which of their own those are."""
+    ends = np.cumsum(sizes, dtype=np.intp)
+    starts, stops = (np.clip(each - (ends - sizes), 0, sizes) for each in (rows.start, rows.stop))
+    return [(at, slice(int(starts[at]), int(stops[at]))) for at in np.flatnonzero(stops > starts).tolist()]
+
+
+def sorted_blocks(blocks: Sequence[B], key: Callable[[B], Array], stack: Stack[B], together: bool) -> list[B]:
+    """As `Rows.sort`, of blocks that are all at hand."""
+    keys = key(whole := blocks[0] if len(blocks) == 1 else stack(blocks))
+    order, starts = np.argsort(keys, kind="stable"), np.arange(0, len(keys), BLOCK_ROWS)
+    if together:
+        starts = np.unique(np.searchsorted(keys[order], keys[order[starts]]))
+    return [whole.take(order[begin:end]) for begin, end in pairwise([*starts, len(keys)])]
 
 
 class _Cell(Generic[B]):
@@ -73,6 +109,22 @@ class InMemory(Rows[B]):
 
     def total(self, function: Callable[[B], State], /) -> State:
         return reduce(added, map(function, self._blocks()), cast(State, {}))
+
+    def fold(self, function: Callable[[B], T], join: Join[T], /) -> T | None:
+        def joined(blocks: Sequence[B]) -> T:
+            if len(blocks) == 1:
+                return function(blocks[0])
+            size = -(-len(blocks) // FAN_IN)
+            return join([joined(blocks[begin : begin + size]) for begin in range(0, len(blocks), size)])
+
+        return joined(blocks) if (blocks := self._blocks()) else None
+
+    def sort(self, key: Callable[[B], Array], stack: Stack[B], /, together: bool = False) -> Rows[B]:
+        return InMemory.of(sorted_blocks(blocks, key, stack, together)) if (blocks := self._blocks()) else self
+
+    def span(self, rows: slice, /) -> Rows[B]:
+        blocks = self._blocks()
+        return InMemory.of(blocks[place].take(own) for place, own in overlaps(list(map(len, blocks)), rows))
 
     def update(self, function: Callable[[B], C], /) -> Rows[C]:
         return InMemory([cell.then(function) for cell in self._cells])

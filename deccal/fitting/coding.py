@@ -1,6 +1,6 @@
 """What a fit knows of its rows' categories, series and horizons, and how it shows them to a start."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Self, cast
 
@@ -8,7 +8,7 @@ import numpy as np
 from attrs import field, frozen
 
 from deccal.base import limits
-from deccal.base.arrays import Array, Indices, State
+from deccal.base.arrays import Array, Indices
 from deccal.base.errors import about
 from deccal.data.cases import Cases
 from deccal.data.context import Column
@@ -54,21 +54,21 @@ class Coding:
         numeric = tuple(name for name, values in some.context.items() if values.dtype != object)
         names = [name for name in some.context if name not in numeric]
 
-        def seen(block: Cases) -> State:
-            columns = [*(block.context[name] for name in names), *([] if block.series is None else [block.series])]
-            # Sets cannot be added, so each key is a name in the sum.
-            return {
-                f"{place} {key}": cast(Array, 1) for place, each in enumerate(columns) for key in set(each) - {None}
-            }
+        def seen(block: Cases) -> list[set[str]]:
+            columns = [*(block.context[name] for name in names), () if block.series is None else block.series]
+            return united([[set(each) - {None} for each in columns]])
 
-        found: list[list[str]] = [[] for _ in range(len(names) + 1)]
-        for entry in rows.total(seen) if names or some.series is not None else ():
-            place, _, key = entry.partition(" ")
-            found[int(place)].append(key)
-        limits.require_at_most(len(found[-1]), limits.SERIES, "series", "Split them over several models.")
-        for name, keys in zip(names, found, strict=False):
-            remedy = "Merge the rarest, or leave the column out if it only names the rows."
-            limits.require_at_most(len(keys), limits.CATEGORIES, f"categories of the context column {name!r}", remedy)
+        def united(parts: Sequence[list[set[str]]]) -> list[set[str]]:
+            """Too many are refused as soon as they show."""
+            found = [set[str]().union(*each) for each in zip(*parts, strict=True)]
+            limits.require_series(len(found[-1]))
+            for name, keys in zip(names, found, strict=False):
+                what = f"categories of the context column {name!r}"
+                remedy = "Merge the rarest, or leave the column out if it only names the rows."
+                limits.require_at_most(len(keys), limits.CATEGORIES, what, remedy)
+            return found
+
+        found = (rows.fold(seen, united) if names or some.series is not None else None) or [set()]
         *categories, series = (Vocabulary(tuple(sorted(keys))) for keys in found)
         horizons = None if some.horizon is None else _typical(some.horizon)
         return cls(

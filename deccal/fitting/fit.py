@@ -9,7 +9,7 @@ from numpy.random import Generator
 from deccal.assembly.assemble import Assembly
 from deccal.base.arrays import unit_of
 from deccal.base.progress import Progress
-from deccal.data.cases import Cases, sample_of
+from deccal.data.cases import Cases, sample_of, thinned
 from deccal.data.rows import Rows, count
 from deccal.evidence.folds import folds_of
 from deccal.evidence.heldout import HeldOut
@@ -29,6 +29,7 @@ from deccal.forecasts.inner import means_of
 from deccal.values.support import Support
 
 _CONTEXT_CHAINS = 3  # rounds on context overfit, and the mean of several chains less so
+_PATCHED_ROWS = 1_000_000  # a patch is a few means, whose noise is by then far below what a round gains
 
 
 def fit(rows: Rows[Cases], assembly: Assembly, progress: Progress) -> Fitted:
@@ -97,8 +98,9 @@ def _on_held_out_rows(
     if not summary.rounds:
         return evolve(given, summary=summary, started=fitted.started if summary.changed else None)
     copies = _CONTEXT_CHAINS if fitted.extra.numeric or fitted.extra.categorical else 1
+    patched = thinned(rows, _PATCHED_ROWS / summary.rows)
     chains = (
-        final_chain(fitted.engine, embedded_rows(fitted, rows, training), summary.rounds, rng, progress)
+        final_chain(fitted.engine, embedded_rows(fitted, patched, training), summary.rounds, rng, progress)
         for _ in range(copies)
     )
     return evolve(fitted, summary=summary, stages=(tuple(chains),), paths=given.paths)

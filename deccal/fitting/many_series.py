@@ -7,11 +7,12 @@ from attrs import evolve
 from numpy.random import Generator
 
 from deccal.base import limits
-from deccal.base.arrays import Array, Indices, State, summed_by
+from deccal.base.arrays import Array, Indices, summed_by
 from deccal.data.cases import Cases
+from deccal.data.keyed import total_by
 from deccal.data.rows import Rows, count, drawn
 from deccal.evidence.heldout import HeldOut
-from deccal.fitting.coding import Coding, Vocabulary
+from deccal.fitting.coding import Vocabulary
 from deccal.fitting.series_shapes import METHODS, OF_KIND, Correction, effective, weighted_terms
 from deccal.fitting.started import Started
 from deccal.fitting.starting import Winner, held_out_forecasts
@@ -53,7 +54,8 @@ def with_corrections(winner: Winner, training: Training, held: HeldOut, support:
         sums, tested = [], held_out_forecasts(winner.by_fold, training, held)
         for started, fold in zip(winner.by_fold, held.folds, strict=True):
             part = training.take(fold.train)
-            sums.append(effective(_sums(method, started, part.raw, part.cases, part.rows, training.coding, support)))
+            terms = _terms(method, started, part.raw, part.cases, part.rows, support)
+            sums.append(effective(summed_by(*terms, len(cast(Vocabulary, training.coding.series).keys))))
         codes, best = [cast(Indices, training.rows.series)[fold.test] for fold in held.folds], winner
         for prior_rows in METHODS[method].prior_rows[::-1]:
             own = [Correction(method, prior_rows, each) for each in sums]
@@ -77,22 +79,20 @@ def on_all_series(started: Started, rows: Rows[Cases], training: Training, suppo
     done = evolve(members[0], peers=tuple(members[1:]), corrections=())
     for correction in started.corrections:
 
-        def sums(block: Cases, method: str = correction.method, so_far: Started = done) -> State:
+        def terms(block: Cases, method: str = correction.method, so_far: Started = done) -> tuple[Indices, Array]:
             known = covariates_of(block, coding, dealer)
-            return {"sums": _sums(method, so_far, atoms_of(block.forecast), block, known, coding, support)}
+            return _terms(method, so_far, atoms_of(block.forecast), block, known, support)
 
-        done = _corrected(done, evolve(correction, sums=effective(rows.total(sums)["sums"])))
+        done = _corrected(done, evolve(correction, sums=effective(total_by(rows, terms, len(coding.series.keys)))))
     return done
 
 
-def _sums(
-    method: str, started: Started, raw: Atoms, cases: Cases, rows: Covariates, coding: Coding, support: Support | None
-) -> Array:
-    assert rows.series is not None and coding.series is not None
-    terms = weighted_terms(
-        method, cases.kind.possible(started.apply(raw, rows), support), cases.outcomes, cases.weights
-    )
-    return summed_by(rows.series, terms, len(coding.series.keys))
+def _terms(
+    method: str, started: Started, raw: Atoms, cases: Cases, rows: Covariates, support: Support | None
+) -> tuple[Indices, Array]:
+    """Each row's series, and what it adds to that one's sums."""
+    forecast = cases.kind.possible(started.apply(raw, rows), support)
+    return cast(Indices, rows.series), weighted_terms(method, forecast, cases.outcomes, cases.weights)
 
 
 def _corrected(started: Started, correction: Correction) -> Started:

@@ -8,8 +8,9 @@ from typing import Self
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.base.arrays import Array, Indices, Mask, State, summed_by
+from deccal.base.arrays import Array, Indices, Mask, summed_by
 from deccal.data.cases import Cases
+from deccal.data.keyed import total_by
 from deccal.data.rows import Rows
 from deccal.evidence.heldout import HeldOut
 from deccal.fitting.coding import Vocabulary
@@ -70,13 +71,13 @@ class SeriesFrames:
         """With the same pool, for the series of all `rows`."""
 
         def total(frames: SeriesFrames, with_misses: bool) -> Array:
-            def sums(block: Cases) -> State:
+            def sums(block: Cases) -> tuple[Indices, Array]:
                 terms, codes = frames._terms(atoms_of(block.forecast), block), _codes(block, vocabulary)
                 if with_misses:
                     terms[:, _MISS] = frames._misses(terms, codes)
-                return {"sums": summed_by(codes, terms, len(vocabulary.keys))}
+                return codes, terms
 
-            return rows.total(sums)["sums"]
+            return total_by(rows, sums, len(vocabulary.keys))
 
         return evolve(self, sums=total(evolve(self, sums=total(self, False)), True))
 

@@ -1,6 +1,7 @@
 """What the five forms share: a private array with one row per forecast."""
 
 import copy
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -43,3 +44,10 @@ class Given(Piece):
         part._values, part._missing = self._values[rows], self._missing[rows]
         part._labels = None if self._labels is None else self._labels[rows]
         return part
+
+    def _followed_by(self, others: Sequence[Self]) -> Self:
+        """For parts of one forecast."""
+        whole, parts = copy.copy(self), (self, *others)
+        whole._values = np.concatenate([each._values for each in parts])
+        whole._missing, whole._labels = np.concatenate([each._missing for each in parts]), None
+        return whole

@@ -1,6 +1,6 @@
 """What the rest of deccal may ask of a forecast. These are functions, so that `Forecast` shows users only their own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import cast
 
 import numpy as np
@@ -17,12 +17,23 @@ from deccal.forecasts.given import Given
 from deccal.forecasts.joint import Totals, paths_of, totals_of
 from deccal.paths.layout import Layout
 from deccal.values import inputs
-from deccal.values.atoms import Atoms
+from deccal.values.atoms import Atoms, joined
 from deccal.values.domain import Labels
 
 
 def selected(forecast: Forecast, rows: Selection) -> Forecast:
     return forecast._take(rows)
+
+
+def as_atoms(parts: Sequence[Forecast]) -> Forecast:
+    """Parts of one forecast as one, whose atoms are in memory. No row may lack a forecast."""
+    return Mixture(parts[0].domain, joined([atoms_of(each) for each in parts]))
+
+
+def stacked(parts: Sequence[Forecast]) -> Forecast:
+    """The same, but each of the five forms stays what it is, which is exact and takes less room."""
+    head, *rest = parts
+    return head._followed_by(cast(list[Given], rest)) if isinstance(head, Given) else as_atoms(parts)
 
 
 def outlooks(forecast: Forecast) -> Iterator[tuple[Indices, Outlook]]:

@@ -1,6 +1,5 @@
 """From rows to what a model consists of."""
 
-from collections.abc import Mapping
 from functools import partial
 from typing import cast
 
@@ -8,19 +7,15 @@ import numpy as np
 from attrs import evolve
 
 from deccal.assembly.assemble import Assembly
-from deccal.base.arrays import Array, State, unit_of
-from deccal.base.errors import BY, NAMES, warn
+from deccal.base.arrays import Array, State
+from deccal.base.errors import warn
 from deccal.base.progress import Progress
 from deccal.data.calendar import Calendar
-from deccal.data.cases import Cases, by_counts, rows_by, sample_of, usable
-from deccal.data.rows import Rows, count, drawn
-from deccal.evidence.folds import Fold
-from deccal.evidence.heldout import HeldOut
+from deccal.data.cases import Cases, by_counts, sample_of, usable
+from deccal.data.rows import Rows
 from deccal.fitting.fit import fit
-from deccal.fitting.fitted import Fitted
-from deccal.fitting.summary import FEWEST_ROWS
 from deccal.fitting.uncensoring import uncensored
-from deccal.forecasts.inner import atoms_of
+from deccal.models.by_value import fits_by
 from deccal.models.contents import Contents
 from deccal.models.fingerprint import Fingerprint
 from deccal.models.replaying import warmed
@@ -43,7 +38,7 @@ def learn(rows: Rows[Cases], assembly: Assembly, progress: Progress | None) -> C
         pooled.summary.stop == "max" and assembly.rounds.stop == "gap"
     ):
         warn(pooled.summary.reason, code=pooled.summary.stop)
-    by = None if sample.by is None else _fits_by(rows, counts, pooled, tell)
+    by = None if sample.by is None else fits_by(rows, counts, pooled, tell)
     mix = None if sample.kind.has_size else _mix(rows)
     contents = Contents(
         pooled, by, tuple(sample.context), mix, fingerprint, sample.layout, calendar=calendar, sightings=sightings
@@ -65,45 +60,8 @@ def _with_horizon(calendar: Calendar, cases: Cases) -> Cases:
 def calendar_of(rows: Rows[Cases], sample: Cases) -> Calendar | None:
     if sample.time is None:
         return None
-    latest = rows.update(lambda block: block.take(np.argmax(cast(Array, block.time), keepdims=True)))
-    last = cast(Array, drawn(latest, count(latest), np.random.default_rng(0)).time).max()
-    return Calendar.of(sample.time, sample.origin, bool(sample.dated), float(last))
-
-
-def _fits_by(rows: Rows[Cases], counts: Mapping[str, int], pooled: Fitted, tell: Progress) -> dict[str, Fitted]:
-    fits, few, unclear = {}, [], []
-    for key, size in counts.items():
-        own, fitted = rows_by(rows, key), None
-        if size >= FEWEST_ROWS:
-            fitted = fit(own, pooled.assembly, lambda step, key=key: tell(f"{key}: {step}"))  # type: ignore[misc]
-        if fitted is None or fitted.summary.stop == "too-few-rows":
-            few.append(key)
-        elif fitted.summary.stop == "no-gain" and _helps(pooled, own):
-            unclear.append(key)
-        else:
-            fits[key] = fitted
-    if few:
-        message = f"These values of {BY} have too few rows for a fit of their own, and get the pooled fit: {NAMES}."
-        warn(message, code="too-few-rows", role="by", names=tuple(few))
-    if unclear:
-        message = (
-            f"These values of {BY} get the pooled fit, which clearly gains there where their own did not: {NAMES}."
-        )
-        warn(message, code="pooled-fit", role="by", names=tuple(unclear))
-    return fits
-
-
-def _helps(pooled: Fitted, rows: Rows[Cases]) -> bool:
-    """Whether the pooled fit clearly improves rows that could not show a gain by themselves."""
-    if not pooled.summary.changed:
-        return False
-    sample = sample_of(rows, np.random.default_rng(0))
-    raw, unit = atoms_of(sample.forecast), unit_of(sample.outcomes, sample.weights)
-    before, after = (
-        sample.kind.score(each, sample.outcomes, unit) for each in (raw, pooled.predict(raw, sample.known))
-    )
-    everything = Fold(np.zeros(0, np.intp), np.arange(len(sample)))
-    return HeldOut(sample, [everything], unit).clearly_better(before, after)
+    last = cast(float, rows.fold(lambda block: float(cast(Array, block.time).max()), max))
+    return Calendar.of(sample.time, sample.origin, bool(sample.dated), last)
 
 
 def _mix(rows: Rows[Cases]) -> Array:

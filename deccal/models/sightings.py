@@ -9,7 +9,7 @@ from attrs import frozen
 from deccal.base.arrays import Array, Mask, Selection, any_along
 from deccal.data.cases import Cases
 from deccal.data.keys import Hashes, series_ids
-from deccal.data.rows import Rows, count, drawn
+from deccal.data.rows import Rows
 
 
 @frozen(eq=False)
@@ -30,8 +30,7 @@ class Sightings:
 
     @classmethod
     def over(cls, rows: Rows[Cases]) -> "Sightings":
-        blocks = rows.update(Sightings.of)
-        return drawn(blocks, count(blocks), np.random.default_rng(0))
+        return cast(Sightings, rows.fold(Sightings.of, Sightings.join))
 
     def __len__(self) -> int:
         return len(self.series)

@@ -103,10 +103,11 @@ def test_a_slice_of_an_unaligned_column_is_read_from_its_own_rows():
 
 
 def test_partitions_may_be_sorted_by_outcome_or_empty(client, large):
-    table, expected = large
-    frame = cut(table.sort_values("y"), 0, 10_000, 10_000, 45_000)
-    model = deccal.dask.calibrate(frame, COLUMNS, client=client, config=CHEAP)
-    assert score(model) == pytest.approx(score(expected), rel=0.005)
+    """Another order gives other samples, so the model to match is that of the same order."""
+    table = large[0].sort_values("y")
+    model = deccal.dask.calibrate(cut(table, 0, 10_000, 10_000, 45_000), COLUMNS, client=client, config=CHEAP)
+    assert score(model) == pytest.approx(score(deccal.calibrate(samples(table), table["y"], config=CHEAP)), rel=1e-4)
+    assert score(model) < 1.005 * score(large[1])
 
 
 def test_each_partition_may_hold_one_class(client):
@@ -318,3 +319,11 @@ def test_without_dask_the_error_names_the_extra():
     code = "import sys; sys.modules['distributed'] = None; import deccal.dask"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'pip install ".[dask]"' in run.stderr.splitlines()[-1]
+
+
+def test_beyond_some_size_the_rounds_patch_on_a_share_of_the_rows(client, small, monkeypatch):
+    table, of_all = small
+    monkeypatch.setattr("deccal.fitting.fit._PATCHED_ROWS", 2000)
+    there = deccal.dask.calibrate(cut(table, 700), COLUMNS, client=client, config=CHEAP)
+    assert score(there) == pytest.approx(score(deccal.calibrate(samples(table), table["y"], config=CHEAP)), rel=1e-6)
+    assert 1e-6 < abs(score(there) / score(of_all) - 1) < 0.05

@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 import deccal
-from deccal.dask.rows import OnCluster, TaskBlocks
+from deccal.base.errors import warn
+from deccal.dask.rows import OnCluster
+from deccal.dask.tasks import TaskBlocks
 from deccal.data.rows import InMemory, count
 from deccal.engine.rounds import Embedded
 
@@ -67,3 +69,38 @@ def test_what_cannot_be_sent_is_refused(both):
     lock = threading.Lock()
     with pytest.raises(deccal.InputError, match="cannot be sent to the workers"):
         both[0].total(lambda each: {"locked": np.array(lock.locked())})
+
+
+def blocks_of(rows):
+    return rows.fold(lambda each: [each.weights.tolist()], lambda parts: [each for part in parts for each in part])
+
+
+@pytest.mark.parametrize("task_rows", [2, 30, 1000])  # three stages of moves, one, and none
+def test_a_sort_is_stable_and_spans_follow_it(both, monkeypatch, task_rows):
+    monkeypatch.setattr("deccal.dask.sorting.TASK_ROWS", task_rows)
+    wanted = sorted(range(sum(map(sum, SIZES))), key=lambda number: -number % 7)
+    for rows in both:
+        ordered = rows.sort(lambda each: -each.weights % 7, Embedded.join)
+        assert np.concatenate(blocks_of(ordered)).tolist() == wanted
+        assert np.concatenate(blocks_of(ordered.span(slice(20, 101)))).tolist() == wanted[20:101]
+        assert blocks_of(ordered.span(slice(5, 5))) is None
+
+
+def test_rows_of_one_key_can_be_kept_in_one_block(both, monkeypatch):
+    monkeypatch.setattr("deccal.data.rows.BLOCK_ROWS", 10)
+    for rows in both:
+        blocks = blocks_of(rows.sort(lambda each: each.weights % 23, Embedded.join, together=True))
+        keys = [key for each in blocks for key in {number % 23 for number in each}]
+        assert len(blocks) > 10
+        assert sorted(keys) == list(range(23))
+
+
+def test_warnings_reach_the_driver(both):
+    def warning(each):
+        if 0 in each.weights:
+            warn("The first row.", code="first")
+        return {}
+
+    with pytest.warns(deccal.DeccalWarning, match="The first row") as caught:
+        both[0].total(warning)
+    assert [each.message.code for each in caught] == ["first"]

@@ -1,0 +1,74 @@
+"""What tasks are given, and how their results are joined."""
+
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from typing import Generic, TypeVar
+
+import attrs
+import cloudpickle  # type: ignore[import-untyped]
+import dask
+import numpy as np
+import pandas as pd
+from distributed import Client, Future
+
+from deccal.base.arrays import spans
+from deccal.base.errors import InputError
+from deccal.data.rows import FAN_IN, B
+from deccal.forecasts.given import Given
+from deccal.forecasts.inner import bytes_of
+
+TASK_ROWS = 2**15
+_T = TypeVar("_T")
+
+
+@attrs.frozen(eq=False)
+class TaskBlocks(Generic[B]):
+    """The blocks that one task works through. None is empty."""
+
+    blocks: Sequence[B]
+
+    def __len__(self) -> int:
+        return sum(map(len, self.blocks))
+
+    def __sizeof__(self) -> int:
+        """Dask places tasks and spills to disk by this figure."""
+        return sum(map(bytes_in, self.blocks))
+
+
+def sent(client: Client, value: object) -> Future:
+    """As a task of its own, a value travels once to each worker, and not once for each part."""
+    # Dask advises scattering a large one, such as a model of many series. It could not remake that if it were lost.
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+        return client.submit(pickle.loads, pickled(value), pure=False)
+
+
+def folded(client: Client, join: Callable[[Sequence[_T]], _T], futures: Sequence[Future], key: str) -> Future:
+    """Join on the workers, in a fixed order, so that rounding does not depend on which finishes first."""
+    while len(futures) > 1:
+        groups = [list(futures[span]) for span in spans(len(futures), FAN_IN)]
+        futures = client.map(join, groups, key=key, pure=False, priority=1)  # at once, which frees what they join
+    return futures[0]
+
+
+def pickled(value: object) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(value))
+    except (pickle.PicklingError, TypeError) as error:
+        raise InputError(
+            f"A component or loss cannot be sent to the workers: {error}. "
+            "Keep open files, locks and connections out of it."
+        ) from error
+
+
+def bytes_in(value: object) -> int:
+    if isinstance(value, np.ndarray):
+        return value.nbytes
+    if isinstance(value, Given):
+        return bytes_of(value)
+    if isinstance(value, pd.DataFrame):
+        return int(value.memory_usage().sum())
+    if isinstance(value, Mapping):
+        return sum(map(bytes_in, value.values()))
+    if attrs.has(kind := type(value)):
+        return sum(bytes_in(getattr(value, name)) for name in attrs.fields_dict(kind))
+    return 0
