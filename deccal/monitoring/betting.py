@@ -47,7 +47,7 @@ class Bettors:
         """(3, ..., bets) sums of what was seen, said and the most possible, to (..., bets)."""
         seen, said, most = sums
         # A share squared has no larger a mean than the share, and pays only when many rows are far out at once.
-        seen = np.where(self.far, seen**2 / most.clip(min=1e-300), seen)
+        seen = np.divide(seen**2, most, out=seen.copy(), where=self.far & (most > 0))
         allowed = said * np.where(self.less, 1 - self.tolerance, 1 + self.tolerance)
         won, risked = np.where(self.less, allowed - seen, seen - allowed), np.where(self.less, most - allowed, allowed)
         return np.asarray(np.divide(won, risked, out=np.zeros_like(won), where=risked > 0).clip(min=-1))

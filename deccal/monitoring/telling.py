@@ -23,7 +23,8 @@ def alarm_of(state: MonitorState, bets: Sequence[Bet], bettors: Bettors, wealth:
     # The change is likeliest to have come when the richest bettor would have done best to start.
     periods = 1 + int(np.log1p(STAKES[stake] * bettors.gains(latest)[:, bet]).cumsum().argmax())
     seen, said, most = latest[:, :periods].sum(axis=1)
-    ratios, kinds = seen / said.clip(min=1e-300), np.array([each.kind for each in bets])
+    ratios = np.divide(seen, said, out=np.where(seen > 0, np.inf, 0), where=said > 0)  # a point promises no loss
+    kinds = np.array([each.kind for each in bets])
     is_off = (said > 0) & np.where(kinds == "less", ratios < 1 - state.tolerance, ratios > 1 + state.tolerance)
     ranked = np.argsort(-riches, kind="stable").tolist()
     ranked = [ranked[0], *(each for each in ranked[1:] if is_off[each])]

@@ -220,3 +220,13 @@ def test_times_come_back_in_their_style():
         held = read_cases(normal(1), [1], time=[time]).time[0]
         back = restored(float(held), style_of([time]))
         assert (back, type(back)) == (time, type(time))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [1, 1e9])
+def test_a_point_forecast_that_errs_raises_an_alarm_and_nothing_else(scale):
+    y, time = stream(0, periods=10, rows=150)
+    found = deccal.monitor(
+        deccal.Point(np.full(len(y), 100.0 * scale)), y * scale, time=time, series=np.arange(1500) % 150
+    )
+    assert found.alarm and found.time <= 3 and "over 50 times what was promised" in found.sentence
