@@ -1,46 +1,64 @@
 """deccal demo."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from rich.console import Group, RenderableType
-from rich.table import Table
-from rich.text import Text
-from typer import Option
+from rich.console import Group
+from typer import Argument, Option
 
+from deccal import demo as flights
 from deccal.base.errors import InputError
 from deccal.base.files import replacing
 from deccal.cli import console
 from deccal.cli.outputs import require_writable
-from deccal.demo import Experience, Findings, run, tables
-from deccal.report.findings import Findings as Audit
-from deccal.report.formats import number, percent
+from deccal.demo import live, stories
+
+
+class Story(StrEnum):
+    FLIGHTS = "flights"
+    LIVE = "live"
 
 
 def demo(
+    story: Annotated[
+        Story, Argument(metavar="STORY", help="flights: audit and repair. live: many series that drift.")
+    ] = Story.FLIGHTS,
     *,
     page: Annotated[str, Option("--report", metavar="FILE", help="Where to write the report.")] = "deccal-demo.html",
-    folder: Annotated[
-        str | None, Option("--data", metavar="DIR", help="Also write the flights there, as past.csv and new.csv.")
-    ] = None,
+    folder: Annotated[str | None, Option("--data", metavar="DIR", help="Also write the story's tables there.")] = None,
 ) -> None:
     """See it work on real forecasts of flight delays."""
-    require_writable(page, "report", () if folder is None else _write_tables(Path(folder)))
+    is_live = story is Story.LIVE
+    tables = live.tables if is_live else flights.tables
+    require_writable(page, "report", () if folder is None else _write_tables(Path(folder), tables()))
     with console.progress("reading the flights") as step:
-        found = run(step)
+        if is_live:
+            season = live.run(step)
+            told, draw = stories.of_routes(season), season.backtest.to_html
+        else:
+            found = flights.run(step)
+            told, draw = stories.of_flights(found), found.report.to_html
         step("drawing the report")
-        found.report.to_html(page)
-    console.show(Group(*_story(found)))
+        draw(page)
+    console.show(Group(*told))
     console.say(f"The full report is in {page}.")
     if folder is None:
-        console.say("To try the other commands on these flights, get them with: deccal demo --data .")
+        console.say(
+            f"To try the other commands on these flights, get them with: deccal demo {'live ' * is_live}--data ."
+        )
+    elif is_live:
+        columns = "--point forecast --outcome late --series route --time week"
+        console.say(f"Next, try: deccal fit {Path(folder, 'history.csv')} {columns} -o routes.deccal")
     else:
         console.say(f"Next, try: deccal audit {Path(folder, 'past.csv')} --normal mean,sd --outcome delay --group date")
+    if not is_live:
+        console.say("For many series that drift, see: deccal demo live")
 
 
-def _write_tables(folder: Path) -> list[str]:
-    contents = {folder / name: content for name, content in tables().items()}
+def _write_tables(folder: Path, tables: Mapping[str, bytes]) -> list[str]:
+    contents = {folder / name: content for name, content in tables.items()}
     for path, content in contents.items():
         if path.exists() and not (path.is_file() and path.read_bytes() == content):
             raise InputError(f"{path} exists and is not the demo's. Give --data another folder.")
@@ -49,51 +67,3 @@ def _write_tables(folder: Path) -> list[str]:
         with replacing(path) as file:
             file.write(content)
     return list(map(str, contents))
-
-
-def _story(found: Findings) -> Iterator[RenderableType]:
-    report, before = found.report, found.report.before
-    assert before is not None
-    yield Text(
-        "A model forecasts how late flights from New York will land. A traveller uses it to choose a buffer: "
-        "how long after the timetabled landing to arrange a meeting.\n"
-    )
-    yield _step("1. Audit", f"{found.audit.rows:,} past flights: {_verdict(found.audit)} {found.audit.witness}")
-    yield _step("2. Calibrate", "on those flights, with no access to the model.")
-    yield _step(
-        "3. Decide",
-        f"on {report.rows:,} flights from other days. A minute of waiting costs 1, and a minute late costs more:\n",
-    )
-    table = Table(box=None, pad_edge=False)
-    table.add_column("A minute\nlate costs")
-    table.add_column("Forecast")
-    for heading in ("Mean\nbuffer", "Late:\npromised", "Late:\nreally", "Cost:\npromised", "Cost:\nreally"):
-        table.add_column(heading, justify="right")
-    for each in found.travellers:
-        table.add_row(str(each.lateness), "raw", *_figures(each.before))
-        table.add_row("", "calibrated", *_figures(each.after), style="bold")
-    yield table
-    most = max(found.travellers, key=lambda each: abs(each.before.cost / each.before.promised_cost - 1))
-    yield Text(
-        f"\nThe traveller for whom a minute late costs {most.lateness} was promised a cost of "
-        f"{most.before.promised_cost:.0f} a flight, and paid {most.before.cost:.0f}. After calibration the promise was "
-        f"{most.after.promised_cost:.0f}, and they paid {most.after.cost:.0f}.\n"
-    )
-    yield _step("4. Audit again,", f"on the new flights. Raw: {_verdict(before)} Calibrated: {_verdict(report)}")
-    yield Text(
-        "The gap measures how far the most misled decision maker's loss is from its promise. "
-        f"Calibration removed {1 - max(report.gap, 0) / before.gap:.0%} of it.\n"
-    )
-
-
-def _step(name: str, words: str) -> Text:
-    return Text.assemble((name, "bold"), " ", words)
-
-
-def _verdict(audit: Audit) -> str:
-    return f"{'miscalibrated' if audit.miscalibrated else 'no fault found'}, gap {number(audit.gap, 2)}."
-
-
-def _figures(each: Experience) -> list[str]:
-    costs = [f"{cost:.1f}" for cost in (each.promised_cost, each.cost)]
-    return [f"{each.buffer:.0f} min", percent(each.promised_late), percent(each.late), *costs]

@@ -44,10 +44,14 @@ class Findings:
     travellers: tuple[Traveller, ...]
 
 
+def unpacked(name: str) -> bytes:
+    """A table that comes with the package, as CSV."""
+    return gzip.decompress(resources.files(__package__).joinpath(name).read_bytes())
+
+
 def tables() -> dict[str, bytes]:
     """The past and the new flights as CSV, by file name."""
-    packed = resources.files(__package__).joinpath("flights.csv.gz").read_bytes()
-    flights = pl.read_csv(gzip.decompress(packed), infer_schema=False)
+    flights = pl.read_csv(unpacked("flights.csv.gz"), infer_schema=False)
     return {name: flights.filter(part=part).drop("part").write_csv().encode() for name, part in _PARTS.items()}
 
 
