@@ -1,0 +1,68 @@
+"""Whatever befalls an update, the model is the old one or the new one, whole."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import deccal
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and limits on files")
+
+# Each child is killed after one more call into the system than the last, until one gets through.
+KILLED = """
+import itertools, os, shutil, signal, sys
+import deccal
+
+new = deccal.load("new.deccal")
+for calls in itertools.count():
+    shutil.copy("m.deccal", f"killed-{calls}")
+    if not (child := os.fork()):
+        seen = itertools.count()
+        def watch(frame, event, called):
+            if event == "c_return" and called.__name__ in ("open", "write", "flush", "fsync", "chmod", "replace"):
+                if frame.f_globals["__name__"].startswith(("deccal", "pathlib", "shutil")) and next(seen) == calls:
+                    os.kill(os.getpid(), signal.SIGKILL)
+        sys.setprofile(watch)
+        new.save(f"killed-{calls}")
+        os._exit(0)
+    if not os.waitpid(child, 0)[1]:
+        break
+"""
+
+
+@pytest.fixture
+def job(cli):
+    y = np.random.default_rng(0).normal(100, 10, 400)
+    rows = pl.DataFrame({"week": np.arange(400) // 10, "f": 100, "y": y})
+    rows.head(380).write_csv("past.csv")
+    rows.tail(20).write_csv("new.csv")
+    assert cli("fit past.csv --point f --outcome y --time week --set rounds.max=0 -o m.deccal").status == 0
+    return cli
+
+
+def test_killed_at_each_step_of_saving(job):
+    assert job("update m.deccal new.csv -o new.deccal").status == 0
+    subprocess.run([sys.executable, "-c", KILLED], check=True)
+    rows = [deccal.load(path).monitor.rows for path in Path().glob("killed-*")]
+    assert set(rows) == {0, 20}
+    assert rows.count(0) >= 4
+
+
+def test_with_no_room_for_the_new_model(job):
+    import resource
+
+    old = Path("m.deccal").read_bytes()
+    ended = subprocess.run(
+        [sys.executable, "-B", "-m", "deccal", "update", "m.deccal", "new.csv"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (len(old) // 2,) * 2),
+        capture_output=True,
+        text=True,
+    )
+    assert (ended.returncode, ended.stdout) == (2, "")
+    assert "Any earlier file there is unchanged" in ended.stderr
+    assert (Path("m.deccal").read_bytes(), list(Path().glob(".*.tmp"))) == (old, [])
+    assert job("update m.deccal new.csv").out.startswith("Learnt from 20 rows")
