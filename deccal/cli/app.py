@@ -10,7 +10,7 @@ import typer
 
 from deccal.base.errors import BY, LOGITS, DeccalError, DeccalWarning, Notice
 from deccal.cli import INTERRUPTED, PIPE_CLOSED, console
-from deccal.cli.audit import GapTooLarge, audit
+from deccal.cli.audit import audit
 from deccal.cli.backtest import backtest
 from deccal.cli.decide import decide
 from deccal.cli.demo import demo
@@ -72,7 +72,7 @@ def run(arguments: Sequence[str] | None) -> int:
         return PIPE_CLOSED if end.code == 1 else end.code if isinstance(end.code, int) else 0
     except KeyboardInterrupt:
         return INTERRUPTED
-    except (GapTooLarge, CheckFailed) as failure:
+    except CheckFailed as failure:
         return _ended(CHECK_FAILED, str(failure), "Failed")
     except DeccalError as error:
         return _ended(BAD_INPUT, error.worded(_FLAGS))

@@ -10,6 +10,7 @@ from deccal.auditing.audit import audit as audit_forecast
 from deccal.base.errors import InputError
 from deccal.cli import console
 from deccal.cli.cluster import needs_cluster
+from deccal.cli.endings import CheckFailed
 from deccal.cli.flags import (
     LOSS_HELP,
     ConfigFlags,
@@ -32,10 +33,6 @@ from deccal.report.answer import furthest
 from deccal.report.terminal import render
 from deccal.tables.bridge import forecast_of, outcomes_of
 from deccal.tables.notices import placing, placing_errors
-
-
-class GapTooLarge(Exception):
-    """The audit ran, and its gap is above --fail-above, or a promise is off beyond --fail-beyond."""
 
 
 def audit(
@@ -117,10 +114,10 @@ def audit(
     if page is not None:
         console.say(f"Wrote the report to {page}.")
     if fail_above is not None and report.gap > fail_above:
-        raise GapTooLarge(f"The gap, {report.gap:.4g}, is above {fail_above:g}.")
+        raise CheckFailed(f"The gap, {report.gap:.4g}, is above {fail_above:g}.")
     if fail_beyond is not None and report.beyond > fail_beyond:
         worst = furthest(report)
-        raise GapTooLarge(
+        raise CheckFailed(
             f"The loss {worst.name!r} is clearly off its promise by more than {100 * fail_beyond:g}%: "
             f"{worst.promised:.4g} was promised, and {worst.realised:.4g} realised."
         )

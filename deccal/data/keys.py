@@ -17,7 +17,7 @@ Keys = NDArray[np.object_]
 
 Hashes = NDArray[np.uint64]
 
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
 _BETWEEN = " / "
 _LONE_SLASHES = re.compile(r"(?<![^ ])/+(?![^ ])")  # which could pass for the mark between two columns
 
@@ -60,7 +60,7 @@ def hashed(keys: Keys) -> NDArray[np.uint64]:
 
 
 def combined(hashes: Hashes, more: Hashes) -> Hashes:
-    mixed = (hashes * _MIXER ^ more) * _MIXER
+    mixed = (hashes * MIXER ^ more) * MIXER
     return np.asarray(mixed ^ (mixed >> np.uint64(29)))
 
 

@@ -7,13 +7,12 @@ from numpy.typing import NDArray
 
 from deccal.base.arrays import Indices, Mask
 from deccal.data.cases import Cases
-from deccal.data.keys import hashed
+from deccal.data.keys import MIXER, hashed
 from deccal.evidence.folds import apart, partition
 
 _SEARCH_ROWS = 10_000
 _PAUSE = (0.45, 0.5)  # with time, the rows between these are skipped, so that dependence fades
 _LONG_PAUSE = (0.4, 0.55)  # over thousands of series, a little dependence adds up
-_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
 
 
 @frozen(eq=False)
@@ -84,8 +83,8 @@ def _half(cases: Cases, which: int) -> Mask:
     """One half of the groups or else of the rows, as if at random. All rows, if time alone divides them."""
     if cases.groups is None and cases.time is not None:
         return np.ones(len(cases), bool)
-    mixed = (cases.row.astype(np.uint64) if cases.groups is None else cases.groups) * _SCRAMBLE
-    return np.asarray((mixed ^ mixed >> np.uint64(32)) * _SCRAMBLE >> np.uint64(63) == which)
+    mixed = (cases.row.astype(np.uint64) if cases.groups is None else cases.groups) * MIXER
+    return np.asarray((mixed ^ mixed >> np.uint64(32)) * MIXER >> np.uint64(63) == which)
 
 
 def _too_few_times(sample: Cases, rng: Generator) -> bool:

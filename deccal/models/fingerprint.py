@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from deccal.base.arrays import State
 from deccal.data.cases import Cases
+from deccal.data.keys import MIXER
 from deccal.data.rows import Rows
 
 _MARKS = 1024
@@ -40,6 +41,6 @@ def _hashes(cases: Cases) -> NDArray[np.uint32]:
         words = np.c_[cases.forecast.mean(), cases.outcomes].astype(np.float32).view(np.uint32)
     hashes = np.zeros(len(cases), np.uint64)
     for column in words.T[np.r_[: min(16, words.shape[1]), -1]]:
-        hashes = (hashes ^ column) * np.uint64(0x9E3779B97F4A7C15)
+        hashes = (hashes ^ column) * MIXER
         hashes ^= hashes >> np.uint64(29)
     return (hashes >> np.uint64(32)).astype(np.uint32)

@@ -100,8 +100,7 @@ class Model:
 
         Pass `context`, `by` and `series` if the model was calibrated with them. `time` and `origin` give each
         row's horizon: without `origin` it is the last time learnt, and without `time` the horizons are pooled.
-        `prevalence` is the new rows' class mix,
-        as `{class: share}` or `"estimate"`, if it differs from the calibration rows'.
+        `prevalence` is the new rows' class mix, as `{class: share}` or `"estimate"`, if it has changed.
         """
         require_forecast(forecast, {"context": context, "by": by, "series": series, "time": time, "origin": origin})
         self._require_like_calibration(forecast, by, series)
