@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from deccal.base.arrays import Array, Indices, Mask, Selection, spans
 from deccal.base.errors import InputError
 from deccal.deciding.losses import Loss
+from deccal.deciding.outlook import Outlook
 from deccal.forecasts.forecast import Forecast, Mixture, Piece
 from deccal.forecasts.joint import Paths, Totals, paths_of, totals_of
+from deccal.forecasts.promises import warn_of_impossible
 from deccal.forecasts.snapped import Snapped
 from deccal.paths.layout import Layout, Places
 from deccal.values import inputs
@@ -39,6 +41,10 @@ class Repair(Protocol):
     @property
     def changes(self) -> bool:
         """Whether any row gets a fit, and is not returned as given."""
+
+    @property
+    def is_signed(self) -> bool:
+        """Whether weights may be negative."""
 
     def take(self, rows: Selection) -> "Repair": ...
 
@@ -109,12 +115,23 @@ class Calibrated(Forecast):
         self.repair.check_spread(self.raw)
         return places, layout
 
+    def expected_loss(self, loss: Loss) -> Array:
+        promised = super().expected_loss(loss := self.resolve(loss))
+        if self.repair.is_signed:
+            warn_of_impossible(self._row, loss, promised, None)
+        return promised
+
     def plan(self, loss: Loss, *, explain: bool = False) -> dict[str, np.ndarray]:
         plan = super().plan(loss := self.resolve(loss), explain=explain)
+        if self.repair.is_signed:
+            warn_of_impossible(self._row, loss, plan["expected_loss"][:, None], plan["action"])
         if self.domain.kind == "number" and plan["action"].dtype.kind in "if":
             on_hand = None if loss.stock is None else loss.stock(loss.parameters).on_hand
             self.repair.check_orders(self.raw, plan["action"] + (0 if on_hand is None else on_hand))
         return plan
+
+    def _row(self, row: int) -> Outlook:
+        return next(self._take(slice(row, row + 1))._pieces())[1]._outlook()
 
     def _take(self, rows: Selection) -> "Calibrated":
         return Calibrated(self.raw._take(rows), self.repair.take(rows))

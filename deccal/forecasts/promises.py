@@ -1,29 +1,38 @@
 """A warning for negative weights that promise a loss which cannot happen."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 
-from deccal.base.arrays import Indices
+import numpy as np
+
+from deccal.base.arrays import Array
 from deccal.base.errors import warn
-from deccal.deciding.actions import expected
+from deccal.deciding.actions import costs_on_continuum
 from deccal.deciding.losses import Loss
-from deccal.deciding.outlook import Outlook, among
+from deccal.deciding.outlook import Outlook
 
-_ROUNDING = 1e-6  # of the loss's range
+_ROUNDING = 1e-6  # of the loss's size
 
 
-def warn_of_impossible(blocks: Iterable[tuple[Indices, Outlook]], loss: Loss) -> None:
-    """In each block, the lowest promise is set against the least that the loss can be on that row."""
-    for rows, block in blocks:
-        if (block.atoms.weights >= 0).all():
-            continue
-        with among(rows):
-            promised = expected(block, own := loss.take(rows)).min(axis=1)
-        worst = slice(place := int(promised.argmin()), place + 1)
-        table = own.take(worst).table(block.domain, block.atoms.take(worst).outcomes()[0])
-        if promised[place] < table.min() - _ROUNDING * (table.max() - table.min() + abs(table.min())):
+def warn_of_impossible(at: Callable[[int], Outlook], loss: Loss, promised: Array, chosen: np.ndarray | None) -> None:
+    """Set the lowest and the highest promise against what their actions cost at each of the row's atoms.
+
+    `at` gives a row. `promised` is (n, actions), or else (n, 1) for the (n,) actions `chosen`.
+    """
+    if np.isnan(promised).all():
+        return
+    for place in (np.nanargmin(promised), np.nanargmax(promised)):
+        row, column = divmod(int(place), promised.shape[1])
+        block, own, promise = at(row), loss.take(np.array([row])), promised[row, column]
+        if chosen is not None and loss.continuum:
+            costs = costs_on_continuum(block, own, chosen[[row]])
+        else:
+            column = column if chosen is None else loss.actions.index(chosen[row])
+            costs = own.table(block.domain, block.atoms.outcomes()[0])[:, column]
+        slack = _ROUNDING * np.abs(costs).max()
+        if not costs.min() - slack <= promise <= costs.max() + slack:
             warn(
-                f"The loss {loss.name!r} is promised as low as {promised[place]:.4g}, though it is never below "
-                f"{table.min():.4g}: this model, like the paper's, gives some outcomes negative weight. Calibrate "
+                f"The loss {loss.name!r} is promised at {promise:.4g} for an action that costs from {costs.min():.4g} "
+                f"to {costs.max():.4g}: this model, like the paper's, gives some outcomes negative weight. Calibrate "
                 "with the default rounds, which give true distributions.",
                 code="impossible-promise",
                 role="loss",

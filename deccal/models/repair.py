@@ -66,6 +66,10 @@ class RowFits:
     def changes(self) -> bool:
         return self.following is not None or any(fit.started is not None for fit in self.fits)
 
+    @property
+    def is_signed(self) -> bool:
+        return any(fit.stages and fit.signed for fit in self.fits)
+
     def take(self, rows: Selection) -> Self:
         return evolve(
             self,

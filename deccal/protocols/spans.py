@@ -106,6 +106,8 @@ class WhollySpanned(Spanned):
 
     def average(self, values: Array, weights: Array, /) -> Array:
         """The kernel is averaged first, so that there is one solve for each row."""
+        if values.shape[:2] == (len(weights), 1):  # points, which are often pivots
+            return np.asarray(weights * self.embed(values[:, 0]))
         pivots = self.state["pivots"]
         mean = average(values, weights, lambda outcomes: self.kernel(self.points(outcomes), pivots), len(pivots))
         return onto_ball(self.solved(mean), self.radius) if (weights >= 0).all() else self.solved(mean)
