@@ -26,8 +26,7 @@ validation:
   omitted_files: warn
   anchors: warn
 nav:
-  - index.md
-  - tutorial.md
+  - Tutorial: index.md
   - Guides:
       - guide-planner.md
       - live.md

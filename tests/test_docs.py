@@ -1,5 +1,6 @@
 """Every example in the README and the docs runs: Python blocks, `deccal` commands and TOML configs."""
 
+import importlib
 import os
 import re
 import subprocess
@@ -8,6 +9,10 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import typer.main
+
+import deccal
+from deccal.cli.app import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -41,8 +46,6 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_the_config_pages_file_is_a_config(tmp_path):
-    import deccal
-
     (text,) = (text for kind, text in blocks(ROOT / "docs" / "config.md") if kind == "toml")
     (path := tmp_path / "config.toml").write_text(text)
     with pytest.warns(deccal.DeccalWarning, match="too few rows"):
@@ -53,3 +56,38 @@ def test_the_config_pages_file_is_a_config(tmp_path):
 def test_ci_runs_the_readmes_test_command():
     (command,) = (line for line in (ROOT / ".ci" / "run").read_text().splitlines() if line.endswith("tox"))
     assert command in (ROOT / "README.md").read_text("utf-8").splitlines()
+
+
+def text_of(*names):
+    return "\n".join((ROOT / "docs" / name).read_text("utf-8") for name in names)
+
+
+def test_the_reference_lists_every_public_name():
+    listed = set(re.findall(r"^::: (\S+)$", text_of("reference.md"), re.MULTILINE))
+    modules = {f"deccal.{name}" for name in ("protocols", "testing", "theory", "report.plots", "sklearn", "dask")}
+    assert listed == modules | {f"deccal.{name}" for name in deccal.__all__}
+    for name in modules:  # a module's page shows its __all__
+        module = importlib.import_module(name)
+        assert module.__all__ and all(hasattr(module, each) for each in module.__all__)
+
+
+def test_the_pages_name_every_command_and_flag_and_no_other():
+    commands = typer.main.get_command(app).commands
+    options = [each for command in commands.values() for each in command.params]
+    flags = {flag for each in options for flag in (*each.opts, *each.secondary_opts) if flag.startswith("--")}
+    named = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*[a-z](?![\w…-])", text_of("commands.md", "inputs.md")))
+    assert named ^ flags == {"--help", "--output"}  # which the pages spell -o
+    assert [name for name in commands if f"\n## {name}\n" not in text_of("commands.md")] == []
+
+
+def test_the_config_page_has_every_key():
+    with pytest.warns(deccal.DeccalWarning, match="too few rows"):
+        config = deccal.calibrate(deccal.Point([1]), [1]).config
+    keys = [*config, *config["rounds"], *config["outcome"]]
+    assert [key for key in keys if not re.search(rf"`{key}`|^{key} =", text_of("config.md"), re.MULTILINE)] == []
+
+
+def test_the_architecture_page_has_every_folder():
+    folders = [each.parent.name for each in (ROOT / "deccal").glob("*/__init__.py")]
+    assert folders
+    assert [name for name in folders if f"`{name}`" not in text_of("architecture.md")] == []
