@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.base.arrays import Array, first
+from deccal.base.arrays import Array, Indices, first
 from deccal.base.errors import ROW_FIRST, InputError
 from deccal.values import inputs
 
@@ -44,8 +44,8 @@ class Calendar:
         since = self.last if origin is None else np.where(np.isnan(origin), self.last, origin)
         return np.asarray(np.maximum(np.rint((time - since) / self.period), 1))
 
-    def after(self, time: Array, origin: Array | None) -> Self:
-        """Having learnt these times too. One that is absurdly far ahead is refused."""
+    def after(self, time: Array, counts: Indices, origin: Array | None) -> Self:
+        """Having learnt `counts` rows at each of these rising times. One that is absurdly far ahead is refused."""
         times = np.unique(np.r_[self.last, time[time > self.last]])
         if not self.longest_gap:
             return self.of(np.r_[self.last, time], origin, self.dated, float(times[-1]))
@@ -55,7 +55,7 @@ class Calendar:
             for each in _FAR[self.dated]
         )
         # A few rows that stand far apart from the rest of their own batch are a slip. A whole batch may follow a pause.
-        apart = (gaps > odd) & (len(time) - np.searchsorted(np.sort(time), times[1:]) < len(time) / 2)
+        apart = (gaps > odd) & (np.cumsum(counts[::-1])[::-1][time > self.last] < counts.sum() / 2)
         if (far := apart | (gaps > absurd)).any():
             raise InputError(
                 f"{ROW_FIRST} has a time that lies {gaps[far][0] / self.period:,.0f} periods after any before it. Is "

@@ -13,7 +13,7 @@ from deccal.base.arrays import Array, Indices, Mask, Selection, first, spans
 from deccal.base.errors import BY, ROW, ROW_FIRST, ROWS, TOTAL, InputError, about, counted, warn
 from deccal.data import context as contexts
 from deccal.data.context import Context, read_context
-from deccal.data.keys import Keys, combined, hashed, joined_keys
+from deccal.data.keys import Hashes, Keys, combined, hashed, joined_keys, series_ids
 from deccal.data.known import Known, read_times
 from deccal.data.rows import BLOCK_ROWS, InMemory, Rows, drawn
 from deccal.forecasts.forecast import Forecast
@@ -21,7 +21,7 @@ from deccal.forecasts.inner import as_atoms, atoms_of, dimension_names, row_labe
 from deccal.kinds import KINDS, OutcomeKind
 from deccal.values import inputs
 
-_COLUMNS = ("outcomes", "weights", "row", "time", "groups", "by", "series", "origin", "horizon", "censored")
+_COLUMNS = ("outcomes", "weights", "row", "time", "groups", "by", "series", "origin", "horizon", "censored", "ids")
 _SINGULAR = {"weights": "weight", "groups": "group"}
 _FEWEST_SAMPLED, _SAMPLE_ROWS, _SAMPLE_CELLS = 2000, 30_000, 10**7
 _STARTED_ATOMS = 128  # a start may turn one point into about this many
@@ -46,6 +46,7 @@ class Cases:
     dated: bool | None = None  # whether times are dates
     censored: Array | None = None  # the least that each outcome can be; NaN where it is known exactly
     weight_unit: float = 1.0  # what a weight of 1 was, as the user gave it
+    ids: Hashes | None = None  # `tracked`, where it is kept because it is often needed
     beside: Context = field(factory=dict)  # other columns that must stay with their rows, such as costs
 
     def __len__(self) -> int:
@@ -58,6 +59,11 @@ class Cases:
     @property
     def known(self) -> Known:
         return Known(self.context, self.series, self.time, self.horizon, self.origin)
+
+    @property
+    def tracked(self) -> Hashes:
+        """Which series each row is tracked as."""
+        return series_ids(self.series, self.by, len(self)) if self.ids is None else self.ids
 
     def take(self, rows: Selection) -> Self:
         if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():

@@ -28,7 +28,7 @@ def learn(rows: Rows[Cases], assembly: Assembly, progress: Progress | None) -> C
     rows, _, _ = usable(rows)
     sample = sample_of(rows, np.random.default_rng(0))
     if (calendar := calendar_of(rows, sample)) is not None and sample.origin is not None:
-        rows, sample = rows.update(partial(_with_horizon, calendar)), _with_horizon(calendar, sample)
+        rows, sample = rows.update(partial(with_horizon, calendar)), with_horizon(calendar, sample)
     fingerprint, sightings = Fingerprint.of(rows, sample), None if sample.censored is None else Sightings.over(rows)
     if sample.censored is not None:
         sample = sample_of(rows := uncensored(rows, assembly, tell), np.random.default_rng(0))
@@ -53,7 +53,7 @@ def learn(rows: Rows[Cases], assembly: Assembly, progress: Progress | None) -> C
     )
 
 
-def _with_horizon(calendar: Calendar, cases: Cases) -> Cases:
+def with_horizon(calendar: Calendar, cases: Cases) -> Cases:
     return evolve(cases, horizon=calendar.horizons(cast(Array, cases.time), cases.origin))
 
 

@@ -15,6 +15,7 @@ from deccal.base.files import PathLike, replacing
 from deccal.base.progress import Progress
 from deccal.data.cases import in_memory, layout_of, read_cases, read_key, require_forecast
 from deccal.data.context import as_categories
+from deccal.data.rows import InMemory
 from deccal.deciding.losses import Loss
 from deccal.fitting.summary import Summary
 from deccal.forecasts.calibrated import Calibrated
@@ -192,7 +193,7 @@ class Model:
         self._require_like_calibration(forecast, by, series)
         roles = {"weights": weights, "time": time, "by": by, "series": series, "origin": origin, "censored": censored}
         cases = read_cases(forecast, outcomes, context=self._as_fitted(context), **roles)
-        return Model(updated(self._contents, cases, style_of(time)))
+        return Model(updated(self._contents, InMemory.of([cases]), cases, style_of(time)))
 
     @property
     def last_update(self) -> Update | None:

@@ -1,34 +1,81 @@
-"""The monitor that a model carries through its updates."""
+"""What a model sees of its own forecasts in an update: their score, and the evidence for its monitor."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Self, cast
 
 import numpy as np
-from attrs import evolve
+from attrs import evolve, frozen
 
+from deccal.base.arrays import Array
 from deccal.data.cases import Cases
-from deccal.forecasts.forecast import Mixture
+from deccal.data.keyed import Keyed
+from deccal.forecasts.forecast import Forecast, Mixture
+from deccal.forecasts.inner import outlooks
 from deccal.models.contents import Contents
-from deccal.monitoring.shocks import first_shock
-from deccal.monitoring.state import MonitorState
-from deccal.monitoring.stepping import begin, step
-from deccal.tracking.learning import Issued
-from deccal.values.atoms import joined
+from deccal.monitoring.cells import Cells, Watch
+from deccal.monitoring.shocks import far_out, first_shock
+from deccal.monitoring.state import Alarm, MonitorState
+from deccal.monitoring.stepping import CHUNK_ROWS, advanced, begin, watch_of
+from deccal.tracking.learning import Onlooker
 
 
 def monitor_of(contents: Contents, names: Sequence[str] = ()) -> MonitorState:
     return contents.monitor or begin(contents.pooled.domain, names)
 
 
-def watched(contents: Contents, given: Cases, ordered: Cases, issued: Sequence[Issued], style: str) -> MonitorState:
-    """After the `ordered` rows. If the user gave no origin, each period is fresh evidence, as in any stream."""
-    cases = ordered.take(np.concatenate([each.rows for each in issued]))
-    forecast = Mixture(contents.pooled.domain, joined([each.forecast for each in issued]))
-    cases = evolve(cases, forecast=forecast, origin=None if given.origin is None else cases.origin)
+@frozen(eq=False)
+class _Seen:
+    cells: Cells
+    far: Keyed
+    scores: Array  # the rows' weight, and their weighted scores as issued and as given
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        cells, far = Cells.join([each.cells for each in parts]), Keyed.join([each.far for each in parts])
+        return cls(cells, far, np.sum([each.scores for each in parts], axis=0))
+
+
+class Watcher:
+    """Follows one update. `like` shows which roles the user gave, and `unit` is that of the scores."""
+
+    def __init__(self, contents: Contents, like: Cases, unit: Array, style: str) -> None:
+        self._state, watch = watch_of(evolve(monitor_of(contents, like.names), style=style), contents.pooled.domain)
+        self._waiting, self._scores, self._shock = list[Cells](), np.zeros(3), cast(Alarm | None, None)
+        self.onlooker = Onlooker(partial(_look, watch, unit, like.origin is not None), _Seen.join, self._note)
+
+    @property
+    def scores(self) -> list[float]:
+        """As issued, and as given."""
+        return [float(each / self._scores[0]) for each in self._scores[1:]]
+
+    def monitor(self) -> MonitorState:
+        self._play()
+        state, shock = self._state, self._shock
+        if shock is None or (state.alarm and state.alarm.time <= shock.time):
+            return state
+        return evolve(state, alarm=shock, evidence=max(state.evidence, 1.0))
+
+    def _note(self, seen: _Seen) -> None:
+        self._scores, self._waiting = self._scores + seen.scores, [*self._waiting, seen.cells]
+        self._shock = self._shock or first_shock(seen.cells, seen.far, self._state.names)
+        if sum(each.rows.sum() for each in self._waiting) >= CHUNK_ROWS:
+            self._play()
+
+    def _play(self) -> None:
+        if self._waiting:
+            self._state, self._waiting = advanced(self._state, Cells.join(self._waiting))[0], []
+
+
+def _look(watch: Watch, unit: Array, has_origin: bool, cases: Cases) -> _Seen:
+    """If the user gave no origin, each period is fresh evidence, as in any stream."""
+    scores = [
+        sum(cases.kind.score(own.atoms, cases.outcomes[at], unit) @ cases.weights[at] for at, own in outlooks(each))
+        for each in (cases.forecast, cast(Forecast, cases.before))
+    ]
+    cases = evolve(cases, origin=cases.origin if has_origin else None)
     if cases.series is None and cases.by is not None:
         cases = evolve(cases, series=np.where(np.equal(cases.by, np.array(None)), "", cases.by))
-    before = evolve(monitor_of(contents, given.names), style=style)
-    state = step(before, cases)
-    shock = None if before.alarm else first_shock(cases, forecast.atoms, state.names)
-    if shock is None or (state.alarm and state.alarm.time <= shock.time):
-        return state
-    return evolve(state, alarm=shock, evidence=max(state.evidence, 1.0))
+    axes = 0 if watch.idle or not cases.kind.has_size else cases.outcomes.shape[1]
+    far = far_out(cases, cast(Mixture, cases.forecast).atoms, axes)
+    return _Seen(watch.cells(cases), far, np.array([cases.weights.sum(), *scores]))

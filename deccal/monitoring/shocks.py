@@ -5,11 +5,14 @@ own monitor. If the forecasts were true it could not happen, so to raise an alar
 """
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
-from deccal.auditing.events import sums_by
+from deccal.base.arrays import Array
 from deccal.data.cases import Cases
+from deccal.data.keyed import Keyed
+from deccal.monitoring.cells import Cells, series_of
 from deccal.monitoring.state import Alarm
 from deccal.report.formats import percent
 from deccal.values.atoms import Atoms
@@ -18,30 +21,45 @@ from deccal.values.distribution import quantiles
 _FEWEST_ROWS, _MOST = 10, 0.5
 _LEVELS = np.array([[0.002, 0.5, 0.998]])
 _NAMED = 5
+_SIDES = (("above", "too low"), ("below", "too high"))
 
 
-def first_shock(cases: Cases, issued: Atoms, names: Sequence[str]) -> Alarm | None:
-    """An outcome is far out if it is beyond every atom, and twice as far from the median as the 99.8% quantile."""
-    assert cases.time is not None
-    times, period, rows = np.unique(cases.time, return_inverse=True, return_counts=True)
-    mass, values, found = np.bincount(period, cases.weights), issued.outcomes(), []
-    for axis, name in enumerate(names if cases.kind.has_size else ()):
-        own, seen = values[..., axis], cases.outcomes[:, axis]
-        for sign, ends, side, direction in ((1, own.max(1), "above", "too low"), (-1, own.min(1), "below", "too high")):
-            far = sign * (seen - ends) > 0
-            if not np.any(np.bincount(period, cases.weights * far) >= _MOST * mass):
-                continue
-            marks = quantiles(own, issued.weights, _LEVELS)
-            excess, reach = sign * (seen - marks[:, 1]), sign * (marks[:, 1 + sign] - marks[:, 1])
-            far &= excess > 2 * reach
-            shares = sums_by(period, len(times), (cases.weights * far)[:, None])[:, 0] / mass
-            for place in np.flatnonzero((shares >= _MOST) & (rows >= _FEWEST_ROWS))[:1]:
-                fault = (
-                    f"In that period, the forecast was {direction}: {name} was far {side} all that it allowed in "
-                    f"{percent(shares[place])} of rows. That misleads every decision maker."
-                )
-                worst = np.flatnonzero(far & (period == place))
-                worst = worst[np.argsort(reach[worst] / excess[worst], kind="stable")]
-                series = () if cases.series is None else tuple(dict.fromkeys(cases.series[worst].tolist()))
-                found.append(Alarm(float(times[place]), fault, None, direction, series[:_NAMED]))
-    return min(found, key=lambda each: each.time, default=None)
+def far_out(cases: Cases, issued: Atoms, axes: int) -> Keyed:
+    """The outcomes that are beyond every atom, and twice as far from the median as the 99.8% quantile.
+
+    By time, side of one of the first `axes`, and series: their weight, and the least share of the way that the
+    quantile reached.
+    """
+    values, found = issued.outcomes(), [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))]
+    for axis in range(axes):
+        own, seen = np.broadcast_to(values[..., axis], issued.weights.shape), cases.outcomes[:, axis]
+        for side, (sign, ends) in enumerate([(1, own.max(axis=1)), (-1, own.min(axis=1))], 2 * axis):
+            if len(rows := np.flatnonzero(sign * (seen - ends) > 0)):
+                marks = quantiles(own[rows], issued.weights[rows], _LEVELS)
+                excess, reach = sign * (seen[rows] - marks[:, 1]), sign * (marks[:, 1 + sign] - marks[:, 1])
+                far = excess > 2 * reach
+                found.append((rows[far], np.full(far.sum(), side), reach[far] / excess[far]))
+    rows, sides, reached = map(np.concatenate, zip(*found, strict=True))
+    some = cases.take(rows)
+    return Keyed.of(
+        [cast(Array, some.time), sides, series_of(some)], some.weights[:, None], reached[:, None], some.series
+    )
+
+
+def first_shock(cells: Cells, far: Keyed, names: Sequence[str]) -> Alarm | None:
+    """`far` is of the same whole periods as `cells`."""
+    if not len(far):
+        return None
+    periods, sides = Keyed.of([cells.time], np.c_[cells.rows, cells.mass]), Keyed.of(far.keys[:2], far.sums)
+    rows, mass = periods.sums[np.searchsorted(periods.keys[0], sides.keys[0])].T
+    for place in np.flatnonzero(((shares := sides.sums[:, 0] / mass) >= _MOST) & (rows >= _FEWEST_ROWS))[:1]:
+        time, side = (each[place] for each in sides.keys)
+        where, direction = _SIDES[side % 2]
+        fault = (
+            f"In that period, the forecast was {direction}: {names[side // 2]} was far {where} all that it allowed in "
+            f"{percent(shares[place])} of rows. That misleads every decision maker."
+        )
+        own = far.take((far.keys[0] == time) & (far.keys[1] == side))
+        series = () if own.labels is None else tuple(own.labels[np.argsort(own.least[:, 0], kind="stable")[:_NAMED]])
+        return Alarm(float(time), fault, None, direction, series)
+    return None

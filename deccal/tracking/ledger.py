@@ -1,14 +1,15 @@
 """The rows that a model has had lately, so that none is learnt twice."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from attrs import frozen
 
-from deccal.base.arrays import Array, Mask, Selection
+from deccal.base.arrays import Array, Selection
 from deccal.data.cases import Cases
-from deccal.data.keys import Hashes, combined, series_ids
+from deccal.data.keys import Hashes, combined
+from deccal.data.rows import Rows
 
 WINDOW = 64
 """For how many periods a row is remembered, and so how late an outcome may be."""
@@ -26,7 +27,7 @@ class Ledger:
     @classmethod
     def of(cls, cases: Cases) -> Self:
         assert cases.time is not None
-        rows = series_ids(cases.series, cases.by, len(cases))
+        rows = cases.tracked
         for times in (cases.time, cases.origin):
             rows = rows if times is None else combined(rows, (times + 0.0).view(np.uint64))
         return cls(cases.time, rows)
@@ -46,11 +47,22 @@ class Ledger:
         )
         return both if (both.times[1:] >= both.times[:-1]).all() else both.take(np.argsort(both.times, kind="stable"))
 
-    def has(self, new: "Ledger") -> Mask:
-        known = self.rows[
-            np.searchsorted(self.times, new.times.min()) : np.searchsorted(self.times, new.times.max(), "right")
-        ]
-        return np.isin(new.rows, known)
+    @classmethod
+    def over(cls, rows: Rows[Cases], since: float) -> "Ledger":
+        """Of the rows from `since` on. Those that share a series, origin and time have one entry."""
+
+        def distinct(parts: Sequence[Ledger]) -> Ledger:
+            both = Ledger.join(parts)
+            return both.take(np.sort(np.unique(both.rows, return_index=True)[1]))
+
+        def entries(block: Cases) -> Ledger:
+            return distinct([Ledger.of(block.take(cast(Array, block.time) >= since))])
+
+        return cast(Ledger, rows.fold(entries, distinct)).from_time(since)
+
+    def between(self, first: float, last: float) -> Hashes:
+        """The rows of these times, sorted."""
+        return np.sort(self.rows[np.searchsorted(self.times, first) : np.searchsorted(self.times, last, "right")])
 
     def from_time(self, since: float) -> Self:
         since = max(since, self.since)

@@ -1,0 +1,71 @@
+"""The times and origins that some rows have, and how many rows each has."""
+
+from collections.abc import Sequence
+from typing import Self, cast
+
+import numpy as np
+from attrs import frozen
+
+from deccal.base import limits
+from deccal.base.arrays import Array, Indices
+from deccal.data.cases import Cases
+from deccal.data.keyed import Keyed
+from deccal.data.rows import Rows
+
+
+@frozen(eq=False)
+class Timeline:
+    """It grows with the distinct times, and not with the rows."""
+
+    _times: Keyed  # each one's rows; and its least origin and first row
+    origins: Array
+    """Distinct, and rising as the times are."""
+
+    @classmethod
+    def of(cls, time: Array, origin: Array, row: Indices) -> Self:
+        return cls.join([cls(Keyed.of([time], np.ones((len(time), 1)), np.c_[origin, row]), origin)])
+
+    @classmethod
+    def over(cls, rows: Rows[Cases]) -> "Timeline | None":
+        """None if there are no rows."""
+        return rows.fold(lambda block: Timeline.of(cast(Array, block.time), origins_of(block), block.row), cls.join)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        times = Keyed.join([each._times for each in parts])
+        origins = np.unique(np.concatenate([each.origins for each in parts]))
+        remedy = "Round them to the period that matters, such as the hour."
+        limits.require_at_most(max(len(times), len(origins)), limits.TIMES, "distinct times or origins", remedy)
+        return cls(times, origins)
+
+    @property
+    def times(self) -> Array:
+        return self._times.keys[0]
+
+    @property
+    def counts(self) -> Indices:
+        return self._times.sums[:, 0].astype(np.intp)
+
+    @property
+    def starts(self) -> Indices:
+        """Where each time's rows begin once all are in order, and then where they end: (times + 1,)."""
+        return np.concatenate([[0], np.cumsum(self.counts)])
+
+    @property
+    def lag(self) -> float:
+        """The longest that a time lies after its row's origin."""
+        return float((self.times - self._times.least[:, 0]).max())
+
+    def first_row(self, place: int) -> int:
+        """The first row whose time is the one at `place`, or a later one."""
+        return int(self._times.least[place:, 1].min())
+
+
+def origins_of(cases: Cases, last: float | None = None) -> Array:
+    """A row without an origin gets `last`, or just before its own time if that is earlier."""
+    just_before = np.nextafter(cast(Array, cases.time), -np.inf)
+    return np.minimum(just_before, np.inf if last is None else last) if cases.origin is None else cases.origin
+
+
+def in_order(rows: Rows[Cases]) -> Rows[Cases]:
+    return rows.sort(lambda block: cast(Array, block.time), Cases.stack)
