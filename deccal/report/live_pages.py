@@ -49,7 +49,10 @@ def _read(times: Sequence[float | str]) -> np.ndarray:
 
 def _saving(found: BacktestFindings, ax: Axes) -> Axes:
     times = _times(found)
-    times = np.r_[times, _read([found.last if times.dtype.kind == "M" else float(found.last)])]
+    end = _read([found.last if times.dtype.kind == "M" else float(found.last)])
+    if len(times) > 1 and end[0] == times[-1]:  # the last period has one time, and needs a width like the others'
+        end = end + (times[-1] - times[-2])
+    times = np.r_[times, end]
     saved = np.cumsum([0, *((each.against - each.realised) * each.weight for each in found.periods)])
     ax.axhline(0, color=INK, linewidth=0.8)
     for among, colour in ((saved >= 0, BLUE), (saved <= 0, RED)):
