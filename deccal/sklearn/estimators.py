@@ -21,6 +21,7 @@ class DecisionCalibratedClassifier(ClassifierMixin, Wrapper):  # type: ignore[mi
         estimator: A classifier with `predict_proba` or `decision_function`; by default, logistic
             regression. Wrap a trained one in `FrozenEstimator` to calibrate it on the rows given to `fit`.
         cv: A number of folds (5 by default), a splitter or a list of folds.
+        context: Columns of `X` on which the repair may depend, by name or position; True for all. By default, none.
         config: A `deccal.Config`, a mapping of the same shape, or the path of a TOML file.
         registry: Where the config's names are looked up; by default, the installed plugins.
         n_jobs: How many folds are trained at once.

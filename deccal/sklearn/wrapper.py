@@ -1,9 +1,10 @@
 """What the classifier and the regressor share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from numbers import Integral
+from types import MappingProxyType
 from typing import ClassVar, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import label_rows
 from deccal.models.calibrate import calibrate
 from deccal.models.model import Model
+from deccal.sklearn.columns import Places, has_names, picked, places_of
 from deccal.sklearn.folds import Fold, looks_ahead, out_of_fold
 from deccal.sklearn.responses import as_forecast, gives_margins, margin_unit, response
 from deccal.values import inputs
@@ -37,18 +39,24 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     """The estimator, trained on all rows."""
     model_: Model
     """The repair of its forecasts."""
+    # Pickles of the first release have none of these.
+    context: bool | Sequence[str | int] | None = None
+    _context_places: Places = MappingProxyType({})
+    _context_by_name = False
 
     def __init__(
         self,
         estimator: object = None,
         *,
         cv: object = None,
+        context: bool | Sequence[str | int] | None = None,
         config: ConfigLike = None,
         registry: Registry | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
         self.cv = cv
+        self.context = context
         self.config = config
         self.registry = registry
         self.n_jobs = n_jobs
@@ -83,6 +91,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         X, outcomes = indexable(X, outcomes)
         check_consistent_length(outcomes, weights, groups)
         for_fit, for_split = self._routed(weights, groups, params)
+        places, by_name = places_of(self.context, X), has_names(X)
         if isinstance(estimator, FrozenEstimator):
             rows, values = np.arange(len(outcomes)), response(estimator, X, classes, gives_margins(estimator))
             ordered = isinstance(self.cv, TimeSeriesSplit)
@@ -99,6 +108,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         self.model_ = calibrate(
             as_forecast(values, classes, unit),
             outcomes[rows],
+            context=picked(X, places, by_name, rows),
             weights=None if weights is None else weights[rows],
             time=rows if ordered else None,
             groups=None if groups is None else inputs.array_of(groups, "groups")[rows],
@@ -106,6 +116,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             registry=self.registry,
         )
         self.estimator_, self._margin_unit = estimator, unit
+        self._context_places, self._context_by_name = places, by_name
         if classes is not None:
             self.classes_ = classes
         return self
@@ -113,7 +124,12 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def forecast(self, X: object) -> Forecast:
         """The calibrated forecast of each row. Keep it to ask several things of the same rows."""
         raw = self.raw_forecast(X)
-        return self.model_.predict(raw)
+        return self.model_.predict(raw, context=self.context_of(X))
+
+    def context_of(self, X: object) -> dict[str, object] | None:
+        """The columns that serve as context, for `model_.predict` and `model_.audit`; None if there are none."""
+        check_is_fitted(self, "model_")
+        return picked(X, self._context_places, self._context_by_name)
 
     def raw_forecast(self, X: object) -> Forecast:
         """The estimator's own forecast, for `model_.predict` with a `prevalence`, or for `model_.audit`."""

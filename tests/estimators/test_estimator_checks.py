@@ -9,6 +9,7 @@ CHEAP = {"rounds": {"max": 0}}
 ESTIMATORS = [
     DecisionCalibratedClassifier(cv=2, config=CHEAP),
     DecisionCalibratedRegressor(cv=2, config=CHEAP),
+    DecisionCalibratedRegressor(cv=2, context=True, config={**CHEAP, "start": "as-given"}),
 ]
 NOT_A_COUNT = (
     "A weight says how much a row matters, not how often it was seen. Repeated rows count as more "

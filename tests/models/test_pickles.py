@@ -33,6 +33,7 @@ def test_wrappers_of_every_release_open_whole(path, rng, tmp_path):
     wrapper.model_.save(tmp_path / "m")
     assert str(deccal.load(tmp_path / "m", registry=wrapper.registry).summary) == expected["summary"]
     x = rng.normal(size=(60, len(expected["x"][0])))
+    assert wrapper.get_params()["context"] is None is wrapper.context_of(x)
     assert clone(wrapper).fit(x, x[:, 0] > 0).model_.summary.rows == 60  # its config and registry still work
 
 

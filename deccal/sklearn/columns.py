@@ -1,0 +1,85 @@
+"""The columns of X that serve as context."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils import _safe_indexing
+
+from deccal.base import limits
+from deccal.base.arrays import Indices
+from deccal.base.errors import InputError, listed, nearest
+from deccal.data.context import columns_of
+from deccal.values import inputs
+
+Places = Mapping[str, int]
+"""Each context column's name, and its position in X."""
+
+
+def places_of(context: object, X: object) -> Places:
+    """What the parameter `context` picks. Columns with no name are called x0, x1, ..., as in scikit-learn."""
+    if context is None or context is False:
+        return {}
+    table = _table(X)
+    names = _names(table) or [f"x{place}" for place in range(table.shape[1])]
+    if context is True:
+        context = range(len(names))
+    wanted = context if isinstance(context, Iterable) and not isinstance(context, str) else [context]
+    places = dict.fromkeys(_place(each, names) for each in wanted)
+    limits.require_at_most(len(places), limits.CONTEXT_COLUMNS, "context columns", "List those that matter.")
+    if len(found := {names[place]: place for place in places}) < len(places):
+        raise InputError(f"X has two context columns of one name: {listed(names)}. Rename one.", role="context")
+    return found
+
+
+def picked(X: object, places: Places, by_name: bool, rows: Indices | None = None) -> dict[str, object] | None:
+    """The context of some rows. It is found `by_name` if X has names now too, and else by position."""
+    if not places:
+        return None
+    table = _table(X)
+    names = _names(table) if by_name else []
+    positions = [_place(each, names) for each in places] if names else list(places.values())
+    if max(positions) >= table.shape[1]:
+        raise InputError(f"X has {table.shape[1]} columns, fewer than at the fit. Pass the same ones.", role="context")
+    chosen = _safe_indexing(table, positions, axis=1)
+    chosen = chosen if rows is None else _safe_indexing(chosen, rows)
+    return dict(zip(places, columns_of(chosen.toarray() if issparse(chosen) else chosen).values(), strict=True))
+
+
+def has_names(X: object) -> bool:
+    return bool(_names(X))
+
+
+def _names(table: object) -> list[str]:
+    """As in scikit-learn, labels that are not all text are no names."""
+    labels = list(getattr(table, "columns", ()))
+    return [str(each) for each in labels] if all(isinstance(each, str) for each in labels) else []
+
+
+def _table(X: Any) -> Any:
+    """Something whose columns can be picked by position."""
+    if issparse(X):
+        X = X.tocsr()
+    elif isinstance(X, list | tuple):
+        X = np.array(X, object)  # numbers beside text stay numbers
+    elif not hasattr(X, "columns"):
+        X = inputs.array_of(X, "X")
+    if len(X.shape) != 2:
+        raise InputError("Context is taken from columns, and X has none. Pass a table, or leave out `context`.")
+    return X
+
+
+def _place(column: object, names: list[str]) -> int:
+    if isinstance(column, str):
+        if column not in names:
+            message = f"X has no column {column!r} to use as context.{nearest(column, names)} It has {listed(names)}."
+            raise InputError(message, role="context")
+        return names.index(column)
+    if isinstance(column, Integral) and not isinstance(column, bool) and -len(names) <= int(column) < len(names):
+        return int(column) % len(names)
+    raise InputError(
+        f"`context` must be True, or list names or positions of X's {len(names)} columns, and {column!r} is neither.",
+        role="context",
+    )
