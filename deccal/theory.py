@@ -87,7 +87,7 @@ def coordinates(space: Space, forecast: Forecast, outcomes: object, *, weights: 
     predicted = np.empty((len(cases), space.dimension))
     if isinstance(forecast, Calibrated) and _made_in(space, repair := repair_of(forecast)):
         for rows, outlook in outlooks(forecast.raw):
-            predicted[rows] = repair.fits[0].coordinates(outlook.atoms, repair.known.take(rows))[1]
+            predicted[rows] = repair.fits[0].coordinates(outlook.atoms, repair.known.take(rows))
     else:
         for rows, outlook in outlooks(forecast):
             predicted[rows] = space.average(outlook.atoms.outcomes(), outlook.atoms.weights)

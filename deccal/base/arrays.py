@@ -13,12 +13,19 @@ State = Mapping[str, Array]
 
 Selection = slice | Indices | Mask
 
+_CACHED_CELLS = 2**15  # several arrays of this size fit the processor's cache together
+
 
 def spans(count: int, size: int) -> Iterator[slice]:
     """Cut `count` rows into slices of at most `size`."""
     size = max(1, size)
     for first in range(0, count, size):
         yield slice(first, min(first + size, count))
+
+
+def cached_spans(count: int, width: int, least: int = 1) -> Iterator[slice]:
+    """Slices of rows of `width` cells, so few that a run of array operations never waits for memory."""
+    return spans(count, max(least, _CACHED_CELLS // width))
 
 
 def first(mask: Mask) -> int:

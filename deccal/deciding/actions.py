@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from deccal.base.arrays import Array, first_least, spans
+from deccal.base.arrays import Array, cached_spans, first_least, spans
 from deccal.base.errors import InputError
 from deccal.deciding.losses import Loss
 from deccal.deciding.orders import Terms, allowed, amounts_of
-from deccal.deciding.outlook import Outlook
+from deccal.deciding.outlook import Outlook, totals_of
 from deccal.deciding.risk import least_of_convex, tail_means
 from deccal.values.atoms import Atoms, average, average_by_row
 from deccal.values.domain import Domain
@@ -39,7 +39,7 @@ def best(block: Outlook, loss: Loss) -> Array:
     given, risk = loss.limits.values.get("chosen"), loss.limits.risk
     if loss.continuum:
         chosen = _candidates(block, loss) if given is None else given[:, None]
-        losses = np.column_stack([block.mean_of(costs_on_continuum(block, loss, each)) for each in chosen.T])
+        losses = _expected_on_continuum(block, loss, chosen)
         scores = losses if risk is None else np.column_stack([risks(block, loss, each) for each in chosen.T])
         rows, places = np.arange(len(chosen)), first_least(scores)
         return np.column_stack([chosen[rows, places], losses[rows, places]])
@@ -53,6 +53,13 @@ def best(block: Outlook, loss: Loss) -> Array:
         is_free = not loss.limits.has_target and loss.stock is None
         places = first_least(scores if is_free else np.where(allowed(block, loss), scores, np.inf))
     return np.column_stack([places, losses[np.arange(len(losses)), places]])
+
+
+def best_alone(block: Outlook, loss: Loss) -> Array:
+    """As `best`, without the expected loss, which is half of the work where there is one candidate: (n,)."""
+    if loss.continuum and loss.continuum.step is None and loss.is_plain:
+        return _candidates(block, loss)[:, 0]
+    return best(block, loss)[:, 0]
 
 
 def risks(block: Outlook, loss: Loss, chosen: Array) -> Array:
@@ -89,6 +96,20 @@ def costs_on_continuum(block: Outlook, loss: Loss, actions: Array) -> Array:
     assert loss.continuum is not None
     columns = {name: values[..., None] for name, values in loss.parameters.items()}
     return loss.continuum.cost(block.totals, actions[:, None], columns)
+
+
+def _expected_on_continuum(block: Outlook, loss: Loss, actions: Array) -> Array:
+    """Of a few actions for each row: (n, j) twice."""
+    assert loss.continuum is not None
+    found = np.empty(actions.shape)
+    for rows in cached_spans(*block.atoms.weights.shape):
+        atoms = block.atoms.take(rows)
+        columns = {name: (each[rows] if each.ndim else each)[..., None] for name, each in loss.parameters.items()}
+        totals = totals_of(atoms)
+        for place in range(actions.shape[1]):
+            costs = loss.continuum.cost(totals, actions[rows, place, None], columns)
+            found[rows, place] = np.vecdot(atoms.weights, costs)
+    return found
 
 
 def _listed_risks(block: Outlook, loss: Loss, level: float) -> Array:

@@ -32,9 +32,7 @@ class Outlook:
 
     @cached_property
     def totals(self) -> Array:
-        """Each atom's number, or its vector's total: (1 or n, k)."""
-        outcomes = self.atoms.outcomes()
-        return outcomes[..., 0] if outcomes.shape[2] == 1 else np.asarray(outcomes.sum(axis=2))
+        return totals_of(self.atoms)
 
     @cached_property
     def demand(self) -> Demand:
@@ -63,6 +61,12 @@ class Outlook:
     def mean_of(self, values: Array) -> Array:
         """From a value at each atom, (n, k), to (n,)."""
         return np.asarray(np.einsum("nk,nk->n", self.atoms.weights, values))
+
+
+def totals_of(atoms: Atoms) -> Array:
+    """Each atom's number, or its vector's total: (1 or n, k)."""
+    outcomes = atoms.outcomes()
+    return outcomes[..., 0] if outcomes.shape[2] == 1 else np.asarray(outcomes.sum(axis=2))
 
 
 @contextmanager

@@ -1,12 +1,13 @@
 """All rows' decisions, with the columns that go with them."""
 
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 import numpy as np
 
 from deccal.base.arrays import Array, Indices
 from deccal.base.errors import InputError
-from deccal.deciding.actions import best, expected, risks
+from deccal.deciding.actions import best, best_alone, expected, risks
 from deccal.deciding.budget import Purses, allocate
 from deccal.deciding.losses import Loss
 from deccal.deciding.menus import Amounts, Listed, Menu
@@ -14,13 +15,16 @@ from deccal.deciding.orders import Terms, allowed, amounts_of, on_hand_of
 from deccal.deciding.outlook import Outlook, among
 from deccal.values.domain import Domain
 
+Detail = Literal["action", "promised", "explained"]
+"""Which columns are wanted. Others may be left empty."""
 _EXPLAINED = ("p_short", "expected_shortage", "expected_leftover")
 
 
 def planned(
-    blocks: Iterable[tuple[Indices, Outlook]], count: int, domain: Domain, loss: Loss, explain: bool = False
+    blocks: Iterable[tuple[Indices, Outlook]], count: int, domain: Domain, loss: Loss, detail: Detail = "promised"
 ) -> dict[str, Array]:
     """Columns for `count` rows, NaN where no block has the row. `action` is as `actions.best` gives it."""
+    explain = detail == "explained"
     limits = loss.limits
     if domain.kind == "class" and (explain or limits.has_target):
         raise InputError(
@@ -38,7 +42,10 @@ def planned(
         own = loss.take(rows)
         if not limits.joins_rows:
             with among(rows):
-                found["action"][rows], found["expected_loss"][rows] = best(block, own).T
+                if detail == "action":
+                    found["action"][rows] = best_alone(block, own)
+                else:
+                    found["action"][rows], found["expected_loss"][rows] = best(block, own).T
         if limits.risk is not None:
             found["cvar"][rows] = risks(block, own, found["action"][rows])
         if explain:

@@ -12,9 +12,9 @@ _ROUNDING = 1e-9
 def nearest_distributions(space: Space, predicted: Array) -> Array:
     """Weights of at least 0 over the anchors, (n, k), whose embedding is near each p(x)."""
     weights = space.expand(predicted)
-    if not (signed := (weights < -_ROUNDING).any(axis=1)).any():
+    if weights.min(initial=0) >= -_ROUNDING:
         return weights
-    weights = weights.copy()
+    weights, signed = weights.copy(), (weights < -_ROUNDING).any(axis=1)
     weights[signed] = _descended(space.embed(space.anchors), predicted[signed], weights[signed].clip(min=0))
     return weights
 

@@ -24,9 +24,12 @@ def embedded(
 
 
 def expanded(space: Space, frame: Atoms, predicted: Array, signed: bool) -> Atoms:
-    """Unless the weights may be `signed`, they are made a distribution."""
-    weights = space.expand(predicted) if signed else nearest_distributions(space, predicted)
-    return evolve(frame, values=space.anchors[None], weights=weights)
+    return evolve(frame, values=space.anchors[None], weights=weights_of(space, predicted, signed))
+
+
+def weights_of(space: Space, predicted: Array, signed: bool) -> Array:
+    """Over the anchors. Unless they may be `signed`, they are made a distribution."""
+    return space.expand(predicted) if signed else nearest_distributions(space, predicted)
 
 
 def is_signed(assembly: Assembly) -> bool:

@@ -1,5 +1,6 @@
 """A fit: a start, an embedding and stages of rounds. And the forecasts that it gives."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import cast
 
@@ -7,9 +8,9 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from deccal.assembly.assemble import Assembly
-from deccal.base.arrays import Array, State
+from deccal.base.arrays import Array, State, cached_spans
 from deccal.data.known import Known
-from deccal.engine.embedding import expanded, space_of
+from deccal.engine.embedding import space_of, weights_of
 from deccal.engine.rounds import Chain, Engine
 from deccal.evidence.folds import Dealer
 from deccal.fitting.coding import Coding
@@ -23,6 +24,8 @@ from deccal.protocols import Covariates
 from deccal.values.atoms import Atoms, mixed
 from deccal.values.domain import Domain
 from deccal.values.support import Support
+
+_LEAST_ROWS = 128  # fewer would slow the matrix products of a large embedding
 
 Stage = tuple[Chain, ...]
 """Chains whose results are averaged."""
@@ -51,15 +54,32 @@ class Fitted:
     def engine(self) -> Engine:
         return Engine(self.assembly, space_of(self.assembly, self.domain, self.embedding or {}))
 
-    def coordinates(self, raw: Atoms, known: Known, rows: Covariates | None = None) -> tuple[Atoms, Array]:
-        """The start's forecast in its frame, and p(x) after every stage: (n, m)."""
+    @property
+    def may_be_negative(self) -> bool:
+        """Of the weights. Where coordinates are a survival curve, its own projection leaves none so."""
+        is_curve = "slopes" in self.assembly.parts["feature_map"].traits and self.assembly.rounds.projection != "ball"
+        return bool(self.stages) and self.signed and not is_curve
+
+    def coordinates(self, raw: Atoms, known: Known) -> Array:
+        """p(x) after every stage: (n, m)."""
+        _, replayed = self._replayed(raw, known, self.coding.covariates(known, len(raw)))
+        return np.concatenate([predicted for _, predicted in replayed])
+
+    def _replayed(self, raw: Atoms, known: Known, rows: Covariates) -> tuple[Atoms, Iterator[tuple[slice, Array]]]:
+        """The start's forecast in its frame; and p(x), for as many rows at a time as stay in the cache."""
         assert self.started is not None
-        rows = self.coding.covariates(known, len(raw)) if rows is None else rows
         frame, context = self.started.framed(raw, rows), rule_context(self.assembly, self.coding, raw, rows)
-        predicted, extra = self.engine.space.average(frame.values, frame.weights), self.extra.encode(raw, known.context)
-        for stage in self.stages:
-            predicted = np.mean([self.engine.replay(chain, predicted, extra, context) for chain in stage], axis=0)
-        return frame, predicted
+        engine, extra = self.engine, self.extra.encode(raw, known.context)
+        begun = engine.space.average(frame.values, frame.weights)
+
+        def replayed(span: slice) -> Array:
+            predicted, seen = begun[span], None if context is None else context.take(span)
+            for stage in self.stages:
+                first, *others = (engine.replay(chain, predicted, extra[span], seen) for chain in stage)
+                predicted = sum(others, first) / len(stage) if others else first
+            return predicted
+
+        return frame, ((span, replayed(span)) for span in cached_spans(len(raw), engine.space.dimension, _LEAST_ROWS))
 
     def predict(self, raw: Atoms, known: Known) -> Atoms:
         if self.started is None:
@@ -77,4 +97,8 @@ class Fitted:
         assert self.started is not None
         if not self.stages:
             return self.started.apply(raw, rows)
-        return expanded(self.engine.space, *self.coordinates(raw, known, rows), self.signed)
+        space, (frame, replayed) = self.engine.space, self._replayed(raw, known, rows)
+        weights = np.empty((len(raw), len(space.anchors)))
+        for span, predicted in replayed:
+            weights[span] = weights_of(space, predicted, self.signed)
+        return evolve(frame, values=space.anchors[None], weights=weights)

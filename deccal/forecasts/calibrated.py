@@ -7,12 +7,14 @@ import numpy as np
 from attrs import field, frozen
 from numpy.typing import ArrayLike
 
-from deccal.base.arrays import Array, Indices, Mask, Selection, spans
+from deccal.base.arrays import Array, Indices, Mask, Selection
 from deccal.base.errors import InputError
 from deccal.deciding.losses import Loss
 from deccal.deciding.outlook import Outlook
-from deccal.forecasts.forecast import Forecast, Mixture, Piece
+from deccal.deciding.plan import Detail
+from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.joint import Paths, Totals, paths_of, totals_of
+from deccal.forecasts.piece import BLOCK_CELLS, Mixture, Piece
 from deccal.forecasts.promises import warn_of_impossible
 from deccal.forecasts.snapped import Snapped
 from deccal.paths.layout import Layout, Places
@@ -21,7 +23,7 @@ from deccal.values.atoms import Atoms
 from deccal.values.domain import Domain, Labels
 from deccal.values.support import Support
 
-_BLOCK_ROWS = 1024
+_BLOCK_ROWS, _MOST_ROWS = 1024, 4096  # at first; and once the rows prove narrow
 _KEPT_CELLS = 2 * 10**7
 
 
@@ -121,8 +123,9 @@ class Calibrated(Forecast):
             warn_of_impossible(self._row, loss, promised, None)
         return promised
 
-    def plan(self, loss: Loss, *, explain: bool = False) -> dict[str, np.ndarray]:
-        plan = super().plan(loss := self.resolve(loss), explain=explain)
+    def _plan(self, loss: Loss, detail: Detail) -> dict[str, np.ndarray]:
+        # A decision that rests on an impossible promise is warned of too.
+        plan = super()._plan(loss, "promised" if detail == "action" and self.repair.is_signed else detail)
         if self.repair.is_signed:
             warn_of_impossible(self._row, loss, plan["expected_loss"][:, None], plan["action"])
         if self.domain.kind == "number" and plan["action"].dtype.kind in "if":
@@ -144,23 +147,24 @@ class Calibrated(Forecast):
         if self._kept:
             yield from self._kept
             return
-        kept, cells = [], 0
+        kept, fits = [], True
         for rows, made in self._made():
-            if (cells := cells + len(rows) * made._width) <= _KEPT_CELLS:
+            if fits := fits and len(self) * made._width <= _KEPT_CELLS:
                 kept.append((rows, made))
             yield rows, made
-        if cells <= _KEPT_CELLS:
+        if fits:
             self._kept[:] = kept
 
     def _made(self) -> Iterator[tuple[Indices, Piece]]:
-        for own in self.repair.alike():
-            for span in spans(len(own), _BLOCK_ROWS):
-                for rows, piece in self.raw._take(own[span])._pieces():
-                    made = self.repair.take(own[span][rows]).apply(piece._atoms)
-                    yield (
-                        own[span][rows],
-                        Mixture(self.domain, made) if isinstance(made, Atoms) else _limited(piece, made),
-                    )
+        for left in self.repair.alike():
+            size = _BLOCK_ROWS
+            while len(left):
+                own, left = left[:size], left[size:]
+                for rows, piece in self.raw._take(own)._pieces():
+                    atoms = self.repair.take(own[rows]).apply(piece._atoms)
+                    made = Mixture(self.domain, atoms) if isinstance(atoms, Atoms) else _limited(piece, atoms)
+                    size = min(max(_BLOCK_ROWS, BLOCK_CELLS // made._width), _MOST_ROWS)
+                    yield own[rows], made
 
     def _check(self, loss: Loss) -> None:
         self.repair.check(self.raw, loss)

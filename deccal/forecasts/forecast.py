@@ -5,16 +5,15 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
-from attrs import frozen
 from numpy.typing import ArrayLike
 
 from deccal.base import limits
-from deccal.base.arrays import Array, Indices, Mask, Selection, spans
+from deccal.base.arrays import Array, Indices, Mask, Selection
 from deccal.base.errors import InputError, listed
 from deccal.deciding import actions as deciding
 from deccal.deciding.losses import Loss, require_loss
 from deccal.deciding.outlook import Outlook
-from deccal.deciding.plan import planned
+from deccal.deciding.plan import Detail, planned
 from deccal.values import distribution, inputs
 from deccal.values.atoms import Atoms, joined
 from deccal.values.domain import Domain, Label, Labels, as_labels
@@ -22,12 +21,12 @@ from deccal.values.support import Support
 
 if TYPE_CHECKING:
     from deccal.forecasts.joint import Paths, Totals
+    from deccal.forecasts.piece import Piece
 
 _NO_PATHS = (
     "Only a calibrated forecast knows how errors move together along a path. Calibrate with `time` and `origin`, "
     "and pass both to predict."
 )
-BLOCK_CELLS = 2**19
 POINT_ROWS = 20_000
 
 
@@ -109,7 +108,7 @@ class Forecast(ABC):
     # Actions and outcomes may be numbers or text. With their dtype left open, callers can compute with either.
     def decide(self, loss: Loss) -> np.ndarray:
         """The action of least expected loss, the first on ties: (n,). NaN or None with no forecast."""
-        return self.decisions(loss)[0]
+        return self._plan(self.resolve(loss), "action")["action"]
 
     def decisions(self, loss: Loss) -> tuple[np.ndarray, Array]:
         """The best actions, and the loss that the forecast promises for them: (n,) twice."""
@@ -122,8 +121,10 @@ class Forecast(ABC):
         A budget adds `shadow_price`: the expected loss that one more unit of it would save. A risk adds `cvar`.
         For orders, `explain` adds `p_short`, `expected_shortage` and `expected_leftover`.
         """
-        loss = self.resolve(loss)
-        plan: dict[str, np.ndarray] = planned(self._outlooks(loss), len(self), self.domain, loss, explain)
+        return self._plan(self.resolve(loss), "explained" if explain else "promised")
+
+    def _plan(self, loss: Loss, detail: Detail) -> dict[str, np.ndarray]:
+        plan: dict[str, np.ndarray] = planned(self._outlooks(loss), len(self), self.domain, loss, detail)
         self._check_where_stated(loss)
         if not loss.continuum:
             absent = np.isnan(plan["action"])
@@ -277,84 +278,3 @@ class Forecast(ABC):
     def _require_numbers(self, what: str) -> None:
         if self.domain.kind == "class":
             raise InputError(f"Classes have no order, so their forecast has no {what}. Use probabilities().")
-
-
-class Piece(Forecast):
-    """A forecast that can give its atoms at once. A form overrides what it knows more exactly."""
-
-    __slots__ = ()
-
-    @abstractmethod
-    def _take(self, rows: Selection) -> "Piece": ...
-
-    @abstractmethod
-    def _atoms(self) -> Atoms: ...
-
-    @property
-    @abstractmethod
-    def _width(self) -> int:
-        """Roughly the cells that one row's atoms take."""
-
-    def _pieces(self) -> Iterator[tuple[Indices, "Piece"]]:
-        present = np.flatnonzero(~self.missing)
-        for span in spans(len(present), BLOCK_CELLS // self._width):
-            yield present[span], self._take(span if len(present) == len(self) else present[span])
-
-    def _quantiles(self, levels: Array) -> Array:
-        """(1 or n, L) to (n, L, d)."""
-        atoms = self._atoms()
-        columns = np.moveaxis(atoms.outcomes(), 2, 0)
-        return np.stack([distribution.quantiles(each, atoms.weights, levels) for each in columns], axis=2)
-
-    def _cdf(self, points: Array) -> Array:
-        """(n, L, d) to (n, L, d)."""
-        atoms, result = self._atoms(), np.empty(points.shape)
-        for axis, column in enumerate(np.moveaxis(atoms.outcomes(), 2, 0)):
-            values, below = distribution.staircase(column, atoms.weights)
-            for place in range(points.shape[1]):
-                result[:, place, axis] = np.where(values <= points[:, place, axis, None], below, 0).max(axis=1)
-        return result
-
-    def _outlook(self) -> Outlook:
-        return Outlook(self.domain, self._atoms(), self._quantiles, self._cdf)
-
-    def _mean(self) -> Array:
-        return self._atoms().mean()
-
-    def _draw(self, chances: Array) -> Array:
-        """(n, k) uniform numbers to (n, k, d) outcomes."""
-        if self.domain.kind == "number":
-            return self._quantiles(chances)
-        atoms = self._atoms()
-        places = np.arange(atoms.weights.shape[1], dtype=np.float64)[None]
-        drawn = distribution.quantiles(places, distribution.probabilities(atoms.weights), chances)
-        return np.take_along_axis(atoms.outcomes(), drawn.astype(np.intp)[..., None], axis=1)
-
-
-@frozen(eq=False, repr=False)
-class Mixture(Piece):
-    """Atoms that are in memory already."""
-
-    _domain: Domain
-    atoms: Atoms
-
-    @property
-    def domain(self) -> Domain:
-        return self._domain
-
-    @property
-    def missing(self) -> Mask:
-        return np.zeros(len(self), bool)
-
-    @property
-    def _width(self) -> int:
-        return self.atoms.values[0].size if len(self.atoms.values) else 1
-
-    def __len__(self) -> int:
-        return len(self.atoms)
-
-    def _take(self, rows: Selection) -> "Mixture":
-        return Mixture(self._domain, self.atoms.take(rows))
-
-    def _atoms(self) -> Atoms:
-        return self.atoms

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from deccal.base.arrays import Array, Mask, Selection
-from deccal.forecasts.forecast import Piece
+from deccal.forecasts.piece import Piece
 from deccal.values import inputs
 from deccal.values.domain import Domain, Labels
 

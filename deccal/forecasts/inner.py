@@ -12,9 +12,10 @@ from deccal.deciding.losses import Loss
 from deccal.deciding.outlook import Outlook
 from deccal.deciding.plan import planned
 from deccal.forecasts.calibrated import Calibrated
-from deccal.forecasts.forecast import Forecast, Mixture
+from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.given import Given
 from deccal.forecasts.joint import Totals, paths_of, totals_of
+from deccal.forecasts.piece import Mixture
 from deccal.paths.layout import Layout
 from deccal.values import inputs
 from deccal.values.atoms import Atoms, joined

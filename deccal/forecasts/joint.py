@@ -9,7 +9,8 @@ from attrs import evolve, frozen
 from deccal.base import limits
 from deccal.base.arrays import Array, Indices, Mask, Selection, any_along, spans
 from deccal.base.errors import ROW, InputError, about, warn
-from deccal.forecasts.forecast import BLOCK_CELLS, Forecast, Mixture, Piece
+from deccal.forecasts.forecast import Forecast
+from deccal.forecasts.piece import BLOCK_CELLS, Mixture, Piece
 from deccal.paths.dependence import DRAWS, LEVELS, summed
 from deccal.paths.layout import Layout, Places, Source
 from deccal.values import inputs

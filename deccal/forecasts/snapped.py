@@ -4,7 +4,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from deccal.base.arrays import Array, Mask, Selection
-from deccal.forecasts.forecast import Piece
+from deccal.forecasts.piece import Piece
 from deccal.values.atoms import Atoms
 from deccal.values.domain import Domain
 from deccal.values.support import Support

@@ -68,7 +68,7 @@ class RowFits:
 
     @property
     def is_signed(self) -> bool:
-        return any(fit.stages and fit.signed for fit in self.fits)
+        return any(fit.may_be_negative for fit in self.fits)
 
     def take(self, rows: Selection) -> Self:
         return evolve(

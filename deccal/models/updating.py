@@ -18,8 +18,8 @@ from deccal.data.rows import Rows, drawn
 from deccal.data.timeline import Timeline, origins_of
 from deccal.fitting.coding import as_keys, as_numbers
 from deccal.forecasts.calibrated import Calibrated
-from deccal.forecasts.forecast import Mixture
 from deccal.forecasts.inner import atoms_of
+from deccal.forecasts.piece import Mixture
 from deccal.models.contents import Contents
 from deccal.models.learning import learn, with_horizon
 from deccal.models.repair import RowFits

@@ -10,8 +10,9 @@ from attrs import evolve, frozen
 from deccal.base.arrays import Array
 from deccal.data.cases import Cases
 from deccal.data.keyed import Keyed
-from deccal.forecasts.forecast import Forecast, Mixture
+from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import outlooks
+from deccal.forecasts.piece import Mixture
 from deccal.models.contents import Contents
 from deccal.monitoring.cells import Cells, Watch
 from deccal.monitoring.shocks import far_out, first_shock

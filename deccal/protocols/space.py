@@ -1,5 +1,6 @@
 """A fitted feature map, and what follows from it for forecasts and losses."""
 
+import math
 from functools import cached_property, partial
 from typing import Protocol, runtime_checkable
 
@@ -47,13 +48,23 @@ def checked(array: object, shape: tuple[int | None, ...], owner: str, method: st
     """What a component returned, if it has `shape` (None is any length) and is finite."""
     if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf":
         fault = f"{type(array).__name__}, not an array of numbers"
-    elif array.ndim != len(shape) or any(b not in (a, None) for a, b in zip(array.shape, shape, strict=True)):
+    elif array.shape != shape and not _fits(array.shape, shape):
         fault = f"shape {array.shape}, not {str(shape).replace('None', 'any')}"
-    elif not np.isfinite(array.sum()):
+    elif not _is_finite(array):
         fault = "NaN or infinity"
     else:
         return array if array.dtype.kind == "f" else array.astype(np.float64)
     raise PluginError(f"The {owner} returned {fault}, from {method}. Check it with deccal.testing.")
+
+
+def _fits(found: tuple[int, ...], shape: tuple[int | None, ...]) -> bool:
+    return len(found) == len(shape) and all(b in (a, None) for a, b in zip(found, shape, strict=True))
+
+
+def _is_finite(array: Array) -> bool:
+    """A dot product is the quickest pass over an array, and only an overflow needs a second."""
+    flat = array.ravel("K") if array.flags.forc else None
+    return (flat is not None and math.isfinite(np.vdot(flat, flat))) or math.isfinite(array.sum())
 
 
 def onto_ball(points: Array, radius: float) -> Array:
@@ -102,10 +113,14 @@ class Space:
         """(n, d) to (n, m)."""
         return checked(self.embedding.embed(outcomes), (len(outcomes), self.dimension), self.owner, "embed")
 
+    @cached_property
+    def _averages(self) -> Averages | None:
+        return self.embedding if isinstance(self.embedding, Averages) else None
+
     def average(self, values: Array, weights: Array, /) -> Array:
         """Embed weighted outcomes: (1 or n, k, d) and (n, k) to (n, m)."""
-        if isinstance(self.embedding, Averages):
-            mean = self.embedding.average(values, weights)
+        if self._averages is not None:
+            mean = self._averages.average(values, weights)
             return checked(mean, (len(weights), self.dimension), self.owner, "average")
         return average(values, weights, self.embed, self.dimension)
 

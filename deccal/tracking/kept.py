@@ -9,8 +9,8 @@ from attrs import frozen
 from deccal.base.arrays import Array, Indices
 from deccal.data.cases import Cases
 from deccal.data.keys import Keys
-from deccal.forecasts.forecast import Mixture
 from deccal.forecasts.inner import atoms_of
+from deccal.forecasts.piece import Mixture
 from deccal.values.atoms import Atoms
 from deccal.values.domain import Domain
 

@@ -22,7 +22,7 @@ from deccal.data.rows import Join, Rows, T
 from deccal.data.timeline import Timeline
 from deccal.engine.rounds import checked_state
 from deccal.fitting.started import checked_atoms
-from deccal.forecasts.forecast import Mixture
+from deccal.forecasts.piece import Mixture
 from deccal.protocols import Resolved, Review, Tracker, checked
 from deccal.tracking.due import Due, Forecasts, Made, steps_of
 from deccal.tracking.track import Following, Track, Version

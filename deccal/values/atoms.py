@@ -1,6 +1,7 @@
 """A block of forecasts as weighted outcomes: the α and yᵢ of p(x) = Σᵢ αᵢ(x) φ(yᵢ)."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -40,14 +41,18 @@ class Atoms:
 
     def take(self, rows: Selection) -> Self:
         values = self.values if len(self.values) == 1 else self.values[rows]
-        return evolve(self, values=values, weights=self.weights[rows], centre=self.centre[rows], scale=self.scale[rows])
+        return type(self)(self.kind, values, self.weights[rows], self.centre[rows], self.scale[rows], self.support)
 
     def outcomes(self) -> Array:
         """The atoms in the user's units: (1 or n, k, d)."""
-        outcomes = self.values
+        return self.placed(self.values)
+
+    def placed(self, values: Array) -> Array:
+        """Any values of the rows' frames, (1 or n, j, d), in the user's units. Their order is kept."""
         if self.centre.any() or (self.scale != 1).any():
-            outcomes = self.centre[:, None] + self.scale[:, None] * outcomes
-        return outcomes if self.support is None else self.support.snap(outcomes)
+            values = np.multiply(self.scale[:, None], values, dtype=np.float64)
+            values += self.centre[:, None]
+        return values if self.support is None else self.support.snap(values)
 
     def flat(self) -> "Atoms":
         """The same forecasts with centre 0 and scale 1."""
@@ -92,13 +97,17 @@ def joined(blocks: Sequence[Atoms]) -> Atoms:
 def mixed(forecasts: Sequence[Atoms], shares: Sequence[float] | Array) -> Atoms:
     """A mixture of several forecasts of the same rows, in the first one's frame and on its support."""
     head, weights = forecasts[0], [share * each.weights for share, each in zip(shares, forecasts, strict=True)]
-    if head.kind == "class" or len(forecasts) == 1:
-        return evolve(head, weights=np.sum(weights, axis=0))
+    if head.kind == "class" or all(_same_atoms(head, each) for each in forecasts[1:]):
+        return evolve(head, weights=reduce(np.add, weights))
     values = [
         ((each.centre - head.centre) / head.scale)[:, None] + (each.scale / head.scale)[:, None] * each.values
         for each in forecasts
     ]
     return evolve(head, values=np.concatenate(values, axis=1), weights=np.concatenate(weights, axis=1))
+
+
+def _same_atoms(left: Atoms, right: Atoms) -> bool:
+    return all(np.array_equal(getattr(left, name), getattr(right, name)) for name in ("centre", "scale", "values"))
 
 
 def average(values: Array, weights: Array, function: Callable[[Array], Array], width: int) -> Array:

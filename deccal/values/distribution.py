@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from deccal.base.arrays import Array
+from deccal.base.arrays import Array, Indices, cached_spans
 
 LEAST_PROBABILITY = 1e-12
+_FEW_LEVELS = 3  # up to which comparing with each is quicker than a search
 
 
 def ordered(values: Array, weights: Array) -> tuple[Array, Array]:
@@ -12,14 +13,17 @@ def ordered(values: Array, weights: Array) -> tuple[Array, Array]:
     if (values[:, 1:] >= values[:, :-1]).all():
         return values, weights
     order = np.argsort(values, axis=1)
-    return np.take_along_axis(values, order, axis=1), np.take_along_axis(weights, order, axis=1)
+    if len(values) == 1:
+        return values[:, order[0]], weights[:, order[0]]
+    order += values.shape[1] * np.arange(len(values))[:, None]
+    return values.take(order), weights.take(order)
 
 
 def staircase(values: Array, weights: Array) -> tuple[Array, Array]:
     """Sorted values and the distribution function at each, repaired where weights are negative."""
     values, weights = ordered(values, weights)
     below = np.cumsum(weights, axis=1)
-    if (weights < 0).any():
+    if weights.min(initial=0) < 0:
         highest = np.maximum.accumulate(below, axis=1)
         lowest = np.minimum.accumulate(below[:, ::-1], axis=1)[:, ::-1]
         below = ((highest + lowest) / 2).clip(0, 1)
@@ -29,11 +33,22 @@ def staircase(values: Array, weights: Array) -> tuple[Array, Array]:
 
 def quantiles(values: Array, weights: Array, levels: Array) -> Array:
     """The least value whose distribution function reaches each of `levels`, (1 or n, L): (n, L)."""
-    values, below = staircase(values, weights)
+    wanted = np.broadcast_to(np.maximum(levels - 1e-10, 1e-10), (len(weights), levels.shape[1]))
+    found = np.empty(wanted.shape)
+    for rows in cached_spans(*weights.shape):
+        rising, below = staircase(values if len(values) == 1 else values[rows], weights[rows])
+        found[rows] = rising[np.arange(len(below))[:, None], _reached(below, wanted[rows])]
+    return found
+
+
+def _reached(below: Array, wanted: Array) -> Indices:
+    """The first place in each row of `below`, (n, k), that reaches each of `wanted`, (n, L)."""
+    if wanted.shape[1] <= _FEW_LEVELS:
+        return np.asarray((below[:, None] >= wanted[..., None]).argmax(axis=2))
     # One search serves all rows, once each row is lifted clear of the one before.
-    lift = 2.0 * np.arange(len(below))[:, None]
-    wanted = np.maximum(levels - 1e-10, 1e-10) + lift
-    return np.asarray(values.ravel()[np.searchsorted((below.clip(max=1) + lift).ravel(), wanted)])
+    rows = np.arange(len(below))[:, None]
+    places = np.searchsorted((below.clip(max=1) + 2.0 * rows).ravel(), wanted + 2.0 * rows)
+    return np.asarray(places - below.shape[1] * rows)
 
 
 def probabilities(weights: Array) -> Array:

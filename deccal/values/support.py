@@ -18,7 +18,9 @@ class Support:
 
     def snap(self, outcomes: Array) -> Array:
         """The nearest possible outcomes to (..., d)."""
-        if self.step.any():
+        if (self.step == 1).all():
+            outcomes = np.rint(outcomes) + 0.0
+        elif self.step.any():
             # Dividing by 10 gives 0.3 where multiplying by 0.1 gives 0.30000000000000004.
             step = np.where(self.step > 0, self.step, 1.0)
             inverse = np.round(1 / step)
@@ -26,9 +28,9 @@ class Support:
             up, down = np.where(exact, 1.0, step), np.where(exact, inverse, 1.0)
             rounded = np.rint(outcomes / step) * up / down + 0.0
             outcomes = rounded if self.step.all() else np.where(self.step > 0, rounded, outcomes)
-        if np.isfinite(self.lower).any() or np.isfinite(self.upper).any():
-            outcomes = np.clip(outcomes, self.lower, self.upper)
-        return outcomes
+        # Plain numbers take a far quicker path through NumPy than arrays of one.
+        bounds = (self.lower, self.upper) if len(self.step) > 1 else (self.lower[0], self.upper[0])
+        return outcomes.clip(*bounds) if np.isfinite(bounds).any() else outcomes
 
     def __str__(self) -> str:
         told = []

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.optimize import isotonic_regression
 
 import deccal
 from deccal import theory
@@ -137,3 +138,16 @@ def test_constant_outcomes_embed(name):
 def test_refusals(name, options, words):
     with pytest.raises(deccal.DeccalError, match=words):
         space_on(5 * in_ball(30, 2), name, **options)
+
+
+def test_the_survival_projection_equals_a_row_by_row_regression(rng):
+    """Rows that need nothing, only a clip, and the regression, side by side."""
+    outcomes = rng.normal(size=40)
+    space = theory.fit_space(deccal.Point(outcomes), outcomes)
+    roots = space.embed(space.anchors[-1:])[0]
+    falling = -np.sort(-rng.random((30, len(roots))))
+    curves = rng.permutation(np.r_[falling, 3 * falling - 1, falling + 0.02 * rng.normal(size=falling.shape)])
+    wanted = [isotonic_regression(each, weights=roots**2, increasing=False).x.clip(0, 1) for each in curves]
+    given = curves * roots
+    assert space.project(given) / roots == pytest.approx(np.array(wanted), abs=1e-12)
+    assert np.array_equal(given, curves * roots)

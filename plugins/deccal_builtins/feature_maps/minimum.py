@@ -1,8 +1,13 @@
+from functools import cached_property
+
 import numpy as np
 from attrs import field, frozen, validators
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from deccal.protocols import Array, Embedding, State, Trait, bracket, unit_of, weighted_quantiles
+
+_ROUNDING = 1e-14  # a mass this small would pass for negative weight
 
 
 @frozen
@@ -29,7 +34,7 @@ class Min:
         return _Survival(state["knots"], np.sqrt(np.diff(state["knots"]) / state["unit"]))
 
 
-@frozen(eq=False)
+@frozen(eq=False, slots=False)
 class _Survival:
     knots: Array  # (m + 1,)
     roots: Array  # (m,): √(Δ / unit)
@@ -54,24 +59,49 @@ class _Survival:
         return np.asarray(np.cumsum(masses[:, :0:-1], axis=1)[:, ::-1] * self.roots)
 
     def expand(self, predicted: Array, /) -> Array:
-        survival = np.zeros((len(predicted), len(self.knots) + 1))
+        survival = np.empty((len(predicted), len(self.knots)))
         survival[:, 0] = 1
-        np.divide(predicted, self.roots, out=survival[:, 1:-1])
-        masses = survival[:, :-1] - survival[:, 1:]
-        masses[np.abs(masses) < 1e-14] = 0  # rounding, which would pass for negative weight
+        np.divide(predicted, self.roots, out=survival[:, 1:])
+        masses = np.empty_like(survival)
+        np.subtract(survival.ravel()[:-1], survival.ravel()[1:], out=masses.ravel()[:-1])
+        masses[:, -1] = survival[:, -1]
+        masses[np.abs(masses) < _ROUNDING] = 0
         return masses
 
     def project(self, predicted: Array, /) -> Array:
-        """The nearest falling survival curve in [0, 1]: weighted isotonic regression, then a clip."""
-        from scipy.optimize import isotonic_regression
+        """The nearest falling survival curve in [0, 1]: weighted isotonic regression, then a clip.
 
-        curves = predicted / -self.roots
-        # One call serves all rows, once each is lifted clear of the one before.
-        lift = np.cumsum(np.r_[0, curves.max(axis=1)[:-1] - curves.min(axis=1)[1:] + 1e-3])[: len(curves), None]
-        curves += lift
-        rising = isotonic_regression(curves.ravel(), weights=np.tile(self.roots**2, len(curves))).x
-        survival = np.subtract(lift, rising.reshape(curves.shape), out=curves)
-        return np.asarray(np.multiply(survival.clip(0, 1, out=survival), self.roots, out=survival))
+        The regression is dear, and needless for a curve that falls already, or does once it is clipped.
+        """
+        projected = predicted.copy()
+        astray = self._rises(projected) | (projected[:, 0] > self.roots[0]) | (projected[:, -1] < 0)
+        if len(rows := np.flatnonzero(astray)):
+            clipped = projected[rows].clip(0, self.roots)
+            if (rising := self._rises(clipped)).any():
+                clipped[rising] = _falling(projected[rows[rising]] / self.roots, self.roots**2).clip(0, 1) * self.roots
+            projected[rows] = clipped
+        return projected
+
+    @cached_property
+    def _steps(self) -> Array:
+        """What takes each coordinate to the scale of the one before it, and a rounding error lower."""
+        return np.asarray(np.roll(self.roots, 1) / self.roots * (1 - _ROUNDING / 2))
+
+    def _rises(self, predicted: Array) -> NDArray[np.bool_]:
+        """Whether each row's curve rises anywhere, by more than rounding. Taken as one long row, it is quicker."""
+        lowered, rises = (predicted * self._steps).ravel(), np.empty(predicted.shape, bool)
+        np.greater(lowered[1:], predicted.ravel()[:-1], out=rises.ravel()[1:])
+        return np.asarray(rises[:, 1:].any(axis=1))
+
+
+def _falling(curves: Array, weights: Array) -> Array:
+    """Weighted isotonic regression of each of (n, m) curves."""
+    from scipy.optimize import isotonic_regression
+
+    # One call serves all rows, once each is lifted clear of the one before.
+    lift = (np.ptp(curves) + 1e-3) * np.arange(len(curves))[:, None]
+    rising = isotonic_regression((lift - curves).ravel(), weights=weights[None].repeat(len(curves), axis=0).ravel()).x
+    return np.asarray(lift - rising.reshape(curves.shape))
 
 
 def knots_of(values: Array, weights: Array, count: int) -> Array:

@@ -18,4 +18,6 @@ class Additive:
         }
 
     def apply(self, patch: State, predicted: Array, choices: Array, /) -> Array:
-        return np.asarray(predicted + choices @ patch["shifts"])
+        moved: Array = choices @ patch["shifts"]
+        moved += predicted
+        return moved

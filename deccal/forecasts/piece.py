@@ -1,0 +1,97 @@
+"""Forecasts that can give their atoms at once."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+from attrs import frozen
+
+from deccal.base.arrays import Array, Indices, Mask, Selection, spans
+from deccal.deciding.outlook import Outlook
+from deccal.forecasts.forecast import Forecast
+from deccal.values import distribution
+from deccal.values.atoms import Atoms
+from deccal.values.domain import Domain
+
+BLOCK_CELLS = 2**19
+
+
+class Piece(Forecast):
+    """A forecast that can give its atoms at once. A form overrides what it knows more exactly."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def _take(self, rows: Selection) -> "Piece": ...
+
+    @abstractmethod
+    def _atoms(self) -> Atoms: ...
+
+    @property
+    @abstractmethod
+    def _width(self) -> int:
+        """Roughly the cells that one row's atoms take."""
+
+    def _pieces(self) -> Iterator[tuple[Indices, "Piece"]]:
+        present = np.flatnonzero(~self.missing)
+        for span in spans(len(present), BLOCK_CELLS // self._width):
+            yield present[span], self._take(span if len(present) == len(self) else present[span])
+
+    def _quantiles(self, levels: Array) -> Array:
+        """(1 or n, L) to (n, L, d)."""
+        atoms = self._atoms()
+        columns = np.moveaxis(atoms.values, 2, 0)
+        return atoms.placed(np.stack([distribution.quantiles(each, atoms.weights, levels) for each in columns], axis=2))
+
+    def _cdf(self, points: Array) -> Array:
+        """(n, L, d) to (n, L, d)."""
+        atoms, result = self._atoms(), np.empty(points.shape)
+        for axis, column in enumerate(np.moveaxis(atoms.outcomes(), 2, 0)):
+            values, below = distribution.staircase(column, atoms.weights)
+            for place in range(points.shape[1]):
+                result[:, place, axis] = np.where(values <= points[:, place, axis, None], below, 0).max(axis=1)
+        return result
+
+    def _outlook(self) -> Outlook:
+        return Outlook(self.domain, self._atoms(), self._quantiles, self._cdf)
+
+    def _mean(self) -> Array:
+        return self._atoms().mean()
+
+    def _draw(self, chances: Array) -> Array:
+        """(n, k) uniform numbers to (n, k, d) outcomes."""
+        if self.domain.kind == "number":
+            return self._quantiles(chances)
+        atoms = self._atoms()
+        places = np.arange(atoms.weights.shape[1], dtype=np.float64)[None]
+        drawn = distribution.quantiles(places, distribution.probabilities(atoms.weights), chances)
+        return np.take_along_axis(atoms.outcomes(), drawn.astype(np.intp)[..., None], axis=1)
+
+
+@frozen(eq=False, repr=False)
+class Mixture(Piece):
+    """Atoms that are in memory already."""
+
+    _domain: Domain
+    atoms: Atoms
+
+    @property
+    def domain(self) -> Domain:
+        return self._domain
+
+    @property
+    def missing(self) -> Mask:
+        return np.zeros(len(self), bool)
+
+    @property
+    def _width(self) -> int:
+        return self.atoms.values[0].size if len(self.atoms.values) else 1
+
+    def __len__(self) -> int:
+        return len(self.atoms)
+
+    def _take(self, rows: Selection) -> "Mixture":
+        return Mixture(self._domain, self.atoms.take(rows))
+
+    def _atoms(self) -> Atoms:
+        return self.atoms
