@@ -1,9 +1,9 @@
-"""Time and peak memory as rows, classes and workers grow, as Markdown tables.
+"""Time and peak memory as rows, series and classes grow, as Markdown tables.
 
     python benchmarks/scale.py [PART ...] [--quick]
 
-Each measurement runs in a fresh process with one BLAS thread. Growth is a ratio within one run.
-The rounds are capped, so that every size does the same work for each row and the run is short.
+Each measurement runs in a fresh process with one BLAS thread. Growth is a ratio within one run, of CPU time.
+The parts `rows` and `dask` use the defaults, with no cap on the rounds.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import sys
 import tempfile
 import time
 import warnings
+from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 
@@ -25,23 +26,31 @@ from scipy.special import ndtri, softmax
 
 import deccal
 
-ROUNDS = 3
-CONFIG = {"rounds": {"max": ROUNDS}}
-# Ten million rows of the default embedding take more memory than a laptop has to spare.
-CLUSTER_CONFIG = {"rounds": {"max": 2}, "feature_map": {"knots": 64}}
+PERIODS = 100
 MEMBERS = [f"member_{number}" for number in range(8)]
 LOSS = "newsvendor:under=4,over=1"
+NEWSVENDOR = deccal.loss("newsvendor", under=4, over=1)
+WORKERS = 2
+CLASS_ROUNDS = 3
 FILE_ROWS = 250_000
 FILE_KNOTS = 16  # a small model, so that ten million rows pass quickly
 MIB = 2**20
 
 
-def ensemble(rows, seed):
-    """Members and outcomes. The bias depends on the spread, which no start repairs, so rounds are kept."""
-    rng = np.random.default_rng(seed)
-    mean, spread = rng.normal(50, 5, rows), rng.uniform(1, 4, rows)
+def table(series, begin, end):
+    """Rows of an ensemble, period by period. The bias depends on the spread, which takes rounds to repair."""
+    rng, (period, shop) = np.random.default_rng(begin + 1), np.divmod(np.arange(begin, end), series)
+    mean = np.random.default_rng(0).lognormal(3, 0.5, series)[shop] + rng.normal(0, 2, len(shop))
+    spread = rng.uniform(1, 4, len(shop))
     members = mean[:, None] + spread[:, None] * ndtri((np.arange(len(MEMBERS)) + 0.5) / len(MEMBERS))
-    return members, mean + 3 * np.cos(2 * spread) + spread * rng.normal(size=rows)
+    demand = mean + 3 * np.cos(2 * spread) + spread * rng.normal(size=len(shop))
+    return pl.DataFrame(members, schema=MEMBERS).with_columns(shop=shop, period=period, demand=demand)
+
+
+def stages(rows):
+    """Which rows each job gets: all for the fit, then one period to learn, then one to decide."""
+    series = rows // PERIODS
+    return {"fit": (0, rows), "update": (rows, rows + series), "decide": (rows + series, rows + 2 * series)}
 
 
 def overconfident(rows, classes, seed):
@@ -51,49 +60,70 @@ def overconfident(rows, classes, seed):
     return deccal.Probabilities(softmax(1.6 * logits, axis=1)), outcomes
 
 
-def table(rows, seed):
-    members, outcomes = ensemble(rows, seed)
-    return pl.DataFrame(members, schema=MEMBERS).with_columns(demand=outcomes)
+def peak(used):
+    return used.ru_maxrss / (MIB if sys.platform == "darwin" else 1024)
 
 
-def peak(usage=None):
-    usage = usage or resource.getrusage(resource.RUSAGE_SELF)
-    return usage.ru_maxrss / (MIB if sys.platform == "darwin" else 1024)
+def usage():
+    own = resource.getrusage(resource.RUSAGE_SELF)
+    return {"cpu": own.ru_utime + own.ru_stime, "peak": peak(own)}
+
+
+@contextmanager
+def measured(found, job, workers=list):
+    """The peaks are those since the processes began. `workers` gives the usage of each."""
+    begun, before = time.perf_counter(), [usage(), *workers()]
+    yield
+    seconds, after = time.perf_counter() - begun, [usage(), *workers()]
+    cpu = sum(each["cpu"] for each in after) - sum(each["cpu"] for each in before)
+    found[job] = {"seconds": seconds, "cpu": cpu, "peak": after[0]["peak"]}
+    found[job] |= {"workers": sum(each["peak"] for each in after[1:])} if after[1:] else {}
+
+
+def tell(step):
+    print(f"{time.strftime('%X')} {step}", file=sys.stderr, flush=True)
 
 
 # Measurements. Each is the whole life of a process.
 
 
-def in_memory(job, rows, model, classes=0):
-    seed = int(job != "fit")
-    if classes:
-        forecast, outcomes = overconfident(rows, classes, seed)
-    else:
-        members, outcomes = ensemble(rows, seed)
-        forecast = deccal.Samples(members)
-    fitted = deccal.load(model) if job in ("predict", "decide") else None
-    begun = time.perf_counter()
-    if job == "fit":
-        fitted = deccal.calibrate(forecast, outcomes, config=CONFIG)
-    elif job == "audit":
-        deccal.audit(forecast, outcomes)
-    elif job == "decide":
-        fitted.predict(forecast).decide(deccal.loss("newsvendor", under=4, over=1))
-    elif classes:
-        fitted.predict(forecast).probabilities()
-    else:
-        fitted.predict(forecast).quantiles([0.1, 0.5, 0.9])
-    found = {"seconds": time.perf_counter() - begun, "peak": peak()}
-    if job == "fit":
-        fitted.save(model)
-        found["rounds"] = fitted.summary.rounds
+def in_memory(rows):
+    def given(job):
+        own = table(rows // PERIODS, *stages(rows)[job])
+        return deccal.Samples(own[MEMBERS]), own["demand"], {"series": own["shop"], "time": own["period"]}
+
+    found, (forecast, outcomes, roles) = {}, given("fit")
+    with measured(found, "fit"):
+        model = deccal.calibrate(forecast, outcomes, **roles, progress=tell)
+    found["fit"]["rounds"], (forecast, outcomes, roles) = model.summary.rounds, given("update")
+    with measured(found, "update"):
+        model = model.update(forecast, outcomes, **roles)
+    forecast, _, roles = given("decide")
+    with measured(found, "decide"):
+        model.predict(forecast, **roles).decide(NEWSVENDOR)
     return found
 
 
-def write_parts(folder, rows):
-    Path(folder).mkdir()
-    for number, first in enumerate(range(0, rows, FILE_ROWS)):
-        table(min(FILE_ROWS, rows - first), number).write_parquet(f"{folder}/{number:04}.parquet")
+def of_classes(job, rows, model, classes):
+    found, (forecast, outcomes) = {}, overconfident(rows, classes, int(job != "fit"))
+    fitted = deccal.load(model) if job == "predict" else None
+    with measured(found, job):
+        if job == "fit":
+            fitted = deccal.calibrate(forecast, outcomes, config={"rounds": {"max": CLASS_ROUNDS}})
+        elif job == "audit":
+            deccal.audit(forecast, outcomes)
+        else:
+            fitted.predict(forecast).probabilities()
+    if job == "fit":
+        fitted.save(model)
+        found[job]["rounds"] = fitted.summary.rounds
+    return found[job]
+
+
+def write_parts(folder, series, begin, end):
+    Path(folder).mkdir(parents=True)
+    for first in range(begin, end, FILE_ROWS):
+        table(series, first, min(first + FILE_ROWS, end)).write_parquet(f"{folder}/{first:09}.parquet")
 
 
 def write_file(folder, path):
@@ -102,77 +132,41 @@ def write_file(folder, path):
 
 
 def fit_for_files(folder, model):
-    table(10_000, 0).write_parquet(f"{folder}/past.parquet")
+    table(100, 0, 10_000).write_parquet(f"{folder}/past.parquet")
     options = ["--outcome", "demand", "--samples", "member_*", "--set", "rounds.max=1", "-o", model]
     options += ["--set", f"feature_map.knots={FILE_KNOTS}"]
     command("fit", f"{folder}/past.parquet", *options)
     return {"rounds": deccal.load(model).summary.rounds}
 
 
-def on_cluster(folder, workers, config):
+def on_cluster(folder):
     from distributed import Client, LocalCluster
 
     import deccal.dask
 
-    traffic = Traffic()
     quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": quiet}
-    with (
-        LocalCluster(n_workers=workers, threads_per_worker=1, **options) as cluster,
-        Client(cluster) as client,
-    ):
-        columns = deccal.dask.columns(samples="member_*", outcome="demand")
-        begun = time.perf_counter()
-        model = deccal.dask.calibrate(folder, columns, client=client, config=config, progress=traffic.mark)
-        seconds = time.perf_counter() - begun
-        peaks = client.run(lambda: resource.getrusage(resource.RUSAGE_SELF))
-    return {
-        "seconds": seconds,
-        "peak": peak(),
-        "worker": max(map(peak, peaks.values())),
-        "rounds": model.summary.rounds,
-        "round": traffic.last_round(),
-    }
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": quiet, "memory_limit": "5 GiB"}
+    with LocalCluster(n_workers=WORKERS, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+
+        def workers():
+            return client.run(usage).values()
+
+        found, columns = {}, deccal.dask.columns(samples="member_*", outcome="demand", series="shop", time="period")
+        with measured(found, "fit", workers):
+            model = deccal.dask.calibrate(f"{folder}/fit", columns, client=client, progress=tell)
+        found["fit"]["rounds"] = model.summary.rounds
+        tell(found)
+        with measured(found, "update", workers):
+            model = deccal.dask.update(model, f"{folder}/update", client=client)
+        with measured(found, "decide", workers):
+            deccal.dask.decide(model, f"{folder}/decide", NEWSVENDOR, output=f"{folder}/orders", client=client)
+        tell(found)
+    return found
 
 
-class Traffic:
-    """The pickled size of all that passes between the driver and the rows, round by round."""
-
-    def __init__(self):
-        import cloudpickle
-
-        from deccal.dask.rows import OnCluster
-
-        self.marks, self.bytes = [], dict.fromkeys(("sent", "sums", "drawn"), 0)
-
-        def count(name, sends, receives):
-            method = getattr(OnCluster, name)
-
-            def counted(rows, first, *rest):
-                result = method(rows, first, *rest)
-                if sends:
-                    self.bytes["sent"] += len(cloudpickle.dumps(first))
-                if receives:
-                    self.bytes[receives] += len(cloudpickle.dumps(result))
-                return result
-
-            setattr(OnCluster, name, counted)
-
-        count("total", True, "sums")
-        count("update", True, None)
-        count("draw", False, "drawn")
-
-    def mark(self, step):
-        if step.startswith("final round"):
-            self.marks.append({**self.bytes, "seconds": time.perf_counter()})
-
-    def last_round(self):
-        if len(self.marks) < 2:
-            raise SystemExit("Fewer than two rounds were kept, so there is no whole round to measure.")
-        return {key: self.marks[-1][key] - self.marks[-2][key] for key in self.marks[-1]}
-
-
-MEASUREMENTS = {each.__name__: each for each in (in_memory, write_parts, write_file, fit_for_files, on_cluster)}
+MEASUREMENTS = {
+    each.__name__: each for each in (in_memory, of_classes, write_parts, write_file, fit_for_files, on_cluster)
+}
 
 
 def fresh(measurement, *arguments):
@@ -186,11 +180,11 @@ def command(*arguments):
     line = [sys.executable, "-W", "ignore", "-c", "from deccal.cli import main; main()", *map(str, arguments)]
     begun = time.perf_counter()
     with tempfile.TemporaryFile() as log, subprocess.Popen(line, stdout=log, stderr=log) as process:
-        _, status, usage = os.wait4(process.pid, 0)
+        _, status, used = os.wait4(process.pid, 0)
         if status:
             log.seek(0)
             raise SystemExit(log.read().decode())
-    return {"seconds": time.perf_counter() - begun, "peak": peak(usage)}
+    return {"seconds": time.perf_counter() - begun, "cpu": used.ru_utime + used.ru_stime, "peak": peak(used)}
 
 
 # Parts. Each prints its tables.
@@ -206,77 +200,45 @@ def show_growth(title, unit, results):
     rows = []
     for job, by_size in results.items():
         for before, (size, found) in pairwise([None, *by_size.items()]):
-            ratios = ["", "", ""]
-            if before:
-                grown = [size / before[0], *(found[key] / before[1][key] for key in ("seconds", "peak"))]
-                ratios = [f"{ratio:.1f}" for ratio in grown]
+            peaks = [f"{found[key]:,.0f}" for key in ("peak", "workers") if key in found]
+            ratios = [f"{found[key] / before[1][key]:.1f}" if before else "" for key in ("cpu", "peak")]
             name = f"{job} ({found['rounds']} rounds kept)" if "rounds" in found else job
-            rows.append([name, f"{size:,}", f"{found['seconds']:.2f}", f"{found['peak']:,.0f}", *ratios])
-    show(title, ["Job", unit, "Seconds", "Peak MiB", f"× {unit.lower()}", "× time", "× memory"], rows)
+            rows.append([name, f"{size:,}", f"{found['cpu']:.1f}", f"{found['seconds']:.1f}", *peaks, *ratios])
+    peaks = ["Driver MiB", "Workers MiB"] if "workers" in found else ["Peak MiB"]
+    show(title, ["Job", unit, "CPU s", "Wall s", *peaks, "× CPU", "× memory"], rows)
 
 
-def by_rows(folder, sizes, jobs):
-    results = {job: {} for job in jobs}
-    for job in jobs:  # the largest fit comes last, and its model then predicts every size
-        for rows in sizes:
-            results[job][rows] = fresh(in_memory, job, rows, folder / "model")
-    show_growth(f"An ensemble of {len(MEMBERS)} in memory, with `rounds.max = {ROUNDS}`:", "Rows", results)
+def show_life(where, runs):
+    results = {job: {rows: found[job] for rows, found in runs.items()} for job in stages(0)}
+    show_growth(f"{PERIODS} periods of each series {where}, then one to learn and one to decide:", "Rows", results)
 
 
 def rows_part(folder, quick):
-    sizes = (2_000, 8_000) if quick else (10**4, 10**5, 10**6)
-    by_rows(folder, sizes, ("fit", "audit", "predict", "decide"))
-
-
-def tenfold_part(folder, quick):
-    by_rows(folder, (500, 5_000) if quick else (20_000, 200_000), ("fit", "audit"))
+    show_life("in memory", {rows: fresh(in_memory, rows) for rows in ((1_000, 4_000) if quick else (10**5, 10**6))})
 
 
 def classes_part(folder, quick):
     rows, results = 1_000 if quick else 10_000, {"fit": {}, "audit": {}, "predict": {}}
     for classes in (10, 30) if quick else (10, 100, 1000):
         for job, found in results.items():
-            found[classes] = fresh(in_memory, job, rows, folder / "model", classes)
-    show_growth(f"{rows:,} rows of probabilities in memory, with `rounds.max = {ROUNDS}`:", "Classes", results)
+            found[classes] = fresh(of_classes, job, rows, folder / "model", classes)
+    show_growth(f"{rows:,} rows of probabilities in memory, with `rounds.max = {CLASS_ROUNDS}`:", "Classes", results)
 
 
 def dask_part(folder, quick):
-    rows = 40_000 if quick else 10**7
-    fresh(write_parts, folder / "parts", rows)
-    runs = {workers: fresh(on_cluster, folder / "parts", workers, CLUSTER_CONFIG) for workers in (1, 2)}
-    show(
-        f"A fit of {rows:,} rows of Parquet on a local cluster, with the config `{json.dumps(CLUSTER_CONFIG)}`:",
-        ["Workers", "Rounds kept", "Seconds", "Seconds a round", "Speed-up", "Driver MiB", "Largest worker MiB"],
-        [
-            [
-                workers,
-                run["rounds"],
-                f"{run['seconds']:.1f}",
-                f"{run['round']['seconds']:.1f}",
-                f"{runs[1]['seconds'] / run['seconds']:.2f}",
-                f"{run['peak']:,.0f}",
-                f"{run['worker']:,.0f}",
-            ]
-            for workers, run in runs.items()
-        ],
-    )
-    fresh(write_parts, folder / "few", 40_000)
-    sent = {f"{rows:,} rows, that config": runs[2]}
-    if not quick:
-        sent["40,000 rows, that config"] = fresh(on_cluster, folder / "few", 2, CLUSTER_CONFIG)
-    sent["40,000 rows, the default embedding"] = fresh(on_cluster, folder / "few", 2, {"rounds": {"max": 2}})
-    show(
-        "Bytes in one round, pickled, without Dask's own messages:",
-        ["Fit", "To each worker", "Sums from each task", "Searched rows, to the driver"],
-        [[name, *(f"{run['round'][key]:,}" for key in ("sent", "sums", "drawn"))] for name, run in sent.items()],
-    )
+    runs = {}
+    for rows in (1_000, 4_000) if quick else (10**6, 10**7):
+        for job, ends in stages(rows).items():
+            fresh(write_parts, folder / str(rows) / job, rows // PERIODS, *ends)
+        runs[rows] = fresh(on_cluster, folder / str(rows))
+    show_life(f"on a local cluster of {WORKERS} workers", runs)
 
 
 def files_part(folder, quick):
     model, results = folder / "model", {}
     rounds = fresh(fit_for_files, folder, model)["rounds"]
     for rows in (5_000, 50_000) if quick else (10**6, 10**7):
-        fresh(write_parts, folder / str(rows), rows)
+        fresh(write_parts, folder / str(rows), 100, 0, rows)
         for suffix in ("parquet", "csv"):
             source, output = folder / f"in.{suffix}", folder / f"out.{suffix}"
             fresh(write_file, folder / str(rows), source)
@@ -289,7 +251,6 @@ def files_part(folder, quick):
 
 PARTS = {
     "rows": rows_part,
-    "tenfold": tenfold_part,
     "classes": classes_part,
     "dask": dask_part,
     "files": files_part,

@@ -1,102 +1,165 @@
 """History in order: fit, forecast, learn what has become known, forecast again."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, Self
+from itertools import pairwise
+from typing import Self, cast
 
 import numpy as np
 from attrs import frozen
 
-from deccal.assembly.config import ConfigLike
-from deccal.assembly.registry import Registry
+from deccal.assembly.assemble import Assembly
+from deccal.backtesting.totals import Periods, Totalled
+from deccal.base import limits
 from deccal.base.arrays import Array, Indices, Mask
-from deccal.base.errors import DeccalWarning, InputError, warn
-from deccal.base.gathering import handling
+from deccal.base.errors import InputError, about
 from deccal.base.progress import Progress
-from deccal.data.cases import Cases
-from deccal.forecasts.forecast import Forecast
-from deccal.forecasts.inner import selected
-from deccal.models.calibrate import calibrate
+from deccal.data.along_paths import FIRST_ROW, PERIODS, by_paths
+from deccal.data.calendar import is_dated
+from deccal.data.cases import Cases, thinned
+from deccal.data.keyed import Keyed
+from deccal.data.rows import Rows
+from deccal.data.timeline import Timeline, in_order, origins_of, span_of
+from deccal.models.contents import Contents
+from deccal.models.learning import learn
+from deccal.models.updating import updated
+from deccal.monitoring.times import written
+from deccal.values import inputs
+
+_TYPICAL_ROWS = 200_000
+_MOST_ROWS = 2.0**35  # a row's share of these can be added to a turn's number exactly
 
 
 @frozen(eq=False)
-class Turn:
-    """The rows that were forecast from one origin, and those whose outcomes had come since the turn before."""
+class Arrivals:
+    """Rows with their outcomes, in the order in which those came."""
 
-    known: Indices
-    asked: Indices
-
-
-@frozen(eq=False)
-class History:
-    cases: Cases
-    turns: list[Turn]
+    rows: Rows[Cases]
+    ends: Indices
+    """How many had come by each origin."""
 
     @classmethod
-    def of(cls, cases: Cases, asked: Mask) -> Self:
-        """Without an origin, a row is forecast knowing every earlier time."""
-        assert cases.time is not None
-        origin = np.nextafter(cases.time, -np.inf) if cases.origin is None else cases.origin
-        learnable, wanted = np.flatnonzero(~cases.incomplete() & (cases.weights > 0)), np.flatnonzero(asked)
-        learnable = learnable[np.argsort(cases.time[learnable], kind="stable")]
-        wanted = wanted[np.argsort(origin[wanted], kind="stable")]
-        origins, firsts = np.unique(origin[wanted], return_index=True)
-        known = np.split(learnable, np.searchsorted(cases.time[learnable], origins, side="right"))
-        if not len(known[0]):
+    def of(cls, rows: Rows[Cases], origins: Array) -> Self:
+        rows = rows.update(lambda block: block.take(is_learnable(block)))
+        timeline = Timeline.over(rows)
+        if timeline is None or timeline.times[0] > origins[0]:
             raise InputError(
                 "No outcome was known when the first scored row was forecast, so there is nothing to fit. Start later.",
                 code="no-history",
                 role="start",
             )
-        return cls(cases, [Turn(*each) for each in zip(known, np.split(wanted, firsts[1:]), strict=False)])
+        return cls(in_order(rows), timeline.starts[np.searchsorted(timeline.times, origins, side="right")])
 
-    def issued(self, config: ConfigLike, registry: Registry | None, tell: Progress) -> Iterator[tuple[Turn, Forecast]]:
-        """Each turn with its calibrated forecast, by the calls that a user's own job would make."""
-        cases, model = self.cases, None
-        for count, turn in enumerate(self.turns, 1):
-            with among(turn.known):
-                if model is None:
-                    past = self._past(turn.known, "groups")
-                    model = calibrate(**past, config=config, registry=registry, progress=tell)
-                elif len(turn.known):
-                    model = model.update(**self._past(turn.known))
-            tell(f"replaying origin {count:,} of {len(self.turns):,}")
-            with among(turn.asked):
-                forecast = model.predict(selected(cases.forecast, turn.asked), **self._roles(turn.asked))
-            yield turn, forecast
-
-    def _past(self, rows: Indices, *others: str) -> dict[str, Any]:
-        forecast = selected(self.cases.forecast, rows)
-        outcomes = forecast.domain.present(self.cases.outcomes[rows])
-        censored = None if self.cases.censored is None else np.isfinite(self.cases.censored[rows])
-        return {
-            "forecast": forecast,
-            "outcomes": outcomes,
-            "censored": censored,
-            **self._roles(rows, "weights", *others),
-        }
-
-    def _roles(self, rows: Indices, *others: str) -> dict[str, Any]:
-        """What is known of rows when they are forecast, and the `others`, as keywords."""
-        columns = {name: getattr(self.cases, name) for name in ("time", "origin", "series", "by", *others)}
-        roles = {name: each[rows] for name, each in columns.items() if each is not None}
-        if self.cases.dated:
-            roles |= {name: as_dates(roles[name]) for name in ("time", "origin") if name in roles}
-        return {**roles, "context": {name: each[rows] for name, each in self.cases.context.items()} or None}
+    def __iter__(self) -> Iterator[Rows[Cases] | None]:
+        """For each origin, those that came since the one before, if any did."""
+        return (self.rows.span(slice(begin, end)) if end > begin else None for begin, end in pairwise([0, *self.ends]))
 
 
-def as_dates(seconds: Array) -> np.ndarray:
-    return np.rint(seconds * 1e6).astype(np.int64).astype("datetime64[us]")
+@frozen(eq=False)
+class History:
+    """A stake is what one decision is about: a row, or the total of a path."""
+
+    like: Cases
+    """Any of the rows, to show which roles they have."""
+    style: str
+    periods: Periods | None
+    """If stakes are totals."""
+    later: Rows[Cases]
+    """The rows that are scored, with each path in one block."""
+    origins: Array
+    """Of the turns, in each of which the rows from one origin are decided. Without one, a row knows all before it."""
+    sizes: Indices
+    """Each turn's number of rows."""
+    known: Arrivals
+    known_stakes: Arrivals
+
+    @classmethod
+    def of(cls, rows: Rows[Cases], like: Cases, start: object, style: str) -> Self:
+        """Stakes are totals if each row has a number of periods beside it."""
+        moment, periods = _moment(rows, like, start, style), Periods.of(rows, like) if PERIODS in like.beside else None
+        paths = rows if periods is None else by_paths(rows)
+
+        def is_later(block: Cases) -> Mask:
+            """A path that began before the start is not scored."""
+            later, own = np.asarray(cast(Array, block.time) >= moment), Totalled.of(block, periods) if periods else None
+            return later if own is None else later[own.layout.heads][own.path]
+
+        def counts(block: Cases) -> Keyed:
+            figures = np.c_[np.ones(len(block)), is_decidable(block), is_learnable(block)]
+            return Keyed.of([np.nan_to_num(origins_of(block), nan=np.inf)], figures)
+
+        later = paths.update(lambda block: block.take(is_later(block)))
+        if (found := later.fold(counts, Keyed.join)) is None or not found.sums[:, 2].any():
+            raise InputError("No row from the first scored time on has a forecast and an outcome. Start earlier.")
+        turns = found.take(found.sums[:, 1] > 0)
+        limits.require_at_most(len(turns), limits.ORIGINS, "origins to replay", "Start later, or round the times.")
+        origins, known = turns.keys[0], Arrivals.of(rows, turns.keys[0])
+        stakes = known if periods is None else Arrivals.of(paths.update(periods.stakes), origins)
+        return cls(like, style, periods, later, origins, turns.sums[:, 0].astype(np.intp), known, stakes)
+
+    @property
+    def stakes(self) -> Rows[Cases]:
+        """Those that are scored."""
+        return self.later if self.periods is None else self.later.update(self.periods.stakes)
+
+    def typical_outcomes(self) -> Array:
+        """Of the stakes that were known at the start: (j, d)."""
+        if classes := self.like.forecast.domain.classes:
+            return np.arange(len(classes), dtype=np.float64)[:, None]
+        first = cast(Rows[Cases], next(iter(self.known_stakes)))
+        some = thinned(first, _TYPICAL_ROWS / int(self.known_stakes.ends[0]))
+        return cast(Array, some.fold(lambda block: block.outcomes, np.concatenate))
+
+    def models(self, assembly: Assembly, tell: Progress) -> Iterator[Contents]:
+        """The model at each origin, by the steps that a user's own job would take."""
+        contents = None
+        for number, rows in enumerate(self.known, 1):
+            if contents is None:
+                contents = learn(cast(Rows[Cases], rows), assembly, tell)
+            elif rows is not None:
+                contents = updated(contents, rows, self.like, self.style)
+            tell(f"replaying origin {number:,} of {len(self.origins):,}")
+            yield contents
+
+    def turns(self, whole: bool) -> Iterator[Rows[Cases]]:
+        """Each turn's rows. A path is in one block, and so is the turn if it must be `whole`."""
+        origins, by_path = self.origins, self.periods is not None and not whole
+
+        def place(block: Cases) -> Array:
+            turn = np.searchsorted(origins, origins_of(block)).astype(np.float64)
+            return turn + block.beside[FIRST_ROW] / _MOST_ROWS if by_path else turn
+
+        rows = self.later.update(lambda block: block.take(np.isin(origins_of(block), origins)))
+        rows = rows.sort(place, Cases.stack, together=whole or by_path)
+        return (rows.span(slice(*each)) for each in pairwise([0, *np.cumsum(self.sizes).tolist()]))
+
+    def undecided(self) -> Rows[Cases]:
+        """The scored rows that are in no turn."""
+        origins = self.origins
+        return self.later.update(lambda block: block.take(~np.isin(origins_of(block), origins)))
 
 
-@contextmanager
-def among(rows: Indices) -> Iterator[None]:
-    """An error or a warning about one of these rows names its place in the whole."""
-    held: list[DeccalWarning] = []
-    try:
-        with handling(held.append):
-            yield
-    except InputError as error:
-        raise error if error.row is None else error.changed(row=int(rows[error.row])) from None
-    for each in held:
-        warn(each if each.row is None else each.changed(row=int(rows[each.row])))
+def is_learnable(cases: Cases) -> Mask:
+    return np.asarray(~cases.incomplete() & (cases.weights > 0))
+
+
+def is_decidable(cases: Cases) -> Mask:
+    """A row whose outcome has not come is still decided, if all else is known of it."""
+    found = ~cases.forecast.missing & ~np.isnan(origins_of(cases))
+    return found if cases.series is None else np.asarray(found & ~np.equal(cases.series, np.array(None)))
+
+
+def _moment(rows: Rows[Cases], like: Cases, start: object, style: str) -> float:
+    with about("start"):
+        try:
+            (moment,) = inputs.times([start], "The start").tolist()
+        except (InputError, ValueError):
+            moment = np.nan
+    if np.isnan(moment) or (is_dated([start]) != like.dated and like.dated is not None):
+        example = "a date such as 2024-03-31" if like.dated else "a number"
+        raise InputError(f"The first scored time must be {example}, as the times are, not {start!r:.60}.", role="start")
+    ends = span_of(rows)
+    if ends is None or not ends[1] >= moment:
+        span = "nowhere" if ends is None else " to ".join(written(each, style) for each in ends)
+        message = f"No row is from {written(moment, style)} or later. The times run from {span}."
+        raise InputError(f"{message} Start earlier.", role="start")
+    return float(moment)

@@ -1,60 +1,76 @@
 """What people do instead: add each series' own past errors to the raw forecast."""
 
-import numpy as np
+from collections.abc import Sequence
+from typing import Self
 
-from deccal.backtesting.replay import Turn
-from deccal.base.arrays import Array, Indices
+import numpy as np
+from attrs import frozen
+
+from deccal.base.arrays import Array
 from deccal.data.cases import Cases
+from deccal.data.keys import Hashes, Keys, series_ids
 from deccal.forecasts.ensembles import Samples
 from deccal.forecasts.forecast import Forecast
-from deccal.forecasts.inner import quantiles_of, selected
-from deccal.values import inputs
+from deccal.forecasts.inner import quantiles_of
 
 _LATEST = 1000  # errors of each series
 _FEWEST = 5  # with fewer, a series takes the errors of all
 _CELLS, _NARROWEST = 2**24, 100  # very many rows from one origin take fewer errors each, but at least these
 
 
+@frozen(eq=False)
 class Rival:
-    """It learns each outcome when the model does. For classes it is the raw forecast."""
+    """The latest errors, in the order in which they came. It learns each outcome when the model does."""
 
-    def __init__(self, cases: Cases) -> None:
-        self._cases, self._lowest = cases, np.full(cases.outcomes.shape[1], np.inf)
-        keys = cases.by if cases.series is None else cases.series
-        self._codes = np.zeros(len(cases), np.intp) if keys is None else inputs.categories(keys, "series")[0]
-        self._centres = quantiles_of(cases.forecast, np.array([0.5]))[:, 0] if cases.kind.has_size else cases.outcomes
-        self._own, self._pooled = dict[int, Array](), cases.outcomes[:0]
+    series: Hashes  # (k,), sorted
+    errors: Array  # (k, d)
+    pooled: Array  # (·, d)
+    lowest: Array  # (d,): of the outcomes
 
-    @property
-    def name(self) -> str:
-        if not self._cases.kind.has_size:
-            return "the raw forecast"
-        return "the raw forecast plus " + ("each series' own past errors" if self._codes.any() else "its past errors")
+    @classmethod
+    def of(cls, cases: Cases) -> Self:
+        errors = cases.outcomes - _centres(cases)
+        return cls.join([cls(_series(cases), errors, errors, cases.outcomes.min(axis=0))])
 
-    def forecast(self, turn: Turn) -> Forecast:
-        """Of the turn's rows. Turns must come in order."""
-        if not self._cases.kind.has_size:
-            return selected(self._cases.forecast, turn.asked)
-        self._learn(turn.known)
-        codes, places = np.unique(self._codes[turn.asked], return_inverse=True)
-        width = max(_NARROWEST, _CELLS // (len(turn.asked) * self._pooled.shape[1]))
-        own = [
-            each if len(each := self._own.get(code, self._pooled)) >= _FEWEST else self._pooled
-            for code in codes.tolist()
-        ]
-        own = [each[-width:] for each in own]
-        errors = np.full((len(own), max(map(len, own)), self._pooled.shape[1]), np.nan)
-        for place, each in enumerate(own):
-            errors[place, : len(each)] = each
-        floor = np.where(self._lowest >= 0, 0, -np.inf)
-        return Samples(np.maximum(self._centres[turn.asked, None] + errors[places], floor))
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        series = np.concatenate([each.series for each in parts])
+        series = series[order := np.argsort(series, kind="stable")]
+        kept = np.r_[series[_LATEST:] != series[:-_LATEST], np.ones(min(_LATEST, len(series)), bool)]
+        return cls(
+            series[kept],
+            np.concatenate([each.errors for each in parts])[order[kept]],
+            np.concatenate([each.pooled for each in parts])[-_LATEST:],
+            np.min([each.lowest for each in parts], axis=0),
+        )
 
-    def _learn(self, rows: Indices) -> None:
-        if not len(rows):
-            return
-        errors, order = self._cases.outcomes[rows] - self._centres[rows], np.argsort(self._codes[rows], kind="stable")
-        self._lowest = np.minimum(self._lowest, self._cases.outcomes[rows].min(axis=0))
-        self._pooled = np.concatenate([self._pooled, errors])[-_LATEST:]
-        codes, firsts = np.unique(self._codes[rows][order], return_index=True)
-        for code, each in zip(codes.tolist(), np.split(errors[order], firsts[1:]), strict=True):
-            self._own[code] = np.concatenate([self._own.get(code, errors[:0]), each])[-_LATEST:]
+    def forecast(self, cases: Cases, together: int) -> Forecast:
+        """Of some of the `together` rows that are from one origin."""
+        begins, ends = (np.searchsorted(self.series, _series(cases), side) for side in ("left", "right"))
+        is_own, width = ends - begins >= _FEWEST, max(_NARROWEST, _CELLS // (together * len(self.lowest)))
+        counts = np.where(is_own, ends - begins, len(self.pooled)).clip(max=width)[:, None]
+        back = np.arange(counts.max())
+        own, pooled = self.errors[(ends[:, None] - 1 - back).clip(0)], self.pooled[::-1][back % len(self.pooled)]
+        errors = np.where((back < counts)[..., None], np.where(is_own[:, None, None], own, pooled), np.nan)
+        return Samples(np.maximum(_centres(cases)[:, None] + errors, np.where(self.lowest >= 0, 0, -np.inf)))
+
+
+def name_of(rival: Rival | None) -> str:
+    """For classes there is none, and the raw forecast stands in."""
+    if rival is None:
+        return "the raw forecast"
+    whose = "its" if rival.series[0] == rival.series[-1] else "each series' own"
+    return f"the raw forecast plus {whose} past errors"
+
+
+def labels_of(cases: Cases) -> Keys | None:
+    """What a backtest calls each row's series."""
+    return cases.by if cases.series is None else cases.series
+
+
+def _series(cases: Cases) -> Hashes:
+    return series_ids(labels_of(cases), None, len(cases))
+
+
+def _centres(cases: Cases) -> Array:
+    return quantiles_of(cases.forecast, np.array([0.5]))[:, 0]

@@ -1,90 +1,116 @@
-"""From each row's decisions to what they came to."""
+"""From each row's decisions to sums, and from those to what they came to."""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Self, cast
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import frozen
 
-from deccal.auditing.events import sums_by
-from deccal.base.arrays import Array
+from deccal.backtesting.rival import labels_of
+from deccal.base.arrays import Array, State, added, summed_by
 from deccal.data.cases import Cases
+from deccal.data.keyed import Keyed
+from deccal.data.keys import Keys, hashed
 from deccal.deciding.losses import Loss
 from deccal.deciding.plan import stocked
 from deccal.deciding.realised import realised
-from deccal.evidence.uncertainty import estimate
+from deccal.evidence.uncertainty import Buckets, estimates
 from deccal.monitoring.times import written
 from deccal.report.backtest_findings import Against, Period, SeriesResult, Service
 from deccal.report.findings import Change
-from deccal.values import inputs
 
 _PERIODS = 60
 
 
 @frozen(eq=False)
-class Side:
-    """One way of deciding, on the scored rows."""
+class Scores:
+    """Of the stakes that have both decisions and an outcome."""
 
-    chosen: Array  # (n,): numbers on a continuum, and else positions
-    realised: Array  # (n,)
+    by_time: Keyed
+    """The number of stakes, their weight, and the weighted sums of the promised, realised and rival's loss."""
+    by_series: Keyed
+    sums: State
 
     @classmethod
-    def of(cls, cases: Cases, loss: Loss, chosen: Array) -> "Side":
-        return cls(chosen, realised(cases.forecast.domain, loss.take(cases.row), cases.outcomes, chosen))
+    def of(cls, stakes: Cases, loss: Loss, made: Array, buckets: Buckets) -> tuple[Self, Array]:
+        """With each side's realised losses, (2, n). `made` is the action, its promise and the rival's action."""
+        sides, weights, labels = made[[0, 2]], stakes.weights, labels_of(stakes)
+        costs = np.array([realised(stakes.forecast.domain, loss, stakes.outcomes, each) for each in sides])
+        figures = np.column_stack([np.ones(len(stakes)), weights, *(weights * [made[1], *costs])])
+        sums = dict(buckets.sums(stakes, (costs[0] - [made[1], costs[1]]).T, "excess"))
+        if stakes.kind.has_size and not any(isinstance(each, str | bool) for each in loss.actions):
+            demand = stakes.outcomes.sum(axis=1)
+            sums["demand"] = np.array([weights @ demand, np.sum(demand < 0)])
+            sums["service"] = np.array([_served(loss, demand, each) @ weights for each in sides])
+        labels = np.full(len(stakes), None) if labels is None else labels
+        by_series = Keyed.of([hashed(labels)], figures, labels=labels)
+        return cls(Keyed.of([cast(Array, stakes.time)], figures), by_series, sums), costs
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        by_time, by_series = (Keyed.join([getattr(each, name) for each in parts]) for name in ("by_time", "by_series"))
+        return cls(by_time, by_series, reduce(added, (each.sums for each in parts)))
+
+    @property
+    def rows(self) -> int:
+        return int(self.by_time.sums[:, 0].sum())
+
+    @property
+    def means(self) -> list[float]:
+        """The promised, realised and rival's loss."""
+        return [float(each / self._weight) for each in self.by_time.sums[:, 2:].sum(axis=0)]
+
+    @property
+    def changes(self) -> list[Change]:
+        """From the promise and from the rival, with intervals that allow for dependence in time and within groups."""
+        return [Change(each.value, each.interval) for each in estimates(self.sums, "excess")]
+
+    @property
+    def _weight(self) -> float:
+        return float(self.by_time.sums[:, 1].sum())
+
+    def against(self, name: str) -> Against:
+        change, base = self.changes[1], self.means[2]
+
+        def times(factor: float) -> Change:
+            return Change(change.value * factor, (change.interval[0] * factor, change.interval[1] * factor))
+
+        return Against(name, base, change, times(self._weight), times(1 / abs(base)) if base else None, self.service(1))
+
+    def service(self, side: int) -> Service | None:
+        """If actions are amounts, which are then read as orders for the outcome's total."""
+        if "service" not in self.sums:
+            return None
+        (demand, negative), (covered, met, orders) = self.sums["demand"].tolist(), self.sums["service"][side].tolist()
+        return Service(covered / self._weight, met / demand if demand and not negative else None, orders / self._weight)
+
+    def periods(self, dated: bool, style: str) -> tuple[Period, ...]:
+        """Runs of equally many times."""
+        length = -(-len(times := self.by_time.keys[0]) // _PERIODS)
+        if dated and length > 1 and np.median(np.diff(times)) == 86_400:
+            length = -(-length // 7) * 7  # whole weeks, lest the days of the week show as a saw
+        sums = summed_by(np.arange(len(times)) // length, self.by_time.sums, len(times[::length]))
+        return tuple(
+            Period(written(time, style) if dated else time, int(rows), weight, *(each / weight for each in rest))
+            for time, (rows, weight, *rest) in zip(times[::length].tolist(), sums.tolist(), strict=True)
+        )
+
+    def series(self) -> tuple[SeriesResult, ...]:
+        """From the one that gains most in total to the one that loses most."""
+        pairs = zip(cast(Keys, self.by_series.labels), self.by_series.sums.tolist(), strict=True)
+        found = [
+            SeriesResult(key, int(rows), said / weight, own / weight, other / weight, own - other)
+            for key, (rows, weight, said, own, other) in pairs
+            if key is not None
+        ]
+        return tuple(sorted(found, key=lambda each: (each.total_change, each.name)))
 
 
-def mean(cases: Cases, figure: Array) -> float:
-    return float(np.average(figure, weights=cases.weights))
-
-
-def change_of(cases: Cases, difference: Array) -> Change:
-    """A mean, with an interval that allows for dependence in time and within groups."""
-    found = estimate(evolve(cases, weights=cases.weights / cases.weights.mean()), difference)
-    return Change(found.value, found.interval)
-
-
-def against_of(cases: Cases, loss: Loss, name: str, ours: Side, theirs: Side) -> Against:
-    change, base = change_of(cases, ours.realised - theirs.realised), mean(cases, theirs.realised)
-
-    def times(factor: float) -> Change:
-        return Change(change.value * factor, (change.interval[0] * factor, change.interval[1] * factor))
-
-    share = times(1 / abs(base)) if base else None
-    return Against(name, base, change, times(float(cases.weights.sum())), share, service_of(cases, loss, theirs))
-
-
-def service_of(cases: Cases, loss: Loss, side: Side) -> Service | None:
-    """If actions are amounts, which are then read as orders for the outcome's total."""
-    if not cases.kind.has_size or any(isinstance(each, str | bool) for each in loss.actions):
-        return None
-    orders = side.chosen if loss.continuum else np.array(loss.actions, np.float64)[side.chosen.astype(np.intp)]
-    demand, stock = cases.outcomes.sum(axis=1), stocked(loss.take(cases.row), side.chosen)
-    is_demand = demand.min() >= 0 and demand.any()
-    fill_rate = mean(cases, stock.clip(0, demand)) / mean(cases, demand) if is_demand else None
-    return Service(mean(cases, (demand <= stock).astype(np.float64)), fill_rate, mean(cases, orders))
-
-
-def periods_of(cases: Cases, style: str, promised: Array, ours: Side, theirs: Side) -> tuple[Period, ...]:
-    """Runs of equally many times."""
-    assert cases.time is not None
-    times, place = np.unique(cases.time, return_inverse=True)
-    length = -(-len(times) // _PERIODS)
-    if cases.dated and length > 1 and np.median(np.diff(times)) == 86_400:
-        length = -(-length // 7) * 7  # whole weeks, lest the days of the week show as a saw
-    figures = np.c_[np.ones(len(cases)), promised, ours.realised, theirs.realised] * cases.weights[:, None]
-    sums, counts = sums_by(place // length, len(times[::length]), figures), np.bincount(place // length)
-    return tuple(
-        Period(written(float(time), style) if cases.dated else float(time), rows, weight, *(x / weight for x in rest))
-        for time, rows, (weight, *rest) in zip(times[::length], counts.tolist(), sums.tolist(), strict=True)
+def _served(loss: Loss, demand: Array, chosen: Array) -> Array:
+    """Whether the demand was covered, how much of it was met, and the order: (3, n)."""
+    orders, stock = (
+        chosen if loss.continuum else np.array(loss.actions, float)[chosen.astype(np.intp)],
+        stocked(loss, chosen),
     )
-
-
-def series_of(cases: Cases, promised: Array, ours: Side, theirs: Side) -> tuple[SeriesResult, ...]:
-    """From the one that gains most in total to the one that loses most."""
-    if (labels := cases.by if cases.series is None else cases.series) is None:
-        return ()
-    codes, keys, _ = inputs.categories(labels, "series")
-    figures = np.c_[np.ones(len(cases)), promised, ours.realised, theirs.realised] * cases.weights[:, None]
-    sums, counts = sums_by(codes[codes >= 0], len(keys), figures[codes >= 0]), np.bincount(codes[codes >= 0])
-    found = [
-        SeriesResult(key, rows, said / weight, own / weight, other / weight, own - other)
-        for key, rows, (weight, said, own, other) in zip(keys, counts.tolist(), sums.tolist(), strict=True)
-    ]
-    return tuple(sorted(found, key=lambda each: each.total_change))
+    return np.array([demand <= stock, stock.clip(0, demand), orders])

@@ -4,7 +4,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from deccal.base.errors import NAMES, DeccalWarning, listed, warn
+from deccal.base.arrays import Indices
+from deccal.base.errors import NAMES, DeccalWarning, InputError, holding, listed, warn
 
 _MOST_NAMES = 12
 
@@ -17,6 +18,18 @@ def handling(handle: Callable[[DeccalWarning], object]) -> Iterator[None]:
         warnings.simplefilter("always", DeccalWarning)
         warnings.showwarning = lambda it, *rest: handle(it) if isinstance(it, DeccalWarning) else show(it, *rest)  # type: ignore[assignment]
         yield
+
+
+@contextmanager
+def among(rows: Indices) -> Iterator[None]:
+    """An error or a warning about one of these rows names its place in the whole."""
+    try:
+        with holding() as held:
+            yield
+    except InputError as error:
+        raise error if error.row is None else error.changed(row=int(rows[error.row])) from None
+    for each in held:
+        warn(each if each.row is None else each.changed(row=int(rows[each.row])))
 
 
 class Tally(dict[object, DeccalWarning]):

@@ -22,7 +22,7 @@ from deccal.cli.flags import (
     Scheduler,
     TablePaths,
 )
-from deccal.cli.limits import JOINS_ROWS, LimitFlags, Total, by_path_of
+from deccal.cli.limits import LimitFlags, Total, by_path_of
 from deccal.cli.outputs import require_writable
 from deccal.cli.reading import paths_of, read_history
 from deccal.cli.roles import roles_of
@@ -89,11 +89,12 @@ def audit(
         if needs_cluster(tables, columns, scheduler, reading.where, history.outcomes_from):
             from deccal import dask
 
-            if by_path or limits.budget is not None:
-                raise InputError(JOINS_ROWS)
+            if limits.budget is not None:
+                raise InputError("On a cluster, an audit takes no --budget. Name the files, as in folder/*.parquet.")
             if any(each.costs for each in specs):
                 raise InputError("On a cluster, an audit's --loss cannot take a value from @COLUMN. Give one number.")
             losses = [each.bound(None) for each in specs]
+            options |= {"total": by_path.total} if by_path else {}
             report = dask.audit(tables[0], columns, losses, model=model, client=scheduler, **options)
         else:
             data, losses = read_history(tables, columns, history, reading), []

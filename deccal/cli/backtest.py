@@ -1,6 +1,7 @@
 """deccal backtest."""
 
 import os
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -12,18 +13,28 @@ from deccal.assembly.registry import Registry
 from deccal.backtesting.backtest import backtest as replayed
 from deccal.base.errors import InputError, counted
 from deccal.cli import console
-from deccal.cli.flags import LOSS_HELP, ConfigFlags, ForecastFlags, HistoryFlags, Json, Page, ReadFlags, TablePaths
+from deccal.cli.cluster import needs_cluster, require_folder
+from deccal.cli.flags import (
+    LOSS_HELP,
+    ConfigFlags,
+    ForecastFlags,
+    HistoryFlags,
+    Json,
+    Page,
+    ReadFlags,
+    Scheduler,
+    TablePaths,
+)
 from deccal.cli.limits import LimitFlags, Total, by_path_of
 from deccal.cli.outputs import require_writable
 from deccal.cli.reading import paths_of, read_history
 from deccal.cli.roles import require_time, roles_of
 from deccal.cli.settings import config_of, require_sound
-from deccal.deciding.losses import Loss
 from deccal.report.backtest import Backtest
 from deccal.report.backtest_terminal import Rendered
 from deccal.tables.bridge import forecast_of, outcomes_of
-from deccal.tables.cells import read_keys, read_numbers
 from deccal.tables.dataset import Dataset
+from deccal.tables.history import decisions_in, has_named_actions
 from deccal.tables.names import Names
 from deccal.tables.notices import placing, placing_errors
 from deccal.tables.times import read_times
@@ -42,6 +53,7 @@ def backtest(
     as_json: Json = False,
     page: Page = None,
     output: Annotated[str | None, Option("--output", "-o", metavar="FILE", help="Write each row's decision.")] = None,
+    scheduler: Scheduler = None,
     total: Total = None,
     limits: LimitFlags,
     forecast: ForecastFlags,
@@ -54,21 +66,28 @@ def backtest(
     registry, config = Registry(), config_of(configuration)
     require_sound(config, columns, registry, patching=True)
     spec, by_path = limits.spec(loss, registry, reading.side_options(), "backtest"), by_path_of(total)
-    _require_outputs(output, page, [*tables, history.outcomes_from, configuration.config, spec.file])
+    on_cluster = needs_cluster(tables, columns, scheduler, reading.where, history.outcomes_from)
+    _require_outputs(output, page, [*tables, history.outcomes_from, configuration.config, spec.file], on_cluster)
     with console.progress("reading the table") as step:
-        data = read_history(tables, evolve(columns, insisted=tuple(filter(None, [against]))), history, reading)
-        with placing_errors(data, spec.costs):
-            own = spec.bound(data)
         options: dict[str, Any] = {"config": config, "registry": registry, "progress": step}
-        with placing(data, spec.costs):
-            options |= {
-                "start": _time(start, data),
-                "total": by_path and by_path.periods(data),
-                "against": None if against is None else _decisions(against, data, own),
-            }
-            found = replayed(forecast_of(data), outcomes_of(data), own, **data.keywords, **options)
-        if output is not None:  # files first, so that a closed pipe does not lose them
-            _write(output, data, found)
+        if on_cluster:
+            from deccal.dask import live
+
+            moment = partial(_time, start)
+            found = live.replayed(tables[0], columns, spec, moment, against, by_path, output, scheduler, **options)
+        else:
+            data = read_history(tables, evolve(columns, insisted=tuple(filter(None, [against]))), history, reading)
+            with placing_errors(data, spec.costs):
+                own = spec.bound(data)
+            with placing(data, spec.costs):
+                options |= {
+                    "start": _time(start, data),
+                    "total": by_path and by_path.periods(data),
+                    "against": None if against is None else decisions_in(data, against, has_named_actions(data, own)),
+                }
+                found = replayed(forecast_of(data), outcomes_of(data), own, **data.keywords, **options)
+            if output is not None:  # files first, so that a closed pipe does not lose them
+                _write(output, data, found)
         if page is not None:
             step("drawing the report")
             found.to_html(page)
@@ -77,13 +96,15 @@ def backtest(
     else:
         console.show(Rendered(found))
     if output is not None:
-        console.say(f"Wrote {counted(len(found.decisions.row), 'row')} to {output}.")
+        console.say(f"Wrote {'Parquet files' if on_cluster else counted(len(found.decisions.row), 'row')} to {output}.")
     if page is not None:
         console.say(f"Wrote the report to {page}.")
 
 
-def _require_outputs(output: str | None, page: str | None, inputs: list[str | None]) -> None:
-    if output is not None:
+def _require_outputs(output: str | None, page: str | None, inputs: list[str | None], on_cluster: bool) -> None:
+    if output is not None and on_cluster:
+        require_folder(output)
+    elif output is not None:
         require_writable(output, "table", inputs)
         require_table_name(output)
     if page is not None:
@@ -103,15 +124,6 @@ def _time(text: str, data: Dataset) -> object:
     except InputError:
         return text  # which the backtest refuses, saying what the times are like
     return text if np.isnan(time) else time if isinstance(time, np.datetime64) else float(time)
-
-
-def _decisions(name: str, data: Dataset, loss: Loss) -> object:
-    table = data.table
-    column = Names(table.name, table.header).find(name, "--against")
-    actions = forecast_of(data).resolve(loss).actions
-    if not data.columns.has_classes and not any(isinstance(each, str) for each in actions):
-        return read_numbers(table, [column])[:, 0]
-    return read_keys(table, column)
 
 
 def _write(output: str, data: Dataset, found: Backtest) -> None:

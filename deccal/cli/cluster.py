@@ -37,5 +37,10 @@ def needs_cluster(paths: Sequence[str], columns: Columns, scheduler: str | None,
     return True
 
 
+def require_folder(output: str) -> None:
+    if output == "-" or output.lower().endswith((".csv", ".tsv", ".gz")):
+        raise InputError("On a cluster the workers write Parquet files. Name a new folder for them with -o.")
+
+
 def _is_parquet(path: Path) -> bool:
     return path.suffix in (".parquet", ".parq", ".pq")

@@ -15,10 +15,6 @@ from deccal.tables.along_paths import ByPath
 from deccal.tables.applying import LossSpec
 from deccal.tables.options import ReadOptions
 
-JOINS_ROWS = (
-    "--total, --paths and --budget join rows, which a cluster keeps apart. Name the files themselves, "
-    "as in folder/*.parquet, without --scheduler."
-)
 _DEFAULT_LOSS = "newsvendor"  # for a target, which needs no costs
 
 
@@ -65,9 +61,7 @@ class LimitFlags:
 
 
 def by_path_of(total: str | None, draws: int | None = None) -> ByPath | None:
-    if total is not None and draws is not None:
-        raise InputError("--total sums a path, and --paths keeps its periods apart. Leave one out.")
-    return ByPath(amount(total, "--total")) if total is not None else ByPath(draws=draws) if draws else None
+    return ByPath.of(None if total is None else amount(total, "--total"), draws)
 
 
 def amount(text: str, flag: str) -> float | str:

@@ -8,12 +8,11 @@ import numpy as np
 from attrs import evolve, frozen
 
 from deccal.base.arrays import Array
-from deccal.base.errors import ROWS, TOTAL, DeccalWarning, InputError, counted
+from deccal.base.errors import ROWS, TOTAL, DeccalWarning, counted
 from deccal.base.gathering import Tally, handling
 from deccal.cli import console
-from deccal.cli.cluster import needs_cluster
+from deccal.cli.cluster import needs_cluster, require_folder
 from deccal.cli.flags import ApplyFlags, ForecastFlags, ReadFlags
-from deccal.cli.limits import JOINS_ROWS
 from deccal.cli.outputs import require_writable
 from deccal.cli.reading import opened, paths_of, tell_matches
 from deccal.cli.roles import require_fitted_with, roles_of
@@ -50,14 +49,11 @@ def write_results(
     columns, mix, output = roles_of(forecast, model=model), mix_of(flags.prevalence, model), flags.output
     require_fitted_with(columns, model)
     if needs_cluster(tables, columns, flags.scheduler, reading.where):
-        if by_path or wanted.joins_rows:
-            raise InputError(JOINS_ROWS)
         from deccal.dask.extending import extended
 
-        if output == "-" or output.lower().endswith((".csv", ".tsv", ".gz")):
-            raise InputError("On a cluster the workers write Parquet files. Name a new folder for them with -o.")
+        require_folder(output)
         with console.progress("working on the cluster"):
-            extended(model, tables[0], columns, lambda _: wanted, mix, output, flags.scheduler)
+            extended(model, tables[0], columns, lambda _: wanted, mix, output, flags.scheduler, by_path)
         console.say(f"Wrote Parquet files to {output}.")
         return
     if output != "-":

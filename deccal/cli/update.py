@@ -10,14 +10,25 @@ from typer import Argument, Option
 
 from deccal.base.errors import InputError
 from deccal.cli import console
+from deccal.cli.cluster import needs_cluster
 from deccal.cli.endings import CheckFailed
-from deccal.cli.flags import TABLES_HELP, FailOnAlarm, ForecastFlags, HistoryFlags, ModelPath, ReadFlags, Without
+from deccal.cli.flags import (
+    TABLES_HELP,
+    FailOnAlarm,
+    ForecastFlags,
+    HistoryFlags,
+    ModelPath,
+    ReadFlags,
+    Scheduler,
+    Without,
+)
 from deccal.cli.outputs import require_writable
 from deccal.cli.reading import paths_of, read_history
 from deccal.cli.roles import require_fitted_with, require_time, roles_of
 from deccal.models.model import Model, load
 from deccal.tables.applying import used_by
-from deccal.tables.bridge import columns_of, forecast_of, outcomes_of, with_columns
+from deccal.tables.bridge import forecast_of, outcomes_of
+from deccal.tables.history import remembering
 from deccal.tables.notices import placing
 
 
@@ -32,6 +43,7 @@ def update(
     clear_alarm: Annotated[
         bool, Option("--clear-alarm", metavar="", help="First start the monitor afresh. This needs no table.")
     ] = False,
+    scheduler: Scheduler = None,
     forecast: ForecastFlags,
     history: Annotated[HistoryFlags, Without(("group",))],
     reading: ReadFlags,
@@ -49,7 +61,7 @@ def update(
     with _locked(output):
         model = load(model_path)
         model = model.clear_alarm() if clear_alarm else model
-        model = _learnt(model, paths, forecast, history, reading) if paths else model
+        model = _learnt(model, paths, forecast, history, reading, scheduler) if paths else model
         model.save(output)
     lines = [*["Started the monitor afresh."] * clear_alarm, *str(model.last_update).splitlines() * bool(paths)]
     for line in (*lines, model.monitor.sentence):
@@ -60,20 +72,28 @@ def update(
 
 
 def _learnt(
-    model: Model, paths: Sequence[str], forecast: ForecastFlags, history: HistoryFlags, reading: ReadFlags
+    model: Model,
+    paths: Sequence[str],
+    forecast: ForecastFlags,
+    history: HistoryFlags,
+    reading: ReadFlags,
+    scheduler: str | None,
 ) -> Model:
     columns = require_time(evolve(roles_of(forecast, history, model), group=()))
     require_fitted_with(columns, model)
     # A table that was made for predict or decide need not have these.
     optional = [role for role, flag in (("origin", forecast.origin), ("weight", history.weight)) if flag is None]
     with console.progress("reading the table") as step:
+        if needs_cluster(paths, columns, scheduler, reading.where, history.outcomes_from):
+            from deccal.dask.live import updated_with
+
+            step("learning on the cluster")
+            return updated_with(model, paths[0], columns, optional, scheduler)
         data = read_history(paths, columns, history, reading, optional)
         step("learning")
         with placing(data):
             updated = model.update(forecast_of(data), outcomes_of(data), **used_by(model, data.keywords))
-    if (old := columns_of(model)) is None:
-        return with_columns(updated, data.columns)
-    return with_columns(updated, evolve(old, time=old.time or columns.time, origin=old.origin or columns.origin))
+    return remembering(updated, data.columns)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Audit, calibrate, predict and decide on a Dask cluster. Needs the extra `dask`."""
+"""Audit, calibrate, predict, decide, update and backtest on a Dask cluster. Needs the extra `dask`."""
 
 from importlib.util import find_spec
 
@@ -8,7 +8,8 @@ if _absent := [name for name in ("dask", "distributed", "pandas", "pyarrow") if 
     )
 
 from deccal.dask.fitting import audit, calibrate
+from deccal.dask.live import backtest, update
 from deccal.dask.results import decide, predict
 from deccal.dask.roles import columns
 
-__all__ = ["audit", "calibrate", "columns", "decide", "predict"]
+__all__ = ["audit", "backtest", "calibrate", "columns", "decide", "predict", "update"]

@@ -3,37 +3,30 @@
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-import dask
-import pandas as pd
-from attrs import evolve
-from distributed import Client
-
 from deccal.assembly.assemble import assemble
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
 from deccal.auditing.audit import audit_rows
-from deccal.base.arrays import spans
 from deccal.base.errors import InputError
 from deccal.base.progress import Progress
 from deccal.dask.connection import connected
 from deccal.dask.extending import stated
-from deccal.dask.partitions import Partitions, require_size, surveyed, table_of
+from deccal.dask.reading import Past
 from deccal.dask.roles import roles_of
-from deccal.dask.rows import OnCluster
-from deccal.dask.tasks import TaskBlocks
-from deccal.data.cases import Cases, read_cases, usable
+from deccal.data.along_paths import PERIODS, read_periods
+from deccal.data.cases import usable
 from deccal.deciding.losses import Loss, require_loss
 from deccal.forecasts.inner import typical_outcomes
-from deccal.models.calibrate import calibrate_rows
-from deccal.models.checking import audit_model
+from deccal.models.calibrate import assembly_for, calibrate_rows
+from deccal.models.checking import as_calibrated, audit_model, audit_totals_in_blocks
 from deccal.models.model import Model, contents_of
 from deccal.models.repair import repair_of
 from deccal.report.report import Report
+from deccal.tables.along_paths import ByPath
 from deccal.tables.applying import calibrated
-from deccal.tables.bridge import forecast_of, with_columns
+from deccal.tables.bridge import with_columns
 from deccal.tables.columns import Columns
-from deccal.tables.dataset import Dataset, extract
-from deccal.tables.notices import placing, placing_errors
+from deccal.tables.notices import placing
 from deccal.values.domain import Label
 
 _Class = TypeVar("_Class", bound=Label)
@@ -58,14 +51,10 @@ def calibrate(
     """
     roles = roles_of(columns)
     with connected(client) as cluster:
-        parts = surveyed(table, roles, cluster, outcomes=True)
-        specimen = extract(parts.specimen, roles)
-        with placing(specimen, opening=parts.opening):
-            kind = _cases(specimen).forecast.domain.kind
-        has_context, has_horizon = bool(specimen.columns.context), bool(roles.origin)
-        assembly = assemble(config, kind, registry or Registry(), context=has_context, horizon=has_horizon)
-        model = calibrate_rows(_rows(parts, specimen.columns, cluster), assembly, progress)
-    return with_columns(model, specimen.columns)
+        past = Past.of(table, roles, cluster)
+        with past.placing():
+            model = calibrate_rows(past.rows(), assembly_for(past.like, config, registry), progress)
+    return with_columns(model, past.specimen.columns)
 
 
 def audit(
@@ -75,6 +64,7 @@ def audit(
     *,
     model: Model | None = None,
     prevalence: Mapping[_Class, float] | None = None,
+    total: int | str | None = None,
     client: object = None,
     config: ConfigLike = None,
     registry: Registry | None = None,
@@ -82,45 +72,34 @@ def audit(
 ) -> Report:
     """As `deccal.audit`, with the rows on a cluster; with a `model`, as `model.audit`.
 
-    `columns` are by default the model's. The other arguments are those of `deccal.dask.calibrate`.
+    `columns` are by default the model's. `total` is a number of periods, or the column that has it. The other
+    arguments are those of `deccal.dask.calibrate`.
     """
     roles, known = roles_of(columns, model), registry or Registry()
     if model is None and prevalence is not None:
         raise InputError("prevalence adjusts a model's forecasts. Pass the model too, or leave it out.")
+    if model is None and total is not None:
+        raise InputError("Only a model knows how errors add up along a path. Pass the model too, or leave `total` out.")
     with connected(client) as cluster:
-        parts = surveyed(table, roles, cluster, outcomes=True)
-        specimen = extract(parts.specimen, roles)
-        with placing(specimen, opening=parts.opening):
-            cases = _cases(specimen)
+        past = Past.of(table, roles, cluster)
+        like, specimen = past.like, past.specimen
+        with placing(specimen, opening=past.parts.opening):
             odds = None if model is None else repair_of(calibrated(model, specimen, stated(prevalence))).odds
+            if model is not None and total is not None:  # say at once if there can be no paths
+                repair_of(as_calibrated(contents_of(model), odds, like).forecast).places()
         for each in losses if isinstance(losses, Sequence) and not isinstance(losses, str) else [losses]:
-            for member in require_loss(each).members(cases.forecast.domain, lambda: typical_outcomes(cases.forecast)):
-                member.require_rows(sum(parts.sizes), None)
-        if model is not None:
-            rows = _rows(parts, specimen.columns, cluster)
-            return audit_model(contents_of(model), rows, losses, odds, config, known, progress)
-        assembly = assemble(config, cases.forecast.domain.kind, known, context=bool(cases.context), patching=False)
-        used, _, left_out = usable(_rows(parts, specimen.columns, cluster))
-        return audit_rows(used, losses, assembly, known, progress, left_out)
-
-
-def _rows(parts: Partitions, columns: Columns, client: Client) -> OnCluster[Cases]:
-    # One graph, so that Dask lets go of each partition before it has read them all.
-    roles = dask.delayed(columns, traverse=False)
-    tasks = [
-        dask.delayed(_read)(part, parts.name, start, size, span, roles)
-        for part, start, size in parts.placed()
-        for span in spans(size, parts.task_rows)
-    ]
-    return OnCluster(client, client.compute(tasks))
-
-
-def _read(part: pd.DataFrame, name: str, start: int, size: int, span: slice, columns: Columns) -> TaskBlocks[Cases]:
-    require_size(part, name, size)
-    with placing_errors(data := extract(table_of(part.iloc[span], name, start + span.start), columns)):
-        return TaskBlocks(list(_cases(data).blocks()))
-
-
-def _cases(data: Dataset) -> Cases:
-    cases = read_cases(forecast_of(data), data.outcomes, **data.keywords)
-    return evolve(cases, row=data.table.lines - 1, names=data.columns.outcome)
+            for member in require_loss(each).members(like.forecast.domain, lambda: typical_outcomes(like.forecast)):
+                member.require_rows(sum(past.parts.sizes), None)
+                if member.limits.joins_rows:
+                    raise InputError(
+                        "On a cluster, an audit takes no budget. Audit in one process.", code="budget-in-parts"
+                    )
+        with past.placing():
+            if model is not None and total is not None:
+                rows = past.rows(lambda data: {PERIODS: read_periods(ByPath(total).periods(data), len(data.table))})
+                return audit_totals_in_blocks(contents_of(model), rows, losses, config, known, progress)
+            if model is not None:
+                return audit_model(contents_of(model), past.rows(), losses, odds, config, known, progress)
+            assembly = assemble(config, like.forecast.domain.kind, known, context=bool(like.context), patching=False)
+            used, _, left_out = usable(past.rows())
+            return audit_rows(used, losses, assembly, known, progress, left_out)

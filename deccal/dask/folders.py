@@ -1,5 +1,6 @@
-"""A folder of Parquet files as one Dask data frame."""
+"""A folder of Parquet files: read as one Dask data frame, or written part by part."""
 
+import os
 import re
 from collections.abc import Mapping
 from urllib.parse import unquote
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 from dask.utils import natural_sort_key
 
 from deccal.base.errors import InputError
+from deccal.base.files import PathLike
 
 _PARTITION_BYTES = 2**28
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
@@ -53,6 +55,22 @@ def read_folder(name: str) -> dd.DataFrame:
     schema = pa.schema(each.with_nullable(True) for each in fields)
     meta = _frame(schema.empty_table())
     return dd.from_map(_read, pieces, args=[files, schema], meta=meta, enforce_metadata=False, label="deccal-read")
+
+
+def new_folder(output: PathLike) -> str:
+    """Its full name, by which any worker finds it."""
+    files, path = fsspec.url_to_fs(os.fspath(output))
+    if files.exists(path) and (not files.isdir(path) or files.ls(path)):
+        raise InputError(f"The output {output} is not empty, and old files would mix with new. Name a new folder.")
+    return str(files.unstrip_protocol(path))
+
+
+def write_part(part: pd.DataFrame, path: str) -> None:
+    """Without its index."""
+    if len(part):
+        with fsspec.open(path, "wb") as file:
+            # pandas cannot read back its own notes on a column of lists.
+            pq.write_table(pa.Table.from_pandas(part, preserve_index=False).replace_schema_metadata(), file)
 
 
 def _keys(path: str) -> _Keys:

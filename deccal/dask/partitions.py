@@ -51,10 +51,6 @@ class Partitions:
         """Of a warning that rests on the specimen."""
         return f"In a sample of the {sum(self.sizes):,} rows: " * (len(self.specimen) < sum(self.sizes))
 
-    @property
-    def indexed(self) -> bool:
-        return _has_named_index(self.frame._meta)
-
     def placed(self) -> list[tuple[Delayed, int, int]]:
         """Each partition, with its first row and its size."""
         starts = np.cumsum([0, *self.sizes]).tolist()
@@ -73,7 +69,7 @@ class _Seen:
 def surveyed(table: object, columns: Columns, client: Client, *, outcomes: bool) -> Partitions:
     """Count the rows and take a specimen, in one pass that keeps nothing else."""
     name, frame = opened(table)
-    header = _header(frame._meta)
+    header = header_of(frame._meta)
     names = Names(name, header)
     if (key := long_column(names, columns)) is not None:
         raise InputError(
@@ -100,9 +96,14 @@ def _summed(names: Names, columns: Columns, outcomes: bool) -> list[int]:
 
 def table_of(part: pd.DataFrame, name: str, start: int) -> Table:
     """Rows of a partition, the first of which is row `start` of the whole, from 0."""
-    whole = part.reset_index() if _has_named_index(part) else part
+    whole = flat(part)
     cells = pl.DataFrame([_cells(whole.iloc[:, at]).alias(str(at)) for at in range(whole.shape[1])])
-    return _table(name, _header(part), cells, np.arange(start, start + len(part), dtype=np.int64))
+    return _table(name, header_of(part), cells, np.arange(start, start + len(part), dtype=np.int64))
+
+
+def flat(part: pd.DataFrame) -> pd.DataFrame:
+    """With a named index as a column, and any other dropped."""
+    return part.reset_index(drop=not _has_named_index(part))
 
 
 def require_size(part: pd.DataFrame, name: str, size: int) -> None:
@@ -136,7 +137,7 @@ def _has_named_index(part: pd.DataFrame) -> bool:
     return part.index.name not in (None, "__null_dask_index__", *part.columns)
 
 
-def _header(part: pd.DataFrame) -> tuple[str, ...]:
+def header_of(part: pd.DataFrame) -> tuple[str, ...]:
     return tuple(map(str, [part.index.name, *part.columns] if _has_named_index(part) else part.columns))
 
 

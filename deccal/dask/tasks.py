@@ -1,8 +1,10 @@
 """What tasks are given, and how their results are joined."""
 
 import pickle
-from collections.abc import Callable, Mapping, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, Generic, TypeVar
 
 import attrs
 import cloudpickle  # type: ignore[import-untyped]
@@ -35,10 +37,16 @@ class TaskBlocks(Generic[B]):
         return sum(map(bytes_in, self.blocks))
 
 
+@contextmanager
+def large_graphs() -> Iterator[None]:
+    """Dask advises scattering a large value, such as a model of many series. But then it could not be remade."""
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+        yield
+
+
 def sent(client: Client, value: object) -> Future:
     """As a task of its own, a value travels once to each worker, and not once for each part."""
-    # Dask advises scattering a large one, such as a model of many series. It could not remake that if it were lost.
-    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+    with large_graphs():
         return client.submit(pickle.loads, pickled(value), pure=False)
 
 
@@ -58,6 +66,12 @@ def pickled(value: object) -> bytes:
             f"A component or loss cannot be sent to the workers: {error}. "
             "Keep open files, locks and connections out of it."
         ) from error
+
+
+@lru_cache(maxsize=1)
+def unpickled(value: bytes) -> Any:
+    """Once for all of a worker's tasks, since a model of many series is slow to open."""
+    return pickle.loads(value)
 
 
 def bytes_in(value: object) -> int:

@@ -7,7 +7,38 @@ from attrs import evolve
 
 from deccal.base.arrays import Array
 from deccal.data.cases import Cases
-from deccal.paths.layout import Layout
+from deccal.data.keys import Keys, combined, series_ids
+from deccal.data.rows import Rows
+from deccal.paths.layout import Layout, checked_periods
+
+PERIODS, FIRST_ROW = "periods", "first row"
+"""Beside the rows: how many periods each one's total has, and where its path first appears."""
+
+
+def read_periods(periods: object, count: int) -> Array:
+    """From one number, or one for each row, to (n,)."""
+    return np.broadcast_to(checked_periods(periods, count), count)
+
+
+def path_keys(series: Keys | None, by: Keys | None, origin: Array | None, count: int) -> Array:
+    """A number that all rows of a path share. Without series, each value of `by` is one."""
+    hashes = series_ids(by if series is None else series, None, count)
+    hashes = hashes if origin is None else combined(hashes, (np.nan_to_num(origin) + 0.0).view(np.uint64))
+    return (hashes >> np.uint64(11)).astype(np.float64)
+
+
+def by_paths(rows: Rows[Cases]) -> Rows[Cases]:
+    """With each path whole in one block, in the order in which they first appear."""
+
+    def keys(block: Cases) -> Array:
+        return path_keys(block.series, block.by, block.origin, len(block))
+
+    def marked(block: Cases) -> Cases:
+        _, firsts, path = np.unique(keys(block), return_index=True, return_inverse=True)
+        return evolve(block, beside={**block.beside, FIRST_ROW: block.row[firsts][path].astype(np.float64)})
+
+    rows = rows.sort(keys, Cases.stack, together=True).update(marked)
+    return rows.sort(lambda block: cast(Array, block.beside[FIRST_ROW]), Cases.stack, together=True)
 
 
 def as_totals(cases: Cases, layout: Layout) -> Cases:

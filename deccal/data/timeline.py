@@ -56,6 +56,12 @@ class Timeline:
         """The longest that a time lies after its row's origin."""
         return float((self.times - self._times.least[:, 0]).max())
 
+    def sample(self, most: int) -> Array:
+        """The times of so many rows, evenly spread, or of all if they are fewer."""
+        total = int(self.counts.sum())
+        rows = np.arange(min(most, total)) * total // min(most, total)
+        return self.times[np.searchsorted(self.starts[1:], rows, side="right")]
+
     def first_row(self, place: int) -> int:
         """The first row whose time is the one at `place`, or a later one."""
         return int(self._times.least[place:, 1].min())
@@ -65,6 +71,17 @@ def origins_of(cases: Cases, last: float | None = None) -> Array:
     """A row without an origin gets `last`, or just before its own time if that is earlier."""
     just_before = np.nextafter(cast(Array, cases.time), -np.inf)
     return np.minimum(just_before, np.inf if last is None else last) if cases.origin is None else cases.origin
+
+
+def span_of(rows: Rows[Cases]) -> tuple[float, float] | None:
+    """The first time and the last, if any row has one."""
+
+    def ends(times: Sequence[Array]) -> Array:
+        every = np.concatenate(times)
+        return np.array([np.fmin.reduce(every), np.fmax.reduce(every)])
+
+    found = rows.fold(lambda block: ends([cast(Array, block.time)]), ends)
+    return None if found is None or np.isnan(found[0]) else (float(found[0]), float(found[1]))
 
 
 def in_order(rows: Rows[Cases]) -> Rows[Cases]:

@@ -57,10 +57,13 @@ def calibrate(
         origin=origin,
         censored=censored,
     )
-    assembly = assemble(
-        config, forecast.domain.kind, registry or Registry(), context=bool(cases.context), horizon=origin is not None
-    )
-    return calibrate_rows(in_memory(cases), assembly, progress)
+    return calibrate_rows(in_memory(cases), assembly_for(cases, config, registry), progress)
+
+
+def assembly_for(like: Cases, config: ConfigLike, registry: Registry | None) -> Assembly:
+    """For a fit to rows like these."""
+    kind, horizon = like.forecast.domain.kind, like.origin is not None
+    return assemble(config, kind, registry or Registry(), context=bool(like.context), horizon=horizon)
 
 
 def calibrate_rows(rows: Rows[Cases], assembly: Assembly, progress: Progress | None) -> Model:

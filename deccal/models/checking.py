@@ -1,6 +1,7 @@
 """The audit of a model: its forecast on new rows, beside the raw one."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -11,15 +12,15 @@ from deccal.assembly.assemble import Assembly, assemble
 from deccal.assembly.config import ConfigLike, layer_of, merged
 from deccal.assembly.registry import Registry
 from deccal.auditing.audit import audit_rows
+from deccal.base import gathering
 from deccal.base.arrays import Array
-from deccal.base.errors import warn
-from deccal.base.gathering import handling
+from deccal.base.errors import holding, warn
 from deccal.base.progress import Progress
-from deccal.data.along_paths import as_totals
+from deccal.data.along_paths import PERIODS, as_totals, by_paths
 from deccal.data.cases import Cases, in_memory, sample_of, usable
-from deccal.data.censoring import filled, warn_of_censored
+from deccal.data.censoring import count_censored, filled, warn_of_censored
 from deccal.data.context import read_context
-from deccal.data.rows import Rows
+from deccal.data.rows import Rows, count
 from deccal.deciding.losses import Loss, require_loss
 from deccal.deciding.outlook import among
 from deccal.forecasts.calibrated import Calibrated
@@ -28,6 +29,7 @@ from deccal.forecasts.inner import row_labels, totals_where_whole
 from deccal.models.contents import Contents
 from deccal.models.fingerprint import Fingerprint
 from deccal.models.repair import RowFits
+from deccal.paths.layout import Layout
 from deccal.report.report import Report
 
 
@@ -44,15 +46,38 @@ def audit_model(
     assembly = audit_assembly(contents, config, registry)
     rows, _, left_out = usable(rows)
     _warn_of_own_rows(contents, rows)
-
-    def calibrate(block: Cases) -> Cases:
-        context = read_context(block.context, len(block), contents.context)
-        known = contents.known(context, block.series, block.time, block.origin)
-        repair = RowFits.of(contents, block.forecast, known, None if contents.by is None else block.by)
-        return evolve(block, forecast=Calibrated(block.forecast, evolve(repair, odds=odds)), before=block.forecast)
-
-    report = audit_rows(rows.update(calibrate), losses, assembly, registry, progress, left_out, whole)
+    rows = rows.update(partial(as_calibrated, contents, odds))
+    report = audit_rows(rows, losses, assembly, registry, progress, left_out, whole)
     return evolve(report, fit=contents.pooled.summary)
+
+
+def as_calibrated(contents: Contents, odds: Array | None, block: Cases) -> Cases:
+    """With the model's forecast. The raw one becomes `before`."""
+    context = read_context(block.context, len(block), contents.context)
+    known = contents.known(context, block.series, block.time, block.origin)
+    repair = RowFits.of(contents, block.forecast, known, None if contents.by is None else block.by)
+    return evolve(block, forecast=Calibrated(block.forecast, evolve(repair, odds=odds)), before=block.forecast)
+
+
+def audit_totals_in_blocks(
+    contents: Contents,
+    rows: Rows[Cases],
+    losses: Loss | Sequence[Loss],
+    config: ConfigLike,
+    registry: Registry,
+    progress: Progress | None,
+) -> Report:
+    """As `audit_totals`, for raw rows that are not all at hand. Each has its number of periods beside it."""
+
+    def totalled(block: Cases) -> Cases:
+        with gathering.among(block.row):
+            return _as_paths(as_calibrated(contents, None, block), block.beside[PERIODS])[0]
+
+    if sold_out := count_censored(rows):
+        warn_of_censored(sold_out, count(rows))
+    _warn_of_own_single_rows(contents, rows)
+    paths, _, left_out = usable(by_paths(rows).update(totalled))
+    return audit_rows(paths, losses, audit_assembly(contents, config, registry), registry, progress, left_out)
 
 
 def audit_totals(
@@ -65,10 +90,10 @@ def audit_totals(
     progress: Progress | None,
 ) -> Report:
     """`cases` have the calibrated forecast. The raw one says nothing of totals, so there is no `before`."""
-    totals, layout = totals_where_whole(cases.forecast, periods)
+    paths, layout = _as_paths(cases, periods)
     if cases.censored is not None and (sold_out := int(np.isfinite(cases.censored).sum())):
         warn_of_censored(sold_out, len(cases))
-    paths = evolve(as_totals(filled(cases), layout), forecast=totals, before=None, row=np.arange(len(totals)))
+    paths, totals = evolve(paths, row=np.arange(len(paths))), paths.forecast
     rows, _, left_out = usable(in_memory(paths))
     known, index = paths.outcomes[~paths.incomplete()], row_labels(cases.forecast)
     given = losses if isinstance(losses, Sequence) else [losses]
@@ -76,11 +101,20 @@ def audit_totals(
     for member in members:
         member.require_rows(len(cases), index)
     own, assembly = [each.take(layout.heads) for each in members], audit_assembly(contents, config, registry)
-    with handling(lambda _: None):  # of rows left out, which the paths have told of
-        single = usable(in_memory(evolve(cases, forecast=cast(Forecast, cases.before), before=None)))[0]
-    _warn_of_own_rows(contents, single)
+    _warn_of_own_single_rows(contents, in_memory(evolve(cases, forecast=cast(Forecast, cases.before), before=None)))
     with among(layout.heads):
         return audit_rows(rows, own, assembly, registry, progress, left_out, paths)
+
+
+def _as_paths(cases: Cases, periods: ArrayLike) -> tuple[Cases, Layout]:
+    totals, layout = totals_where_whole(cases.forecast, periods)
+    return evolve(as_totals(filled(cases), layout), forecast=totals, before=None), layout
+
+
+def _warn_of_own_single_rows(contents: Contents, rows: Rows[Cases]) -> None:
+    with holding():  # of rows left out, which the paths tell of
+        rows = usable(rows)[0]
+    _warn_of_own_rows(contents, rows)
 
 
 def _warn_of_own_rows(contents: Contents, rows: Rows[Cases]) -> None:

@@ -1,7 +1,6 @@
 """An update: which rows are new, what the tracker makes of them, and whether the fit is due to be made again."""
 
 import warnings
-from collections.abc import Sequence
 from functools import partial
 from typing import cast
 
@@ -15,7 +14,7 @@ from deccal.data.cases import Cases, in_memory, sample_of
 from deccal.data.censoring import as_seen, filled
 from deccal.data.context import read_context
 from deccal.data.rows import Rows, drawn
-from deccal.data.timeline import Timeline, origins_of
+from deccal.data.timeline import Timeline, origins_of, span_of
 from deccal.fitting.coding import as_keys, as_numbers
 from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.inner import atoms_of
@@ -108,8 +107,7 @@ def _uncensored(contents: Contents, rows: Rows[Cases]) -> tuple[Contents, Rows[C
 
 def _new_rows(rows: Rows[Cases], live: Live | None) -> tuple[Rows[Cases], Update]:
     """The rows that the model has not had, and the counts of the others."""
-    ends = rows.fold(lambda block: _ends([cast(Array, block.time)]), _ends)
-    if live is None or ends is None:
+    if live is None or (ends := span_of(rows)) is None:
         return rows, Update(rows=0)
     had, since = live.ledger.between(*ends), live.ledger.since
     if not len(had) and ends[0] >= since:
@@ -132,10 +130,6 @@ def _new_rows(rows: Rows[Cases], live: Live | None) -> tuple[Rows[Cases], Update
         )
         warn(message, code="skipped-rows", role="time", count=repeated + late, total=new + repeated + late)
     return rows.update(lambda block: block.take(standing(block) == 0)), Update(rows=new, repeated=repeated, late=late)
-
-
-def _ends(times: Sequence[Array]) -> Array:
-    return np.array([min(each.min() for each in times), max(each.max() for each in times)])
 
 
 def _calendar_after(calendar: Calendar | None, timeline: Timeline, like: Cases) -> Calendar:

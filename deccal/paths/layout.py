@@ -115,17 +115,22 @@ class Layout:
             _refuse(places, self.heads[own], fault, remedy, "missing-period")
 
 
-def _lengths(periods: object, path: Indices, heads: Indices, places: Places) -> Array:
+def checked_periods(periods: object, count: int) -> Array:
+    """One number, (), or one for each of `count` rows."""
     with about("loss", "total"):
         given = inputs.numbers(periods, "The number of periods")
         if given.ndim:
-            inputs.require_rows(len(given := np.asarray(inputs.column(given, "periods"), float)), len(path), "periods")
+            inputs.require_rows(len(given := np.asarray(inputs.column(given, "periods"), float)), count, "periods")
     if (wrong := np.atleast_1d((given < 1) | (given % 1 > 0) | (np.isnan(given) & (not given.ndim)))).any():
         row = first(wrong) if given.ndim else None
         found = f"{given:g}" if row is None else f"{given[row]:g} in {ROW}"
         message = f"The number of periods must be a whole number from 1, not {found}. Correct it."
         raise InputError(message, row, code="bad-option", role="loss", names=("total",))
-    each, lengths = np.broadcast_to(given, len(path)), np.zeros(len(heads))
+    return given
+
+
+def _lengths(periods: object, path: Indices, heads: Indices, places: Places) -> Array:
+    each, lengths = np.broadcast_to(checked_periods(periods, len(path)), len(path)), np.zeros(len(heads))
     np.fmax.at(lengths, path, each)
     if (differs := each < lengths[path]).any():
         row = first(differs)

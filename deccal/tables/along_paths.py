@@ -1,9 +1,12 @@
 """A table's rows taken as paths: one row for each, or joint draws beside the rows."""
 
+from typing import Self
+
 import numpy as np
 from attrs import evolve, frozen
 
 from deccal.base.arrays import Array
+from deccal.base.errors import InputError
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.joint import OfPaths
 from deccal.tables.dataset import Dataset
@@ -18,6 +21,12 @@ class ByPath:
     total: float | str | None = None  # a number of periods, or the column that has it
     draws: int | None = None
 
+    @classmethod
+    def of(cls, total: float | str | None, draws: int | None) -> Self | None:
+        if total is not None and draws is not None:
+            raise InputError("--total sums a path, and --paths keeps its periods apart. Leave one out.")
+        return None if total is None and draws is None else cls(total, draws)
+
     @property
     def columns(self) -> dict[str, str]:
         return {"total": self.total} if isinstance(self.total, str) else {}
@@ -27,13 +36,19 @@ class ByPath:
 
     def joined(self, data: Dataset, forecast: Forecast) -> tuple[Dataset, OfPaths]:
         """A path is read from its first period's row."""
-        paths = forecast.paths(self.draws) if self.draws else forecast.total(np.asarray(self.periods(data)))
+        paths = (
+            forecast.paths(self.draws or 0) if self.total is None else forecast.total(np.asarray(self.periods(data)))
+        )
         return evolve(data, table=data.table.take(paths.rows), values=data.values[paths.rows], known={}), paths
 
 
 def keys_of_paths(data: Dataset) -> Table:
+    return data.table.keep(key_columns(data))
+
+
+def key_columns(data: Dataset) -> list[int]:
     """The columns that tell paths apart, in the table's order."""
     names, columns = Names(data.table.name, data.table.header), data.columns
     keys = [*(columns.series or columns.by), *columns.of("origin")]
     found = [column for name in keys for column in names.like(name)] or names.like(str(columns.time))
-    return data.table.keep(sorted(set(found)))
+    return sorted(set(found))

@@ -1,7 +1,7 @@
 """A model applied to rows of a table, in one process or on a cluster: the columns that it adds."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from deccal.base.arrays import Array
 from deccal.base.errors import InputError, about, listed
+from deccal.data.cases import read_key
+from deccal.data.keys import hashed
 from deccal.deciding.losses import Loss, OpenLoss, require_loss
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import draws_by_row, typical_outcomes
@@ -93,17 +95,26 @@ class LossSpec:
 
     def bound(self, data: Dataset | None) -> Loss:
         """`data` may be None if no column is read."""
+        per = _labels(data, self.per) if data and self.per else None
+        return self.given(lambda column: cast(Dataset, data).parameter(column), per)
+
+    def given(self, cells: Callable[[str], Array], per: object) -> Loss:
+        """From the numbers of each column that it reads, and the labels of the rows that share a budget."""
 
         def read(key: str, column: str) -> Array:
-            assert data is not None
             with about("loss", key):
-                return inputs.numbers(data.parameter(column), f"The loss's {key!r}")
+                return inputs.numbers(cells(column), f"The loss's {key!r}")
 
         loss = require_loss(self.build({key: read(key, column) for key, column in self.columns.items()}))
         if not (self.limits or self.risk):
             return loss
         limits = {key: read(key, each) if isinstance(each, str) else each for key, each in self.limits.items()}
-        return loss.subject_to(**limits, per=_labels(data, self.per) if data and self.per else None, risk=self.risk)
+        return loss.subject_to(**limits, per=per, risk=self.risk)
+
+    def purses(self, data: Dataset) -> Array:
+        """A number for the labels in `per`, which is the same in any part of the table. NaN where one is missing."""
+        hashes = hashed(read_key(_labels(data, self.per), len(data.table), "per"))
+        return np.where(hashes == 0, np.nan, hashes >> np.uint64(11))
 
 
 def _labels(data: Dataset, columns: Sequence[str]) -> dict[str, object]:
@@ -130,6 +141,16 @@ class Decisions:
     def joins_rows(self) -> bool:
         """Whether a row's result hangs on other rows, so that the table cannot be read in batches."""
         return "budget" in self.spec.limits or (not self.costs and self.spec.bound(None).limits.joins_rows)
+
+    def purses(self, data: Dataset) -> Array | None:
+        """A number for the rows that share each budget; None if all share one."""
+        if self.spec.per:
+            return self.spec.purses(data)
+        loss = self.spec.bound(data)
+        if self.rows is None or "per" not in loss.limits.values:
+            return None
+        loss.limits.values.require_rows(self.rows, None)
+        return loss.limits.values["per"][data.table.lines - 1]
 
     def settled(self, data: Dataset, forecast: Forecast, all_points: Callable[[], Array] | None = None) -> Self:
         """Choose the actions once, on some rows. `all_points` is asked only if they may hang on the rest."""
