@@ -10,12 +10,19 @@ _ROUNDING = 1e-9
 
 
 def nearest_distributions(space: Space, predicted: Array) -> Array:
-    """Weights of at least 0 over the anchors, (n, k), whose embedding is near each p(x)."""
+    """Weights of at least 0 over the anchors, (n, k), whose embedding and mean are near those of each p(x).
+
+    The mean counts as much as all the coordinates, or else dropping negative weights would undo part of its repair.
+    """
     weights = space.expand(predicted)
     if weights.min(initial=0) >= -_ROUNDING:
         return weights
     weights, signed = weights.copy(), (weights < -_ROUNDING).any(axis=1)
-    weights[signed] = _descended(space.embed(space.anchors), predicted[signed], weights[signed].clip(min=0))
+    anchors, points = space.embed(space.anchors), space.anchors - space.anchors.mean(axis=0)
+    spread = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), np.inf)
+    points = points * np.sqrt(anchors.var(axis=0).sum() / points.shape[1]) / spread
+    wanted = np.c_[predicted[signed], weights[signed] @ points]
+    weights[signed] = _descended(np.c_[anchors, points], wanted, weights[signed].clip(min=0))
     return weights
 
 

@@ -5,7 +5,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
 from sklearn.utils import _safe_indexing
 
 from deccal.base import limits
@@ -45,9 +44,8 @@ def picked(X: object, places: Places, by_name: bool, rows: Indices | None = None
         raise InputError(f"X has {table.shape[1]} columns, fewer than at the fit. Pass the same ones.", role="context")
     chosen = _safe_indexing(table, positions, axis=1)
     chosen = chosen if rows is None else _safe_indexing(chosen, rows)
-    return dict(
-        zip(places, columns_of(csr_array(chosen).toarray() if issparse(chosen) else chosen).values(), strict=True)
-    )
+    chosen = chosen.toarray() if hasattr(chosen, "toarray") else chosen
+    return dict(zip(places, columns_of(chosen).values(), strict=True))
 
 
 def has_names(X: object) -> bool:
@@ -62,8 +60,8 @@ def _names(table: object) -> list[str]:
 
 def _table(X: Any) -> Any:
     """Something whose columns can be picked by position."""
-    if issparse(X):
-        X = csr_array(X)
+    if hasattr(X, "tocsr"):
+        X = X.tocsr()
     elif isinstance(X, list | tuple):
         X = np.array(X, object)  # numbers beside text stay numbers
     elif not hasattr(X, "columns"):
