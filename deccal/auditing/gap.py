@@ -108,7 +108,7 @@ def tested(gap: Estimate, chance: Array | None, exact: bool) -> tuple[float, flo
 
 
 def holm(p_values: list[float]) -> list[float]:
-    """Holm's correction, which bounds the chance of any false alarm whatever the dependence."""
+    """Holm's (1979) correction, which bounds the chance of any false alarm whatever the dependence."""
     order = np.argsort(p_values, kind="stable")
     corrected = np.empty(len(order))
     corrected[order] = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1))

@@ -39,6 +39,7 @@ def _descended(anchors: Array, wanted: Array, weights: Array) -> Array:
 
 
 def _onto_simplex(points: Array) -> Array:
+    """Row by row, as in Duchi et al. (2008)."""
     falling = np.sort(points, axis=1)[:, ::-1]
     cut = ((falling.cumsum(axis=1) - 1) / np.arange(1, points.shape[1] + 1)).max(axis=1, keepdims=True)
     return np.asarray(np.maximum(points - cut, 0))

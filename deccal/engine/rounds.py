@@ -1,4 +1,4 @@
-"""Audit, patch, project: the paper's loop."""
+"""Audit, patch, project: the loop of Tang, Wu, Wu and Zhang (2026), which is called the paper throughout."""
 
 from collections.abc import Mapping, Sequence
 from typing import Self

@@ -174,7 +174,7 @@ def _largest_normal(root: Array, rng: Generator) -> float:
 
 
 def _clustered(residuals: Array, shares: Array) -> tuple[Array, int]:
-    """The sandwich variance, corrected for each bucket's pull on the mean."""
+    """The sandwich variance, corrected for each bucket's pull on the mean, as HC2 (MacKinnon and White, 1985)."""
     effective = 1 / np.sum(shares**2)
     return np.asarray(residuals / np.sqrt(np.maximum(1 - shares, 1e-12))), max(1, round(effective) - 1)
 
@@ -184,7 +184,7 @@ def _waves(periods: int) -> int:
 
 
 def _serial(residuals: Array, waves: int) -> tuple[Array, int]:
-    """The long-run variance, from the slowest few cosine waves of the residuals."""
+    """The long-run variance, from the slowest few cosine waves of the residuals (Lazarus et al., 2018)."""
     count = residuals.shape[1]
     terms = min(count - 1, waves)
     cosines = np.cos(np.pi * np.outer(np.arange(count) + 0.5, np.arange(1, terms + 1)) / count)

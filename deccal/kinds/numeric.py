@@ -83,7 +83,7 @@ class Vectors(Numbers):
 
 
 def _crps(values: Array, weights: Array, outcomes: Array) -> Array:
-    """E|X − y| − ½ E|X − X′|, which on sorted atoms is a sum of pinball losses."""
+    """E|X − y| − ½ E|X − X′| (Gneiting and Raftery, 2007), which on sorted atoms is a sum of pinball losses."""
     values, weights = ordered(values, weights)
     errors = values - outcomes[:, None]
     slopes: Array = (errors > 0) - np.cumsum(weights, axis=1)
@@ -94,7 +94,7 @@ def _crps(values: Array, weights: Array, outcomes: Array) -> Array:
 def _energy(values: Array, weights: Array, outcomes: Array) -> Array:
     """The mean CRPS along fixed directions, scaled so that over all directions it is the energy score.
 
-    This costs k log k a row where the pairwise form costs k², and is a proper score as it stands.
+    This costs k log k a row where the pairwise form (Gneiting and Raftery, 2007) costs k², and is proper as it stands.
     """
     from scipy.special import poch
 

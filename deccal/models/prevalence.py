@@ -34,7 +34,7 @@ def stated_mix(prevalence: Mapping[object, float] | Literal["estimate"], domain:
 
 
 def estimated_mix(calibrated: Array, mix: Array) -> Array:
-    """The mix that makes (n, K) probabilities, calibrated under `mix`, most likely: by EM."""
+    """The mix that makes (n, K) probabilities, calibrated under `mix`, most likely: by EM (Saerens et al., 2002)."""
     return estimated_mix_in_blocks(lambda: [calibrated], mix)
 
 

@@ -1,4 +1,4 @@
-"""Bets against a forecast, one period at a time.
+"""Bets against a forecast, one period at a time (after Waudby-Smith and Ramdas, 2024).
 
 A bettor multiplies their wealth by 1 + λ·gain, where the gain is at least −1 and, if the forecast is within the
 tolerance, has a mean of at most 0. That holds however a period's rows depend on each other. The wealth of all bettors,

@@ -1,4 +1,4 @@
-"""What a fit knows of its paths: a Gaussian copula over horizons, and a repair of the totals that it gives."""
+"""What a fit knows of its paths: a Gaussian copula over horizons (Pinson et al., 2009), and a repair of its totals."""
 
 from functools import cache
 

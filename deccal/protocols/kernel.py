@@ -1,4 +1,4 @@
-"""A feature map from a kernel alone, by randomly pivoted Cholesky."""
+"""A feature map from a kernel alone, by randomly pivoted Cholesky (Chen, Epperly, Tropp and Webber, 2022)."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable

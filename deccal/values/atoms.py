@@ -141,7 +141,7 @@ def _repeats(points: Array, weights: Array, most: int) -> tuple[Array, Indices] 
 
 
 def _distinct_guess(keys: Array) -> float:
-    """Chao's estimate from a glance, which spares a full sort. A pile on one value, such as zero, does not fool it."""
+    """Chao's (1984) estimate from a glance, which spares a full sort. A pile on one value does not fool it."""
     stride = max(1, len(keys) // 4001)
     counts = np.unique(keys[::stride], return_counts=True)[1]
     once, twice = np.sum(counts == 1), np.sum(counts == 2)

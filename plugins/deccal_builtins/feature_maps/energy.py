@@ -8,7 +8,10 @@ from deccal.protocols import Array, Kernel
 
 @frozen
 class Energy(Kernel):
-    """k(y, y′) = (‖y‖ + ‖y′‖ − ‖y − y′‖) / 2 on standardised outcomes. Squared error is the energy score."""
+    """k(y, y′) = (‖y‖ + ‖y′‖ − ‖y − y′‖) / 2 on standardised outcomes. Squared error is the energy score.
+
+    It is the distance kernel of Sejdinovic et al. (2013).
+    """
 
     standardised: ClassVar[bool] = True
 

@@ -9,7 +9,10 @@ _PRIOR_ROWS = 20
 
 @frozen
 class Zhao(Additive):
-    """Algorithm 2: p += step · Gᵀ (D + λI)⁻¹ k, the ridge regression of the error on the choices."""
+    """Algorithm 2: p += step · Gᵀ (D + λI)⁻¹ k, the ridge regression of the error on the choices.
+
+    It is the update of Zhao, Kim, Sahoo, Ma and Ermon (2021), carried over to a kernel.
+    """
 
     ridge: float | None = field(default=None, validator=validators.optional(validators.gt(0)))
     """λ. By default 20 / n, for n effective rows; the paper's is 1."""

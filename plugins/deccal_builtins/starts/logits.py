@@ -1,4 +1,4 @@
-"""Temperature scaling with a floor, then matrix scaling with a ridge."""
+"""Temperature scaling with a floor, then matrix scaling with a ridge, after Guo et al. (2017)."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -1,4 +1,4 @@
-"""One boosted figure: lines, then effects of categories, then trees on what is left."""
+"""One boosted figure: lines, then effects of categories, then trees on what is left (Friedman, 2001)."""
 
 from collections.abc import Sequence
 from typing import cast
