@@ -40,7 +40,7 @@ class _Simplex:
         return np.asarray(predicted + np.where(np.abs(short) > 1e-9, short, 0) / predicted.shape[1])
 
     def project(self, predicted: Array, /) -> Array:
-        """Lower every coordinate by the one amount that leaves the positive ones summing to 1."""
+        """Lower every coordinate by the one amount that leaves the positive ones summing to 1 (Duchi et al., 2008)."""
         off = (predicted.min(axis=1) < 0) | (np.abs(predicted.sum(axis=1) - 1) > 1e-9)
         if not off.any():
             return predicted

@@ -56,7 +56,7 @@ def _sizes(state: State, means: Array) -> Array:
 
 
 def _fit_trend(means: Array, spreads: Array, outcomes: Array, weights: Array) -> State:
-    """The bias and the size of the errors as broken lines in the forecast, by least squares with Huber's (1964) weights."""
+    """The bias and the size of the errors as broken lines in the forecast, with Huber's (1964) weights."""
     from scipy.optimize import nnls
 
     knots = np.unique(weighted_quantiles(means, weights, np.linspace(0.005, 0.995, _TREND_KNOTS)))
