@@ -156,7 +156,8 @@ def _moment(rows: Rows[Cases], like: Cases, start: object, style: str) -> float:
             moment = np.nan
     if np.isnan(moment) or (is_dated([start]) != like.dated and like.dated is not None):
         example = "a date such as 2024-03-31" if like.dated else "a number"
-        raise InputError(f"The first scored time must be {example}, as the times are, not {start!r:.60}.", role="start")
+        given = np.datetime_as_string(start, "auto") if isinstance(start, np.datetime64) else repr(start)
+        raise InputError(f"The first scored time must be {example}, as the times are, not {given:.60}.", role="start")
     ends = span_of(rows)
     if ends is None or not ends[1] >= moment:
         span = "nowhere" if ends is None else " to ".join(written(each, style) for each in ends)

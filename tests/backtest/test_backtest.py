@@ -200,3 +200,9 @@ def test_sales_from_empty_shelves_are_not_taken_for_demand():
     assert np.mean(made.action - f[made.row]) == pytest.approx(stats.norm.ppf(0.8, 5, 10), abs=1)
     assert found.realised == pytest.approx(cost(made.action, demand[made.row]).mean(), rel=0.06)
     assert found.against.realised == pytest.approx(cost(made.against_action, demand[made.row]).mean(), rel=0.06)
+
+
+def test_a_date_to_start_from_is_named_plainly_when_the_times_are_numbers():
+    start = np.datetime64("2024-06-03", "us")
+    with pytest.raises(deccal.InputError, match=r"must be a number, as the times are, not 2024-06-03\.$"):
+        deccal.backtest(deccal.Point([1, 2]), [1, 2], BAKER, time=[45383, 45390], start=start)
