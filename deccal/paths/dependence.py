@@ -23,7 +23,7 @@ class Dependence:
     correlation: Array
     """(periods, periods): of the errors' normal scores."""
     strengths: Array
-    """(series,), from -1, for independent periods, through 0, for the pool's, to 1, for periods that move as one."""
+    """(series,), from -1, for periods that cancel out, through 0, for the pool, to 1, for ones that move as one."""
     lengths: Array
     """(j,), rising from 1: the numbers of periods whose totals were checked."""
     stretches: Array
@@ -40,7 +40,8 @@ class Dependence:
     def factor(self, strength: float, periods: int) -> Array:
         """Lower triangular, so that a path's first periods do not hang on how many follow."""
         pooled, own = self.correlation[:periods, :periods], np.eye(periods)
-        mixed = (1 - abs(strength)) * pooled + abs(strength) * (np.ones_like(own) if strength > 0 else own)
+        extreme = own + (1 - own) * (1 if strength > 0 else least_correlation(self.periods))
+        mixed = (1 - abs(strength)) * pooled + abs(strength) * extreme
         return np.asarray(np.linalg.cholesky((1 - _JITTER) * mixed + _JITTER * own))
 
     def ranks(self, strength: float, periods: int) -> Indices:
@@ -62,6 +63,11 @@ class Dependence:
         stretches = np.interp(LEVELS, [0, *REPAIRED, 1], [max(own[0], 1), *own, max(own[-1], 1)])
         median = totals[:, DRAWS // 2, None]
         return np.sort(median + stretches * (totals - median), axis=1)
+
+
+def least_correlation(periods: int) -> float:
+    """If all pairs of periods have this one, their total is certain."""
+    return -1 / (periods - 1)
 
 
 def summed(quantiles: Array, ranks: Indices) -> Array:

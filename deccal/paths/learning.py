@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from numpy.polynomial.polynomial import polyval
 
 from deccal.base.arrays import Array, Indices, Selection, spans, summed_by, weighted_quantiles
-from deccal.paths.dependence import DRAWS, LEVELS, REPAIRED, Dependence, summed
+from deccal.paths.dependence import DRAWS, LEVELS, REPAIRED, Dependence, least_correlation, summed
 from deccal.values.atoms import Atoms
 from deccal.values.distribution import quantiles
 
@@ -16,6 +16,7 @@ _BLOCK_ROWS = 2048
 _PRIOR_PATHS = 30.0  # with this many, a pair of horizons counts as much as all pairs that are equally far apart
 _LEAST_EIGENVALUE = 1e-3
 _FEWEST_SERIES = 5
+_MOST_CANCELLING = 0.9  # of the way to errors that sum to nothing
 _FEWEST_TOTALS = 30
 _STRETCH_PRIOR = 0.15  # the standard deviation of the logarithm of a stretch, before any total is seen
 _WIDEST_STRETCH = 3.0
@@ -101,7 +102,7 @@ def _correlation(scores: Array, terms: Sequence[Array]) -> Array:
 def _strengths(tested: Tested, scores: Array, kept: Array, correlation: Array, count: int) -> Array:
     """Each series' mean correlation, shrunk to that of series of its size by how well its paths agree over time."""
     pooled = (correlation.sum() - len(correlation)) / (correlation.size - len(correlation))
-    if count < _FEWEST_SERIES or not 0 < pooled < 1:
+    if count < _FEWEST_SERIES or not (least := least_correlation(len(correlation))) < pooled < 1:
         return np.zeros(count)
     crossed = [each.sum(axis=1) ** 2 - (each**2).sum(axis=1) for each in (scores, kept)]
     terms = np.column_stack([*crossed, (scores**2).sum(axis=1), kept.sum(axis=1)])
@@ -121,7 +122,7 @@ def _strengths(tested: Tested, scores: Array, kept: Array, correlation: Array, c
         between = max(np.average((early - found) * (late - found), weights=both), 0)
         noise = np.mean((both * (early - late) ** 2)[both > 0]) + _TINY  # of one pair
         found += (whole - found) * between * pairs / (between * pairs + noise)
-    return np.asarray((found / np.where(found > 0, 1 - pooled, pooled)).clip(-1, 1))
+    return np.asarray((found / np.where(found > 0, 1 - pooled, pooled - least)).clip(-_MOST_CANCELLING, 1))
 
 
 def _by_size(tested: Tested, excess: Array, pairs: Array) -> Array:

@@ -74,14 +74,12 @@ def _floor(values: Array, counts: list[int]) -> float:
 
 def _usual_step(values: Array, counts: Indices) -> float:
     """The step of all distinct `values`, or of all but a few strays. Zeros fit any step, so they prove nothing."""
-    if exact := _step(values):
-        return exact
-    commonest = np.sort(values[np.argsort(-counts, kind="stable")[:_COMMONEST]])
-    for step in sorted({1.0, _step(commonest)} - {0.0}, reverse=True):
+    exact, commonest = _step(values), np.sort(values[np.argsort(-counts, kind="stable")[:_COMMONEST]])
+    for step in sorted((each for each in {1.0, _step(commonest)} if each > exact), reverse=True):
         off = np.abs(values / step - np.rint(values / step)) > 1e-3
         if counts[off].sum() <= STRAY_SHARE * counts[values != 0].sum():
             return step
-    return 0.0
+    return exact
 
 
 def _step(values: Array) -> float:

@@ -28,14 +28,30 @@ class Columns:
     folds: Codes
 
     @classmethod
-    def of(cls, rows: Covariates, own: Array) -> "Columns":
-        """`own` is what the forecast itself says of each row."""
+    def of(cls, rows: Covariates, own: Array, state: State) -> "Columns":
+        """`own` is what the forecast itself says of each row. `state` has the pairs that `fit_pairs` found."""
         numbers = [own, *rows.numeric.values(), *([] if rows.horizon is None else [rows.horizon])]
         categories = [*rows.categorical.values(), *([] if rows.series is None else [rows.series])]
+        if "pairs" in state:
+            place = np.searchsorted(state["pairs"], pairs := _pairs(rows)).clip(max=len(state["pairs"]) - 1)
+            categories.append(np.where(state["pairs"][place] == pairs, place, -1))
         return cls(np.column_stack(numbers), categories, rows.folds)
 
     def beside(self, more: Array) -> "Columns":
         return Columns(np.c_[self.numbers, more], self.categories, self.folds)
+
+
+def fit_pairs(rows: Covariates) -> State:
+    """Each series at each horizon is a category too. With regular origins, that is the series' own season."""
+    if rows.series is None or rows.horizon is None or not np.ptp(rows.horizon):
+        return {}
+    return {"pairs": np.unique(_pairs(rows))}
+
+
+def _pairs(rows: Covariates) -> Array:
+    if rows.series is None or rows.horizon is None:
+        return np.full(len(rows), np.nan)
+    return np.asarray(rows.series + 1 / (1 + rows.horizon))  # a horizon is at least 1
 
 
 def fit(problem: Problem, columns: Columns, start: Array, rate: float, most: int, large: bool) -> tuple[State, Array]:

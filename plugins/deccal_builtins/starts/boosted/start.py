@@ -44,7 +44,7 @@ class Boosted:
     def fit_rows(self, forecast: Atoms, outcomes: Array, weights: Array, rows: Covariates, /) -> State:
         # Early rows of a short history may all lie in one fold, which would leave nothing to learn from.
         folds = rows.folds if np.ptp(rows.folds) else np.arange(len(rows)) % _FOLDS
-        columns = evolve(Columns.of(rows, _shown(forecast)), folds=folds)
+        columns = evolve(Columns.of(rows, _shown(forecast), pairs := learner.fit_pairs(rows)), folds=folds)
 
         def boost(objective: Objective, start: Array, say: Array, seen: Columns, large: bool) -> tuple[State, Array]:
             return learner.fit(Problem(objective, say / say.mean(), folds), seen, start, self.rate, self.trees, large)
@@ -53,7 +53,7 @@ class Boosted:
             rough = logits.fit(forecast.weights, outcomes[:, 0].astype(np.intp), weights, np.inf)
             seen = LogLoss((outcomes == np.arange(forecast.weights.shape[1])).astype(np.float64))
             odds, _ = boost(seen, np.log(logits.apply(rough, forecast.weights)), weights, columns, True)
-            return under("rough", rough) | under("odds", odds)
+            return {**pairs, **under("rough", rough), **under("odds", odds)}
         state = under("rough", fit_frame("fitted", forecast.mean(), forecast.spread(), outcomes, weights))
         centre, scale = _rough(state, forecast)
         if piles_at_zero(outcomes) and outcomes.min() >= 0:  # a shift would smear the pile, so only the mean moves
@@ -76,10 +76,10 @@ class Boosted:
             widths, moves = boost(Gamma(sizes / state["size"]), np.zeros_like(centre), weights, beside, False)
             state |= under("centre", shifts) | under("scale", widths)
             frames = _error_frames(state, centre, scale, moves)
-        return state | under("shape", shapes.fit(frames, outcomes, weights, folds))
+        return {**pairs, **state, **under("shape", shapes.fit(frames, outcomes, weights, folds))}
 
     def apply_rows(self, state: State, forecast: Atoms, rows: Covariates, /) -> Atoms:
-        columns = Columns.of(rows, _shown(forecast))
+        columns = Columns.of(rows, _shown(forecast), state)
         if forecast.kind == "class":
             start = np.log(logits.apply(within("rough", state), forecast.weights))
             return evolve(forecast, weights=softmax(start + learner.apply(within("odds", state), columns)))
