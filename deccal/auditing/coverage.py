@@ -10,10 +10,10 @@ from attrs import evolve, frozen
 from numpy.random import Generator
 
 from deccal.auditing.ceiling import coverage_ceiling
-from deccal.auditing.events import Excess, QuantileEvents, sums_by, thinned
+from deccal.auditing.events import Excess, QuantileEvents, thinned
 from deccal.auditing.gap import draws_for
 from deccal.auditing.regions import EVERYWHERE, Regions, columns_of
-from deccal.base.arrays import Array, Indices, Mask, State
+from deccal.base.arrays import Array, Indices, Mask, State, summed_by
 from deccal.data.cases import Cases
 from deccal.data.rows import Rows
 from deccal.evidence.uncertainty import Buckets, estimate
@@ -78,7 +78,7 @@ class Bets:
         priors = [0.5, *[0.5 / (len(bets.regions) - 1)] * (len(bets.regions) - 1)]
         clearest, stakes = [], []
         for place, (regions, prior) in enumerate(zip(bets.regions, priors, strict=True)):
-            sums = regions.bins @ sums_by(codes[place], regions.bins.shape[1], figures)
+            sums = regions.bins @ summed_by(codes[place], figures, regions.bins.shape[1])
             log_odds, sizes = _evidence(sums, promised)
             log_odds += np.log(prior / log_odds.size)
             region, event = map(int, np.unravel_index(log_odds.argmax(), log_odds.shape))

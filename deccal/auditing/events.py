@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 from attrs import frozen
 
-from deccal.base.arrays import Array, Indices
+from deccal.base.arrays import Array
 from deccal.data.cases import Cases
 from deccal.forecasts.inner import quantiles_of
 
@@ -137,8 +137,3 @@ def said_and_hit(cases: Cases, curves: Sequence[int]) -> tuple[Array, Array]:
     classes = np.tile(curves, (len(given), 1))
     classes = np.c_[classes, given.argmax(axis=1)] if given.shape[1] > 2 else classes
     return np.take_along_axis(given, classes, axis=1), (classes == truth).astype(np.float64)
-
-
-def sums_by(codes: Indices, count: int, figures: Array) -> Array:
-    """(n,) codes below `count` and (n, f) figures to (count, f)."""
-    return np.column_stack([np.bincount(codes, each, count) for each in figures.T]).astype(np.float64)

@@ -1,5 +1,6 @@
 """Array types, and the few array routines that several layers share."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -92,7 +93,7 @@ def summed_by(codes: Indices, terms: Array, count: int) -> Array:
     from scipy.sparse import csc_array
 
     members = csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), shape=(count, len(codes)))
-    return np.asarray(members @ terms.reshape(len(codes), terms[0].size)).reshape(count, *terms.shape[1:])
+    return np.asarray(members @ terms.reshape(len(codes), math.prod(terms.shape[1:]))).reshape(count, *terms.shape[1:])
 
 
 def added(left: State, right: State) -> State:

@@ -180,6 +180,7 @@ class Track:
 class Ledger:
     times: Array
     rows: Array
+    origins: Array
     since: float
 
 

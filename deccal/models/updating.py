@@ -58,6 +58,9 @@ def updated(contents: Contents, given: Rows[Cases], like: Cases, style: str) -> 
     told = evolve(told, rows=total, periods=periods, new_series=new_series * (like.series is not None))
     told = evolve(told, score_name=like.kind.score_name, score=score, raw_score=raw_score)
     tracked_from = calendar.last if live is None or live.tracked_from is None else live.tracked_from
+    if live is not None and contents.sightings is not None:  # it lets go of the series that the track does
+        ended = np.isin(contents.sightings.series, np.setdiff1d(live.track.series, track.series))
+        contents = evolve(contents, sightings=contents.sightings.take(~ended))
     live = Live(track, ledger, live.kept if live else None, tracked_from, told)
     return _refitted_if_due(evolve(contents, monitor=watcher.monitor(), live=live), rows)
 
@@ -116,8 +119,7 @@ def _new_rows(rows: Rows[Cases], live: Live | None) -> tuple[Rows[Cases], Update
     def standing(cases: Cases) -> Indices:
         """0 for a row that is new, 1 for one that is repeated, and 2 for one that is late."""
         entries = Ledger.of(cases)
-        repeated = np.searchsorted(had, entries.rows, side="right") > np.searchsorted(had, entries.rows)
-        return np.where(entries.times < since, 2, repeated)
+        return np.where(entries.times < since, 2, entries.among(had))
 
     def counts(cases: Cases) -> State:
         return {"rows": np.bincount(standing(cases), minlength=3).astype(np.float64)}

@@ -108,3 +108,23 @@ def test_the_command_line_reads_yes_and_no(rng, tmp_path):
     subprocess.run([sys.executable, "-m", "deccal", *words], cwd=tmp_path, check=True, capture_output=True)
     ours = deccal.calibrate(deccal.Point(forecast), sales, censored=sold_out, config=START_ALONE)
     assert deccal.load(tmp_path / "m").summary.score == pytest.approx(ours.summary.score)
+
+
+@pytest.mark.filterwarnings("ignore::deccal.DeccalWarning")
+def test_series_that_have_ended_leave_the_model_file(rng, tmp_path):
+    def rows(first):
+        forecast, sales, sold_out = shop(rng, 4400)
+        time, series = first + np.arange(4400) // 110, 110 * first + np.arange(4400)  # each is seen once
+        return {
+            "forecast": deccal.Point(forecast),
+            "outcomes": sales,
+            "censored": sold_out,
+            "time": time,
+            "series": series,
+        }
+
+    model, sizes = deccal.calibrate(**rows(0), config={**START_ALONE, "start": "cautious"}), []
+    for first in range(40, 280, 40):
+        (model := model.update(**rows(first))).save(tmp_path / "m")
+        sizes.append((tmp_path / "m").stat().st_size)
+    assert sizes[-1] < 1.03 * sizes[2]

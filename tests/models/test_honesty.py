@@ -101,3 +101,11 @@ def test_near_ties_are_averaged(rng):
     forecast = rng.uniform(95, 105, 400)  # too narrow to tell a shift from a ratio
     model = deccal.calibrate(deccal.Point(forecast), rng.normal(1.1 * forecast, 3), config=START_ALONE)
     assert model.summary.averaged and "averaged with" in str(model.summary)
+
+
+def test_strays_that_share_a_finer_step_do_not_set_it(rng):
+    y = rng.poisson(30, 3000).astype(float)
+    y[:3] += [0.1, 0.5, 0.7]
+    with pytest.warns(deccal.DeccalWarning, match="off the step of 1.0 in 3 rows"):
+        model = deccal.calibrate(deccal.Point(rng.uniform(25, 35, 3000)), y, config={"rounds": {"max": 0}})
+    assert not (model.predict(deccal.Point([27.3, 31.9])).quantiles([0.2, 0.8]) % 1).any()

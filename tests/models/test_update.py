@@ -209,3 +209,13 @@ class Hoarder:
 def test_the_check_catches_a_state_that_grows():
     with pytest.raises(AssertionError, match="must not grow"):
         check_tracker(Hoarder())
+
+
+@pytest.mark.filterwarnings("ignore:Skipped")
+def test_a_row_is_had_whether_or_not_its_origin_is_given(rng):
+    time, forecast, y = np.arange(120) // 2, deccal.Point(np.zeros(120)), rng.normal(size=120)
+    config, rows = {"start": "cautious"}, {"forecast": forecast, "outcomes": y, "time": time}
+    with_origin, without = (deccal.calibrate(**rows, origin=each, config=config) for each in (time - 1, None))
+    assert with_origin.update(**rows).last_update.repeated == 120
+    assert without.update(**rows, origin=time - 1).last_update.repeated == 120
+    assert with_origin.update(**rows, origin=time - 2).last_update.rows == 120

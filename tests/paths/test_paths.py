@@ -148,3 +148,23 @@ def test_what_has_no_paths_says_how_to_get_them(model, new):
         with pytest.raises(deccal.InputError, match="time") as caught:
             forecast.total(2)
         assert caught.value.code == "no-paths"
+
+
+def test_errors_that_cancel_out_give_a_narrow_total():
+    rho = np.tile([-0.6, 0.5], 10)
+    past, new = (backtest_table(np.random.default_rng(0), origins, rho) for origins in (range(80), [80]))
+    own = predicted(fitted(past), new).total(5).values.std(axis=1)
+    assert own[::2].mean() == pytest.approx(deviation_of_total(-0.6, 5), rel=0.2)  # independent errors give 22, not 13
+
+
+def test_each_series_gets_its_own_season():
+    rng = np.random.default_rng(0)
+    season = rng.normal(0, 10, 300)  # for each of 60 series and 5 periods
+
+    def table(origins):
+        rows = backtest_table(rng, origins, np.zeros(60))
+        own = season[5 * rows.sku.str[1:].astype(int) + rows.ds - rows.cutoff - 1]
+        return rows.assign(y=rows.y + own, truth=rows.f + 5 + own)
+
+    past, new = table(range(25)), table([25])
+    assert np.std(predicted(fitted(past), new).mean() - new.truth) < 3  # 2 is the most that 25 rows can tell
