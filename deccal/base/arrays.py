@@ -14,7 +14,7 @@ State = Mapping[str, Array]
 
 Selection = slice | Indices | Mask
 
-_CACHED_CELLS = 2**15  # several arrays of this size fit the processor's cache together
+_CACHED_CELLS = 2**16  # larger arrays leave the processor's cache, and smaller ones spend their time on calls
 
 
 def spans(count: int, size: int) -> Iterator[slice]:

@@ -61,7 +61,9 @@ class Sample:
 def expected_by(policy: Array, predicted: Array, extra: Array) -> Array:
     """[predicted, extra, 1] · policyᵀ: (n, actions), laid out by action, so that a rule's sums over them are quick."""
     m = predicted.shape[1]
-    return np.asarray(policy[:, :m] @ predicted.T + policy[:, m:-1] @ extra.T + policy[:, -1:]).T
+    expected: Array = policy[:, m:-1] @ extra.T + policy[:, -1:]
+    expected += (predicted @ np.ascontiguousarray(policy[:, :m].T)).T  # BLAS is twice as quick this way round
+    return expected.T
 
 
 @frozen(eq=False)

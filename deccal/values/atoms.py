@@ -1,5 +1,6 @@
 """A block of forecasts as weighted outcomes: the α and yᵢ of p(x) = Σᵢ αᵢ(x) φ(yᵢ)."""
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Self
@@ -98,7 +99,7 @@ def mixed(forecasts: Sequence[Atoms], shares: Sequence[float] | Array) -> Atoms:
     """A mixture of several forecasts of the same rows, in the first one's frame and on its support."""
     head, weights = forecasts[0], [share * each.weights for share, each in zip(shares, forecasts, strict=True)]
     if head.kind == "class" or all(_same_atoms(head, each) for each in forecasts[1:]):
-        return evolve(head, weights=reduce(np.add, weights))
+        return evolve(head, weights=reduce(operator.iadd, weights))
     values = [
         ((each.centre - head.centre) / head.scale)[:, None] + (each.scale / head.scale)[:, None] * each.values
         for each in forecasts

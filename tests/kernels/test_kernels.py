@@ -140,13 +140,15 @@ def test_refusals(name, options, words):
         space_on(5 * in_ball(30, 2), name, **options)
 
 
-def test_the_survival_projection_equals_a_row_by_row_regression(rng):
-    """Rows that need nothing, only a clip, and the regression, side by side."""
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_the_survival_projection_equals_a_row_by_row_regression(rng, noise):
+    """Rows that need nothing, only a clip, a little pooling, and a pool that reaches far from its one rise."""
     outcomes = rng.normal(size=40)
     space = theory.fit_space(deccal.Point(outcomes), outcomes)
     roots = space.embed(space.anchors[-1:])[0]
     falling = -np.sort(-rng.random((30, len(roots))))
-    curves = rng.permutation(np.r_[falling, 3 * falling - 1, falling + 0.02 * rng.normal(size=falling.shape)])
+    spiked = falling + np.geomspace(0.01, 9, 30)[:, None] * (np.arange(len(roots)) == 25)
+    curves = rng.permutation(np.r_[3 * falling - 1, spiked, falling + noise * rng.normal(size=falling.shape)])
     wanted = [isotonic_regression(each, weights=roots**2, increasing=False).x.clip(0, 1) for each in curves]
     given = curves * roots
     assert space.project(given) / roots == pytest.approx(np.array(wanted), abs=1e-12)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from deccal.protocols import Array, Embedding, State, Trait, bracket, unit_of, weighted_quantiles
 
 _ROUNDING = 1e-14  # a mass this small would pass for negative weight
+_MARGIN = 3  # columns on each side of a rise, which its pool seldom passes
 
 
 @frozen
@@ -71,15 +72,24 @@ class _Survival:
     def project(self, predicted: Array, /) -> Array:
         """The nearest falling survival curve in [0, 1]: weighted isotonic regression, then a clip.
 
-        The regression is dear, and needless for a curve that falls already, or does once it is clipped.
+        The regression is dear, and most curves rise only in their tails, if at all. So it is first tried on the
+        columns near a rise. What is nearest under fewer constraints, and then meets them all, is the answer.
         """
-        projected = predicted.copy()
-        astray = self._rises(projected) | (projected[:, 0] > self.roots[0]) | (projected[:, -1] < 0)
-        if len(rows := np.flatnonzero(astray)):
-            clipped = projected[rows].clip(0, self.roots)
-            if (rising := self._rises(clipped)).any():
-                clipped[rising] = _falling(projected[rows[rising]] / self.roots, self.roots**2).clip(0, 1) * self.roots
-            projected[rows] = clipped
+        projected, m = predicted.copy(), len(self.roots)
+        rising, columns = np.divmod(np.flatnonzero(self._rises(projected)), m)
+        astray = (projected[:, 0] > self.roots[0]) | (projected[:, -1] < 0)
+        astray[rising] = True
+        if not len(rows := np.flatnonzero(astray)):
+            return projected
+        marked = np.zeros(m)
+        marked[columns] = marked[0] = marked[-1] = 1
+        is_near = np.convolve(marked, np.ones(2 * _MARGIN + 1))[_MARGIN:-_MARGIN] > 0
+        near, joints = np.flatnonzero(is_near), np.flatnonzero(is_near[1:] != is_near[:-1])
+        cells = m * rows[:, None] + near
+        projected.ravel()[cells] = _falling(projected.ravel().take(cells), self.roots[near])
+        missed = (projected[:, joints + 1] * self._steps[joints + 1] > projected[:, joints]).any(axis=1)
+        if missed.any():
+            projected[missed] = _falling(predicted[missed], self.roots)
         return projected
 
     @cached_property
@@ -88,20 +98,24 @@ class _Survival:
         return np.asarray(np.roll(self.roots, 1) / self.roots * (1 - _ROUNDING / 2))
 
     def _rises(self, predicted: Array) -> NDArray[np.bool_]:
-        """Whether each row's curve rises anywhere, by more than rounding. Taken as one long row, it is quicker."""
+        """Where a curve is above its last point, by more than rounding: (n, m) twice. As one long row it is quicker."""
         lowered, rises = (predicted * self._steps).ravel(), np.empty(predicted.shape, bool)
         np.greater(lowered[1:], predicted.ravel()[:-1], out=rises.ravel()[1:])
-        return np.asarray(rises[:, 1:].any(axis=1))
+        rises[:, 0] = False
+        return rises
 
 
-def _falling(curves: Array, weights: Array) -> Array:
-    """Weighted isotonic regression of each of (n, m) curves."""
+def _falling(predicted: Array, roots: Array) -> Array:
+    """The projection itself: (n, j) coordinates and their (j,) roots."""
     from scipy.optimize import isotonic_regression
 
+    curves = predicted / -roots
     # One call serves all rows, once each is lifted clear of the one before.
-    lift = (np.ptp(curves) + 1e-3) * np.arange(len(curves))[:, None]
-    rising = isotonic_regression((lift - curves).ravel(), weights=weights[None].repeat(len(curves), axis=0).ravel()).x
-    return np.asarray(lift - rising.reshape(curves.shape))
+    lift = (curves.max() - curves.min() + 1e-3) * np.arange(len(curves))[:, None]
+    curves += lift
+    rising = isotonic_regression(curves.ravel(), weights=(roots**2)[None].repeat(len(curves), axis=0).ravel()).x
+    survival = np.subtract(lift, rising.reshape(curves.shape), out=curves)
+    return np.asarray(np.multiply(survival.clip(0, 1, out=survival), roots, out=survival))
 
 
 def knots_of(values: Array, weights: Array, count: int) -> Array:
