@@ -56,10 +56,44 @@ def cases(rng):
     yield "vector-rounds", "Point", pairs, rng.poisson(1.3 * pairs), {}, kernel
     chequered = (np.sin(3 * heat) > 0) + (np.sin(level / 3) > 0).astype(int)
     yield "class-context", "Probabilities", true, chequered, {"context": {"heat": heat, "level": level}}, few
+    tree = {**small, "start": "local", "auditor": "tree"}
+    yield "number-tree", "Point", level, counts, {"context": {"shop": shop, "heat": heat}}, tree
+
+
+def live_model(rng):
+    """Fitted on paths of censored sales, and updated until its monitor has raised an alarm."""
+    time, series = np.arange(720) // 12, np.arange(720) % 12
+    demand = rng.poisson(np.where(time < 54, 30, 150) * rng.gamma(20, 1 / 20, (20, 12)).repeat(3, axis=0).ravel())
+    columns = {"time": time, "origin": time // 3 * 3 - 1, "series": series}
+    stock = np.where(time < 54, rng.integers(30, 60, 720), 1000)
+    history = {"outcomes": np.minimum(demand, stock), "censored": demand >= stock, **columns}
+
+    def rows(chosen):
+        return {
+            "forecast": deccal.Point(np.full(chosen.sum(), 30)),
+            **{key: each[chosen] for key, each in history.items()},
+        }
+
+    model = deccal.calibrate(**rows(time < 48), config={"rounds": {"max": 0}}).update(**rows(time >= 48))
+    asked = {"time": 60 + np.arange(6) % 3, "origin": np.full(6, 59), "series": np.arange(6) // 3}
+    return model, np.full(6, 30), asked
 
 
 def head(columns):
     return {key: head(each) if isinstance(each, dict) else each[:NEW].tolist() for key, each in columns.items()}
+
+
+def save(name, model, form, values, columns):
+    model.save(FOLDER / f"{name}.deccal")
+    calibrated = model.predict(getattr(deccal, form)(values[:NEW]), **head(columns))
+    expected = {"form": form, "values": values[:NEW].tolist(), "columns": head(columns)}
+    expected |= {"summary": [model.summary.start, model.summary.rounds], "mean": calibrated.mean().tolist()}
+    if not model.classes:
+        expected["quantiles"] = calibrated.quantiles([0.1037, 0.5037, 0.9037]).tolist()
+    if model.last_update:
+        expected |= {"monitor": model.monitor.to_dict(), "totals": calibrated.total(2).quantiles([0.9037]).tolist()}
+    (FOLDER / f"{name}.json").write_text(json.dumps(expected) + "\n")
+    print(name, *expected["summary"])
 
 
 def main():
@@ -67,14 +101,9 @@ def main():
     FOLDER.mkdir(parents=True)
     for name, form, values, outcomes, columns, config in cases(np.random.default_rng(0)):
         model = deccal.calibrate(getattr(deccal, form)(values), outcomes, config=config, **columns)
-        model.save(FOLDER / f"{name}.deccal")
-        calibrated = model.predict(getattr(deccal, form)(values[:NEW]), **head(columns))
-        expected = {"form": form, "values": values[:NEW].tolist(), "columns": head(columns)}
-        expected |= {"summary": [model.summary.start, model.summary.rounds], "mean": calibrated.mean().tolist()}
-        if not model.classes:
-            expected["quantiles"] = calibrated.quantiles([0.1037, 0.5037, 0.9037]).tolist()
-        (FOLDER / f"{name}.json").write_text(json.dumps(expected) + "\n")
-        print(name, *expected["summary"])
+        save(name, model, form, values, columns)
+    model, values, columns = live_model(np.random.default_rng(0))
+    save("number-live", model, "Point", values, columns)
 
 
 if __name__ == "__main__":

@@ -31,6 +31,9 @@ def test_models_of_every_release_open_and_predict_as_they_did(path):
     np.testing.assert_allclose(calibrated.mean(), expected["mean"], rtol=1e-7)
     if "quantiles" in expected:
         np.testing.assert_allclose(calibrated.quantiles([0.1037, 0.5037, 0.9037]), expected["quantiles"], rtol=1e-7)
+    if "monitor" in expected:
+        assert (model.monitor.alarm, model.monitor.time) == (expected["monitor"]["alarm"], expected["monitor"]["time"])
+        np.testing.assert_allclose(calibrated.total(2).quantiles([0.9037]), expected["totals"], rtol=1e-7)
 
 
 def test_every_format_has_saved_models():
