@@ -242,7 +242,8 @@ def thinned(rows: Rows[Cases], share: float) -> Rows[Cases]:
         hashes = combined(np.ones(len(block), np.uint64), block.row.astype(np.uint64))
         return block.take(combined(hashes, hashes >> np.uint64(32)) < share * 2.0**64)
 
-    return rows if share >= 1 else rows.update(chosen)
+    # The sort packs what is left into full blocks and tasks, whose fixed cost would else outweigh their rows.
+    return rows if share >= 1 else rows.update(chosen).sort(lambda block: block.row.astype(np.float64), Cases.stack)
 
 
 def by_counts(rows: Rows[Cases]) -> dict[str, int]:
