@@ -76,7 +76,8 @@ def _usual_step(values: Array, counts: Indices) -> float:
     """The step of all distinct `values`, or of all but a few strays. Zeros fit any step, so they prove nothing."""
     exact, commonest = _step(values), np.sort(values[np.argsort(-counts, kind="stable")[:_COMMONEST]])
     for step in sorted((each for each in {1.0, _step(commonest)} if each > exact), reverse=True):
-        off = np.abs(values / step - np.rint(values / step)) > 1e-3
+        # Outcomes that are all far below the step must not pass for zeros.
+        off = np.abs(values / step - np.rint(values / step)) > 1e-3 * min(np.abs(values).max() / step, 1)
         if counts[off].sum() <= STRAY_SHARE * counts[values != 0].sum():
             return step
     return exact
