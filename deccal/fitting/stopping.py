@@ -48,15 +48,18 @@ def rehearse(
     runs, generators = [_begun(rows_of(fold.train)) for fold in folds], rng.spawn(len(folds))
     tested, scores, gaps = [fold.test for fold in folds], [start[: len(held.tested)]], []
     best, best_tested, last_gain = 0, tested, 0
+
+    def scored(blocks: Sequence[Embedded], signed: bool) -> Array:
+        pairs = zip(folds, blocks, strict=True)
+        forecasts = (expanded(engine.space, fold.frame, block.predicted, signed) for fold, block in pairs)
+        return held.scores([possible(forecast, fitted.support) for forecast in forecasts])
+
     for number in range(1, settings.max + 1):
         progress(f"round {number}")
         runs = [engine.step(run, own) for run, own in zip(runs, generators, strict=True)]
         gaps.append(float(np.mean([run.gap for run in runs])))
         tested = [engine.advanced(block, run.chain[-1:]) for block, run in zip(tested, runs, strict=True)]
-        forecasts = [
-            expanded(engine.space, f.frame, b.predicted, fitted.signed) for f, b in zip(folds, tested, strict=True)
-        ]
-        scores.append(held.scores([possible(forecast, fitted.support) for forecast in forecasts]))
+        scores.append(scored(tested, signed=True))  # making distributions of them would take most of the time
         if held.best([scores[best], scores[number]]):
             best, best_tested = number, tested
         # A smaller gain than this is kept, but not pursued.
@@ -66,7 +69,8 @@ def rehearse(
         if number - last_gain >= _patience(len(held.cases) * engine.space.dimension, last_gain):
             break
     history = tuple(RoundRecord(0, gap, held.mean(scores[at + 1]), at < best) for at, gap in enumerate(gaps))
-    return Rehearsal(tuple(run.chain[:best] for run in runs), best_tested, scores[best], history)
+    final = scored(best_tested, signed=False) if best and not fitted.signed else scores[best]
+    return Rehearsal(tuple(run.chain[:best] for run in runs), best_tested, final, history)
 
 
 def unless_lucky(found: Rehearsal, engine: Engine, held: HeldOut, start: Array) -> Rehearsal:
