@@ -91,6 +91,8 @@ class Coding:
 
 
 def as_numbers(name: str, values: Column) -> Array:
+    if values.dtype == np.float64:  # checked when the context was read
+        return cast(Array, values)
     with about("context", name):
         return inputs.numbers(values, f"The context column {name!r}, which held numbers at calibration,")
 

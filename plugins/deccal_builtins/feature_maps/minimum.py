@@ -112,10 +112,11 @@ def _falling(predicted: Array, roots: Array) -> Array:
     curves = predicted / -roots
     # One call serves all rows, once each is lifted clear of the one before.
     lift = (curves.max() - curves.min() + 1e-3) * np.arange(len(curves))[:, None]
-    curves += lift
-    rising = isotonic_regression(curves.ravel(), weights=(roots**2)[None].repeat(len(curves), axis=0).ravel()).x
-    survival = np.subtract(lift, rising.reshape(curves.shape), out=curves)
-    return np.asarray(np.multiply(survival.clip(0, 1, out=survival), roots, out=survival))
+    weights = (roots**2)[None].repeat(len(curves), axis=0).ravel()
+    pools = isotonic_regression((curves + lift).ravel(), weights=weights)
+    # Each pool's mean is taken again without the lift, whose rounding would make a row depend on its block.
+    means = np.add.reduceat(curves.ravel() * weights, pools.blocks[:-1]) / pools.weights
+    return np.asarray((-means).clip(0, 1).repeat(np.diff(pools.blocks)).reshape(curves.shape) * roots)
 
 
 def knots_of(values: Array, weights: Array, count: int) -> Array:

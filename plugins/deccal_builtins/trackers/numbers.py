@@ -45,6 +45,7 @@ class _Issue:
     experts: Array  # (experts, rows, levels)
     mixed: Array
     table: Array
+    patch: Array  # what was added to make `table`, before it was moved onto the possible outcomes
     spread: Array  # of the fit, (rows, 1), as are the next three
     usual: Array
     scale: Array
@@ -94,7 +95,8 @@ def _issue(state: State, rows: Tracked) -> _Issue:
         patch = (gap - gap[_CENTRAL].mean()) * _TAPER
     mixed = np.tensordot(state["mix"], experts, 1)
     table = levels.possible(rows.fitted, np.sort(base + fresh[:, :, -1] * (mixed + scale * patch - base), axis=1))
-    return _Issue(features, moves, moved, experts, mixed, table, spread + _LEAST_SCALE * usual, usual, scale, centre)
+    spread = spread + _LEAST_SCALE * usual
+    return _Issue(features, moves, moved, experts, mixed, table, scale * patch, spread, usual, scale, centre)
 
 
 def review(state: State, rows: Tracked, resolved: Resolved) -> Review:
@@ -123,7 +125,9 @@ def review(state: State, rows: Tracked, resolved: Resolved) -> Review:
     errors, heft = (outcomes - issue.centre)[:, 0], weights * (issue.scale / usual)[:, 0]
     cell, across = bracket(errors / issue.scale[:, 0], _GRID)
     bank = np.bincount(np.r_[cell, cell + 1], np.r_[heft * (1 - across), heft * across], len(_GRID))
-    sums |= {"bank": bank.astype(np.float64), "said": (weights / usual[:, 0]) @ (said - issue.centre)}
+    # Rounding to whole counts swallows a small patch. What it swallowed stays in the gap, so the next patch is larger.
+    unpatched = issue.table - issue.patch - issue.centre
+    sums |= {"bank": bank.astype(np.float64), "said": (weights / usual[:, 0]) @ unpatched}
     size = np.minimum(np.abs(errors), _WILD * np.maximum(issue.scale, issue.usual)[:, 0])
     sizes = np.c_[size, ones, (size + issue.spread[:, 0]) / 2, ones] * _OWN_FADES[_SIZE:] ** age[:, None]
     terms = np.c_[news.reshape(len(age), -1), sizes] * own_share[:, None]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from deccal.protocols import Array, Covariates, State
 from deccal_builtins.starts.boosted import additive, trees
@@ -15,7 +15,7 @@ _FLAGGED = 8  # a column with no more categories gets a flag for each
 _RANKED_ROWS = 40  # trees may single out a category that has this many
 _LARGE_TREES, _SMALL_TREES = 48, 6  # leaves
 _SOON = 40  # trees: large ones that stop so soon may be too large
-_COMPARED_ROWS = 1000
+_COMPARED_ROWS, _BLOCK_ROWS = 1000, 4096
 _LARGEST = 1e30  # within single precision
 
 
@@ -36,6 +36,9 @@ class Columns:
             place = np.searchsorted(state["pairs"], pairs := _pairs(rows)).clip(max=len(state["pairs"]) - 1)
             categories.append(np.where(state["pairs"][place] == pairs, place, -1))
         return cls(np.column_stack(numbers), categories, rows.folds)
+
+    def take(self, rows: slice) -> "Columns":
+        return Columns(self.numbers[rows], [each[rows] for each in self.categories], self.folds[rows])
 
     def beside(self, more: Array) -> "Columns":
         return Columns(np.c_[self.numbers, more], self.categories, self.folds)
@@ -59,6 +62,7 @@ def fit(problem: Problem, columns: Columns, start: Array, rate: float, most: int
     state = dict(_standardising(columns.numbers))
     standard, margins = _standardised(state, columns.numbers), np.repeat(start[None], problem.count, axis=0)
     margins += standard @ state.setdefault("lines", additive.fit_lines(problem, standard, margins))
+    del standard  # with hundreds of columns, each copy counts
     # Coarse columns go first, so that a fine one is shrunk towards them.
     for place, codes in sorted(enumerate(columns.categories), key=lambda each: each[1].max()):
         margins += state.setdefault(f"effects {place}", additive.fit_effects(problem, codes, margins))[:, codes]
@@ -71,6 +75,7 @@ def fit(problem: Problem, columns: Columns, start: Array, rate: float, most: int
     for leaves in sizes:
         if not grown or len(grown[0][1][0]["roots"]) < _SOON * len(state["directions"]):
             grown.append(trees.grow(problem, features, margins, state["directions"], leaves, rate, most))
+    del features
     for fold, own in enumerate(min(grown, key=lambda each: each[0])[1]):
         state |= under(f"trees {fold}", own)
     return state, apply(state, columns)
@@ -78,6 +83,11 @@ def fit(problem: Problem, columns: Columns, start: Array, rate: float, most: int
 
 def apply(state: State, columns: Columns) -> Array:
     """The move of each row's margins: its own fold's, or for a new row the mean of all folds'. (n, m)."""
+    firsts = range(0, max(1, len(columns.folds)), _BLOCK_ROWS)
+    return np.concatenate([_moves(state, columns.take(slice(first, first + _BLOCK_ROWS))) for first in firsts])
+
+
+def _moves(state: State, columns: Columns) -> Array:
     count, directions = len(state["lines"]), state["directions"]
     standard, is_new = _standardised(state, columns.numbers), (columns.folds < 0) | (columns.folds >= count)
     moves = np.zeros((len(standard), directions.shape[1]))
@@ -96,14 +106,10 @@ def disagreement(state: State, columns: Columns) -> Array:
 
     It is measured among the folds that learnt from a row, since the one that did not stands apart for that reason.
     """
-    count, some = len(state["lines"]), slice(None, None, -(-len(columns.folds) // _COMPARED_ROWS))
-    numbers, folds = columns.numbers[some], columns.folds[some]
+    count, some = len(state["lines"]), columns.take(slice(None, None, -(-len(columns.folds) // _COMPARED_ROWS)))
     if count < 3:
         return np.zeros(state["directions"].shape[1])
-    others = (
-        Columns(numbers, [each[some] for each in columns.categories], (folds + step) % count)
-        for step in range(1, count)
-    )
+    others = (evolve(some, folds=(some.folds + step) % count) for step in range(1, count))
     return np.asarray(
         np.var([apply(state, each) for each in others], axis=0, ddof=1).mean(axis=0) * (count - 1) / count
     )
@@ -132,8 +138,12 @@ def _standardising(numbers: Array) -> State:
 
 def _standardised(state: State, numbers: Array) -> Array:
     """Lines are not followed beyond the rows that they were fitted on. The last column is a constant."""
-    standard = np.nan_to_num((numbers.clip(*state["range"]) - state["mean"]) / state["spread"])
-    return np.asarray(np.c_[standard, np.ones(len(numbers))])
+    standard = np.ones((len(numbers), numbers.shape[1] + 1))
+    own = numbers.clip(*state["range"], out=standard[:, :-1])
+    own -= state["mean"]
+    own /= state["spread"]
+    own[np.isnan(own)] = 0
+    return standard
 
 
 def _features(state: State, columns: Columns, rows: slice | np.ndarray, fold: int) -> Array:
