@@ -84,7 +84,7 @@ def _on_held_out_rows(
     winner, rounds = choose_start(candidates, training, held, given.support, progress), None
     if training.coding.series is not None:
         progress("learning each series")
-        winner = with_corrections(winner, training, held, given.support)
+        winner = with_corrections(winner, training, held, given.support, given.assembly.rounds.min_gain)
     fitted = _started(given, winner, rows, training)
     if given.assembly.rounds.max:
         fitted = with_space(fitted, rows, training, rng)

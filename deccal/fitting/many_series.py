@@ -47,8 +47,13 @@ def blind_to_scale(held: HeldOut, training: Training) -> HeldOut:
     return evolve(held, cases=evolve(held.cases, weights=1 / scales / np.mean(1 / scales)))
 
 
-def with_corrections(winner: Winner, training: Training, held: HeldOut, support: Support | None) -> Winner:
-    """Add each correction by series that gains on held-out rows. The whole sample's get their sums later."""
+def with_corrections(
+    winner: Winner, training: Training, held: HeldOut, support: Support | None, min_gain: float
+) -> Winner:
+    """Add each correction by series that gains on held-out rows. The whole sample's get their sums later.
+
+    A correction costs a pass over all rows, as a round does, and so must gain as much: `min_gain` of the score.
+    """
     possible = held.cases.kind.possible
     for method in OF_KIND[training.raw.kind] if held.folds else ():
         sums, tested = [], held_out_forecasts(winner.by_fold, training, held)
@@ -64,7 +69,7 @@ def with_corrections(winner: Winner, training: Training, held: HeldOut, support:
             if held.best([best.scores, scores]):
                 by_fold = [_corrected(*each) for each in zip(winner.by_fold, own, strict=True)]
                 best = evolve(winner, started=_corrected(winner.started, own[0]), by_fold=by_fold, scores=scores)
-        winner = best
+        winner = best if held.mean(best.scores) < (1 - min_gain) * held.mean(winner.scores) else winner
     return winner
 
 
