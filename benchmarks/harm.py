@@ -66,11 +66,11 @@ def main():
     parser.add_argument("--seeds", type=int, default=40, help="at 300 rows; 10,000 rows take half as many")
     seeds = parser.parse_args().seeds
     warnings.simplefilter("ignore", deccal.DeccalWarning)
-    print("| Outcome | Rows | Seeds | Changed at all | Within 0.5% | Worst |\n|---|--:|--:|--:|--:|--:|")
+    print("| Outcome | Rows | Seeds | Changed at all | Mean | Worst |\n|---|--:|--:|--:|--:|--:|")
     for name, case in CASES.items():
         for n, count in ((300, seeds), (10_000, seeds // 2)):
             harms = np.array([harm(case, n, seed) for seed in range(count)])
-            shares = f"{np.count_nonzero(harms)} | {np.mean(np.abs(harms) <= 0.005):.0%}"
+            shares = f"{np.count_nonzero(harms)} | {harms.mean():+.2%}"
             print(f"| {name} | {n:,} | {count} | {shares} | {harms.max():+.2%} |", flush=True)
 
 

@@ -67,7 +67,7 @@ def _outside(engine: Engine, rows: Rows[Embedded], last: Run, rng: Generator) ->
     outside = float(np.sqrt((whole - (1 - len(block) / count(rows)) * noise).clip(min=0)).sum())
     outside *= family.radius if isinstance(family, HasRadius) else 1.0
     epsilon = engine.assembly.rounds.epsilon or 0.0
-    if outside > epsilon / 4 and np.hypot(last.gap, outside) > epsilon:
+    if outside > epsilon / 4 and last.gap <= epsilon < np.hypot(last.gap, outside):  # a miss inside is told already
         warn(
             f"The rounds stopped at a gap of {last.gap:.2g} in {space.dimension:,} coordinates, but losses outside "
             f"them have one of {outside:.2g}, so rounds.epsilon does not hold for the kernel's whole ball. Raise "

@@ -5,7 +5,8 @@ import pytest
 
 import deccal
 
-pytestmark = pytest.mark.filterwarnings("error::deccal.DeccalWarning")
+# These fits stop by the gap, so their weights are signed. The warning for that is tested in test_promises.py.
+pytestmark = pytest.mark.filterwarnings("error::deccal.DeccalWarning", "ignore:The loss .* is promised at")
 
 NEWSVENDOR = deccal.loss("newsvendor", under=4, over=1)
 GRID = np.linspace(-2, 2, 9)
