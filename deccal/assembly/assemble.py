@@ -157,7 +157,11 @@ def assemble(
     if patching and (why := _unsuited(assembly, assembly.starts)):
         raise ConfigError(_start_refusal(assembly, why, registry))
     if patching and assembly.tracker and (why := assembly.complaint(assembly.tracker)):
-        raise ConfigError(f"The {assembly.tracker} cannot work with this forecast: {why}. Leave `tracker` out.")
+        names = [repr(part.name) for part in _by_default("tracker", registry) if not assembly.complaint(part)]
+        raise ConfigError(
+            f"The {assembly.tracker} cannot work with a forecast of {KINDS[kind].plural}: {why}. "
+            f"Set tracker.name = {' or '.join(names) or 'another tracker'}."
+        )
     return assembly
 
 
