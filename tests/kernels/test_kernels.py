@@ -1,5 +1,9 @@
 """Each feature map against its formula, written out again here."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy.optimize import isotonic_regression
@@ -153,3 +157,40 @@ def test_the_survival_projection_equals_a_row_by_row_regression(rng, noise):
     given = curves * roots
     assert space.project(given) / roots == pytest.approx(np.array(wanted), abs=1e-12)
     assert np.array_equal(given, curves * roots)
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_a_survival_curve_is_the_mean_of_its_atoms_and_expands_to_them(rng, shared):
+    outcomes = rng.normal(size=40)
+    space = theory.fit_space(deccal.Point(outcomes), outcomes)
+    values = 2 * rng.normal(size=(1 if shared else 7, 5, 1))  # some lie beyond the knots
+    weights = np.asfortranarray(rng.dirichlet(np.ones(5), 7))
+    each = np.broadcast_to(space.embed(values.reshape(-1, 1)).reshape(len(values), 5, -1), (7, 5, space.dimension))
+    curves = space.average(values, weights)
+    assert curves == pytest.approx(np.einsum("nk,nkm->nm", weights, each), abs=1e-14)
+    assert space.expand(curves) @ space.embed(space.anchors) == pytest.approx(curves, abs=1e-13)
+    assert space.expand(curves).min() == 0
+
+
+def test_the_compiled_loops_refuse_arrays_that_they_would_overrun(rng):
+    outcomes = rng.normal(size=40)
+    space = theory.fit_space(deccal.Point(outcomes), outcomes)
+    for call in (space.project, space.expand, lambda narrow: space.average(np.zeros((1, 2, 1)), narrow)):
+        with pytest.raises(ValueError, match="shape"):
+            call(np.ones((4, 3)))
+
+
+def test_the_compiled_loops_run_with_no_room_for_their_cache(tmp_path):
+    resource = pytest.importorskip("resource")
+    code = (
+        "import numpy as np; from deccal_builtins.feature_maps.survival import nearest_falling;"
+        "print(nearest_falling(np.array([[0.25, 0.75]]), np.ones(2)).tolist())"
+    )
+    ended = subprocess.run(
+        [sys.executable, "-B", "-c", code],
+        env={**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64)),
+        capture_output=True,
+        text=True,
+    )
+    assert (ended.stdout, list(tmp_path.rglob("*.nbc"))) == ("[[0.5, 0.5]]\n", [])

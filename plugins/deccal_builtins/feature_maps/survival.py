@@ -1,0 +1,121 @@
+"""Loops along each row's survival curve, which NumPy and SciPy cannot run quickly for many rows at once.
+
+A curve is a row of coordinates over their `roots`. Compiled code checks no index, so the functions that call it check
+the shapes. Indices are unsigned where the compiler cannot tell that they are, which halves the time.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar, cast
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from deccal.protocols import Array, bracket
+
+_ROUNDING = 1e-14  # a mass this small would pass for negative weight
+_ONE = np.uintp(1)
+_TABLE, _ROW = "float64[:, ::1]", "float64[::1]"
+_Loop = TypeVar("_Loop", bound=Callable[..., None])
+
+
+def curves_of(values: Array, weights: Array, knots: Array, roots: Array) -> Array:
+    """The coordinates, (n, m), of atoms with (1 or n, k) `values` and (n, k) `weights`, on m + 1 `knots`."""
+    if values.shape not in (weights.shape, (1, weights.shape[1])) or len(knots) != len(roots) + 1:
+        raise ValueError(f"Values of shape {values.shape} do not go with weights of shape {weights.shape}.")
+    (cells, across), points = bracket(values, knots), np.empty((len(weights), len(roots)))
+    _gather(cells.astype(np.uintp, order="C"), _plain(across), _plain(weights), _plain(roots), points)
+    return points
+
+
+def masses_of(points: Array, roots: Array) -> Array:
+    """What each curve loses at each knot: (n, m) to (n, m + 1)."""
+    masses = np.empty((len(points), len(roots) + 1))
+    _differ(_plain(points.reshape(len(points), len(roots))), _plain(roots), masses)
+    return masses
+
+
+def nearest_falling(points: Array, roots: Array) -> Array:
+    """The nearest to `points`, (n, m), whose curves fall and stay in [0, 1]."""
+    nearest = np.empty((len(points), len(roots)))
+    _pool(_plain(points.reshape(nearest.shape)), _plain(roots), nearest)
+    return nearest
+
+
+def _plain(array: Array) -> Array:
+    return np.require(array, np.float64, ["C_CONTIGUOUS", "ALIGNED", "WRITEABLE"])
+
+
+def _compiled(*types: str) -> Callable[[_Loop], _Loop]:
+    compiler = partial(njit, f"void({', '.join(types)})", nogil=True, error_model="numpy")
+
+    def compiled(loop: _Loop) -> _Loop:
+        try:
+            return cast(_Loop, compiler(cache=True)(loop))
+        except (RuntimeError, OSError):  # a read-only or full disk: each process then compiles for two seconds
+            return cast(_Loop, compiler()(loop))
+
+    return compiled
+
+
+@_compiled("uintp[:, ::1]", _TABLE, _TABLE, _ROW, _TABLE)
+def _gather(cells: NDArray[np.uintp], across: Array, weights: Array, roots: Array, points: Array) -> None:
+    n, m = points.shape
+    for row in range(n):
+        own = row if len(cells) > 1 else 0
+        for column in range(m):
+            points[row, column] = 0.0
+        # Each weight is shared between its two knots, keeping the mean. The lowest knot needs no column.
+        for atom in range(weights.shape[1]):
+            cell, upper = cells[own, atom], weights[row, atom] * across[own, atom]
+            points[row, cell] += upper
+            if cell:
+                points[row, cell - _ONE] += weights[row, atom] - upper
+        above = 0.0
+        for back in range(m):
+            place = np.uintp(m - 1 - back)
+            above += points[row, place]
+            points[row, place] = above * roots[place]
+
+
+@_compiled(_TABLE, _ROW, _TABLE)
+def _differ(points: Array, roots: Array, masses: Array) -> None:
+    n, m = points.shape
+    for row in range(n):
+        masses[row, 0] = 1.0
+        for column in range(m):
+            masses[row, column + 1] = points[row, column] / roots[column]
+        for column in range(m):
+            masses[row, column] -= masses[row, column + 1]
+        for column in range(m + 1):
+            masses[row, column] = 0.0 if abs(masses[row, column]) < _ROUNDING else masses[row, column]
+
+
+@_compiled(_TABLE, _ROW, _TABLE)
+def _pool(points: Array, roots: Array, curves: Array) -> None:
+    """Pool adjacent violators (Ayer et al., 1955), then clip."""
+    n, m = points.shape
+    for row in range(n):
+        curve = curves[row]
+        for column in range(m):
+            curve[column] = points[row, column] / roots[column]
+        last = _ONE
+        while last < np.uintp(m):
+            if curve[last] > curve[last - _ONE]:
+                first, weight = last, roots[last] * roots[last]
+                total = curve[last] * weight
+                while True:
+                    if first and total > curve[first - _ONE] * weight:
+                        joins = first = first - _ONE
+                    elif last + _ONE < np.uintp(m) and curve[last + _ONE] * weight > total:
+                        joins = last = last + _ONE
+                    else:
+                        break
+                    total += curve[joins] * roots[joins] * roots[joins]
+                    weight += roots[joins] * roots[joins]
+                for pooled in range(first, last + _ONE):
+                    curve[pooled] = total / weight
+            last += _ONE
+        for column in range(m):
+            curve[column] = min(max(curve[column], 0.0), 1.0) * roots[column]
