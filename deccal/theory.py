@@ -16,7 +16,7 @@ from deccal.assembly.registry import Registry
 from deccal.base.errors import ROW_FIRST, InputError, listed
 from deccal.data.cases import Cases, in_memory, read_cases, sample_of, usable
 from deccal.deciding import actions as deciding
-from deccal.deciding.losses import Loss, require_loss
+from deccal.deciding.losses import Loss, members_of, require_loss
 from deccal.engine import embedding
 from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast
@@ -160,12 +160,7 @@ def type_regret(
     Decision makers take the best response, or with `beta` the quantal response.
     """
     cases = _complete(forecast, outcomes, weights)
-    given = losses if isinstance(losses, Sequence) and not isinstance(losses, str) else [losses]
-    members = [
-        member
-        for each in given
-        for member in require_loss(each).members(forecast.domain, lambda: typical_outcomes(forecast))
-    ]
+    members = members_of(losses, forecast.domain, lambda: typical_outcomes(forecast))
     if not members:
         raise InputError("Type regret compares losses, and there are none. Pass at least one.")
     realised, promised = _means(cases, members, beta)

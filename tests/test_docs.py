@@ -64,7 +64,8 @@ def text_of(*names):
 
 def test_the_reference_lists_every_public_name():
     listed = set(re.findall(r"^::: (\S+)$", text_of("reference.md"), re.MULTILINE))
-    modules = {f"deccal.{name}" for name in ("protocols", "testing", "theory", "report.plots", "sklearn", "dask")}
+    names = ("protocols", "testing", "theory", "report.plots", "report.terminal", "sklearn", "dask")
+    modules = {f"deccal.{name}" for name in names}
     assert listed == modules | {f"deccal.{name}" for name in deccal.__all__}
     for name in modules:  # a module's page shows its __all__
         module = importlib.import_module(name)

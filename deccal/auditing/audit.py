@@ -26,7 +26,7 @@ from deccal.base.progress import Progress
 from deccal.data.cases import Cases, by_counts, in_memory, read_cases, rows_by, sample_of, usable
 from deccal.data.censoring import filled_rows
 from deccal.data.rows import Rows
-from deccal.deciding.losses import Loss, require_loss
+from deccal.deciding.losses import Loss, members_of
 from deccal.engine.embedding import fit_space, space_of
 from deccal.engine.rounds import Engine
 from deccal.evidence.split import DEGENERATE, Split
@@ -132,8 +132,7 @@ def _decision_makers(
     families = [name for name in default_panel(domain.kind) if name in registry.loss_families]
     panel = [each for name in families for each in named_loss(name, registry=registry).members(domain, points)]
     panel = panel[:: -(-len(panel) // _PANEL_MEMBERS) or 1]
-    given = losses if isinstance(losses, Sequence) and not isinstance(losses, str) else [losses]
-    named = [member for each in given for member in require_loss(each).members(domain, points)]
+    named = members_of(losses, domain, points)
     if whole is not None:
         for member in named:
             check_loss(whole.forecast, member)

@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 from numpy.random import Generator
 
 from deccal.auditing.ceiling import coverage_ceiling
-from deccal.auditing.events import Excess, QuantileEvents, thinned
+from deccal.auditing.events import Excess, QuantileEvents, evenly_chosen
 from deccal.auditing.gap import draws_for
 from deccal.auditing.regions import EVERYWHERE, Regions, columns_of
 from deccal.base.arrays import Array, Indices, Mask, State, summed_by
@@ -40,7 +40,7 @@ def levels_of(rows: Rows[Cases], view: Callable[[Cases], Cases]) -> Array | None
 
 def as_stated(rows: Rows[Cases], view: Callable[[Cases], Cases], sample: Cases, levels: Array) -> Cases:
     """The sample with its own quantiles again, where drawing it left only atoms."""
-    levels, wanted = thinned(levels, _LEVELS), sample.row
+    levels, wanted = evenly_chosen(levels, _LEVELS), sample.row
 
     def found(block: Cases) -> State:
         own = view(block.take(np.isin(block.row, wanted)))
@@ -68,7 +68,7 @@ class Bets:
     @classmethod
     def search(cls, searched: Cases, levels: Array, unit: Array) -> "Bets":
         """Stake on each event in each region as its excess deserves, times the chance that the excess is real."""
-        events = QuantileEvents(thinned(levels, _LEVELS), searched.names, unit)
+        events = QuantileEvents(evenly_chosen(levels, _LEVELS), searched.names, unit)
         columns = (Regions.of(*each) for each in columns_of(searched, _three(events.levels)))
         bets = cls(events, [EVERYWHERE, *columns], {})
         ((promised,), excess), weights = events.of(searched), searched.weights[:, None]

@@ -7,12 +7,11 @@ import numpy as np
 from attrs import evolve, frozen
 from numpy.random import Generator
 
-from deccal.base.arrays import Array, Indices, State, first
-from deccal.base.errors import ROW_FIRST, InputError
-from deccal.data.cases import Cases
+from deccal.base.arrays import Array, Indices, State
+from deccal.base.gathering import among
+from deccal.data.cases import Cases, lined_up
 from deccal.deciding import actions as deciding
 from deccal.deciding.losses import Loss
-from deccal.deciding.outlook import among
 from deccal.deciding.plan import stocked
 from deccal.evidence.uncertainty import Buckets, band, estimates
 from deccal.forecasts.forecast import Forecast
@@ -64,13 +63,13 @@ class DecisionMakers:
     @classmethod
     def of(cls, named: Sequence[Loss], rivals: Sequence[Loss], sample: Cases) -> "DecisionMakers":
         some = sample.take(slice(None, None, -(-len(sample) // _BINNING_ROWS)))
-        decided = _best(some.forecast, [_for(loss, some) for loss in named], some.row)
+        decided = _best(some.forecast, [lined_up(loss, some) for loss in named], some.row)
         bins = [Bins.of(loss, chosen) for loss, (chosen, _) in zip(named, decided, strict=True)]
         return cls([*named, *(each for each in rivals if any(_same_actions(each, loss) for loss in named))], bins)
 
     def sums(self, cases: Cases, buckets: Buckets) -> tuple[State, Array]:
         """Sums for `findings`, and each row's realised loss: (n, losses)."""
-        own = [_for(loss, cases) for loss in self.losses]
+        own = [lined_up(loss, cases) for loss in self.losses]
         decided, flat = _best(cases.forecast, own, cases.row), without_tails(cases.forecast)
         tailless = decided if flat is None else _best(flat, own[: len(self.bins)], cases.row)
         sums, realised_by, excesses = dict[str, Array](), [], []
@@ -129,21 +128,12 @@ class DecisionMakers:
         )
 
 
-def _for(loss: Loss, cases: Cases) -> Loss:
-    own = loss.take(cases.row)
-    if (gaps := own.missing(len(cases))).any():
-        row = int(cases.row[first(gaps)])
-        message = f"{ROW_FIRST} lacks a parameter of the loss {loss.name!r}. Fill it in, or leave the row out."
-        raise InputError(message, row, code="missing-parameter", role="loss")
-    return own
-
-
 def _best(forecast: Forecast, losses: Sequence[Loss], positions: Indices) -> Array:
     """Each row's action (its position, or its value on a continuum) and promised loss: (losses, 2, n)."""
     found = np.empty((len(losses), 2, len(forecast)))
     for rows, outlook in outlooks(forecast):
         for place, loss in enumerate(losses):
-            with among(positions[rows]):
+            with among(positions[rows], "loss"):
                 found[place][:, rows] = deciding.best(outlook, loss.take(rows)).T
     return found
 

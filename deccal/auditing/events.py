@@ -107,7 +107,7 @@ class ClassEvents:
         return f"the outcome was {self.classes[self.curves[event]]}"
 
 
-def thinned(levels: Array, most: int) -> Array:
+def evenly_chosen(levels: Array, most: int) -> Array:
     """At most `most` of the levels, evenly spread, with both ends."""
     return np.asarray(levels[np.unique(np.linspace(0, len(levels) - 1, most).round().astype(np.intp))])
 

@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.auditing.events import ClassEvents, Events, Excess, QuantileEvents, thinned
+from deccal.auditing.events import ClassEvents, Events, Excess, QuantileEvents, evenly_chosen
 from deccal.base.arrays import Array, Indices, State
 from deccal.data.cases import Cases
 from deccal.data.keyed import Keyed
@@ -31,7 +31,7 @@ def events_for(sample: Cases, curves: Sequence[int], levels: Array | None, unit:
         return ClassEvents(curves, sample.forecast.domain.classes)
     if levels is None:
         return QuantileEvents(_LEVELS, sample.names[: len(curves)], None)
-    return QuantileEvents(thinned(levels, len(_LEVELS)), sample.names, unit)
+    return QuantileEvents(evenly_chosen(levels, len(_LEVELS)), sample.names, unit)
 
 
 def check_series(rows: Rows[Cases], view: Callable[[Cases], Cases], sample: Cases, events: Events) -> SeriesCheck:

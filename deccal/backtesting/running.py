@@ -21,12 +21,11 @@ from deccal.data.cases import Cases
 from deccal.data.censoring import warn_of_censored
 from deccal.data.rows import FAN_IN
 from deccal.data.timeline import Timeline
-from deccal.deciding.losses import Loss
+from deccal.deciding.losses import Loss, presented
 from deccal.evidence.uncertainty import Buckets
 from deccal.monitoring.times import written
 from deccal.report.backtest import Backtest
 from deccal.report.backtest_findings import RowResults
-from deccal.values.domain import as_labels
 
 Keep = Callable[[Cases, RowResults], Sequence[RowResults]]
 """Is given each block's stakes and their results, where they lie. What it returns is gathered."""
@@ -84,14 +83,7 @@ def _scored(buckets: Buckets, keep: Keep, turn: Turn, block: Cases) -> _Found:
 
 
 def _by_row(loss: Loss, rows: Indices, made: Array, costs: Array) -> RowResults:
-    return RowResults(rows, _presented(loss, made[0]), made[1], costs[0], _presented(loss, made[2]), costs[1])
-
-
-def _presented(loss: Loss, chosen: Array) -> np.ndarray:
-    if loss.continuum:
-        return chosen
-    actions = as_labels(loss.actions)[np.nan_to_num(chosen).astype(np.intp)]
-    return np.where(np.isnan(chosen), np.nan if actions.dtype.kind in "iuf" else np.array(None), actions)
+    return RowResults(rows, presented(loss, made[0]), made[1], costs[0], presented(loss, made[2]), costs[1])
 
 
 def _result(history: History, loss: Loss, rival: str, found: _Found) -> Backtest:

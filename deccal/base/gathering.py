@@ -21,15 +21,19 @@ def handling(handle: Callable[[DeccalWarning], object]) -> Iterator[None]:
 
 
 @contextmanager
-def among(rows: Indices) -> Iterator[None]:
-    """An error or a warning about one of these rows names its place in the whole."""
+def among(rows: Indices, role: str | None = None) -> Iterator[None]:
+    """An error or a warning about one of these rows names its place in the whole. With a `role`, only those of it."""
+
+    def is_theirs(notice: InputError | DeccalWarning) -> bool:
+        return notice.row is not None and role in (None, notice.role)
+
     try:
         with holding() as held:
             yield
     except InputError as error:
-        raise error if error.row is None else error.changed(row=int(rows[error.row])) from None
+        raise error.changed(row=int(rows[error.row])) if is_theirs(error) else error from None
     for each in held:
-        warn(each if each.row is None else each.changed(row=int(rows[each.row])))
+        warn(each.changed(row=int(rows[each.row])) if is_theirs(each) else each)
 
 
 class Tally(dict[object, DeccalWarning]):

@@ -15,7 +15,7 @@ from deccal.dask.reading import Past
 from deccal.dask.roles import roles_of
 from deccal.data.along_paths import PERIODS, read_periods
 from deccal.data.cases import usable
-from deccal.deciding.losses import Loss, require_loss
+from deccal.deciding.losses import Loss, members_of
 from deccal.forecasts.inner import typical_outcomes
 from deccal.models.calibrate import assembly_for, calibrate_rows
 from deccal.models.checking import as_calibrated, audit_model, audit_totals_in_blocks
@@ -87,13 +87,11 @@ def audit(
             odds = None if model is None else repair_of(calibrated(model, specimen, stated(prevalence))).odds
             if model is not None and total is not None:  # say at once if there can be no paths
                 repair_of(as_calibrated(contents_of(model), odds, like).forecast).places()
-        for each in losses if isinstance(losses, Sequence) and not isinstance(losses, str) else [losses]:
-            for member in require_loss(each).members(like.forecast.domain, lambda: typical_outcomes(like.forecast)):
-                member.require_rows(sum(past.parts.sizes), None)
-                if member.limits.joins_rows:
-                    raise InputError(
-                        "On a cluster, an audit takes no budget. Audit in one process.", code="budget-in-parts"
-                    )
+        for member in members_of(losses, like.forecast.domain, lambda: typical_outcomes(like.forecast)):
+            member.require_rows(sum(past.parts.sizes), None)
+            if member.limits.joins_rows:
+                message = "On a cluster, an audit takes no budget. Audit in one process."
+                raise InputError(message, code="budget-in-parts")
         with past.placing():
             if model is not None and total is not None:
                 rows = past.rows(lambda data: {PERIODS: read_periods(ByPath(total).periods(data), len(data.table))})

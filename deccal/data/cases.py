@@ -16,6 +16,7 @@ from deccal.data.context import Context, read_context
 from deccal.data.keys import Hashes, Keys, combined, hashed, joined_keys, series_ids
 from deccal.data.known import Known, read_times
 from deccal.data.rows import BLOCK_ROWS, InMemory, Rows, drawn
+from deccal.deciding.losses import Loss
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import as_atoms, atoms_of, dimension_names, row_labels, selected, stacked
 from deccal.kinds import KINDS, OutcomeKind
@@ -222,6 +223,15 @@ def usable(rows: Rows[Cases]) -> tuple[Rows[Cases], int, int]:
         message = f"Left out {ROWS} of {TOTAL} with a missing outcome or forecast."
         warn(message, code="incomplete-rows", count=incomplete, total=given)
     return rows.update(trimmed), used, incomplete
+
+
+def lined_up(loss: Loss, cases: Cases) -> Loss:
+    """A loss with parameters for the whole table, for just these rows of it."""
+    own = loss.take(cases.row)
+    if (gaps := own.missing(len(cases))).any():
+        message = f"{ROW_FIRST} lacks a parameter of the loss {loss.name!r}. Fill it in, or leave the row out."
+        raise InputError(message, int(cases.row[first(gaps)]), code="missing-parameter", role="loss")
+    return own
 
 
 def in_memory(cases: Cases) -> Rows[Cases]:

@@ -13,7 +13,7 @@ from deccal.base.errors import DeccalError, InputError
 from deccal.deciding.limited import Limits
 from deccal.deciding.matrix import CostMatrix, read_matrix
 from deccal.deciding.parameters import Parameters, parameters_of
-from deccal.values.domain import Domain, Label, Labels
+from deccal.values.domain import Domain, Label, Labels, as_labels
 
 
 @frozen
@@ -221,3 +221,18 @@ def require_loss(given: object) -> Loss:
             f"A {type(given).__name__} is not a loss. Build one with deccal.loss, deccal.Loss or Loss.from_matrix."
         )
     return given
+
+
+def members_of(losses: Loss | Sequence[Loss], domain: Domain, points: Callable[[], Array]) -> list[Loss]:
+    """Every decision maker that one loss or a list of them stands for."""
+    given = losses if isinstance(losses, Sequence) and not isinstance(losses, str) else [losses]
+    return [member for each in given for member in require_loss(each).members(domain, points)]
+
+
+def presented(loss: Loss, chosen: Array) -> np.ndarray:
+    """The actions that (n,) positions stand for, or NaN or None where there is none. A continuum has no positions."""
+    if loss.continuum:
+        return chosen
+    actions, absent = as_labels(loss.actions)[np.nan_to_num(chosen).astype(np.intp)], np.isnan(chosen)
+    gap = np.nan if actions.dtype.kind in "iuf" else np.array(None)
+    return np.where(absent, gap, actions) if absent.any() else actions

@@ -1,14 +1,12 @@
 """A block of forecasts, as a decision maker needs it."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 from attrs import frozen
 
-from deccal.base.arrays import Array, Indices
-from deccal.base.errors import InputError
+from deccal.base.arrays import Array
 from deccal.deciding.demand import Demand
 from deccal.values.atoms import Atoms
 from deccal.values.distribution import quantiles
@@ -67,14 +65,3 @@ def totals_of(atoms: Atoms) -> Array:
     """Each atom's number, or its vector's total: (1 or n, k)."""
     outcomes = atoms.outcomes()
     return outcomes[..., 0] if outcomes.shape[2] == 1 else np.asarray(outcomes.sum(axis=2))
-
-
-@contextmanager
-def among(rows: Indices) -> Iterator[None]:
-    """An error's row in a block becomes its position among all rows."""
-    try:
-        yield
-    except InputError as error:
-        if error.row is None or error.role != "loss":
-            raise
-        raise error.changed(row=int(rows[error.row])) from None

@@ -7,12 +7,13 @@ import numpy as np
 
 from deccal.base.arrays import Array, Indices
 from deccal.base.errors import InputError
+from deccal.base.gathering import among
 from deccal.deciding.actions import best, best_alone, expected, risks
 from deccal.deciding.budget import Purses, allocate
 from deccal.deciding.losses import Loss
 from deccal.deciding.menus import Amounts, Listed, Menu
 from deccal.deciding.orders import Terms, allowed, amounts_of, on_hand_of
-from deccal.deciding.outlook import Outlook, among
+from deccal.deciding.outlook import Outlook
 from deccal.values.domain import Domain
 
 Detail = Literal["action", "promised", "explained"]
@@ -41,7 +42,7 @@ def planned(
     for rows, block in blocks:
         own = loss.take(rows)
         if not limits.joins_rows:
-            with among(rows):
+            with among(rows, "loss"):
                 if detail == "action":
                     found["action"][rows] = best_alone(block, own)
                 else:
@@ -68,7 +69,7 @@ def _share(blocks: Iterable[tuple[Indices, Outlook]], loss: Loss, found: dict[st
     """Fill in the orders that share budgets."""
     places, parts = [], []
     for rows, block in blocks:
-        with among(rows):
+        with among(rows, "loss"):
             parts.append(_menu(block, loss.take(rows)))
         places.append(rows)
     if not parts:
@@ -79,7 +80,7 @@ def _share(blocks: Iterable[tuple[Indices, Outlook]], loss: Loss, found: dict[st
     parts.clear()
     given = loss.limits.take(rows).values
     per, price, budget = (np.broadcast_to(given.get(name, 1.0), len(rows)) for name in ("per", "price", "budget"))
-    with among(rows):
+    with among(rows, "loss"):
         orders, found["shadow_price"][rows] = allocate(menu, Purses.of(per, price, budget))
     found["expected_loss"][rows] = menu.loss(orders)
     if not loss.continuum:

@@ -11,12 +11,12 @@ from deccal.base import limits
 from deccal.base.arrays import Array, Indices, Mask, Selection
 from deccal.base.errors import InputError, listed
 from deccal.deciding import actions as deciding
-from deccal.deciding.losses import Loss, require_loss
+from deccal.deciding.losses import Loss, presented, require_loss
 from deccal.deciding.outlook import Outlook
 from deccal.deciding.plan import Detail, planned
 from deccal.values import distribution, inputs
 from deccal.values.atoms import Atoms, joined
-from deccal.values.domain import Domain, Label, Labels, as_labels
+from deccal.values.domain import Domain, Label, Labels
 from deccal.values.support import Support
 
 if TYPE_CHECKING:
@@ -126,13 +126,7 @@ class Forecast(ABC):
     def _plan(self, loss: Loss, detail: Detail) -> dict[str, np.ndarray]:
         plan: dict[str, np.ndarray] = planned(self._outlooks(loss), len(self), self.domain, loss, detail)
         self._check_where_stated(loss)
-        if not loss.continuum:
-            absent = np.isnan(plan["action"])
-            actions = as_labels(loss.actions)[np.where(absent, 0, plan["action"]).astype(np.intp)]
-            if absent.any():
-                actions = np.where(absent, np.nan if actions.dtype.kind in "iuf" else np.array(None), actions)
-            plan["action"] = actions
-        return plan
+        return {**plan, "action": presented(loss, plan["action"])}
 
     def resolve(self, loss: Loss) -> Loss:
         """The one loss that `loss` means for this forecast, with its `actions` filled in."""

@@ -12,17 +12,16 @@ from deccal.assembly.assemble import Assembly, assemble
 from deccal.assembly.config import ConfigLike, layer_of, merged
 from deccal.assembly.registry import Registry
 from deccal.auditing.audit import audit_rows
-from deccal.base import gathering
 from deccal.base.arrays import Array
 from deccal.base.errors import holding, warn
+from deccal.base.gathering import among
 from deccal.base.progress import Progress
 from deccal.data.along_paths import PERIODS, as_totals, by_paths
 from deccal.data.cases import Cases, in_memory, sample_of, usable
 from deccal.data.censoring import count_censored, filled, warn_of_censored
 from deccal.data.context import read_context
 from deccal.data.rows import Rows, count
-from deccal.deciding.losses import Loss, require_loss
-from deccal.deciding.outlook import among
+from deccal.deciding.losses import Loss, members_of
 from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import row_labels, totals_where_whole
@@ -70,7 +69,7 @@ def audit_totals_in_blocks(
     """As `audit_totals`, for raw rows that are not all at hand. Each has its number of periods beside it."""
 
     def totalled(block: Cases) -> Cases:
-        with gathering.among(block.row):
+        with among(block.row):
             return _as_paths(as_calibrated(contents, None, block), block.beside[PERIODS])[0]
 
     if sold_out := count_censored(rows):
@@ -96,13 +95,12 @@ def audit_totals(
     paths, totals = evolve(paths, row=np.arange(len(paths))), paths.forecast
     rows, _, left_out = usable(in_memory(paths))
     known, index = paths.outcomes[~paths.incomplete()], row_labels(cases.forecast)
-    given = losses if isinstance(losses, Sequence) else [losses]
-    members = [member for each in given for member in require_loss(each).members(totals.domain, lambda: known)]
+    members = members_of(losses, totals.domain, lambda: known)
     for member in members:
         member.require_rows(len(cases), index)
     own, assembly = [each.take(layout.heads) for each in members], audit_assembly(contents, config, registry)
     _warn_of_own_single_rows(contents, in_memory(evolve(cases, forecast=cast(Forecast, cases.before), before=None)))
-    with among(layout.heads):
+    with among(layout.heads, "loss"):
         return audit_rows(rows, own, assembly, registry, progress, left_out, paths)
 
 

@@ -6,9 +6,8 @@ from typing import Self, cast
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.base.arrays import Array, Indices, first
-from deccal.base.errors import ROW_FIRST, InputError
-from deccal.data.cases import Cases
+from deccal.base.arrays import Array, Indices
+from deccal.data.cases import Cases, lined_up
 from deccal.data.keyed import Keyed
 from deccal.data.keys import Hashes, series_ids
 from deccal.deciding.losses import Loss
@@ -73,7 +72,7 @@ class Watch:
         """Of complete rows, whose forecast is as it was issued."""
         claims = Claims((), np.zeros((3, len(cases), 0)))
         if not self.idle:
-            claims = claims_of(cases, [_lined_up(each, cases) for each in self.losses], self.names, self.order)
+            claims = claims_of(cases, [lined_up(each, cases) for each in self.losses], self.names, self.order)
         time, weights = cast(Array, cases.time), cases.weights[:, None]
         sums = np.hstack([np.ones_like(weights), weights, *(claims.figures * weights)])
         origin = np.fmin(np.inf if cases.origin is None else cases.origin, np.nextafter(time, -np.inf))
@@ -83,11 +82,3 @@ class Watch:
 
 def series_of(cases: Cases) -> Hashes:
     return cases.tracked if cases.by is None else series_ids(cases.series, None, len(cases))
-
-
-def _lined_up(loss: Loss, cases: Cases) -> Loss:
-    own = loss.take(cases.row)
-    if own.parameters and (gaps := own.missing(len(cases))).any():
-        message = f"{ROW_FIRST} lacks a parameter of the loss {loss.name!r}. Fill it in, or leave the row out."
-        raise InputError(message, int(cases.row[first(gaps)]), code="missing-parameter", role="loss")
-    return own

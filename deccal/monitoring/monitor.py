@@ -10,10 +10,10 @@ from attrs import evolve, field, frozen
 
 from deccal.base.arrays import Array, first
 from deccal.base.errors import InputError, counted, listed
-from deccal.base.files import PathLike, replacing
+from deccal.base.files import PathLike
 from deccal.data.cases import Cases, in_memory, read_cases, usable
 from deccal.data.censoring import filled, filled_rows
-from deccal.deciding.losses import Loss, require_loss
+from deccal.deciding.losses import Loss, members_of
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import check_loss, committed, typical_outcomes
 from deccal.monitoring import stepping, times
@@ -79,13 +79,10 @@ class Monitor:
     def to_html(self, path: PathLike | None = None) -> str:
         """One page that works offline. It is also written to `path`, if that is given."""
         from deccal.report.live_pages import monitor_html
+        from deccal.report.page import saved
 
         title = f"Monitor: {'alarm' if self.alarm else 'no alarm'}"
-        page = monitor_html(self, title, self.history, self._dated, whole=True)
-        if path is not None:
-            with replacing(path) as file:
-                file.write(page.encode())
-        return page
+        return saved(monitor_html(self, title, self.history, self._dated, whole=True), path)
 
 
 def monitor(
@@ -127,11 +124,7 @@ def monitor(
 def monitor_cases(cases: Cases, losses: Loss | Sequence[Loss] | None, tolerance: float, style: str) -> Monitor:
     filled_rows(usable(in_memory(cases))[0])  # refuses a table with nothing to test, and warns of rows that lack it
     cases, forecast = filled(cases), cases.forecast
-    given = (
-        [] if losses is None else losses if isinstance(losses, Sequence) and not isinstance(losses, str) else [losses]
-    )
-    points = partial(typical_outcomes, forecast)
-    members = [member for each in given for member in require_loss(each).members(forecast.domain, points)]
+    members = members_of(() if losses is None else losses, forecast.domain, partial(typical_outcomes, forecast))
     for member in members:
         check_loss(forecast, member)
     members = [committed(forecast, each) for each in members]

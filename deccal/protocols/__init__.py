@@ -1,7 +1,7 @@
 """All that a plugin needs: the seven protocols, the optional ones, the values that they pass, and a few helpers."""
 
-from deccal.base.arrays import Array, State, bracket, first_least, hats, softmax, unit_of, weighted_quantiles
-from deccal.base.errors import ROW
+from deccal.base.arrays import Array, State, bracket, first_least, hats, softmax, summed_by, unit_of, weighted_quantiles
+from deccal.base.errors import ROW, counted
 from deccal.base.limits import require_at_most
 from deccal.deciding.grid import grid_of
 from deccal.deciding.losses import Continuum, Stock
@@ -10,7 +10,7 @@ from deccal.protocols.covariates import Covariates, SeesRows
 from deccal.protocols.kernel import Kernel
 from deccal.protocols.optional import Constrained, ConvexFamily, Declares, HasRadius, Narrows, Objects, Parts, Smooth
 from deccal.protocols.own_rule import OwnRule
-from deccal.protocols.panel import Panel
+from deccal.protocols.panel import Panel, choices_of
 from deccal.protocols.required import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Start
 from deccal.protocols.space import Averages, Embedding, Space, checked, onto_ball
 from deccal.protocols.tracking import Resolved, Review, Tracked, Tracker
@@ -60,6 +60,8 @@ __all__ = [
     "Witness",
     "bracket",
     "checked",
+    "choices_of",
+    "counted",
     "first_least",
     "grid_of",
     "hats",
@@ -70,6 +72,7 @@ __all__ = [
     "read_matrix",
     "require_at_most",
     "softmax",
+    "summed_by",
     "unit_of",
     "weighted_quantiles",
 ]

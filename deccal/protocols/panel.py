@@ -77,4 +77,5 @@ class Panel:
 
 
 def choices_of(rule: DecisionRule, expected: Array) -> Array:
+    """The rule's chances for these expected losses, checked: (n, actions) twice."""
     return checked(rule.choose(expected), expected.shape, f"decision rule {type(rule).__name__}", "choose")

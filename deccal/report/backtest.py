@@ -4,11 +4,11 @@ import json
 
 from attrs import fields, frozen
 
-from deccal.base.files import PathLike, replacing
+from deccal.base.files import PathLike
 from deccal.report import backtest_words as words
 from deccal.report.backtest_findings import BacktestFindings
 from deccal.report.formats import visible
-from deccal.report.records import _plain
+from deccal.report.records import as_json
 
 
 @frozen(kw_only=True, eq=False, repr=False)
@@ -18,7 +18,7 @@ class Backtest(BacktestFindings):
     def to_dict(self) -> dict[str, object]:
         """Every figure but `decisions`, as JSON's types. An infinite or undefined number is None."""
         names = [each.name for each in fields(BacktestFindings) if each.name != "decisions"]
-        return {"sentence": words.saving(self), **{name: _plain(getattr(self, name)) for name in names}}
+        return {"sentence": words.saving(self), **{name: as_json(getattr(self, name)) for name in names}}
 
     def to_json(self) -> str:
         """`to_dict`, as JSON text."""
@@ -27,20 +27,18 @@ class Backtest(BacktestFindings):
     def to_html(self, path: PathLike | None = None) -> str:
         """One page that works offline. It is also written to `path`, if that is given."""
         from deccal.report.live_pages import backtest_html
+        from deccal.report.page import saved
 
-        page = backtest_html(self, whole=True)
-        if path is not None:
-            with replacing(path) as file:
-                file.write(page.encode())
-        return page
+        return saved(backtest_html(self, whole=True), path)
 
     def __repr__(self) -> str:
         return f"<deccal.Backtest: {visible(words.saving(self))}>"
 
     def __str__(self) -> str:
-        from deccal.report.backtest_terminal import plain
+        from deccal.report.backtest_terminal import Rendered
+        from deccal.report.terminal import as_text
 
-        return plain(self)
+        return as_text(Rendered(self))
 
     def _repr_html_(self) -> str:
         from deccal.report.live_pages import backtest_html

@@ -13,7 +13,7 @@ from deccal.report import backtest_words, drawing
 from deccal.report.backtest_findings import BacktestFindings
 from deccal.report.drawing import BLUE, GREY, INK, RED
 from deccal.report.formats import number
-from deccal.report.page import _filled, _picture
+from deccal.report.page import filled_in, picture_of
 
 _HEIGHT = 2.6
 _MOST_POINTS = 2000
@@ -22,19 +22,19 @@ _MOST_POINTS = 2000
 def backtest_html(found: BacktestFindings, *, whole: bool = False) -> str:
     """The body, with styles that reach nothing outside it; or the `whole` document, which needs no other file."""
     pictures = {
-        "saving": [_picture(partial(_saving, found), _HEIGHT, "Saved so far")],
-        "promise": [_picture(partial(_promise, found), _HEIGHT, "Loss per row")],
+        "saving": [picture_of(partial(_saving, found), _HEIGHT, "Saved so far")],
+        "promise": [picture_of(partial(_promise, found), _HEIGHT, "Loss per row")],
     }
     title = f"Backtest: {backtest_words.verdict(found)}"
     values = {"found": found, "tell": backtest_words, "pictures": pictures, "title": title}
-    return _filled("titled.html" if whole else "backtest.html", body="backtest.html", **values)
+    return filled_in("titled.html" if whole else "backtest.html", body="backtest.html", **values)
 
 
 def monitor_html(monitor: object, title: str, history: Array, dated: bool, *, whole: bool = False) -> str:
     """`history` is each period's time and evidence."""
-    pictures = [_picture(partial(_evidence, history, dated), _HEIGHT, "Evidence so far")] if len(history) else []
+    pictures = [picture_of(partial(_evidence, history, dated), _HEIGHT, "Evidence so far")] if len(history) else []
     values = {"monitor": monitor, "pictures": pictures, "title": title}
-    return _filled("titled.html" if whole else "monitor.html", body="monitor.html", **values)
+    return filled_in("titled.html" if whole else "monitor.html", body="monitor.html", **values)
 
 
 def _times(found: BacktestFindings) -> np.ndarray:

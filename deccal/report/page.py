@@ -12,6 +12,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from deccal.base.files import PathLike, replacing
 from deccal.fitting.summary import Summary
 from deccal.report import answer, formats, grids, plots, ranking, sentences
 from deccal.report.findings import Findings
@@ -22,7 +23,7 @@ _PLOTTED_LOSSES, _PLOTTED_PARTS, _TABLE_ROWS = 6, 12, 200
 
 
 @frozen
-class _Picture:
+class Picture:
     source: str
     width: int
     height: int
@@ -31,20 +32,28 @@ class _Picture:
 
 def report_html(report: Findings, *, whole: bool = False) -> str:
     """The body, with styles that reach nothing outside it; or the `whole` document, which needs no other file."""
-    return _filled("page.html" if whole else "report.html", report=report, pictures=_pictures(report))
+    return filled_in("page.html" if whole else "report.html", report=report, pictures=_pictures(report))
 
 
 def model_html(domain_text: str, summary: Summary, summaries: Mapping[str, Summary]) -> str:
     """A model's fit, with styles that reach nothing outside it."""
     pictures = {"rounds": _rounds(summary)}
-    return _filled("model.html", domain=domain_text, summary=summary, summaries=summaries, pictures=pictures)
+    return filled_in("model.html", domain=domain_text, summary=summary, summaries=summaries, pictures=pictures)
 
 
-def _pictures(report: Findings) -> dict[str, list[_Picture]]:
+def saved(page: str, path: PathLike | None) -> str:
+    """The page, which is also written to `path` if there is one."""
+    if path is not None:
+        with replacing(path) as file:
+            file.write(page.encode())
+    return page
+
+
+def _pictures(report: Findings) -> dict[str, list[Picture]]:
     sides = {"": False} if report.before is None else {"Before calibration": True, "After calibration": False}
 
-    def pair(plot: Callable[..., Axes], height: float) -> list[_Picture]:
-        return [_picture(partial(plot, report, before=sides[name]), height, name) for name in sides]
+    def pair(plot: Callable[..., Axes], height: float) -> list[Picture]:
+        return [picture_of(partial(plot, report, before=sides[name]), height, name) for name in sides]
 
     losses, parts = min(len(report.losses), _PLOTTED_LOSSES), min(len(report.by), _PLOTTED_PARTS)
     return {
@@ -52,30 +61,30 @@ def _pictures(report: Findings) -> dict[str, list[_Picture]]:
         "ratios": pair(plots.ratios, 2.7) if report.ratios else [],
         "witness": pair(plots.witness, 0.95),
         "reliability": pair(plots.reliability, 3.3 if report.kind == "class" else 2.5),
-        "by": [_picture(partial(plots.by, report, most=parts), 0.8 + 0.45 * parts)] if parts else [],
+        "by": [picture_of(partial(plots.by, report, most=parts), 0.8 + 0.45 * parts)] if parts else [],
         "rounds": [] if report.fit is None else _rounds(report.fit),
     }
 
 
-def _rounds(summary: Summary) -> list[_Picture]:
+def _rounds(summary: Summary) -> list[Picture]:
     if not summary.history:
         return []
     return [
-        _picture(partial(plots.rounds, summary, figure="score"), 2.3, "Score (lower is better)"),
-        _picture(partial(plots.rounds, summary, figure="gap"), 2.3, "Gap that each round set out to mend"),
+        picture_of(partial(plots.rounds, summary, figure="score"), 2.3, "Score (lower is better)"),
+        picture_of(partial(plots.rounds, summary, figure="gap"), 2.3, "Gap that each round set out to mend"),
     ]
 
 
-def _picture(draw: Callable[[Axes], Axes], height: float, caption: str = "") -> _Picture:
+def picture_of(draw: Callable[[Axes], Axes], height: float, caption: str = "") -> Picture:
     # PNG, because matplotlib's SVG differs from run to run unless a global setting is changed.
     figure, file = Figure((_INCHES, height), layout="constrained"), io.BytesIO()
     draw(figure.add_subplot())
     figure.savefig(file, format="png", dpi=_DPI, metadata={"Software": None})
     source = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
-    return _Picture(source, round(_INCHES * _DPI), round(height * _DPI), caption)
+    return Picture(source, round(_INCHES * _DPI), round(height * _DPI), caption)
 
 
-def _filled(template: str, **values: object) -> str:
+def filled_in(template: str, **values: object) -> str:
     return _environment().get_template(template).render(values)
 
 

@@ -18,23 +18,23 @@ def record(report: Findings) -> dict[str, object]:
         "miscalibrated": bool(report.miscalibrated),
         "warning": sentences.warning(report),
         "story": sentences.story(report),
-        "within": _plain(report.within),
-        "beyond": _plain(report.beyond),
+        "within": as_json(report.within),
+        "beyond": as_json(report.beyond),
         **_fields(report),
     }
 
 
 def _fields(value: attrs.AttrsInstance) -> dict[str, object]:
-    return {name: _plain(each) for name, each in attrs.asdict(value, recurse=False).items()}
+    return {name: as_json(each) for name, each in attrs.asdict(value, recurse=False).items()}
 
 
-def _plain(value: object) -> object:
+def as_json(value: object) -> object:
     if isinstance(value, Findings):
         return record(value)
     if isinstance(value, Mapping):
-        return {str(key): _plain(each) for key, each in value.items()}
+        return {str(key): as_json(each) for key, each in value.items()}
     if isinstance(value, tuple | list):
-        return [_plain(each) for each in value]
+        return [as_json(each) for each in value]
     if isinstance(value, float | np.floating):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, np.generic):

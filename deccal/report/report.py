@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from attrs import field, frozen
 
-from deccal.base.files import PathLike, replacing
+from deccal.base.files import PathLike
 from deccal.report import sentences
 from deccal.report.findings import Findings
 from deccal.report.records import record
@@ -34,13 +34,9 @@ class Report(Findings):
 
     def to_html(self, path: PathLike | None = None) -> str:
         """One page that works offline. It is also written to `path`, if that is given."""
-        from deccal.report.page import report_html
+        from deccal.report.page import report_html, saved
 
-        page = report_html(self, whole=True)
-        if path is not None:
-            with replacing(path) as file:
-                file.write(page.encode())
-        return page
+        return saved(report_html(self, whole=True), path)
 
     def table(
         self,

@@ -34,17 +34,21 @@ def render_summary(summary: Summary, summaries: Mapping[str, Summary] | None = N
     """A model's `summary` and `summaries`, for `rich.print`."""
 
     def draw(most: int, width: int) -> Group:
-        table = [Text(), *_table(grids.fits(summaries, most), width)] if summaries else []
+        table = [Text(), *table_of(grids.fits(summaries, most), width)] if summaries else []
         refitted = any(each.changed for each in (summaries or {}).values())
-        return Group(*map(_text, sentences.fit(summary, refitted)), *table)
+        return Group(*map(text_of, sentences.fit(summary, refitted)), *table)
 
     return _Screen(draw)
 
 
 def plain(report: Findings) -> str:
-    """`render`, without colour and whatever the terminal."""
+    return as_text(render(report))
+
+
+def as_text(rendered: RenderableType) -> str:
+    """Without colour and whatever the terminal."""
     console = Console(file=io.StringIO(), width=_WIDTH, force_jupyter=False, legacy_windows=False)
-    lines = console.render_lines(render(report), pad=False)
+    lines = console.render_lines(rendered, pad=False)
     return "\n".join("".join(each.text for each in line).rstrip() for line in lines)
 
 
@@ -67,42 +71,42 @@ def _report(report: Findings, most: int, width: int) -> Iterator[RenderableType]
     style = "bold red" if answer.standing(report) == "fail" else "bold"
     yield Text.assemble((f"{answer.headline(report)}.", style), " ", visible(answer.promises(report)))
     if saved := answer.saving(report):
-        yield _text(saved)
+        yield text_of(saved)
     yield Text()
     yield Text.assemble("Verdict: ", _verdict(report), ". ", sentences.meaning(report))
     if report.miscalibrated:
-        yield _text(sentences.story(report), "bold")
-    yield _text(f"{sentences.gap(report)} {sentences.warning(report)} {answer.ceiling(report)}")
+        yield text_of(sentences.story(report), "bold")
+    yield text_of(f"{sentences.gap(report)} {sentences.warning(report)} {answer.ceiling(report)}")
     if report.bound is not None:
-        yield _text(sentences.bound(report))
+        yield text_of(sentences.bound(report))
     if report.coverage:
-        yield _text(sentences.coverage(report, levels))
+        yield text_of(sentences.coverage(report, levels))
     if (before := report.before) is not None:
         missable = "" if before.miscalibrated else f" (detectable gap {sentences.detectable(before)})"
         yield Text.assemble("Before calibration: ", _verdict(before), f"{missable}. ", sentences.gap(before))
         if before.coverage and before.coverage != report.coverage:
-            yield _text(sentences.coverage(before, levels))
-        yield _text(sentences.score(report))
+            yield text_of(sentences.coverage(before, levels))
+        yield text_of(sentences.score(report))
     listed = len(report.by)
     if report.series is not None:
         yield Text()
-        yield _text(sentences.series(report.series))
+        yield text_of(sentences.series(report.series))
         if report.series.found:
-            yield from _table(worst := grids.series(report.series, min(most, _WORST_SERIES)), width)
+            yield from table_of(worst := grids.series(report.series, min(most, _WORST_SERIES)), width)
             listed += len(worst.rows)
     if report.by:
         yield Text()
-        yield from _table(grids.parts(report, most), width)
+        yield from table_of(grids.parts(report, most), width)
     # The series come first; the losses of all rows get the room that is left.
     if report.losses and (room := most - listed) >= min(len(report.losses), _FEWEST_ROWS):
         yield Text()
         grid = grids.losses(report, room) if before is None else grids.changes(report, before, room)
-        yield from _table(grid, width)
+        yield from table_of(grid, width)
     elif report.losses:
-        yield _text("The decision makers' losses are in the HTML report and the JSON.", "dim")
+        yield text_of("The decision makers' losses are in the HTML report and the JSON.", "dim")
     yield Text()
     score = [sentences.score(report)] if before is None else []
-    yield _text(" ".join([sentences.rows(report), *score, sentences.unit(report)]), "dim")
+    yield text_of(" ".join([sentences.rows(report), *score, sentences.unit(report)]), "dim")
 
 
 def _verdict(report: Findings) -> Text:
@@ -110,12 +114,12 @@ def _verdict(report: Findings) -> Text:
     return Text(report.verdict, "bold red" if report.miscalibrated else "bold")
 
 
-def _text(words: str, style: str = "") -> Text:
+def text_of(words: str, style: str = "") -> Text:
     """A `Text` is never read as markup or emoji codes."""
     return Text(visible(words), style)
 
 
-def _table(grid: Grid, width: int) -> Iterator[RenderableType]:
+def table_of(grid: Grid, width: int) -> Iterator[RenderableType]:
     rows = [[visible(cell) for cell in row] for row in grid.rows]
     names, *others = (
         max(cell_len(line) for cell in column for line in cell.split("\n"))
@@ -140,7 +144,7 @@ def _table(grid: Grid, width: int) -> Iterator[RenderableType]:
             table.add_row(Text(_folded(name.removeprefix(stem), room)), *map(Text, cells))
         yield table
     if grid.notes:
-        yield _text(" ".join(grid.notes), "dim")
+        yield text_of(" ".join(grid.notes), "dim")
 
 
 def _stem(names: Sequence[str]) -> str:

@@ -16,10 +16,11 @@ from deccal.protocols import (
     Sample,
     Space,
     Witness,
+    counted,
     require_at_most,
 )
 from deccal_builtins.auditors.gradient import Gradient
-from deccal_builtins.auditors.panels import best_witness, counted, errors_of, panel_of, witness_of
+from deccal_builtins.auditors.panels import best_witness, errors_of, panel_of, witness_of
 
 _VARIABLES = 100_000
 _TOLERANCE = 1e-7  # above the solver's, on a problem whose errors have length 1

@@ -61,10 +61,3 @@ def halved(values: Array, count: int) -> NDArray[np.intp]:
         for each in (old, new):
             scatter[each] = values[group == each].var(axis=0) * (group == each).sum()
     return group
-
-
-def sums_by(group: NDArray[np.intp], rows: Array) -> Array:
-    """(n,) and (n, c) to (groups, c)."""
-    from scipy.sparse import csr_array
-
-    return np.asarray(csr_array((np.ones(len(group)), (group, np.arange(len(group))))) @ rows)

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from deccal.protocols import Array
-from deccal_builtins.auditors.groups import sums_by
+from deccal.protocols import Array, summed_by
 
 Support = Callable[[Array], Array]
 """From errors G, (..., m), to the largest ⟨r, G⟩ over a family, (...)."""
@@ -25,7 +24,7 @@ def best_intervals(values: Array, cuts: Array, residual: Array, actions: int, su
     """The largest gap of a rule that changes action only at `cuts`, and its weights on [value, 1]: (actions, 2)."""
     ends = len(cuts) + 2
     totals = np.zeros((ends, residual.shape[1]))
-    totals[1:] = sums_by(np.searchsorted(cuts, values), residual).cumsum(axis=0)
+    totals[1:] = summed_by(np.searchsorted(cuts, values), residual, ends - 1).cumsum(axis=0)
     gains = np.full((2, ends, ends), -np.inf)  # by sign, first group, and group after the last
     for first in range(ends - 1):
         errors = totals[first + 1 :] - totals[first]

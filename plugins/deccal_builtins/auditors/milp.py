@@ -17,11 +17,13 @@ from deccal.protocols import (
     Smooth,
     Space,
     Witness,
+    counted,
     require_at_most,
+    summed_by,
 )
-from deccal_builtins.auditors.groups import View, duplicates, halved, principal_axes, sums_by
+from deccal_builtins.auditors.groups import View, duplicates, halved, principal_axes
 from deccal_builtins.auditors.intervals import best_intervals, cuts_of
-from deccal_builtins.auditors.panels import best_witness, counted
+from deccal_builtins.auditors.panels import best_witness
 from deccal_builtins.auditors.program import TOLERANCE, Program, support_of
 from deccal_builtins.auditors.within import residual_of
 
@@ -126,11 +128,12 @@ class _Search:
             "constraints (groups times pairs of actions) for the auditor 'milp'",
             "Lower auditor.groups or loss_family.actions, or set auditor.features = 1.",
         )
-        means = sums_by(group, view.values) / np.bincount(group)[:, None]
+        sizes = np.bincount(group)
+        means = summed_by(group, view.values, len(sizes)) / sizes[:, None]
         lead = View(view.values[:, :1], view.axes[:, :1], view.offset[:1])
         _, _, line, _ = self._intervals(lead, residual, options.margin)
         start = np.c_[line[:, :1], np.zeros((actions, means.shape[1] - 1)), line[:, 1]]
-        program = Program(means, sums_by(group, residual), self.family, self.space, options.margin)
+        program = Program(means, summed_by(group, residual, len(sizes)), self.family, self.space, options.margin)
         solution = program.solve(start, self.deadline, rng)
 
         seen = "the whole forecast and any extra columns"

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 from numpy.random import Generator
 
-from deccal.protocols import Array, DecisionRule, LossFamily, Panel, Sample, Space, Witness, require_at_most
-from deccal_builtins.auditors.within import TIE, choices_of, residual_of
+from deccal.protocols import Array, DecisionRule, LossFamily, Panel, Sample, Space, Witness, choices_of, require_at_most
+from deccal_builtins.auditors.within import TIE, residual_of
 
 _CHOICES = 10**8
 
@@ -16,10 +16,6 @@ def panel_of(family: LossFamily, sample: Sample, space: Space, rng: Generator) -
     choices = max(map(len, panel.losses)) * len(sample)
     require_at_most(choices, _CHOICES, "rows times actions", "Give the family fewer actions.")
     return panel
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def errors_of(sample: Sample, policies: Sequence[Array], rule: DecisionRule) -> list[Array]:

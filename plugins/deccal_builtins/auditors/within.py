@@ -6,7 +6,7 @@ import numpy as np
 from attrs import frozen
 from numpy.random import Generator
 
-from deccal.protocols import Array, ConvexFamily, DecisionRule, Panel, Sample, Smooth, Space, checked
+from deccal.protocols import Array, ConvexFamily, DecisionRule, Panel, Sample, Smooth, Space, checked, choices_of
 from deccal_builtins.decision_rules.quantal import Quantal
 from deccal_builtins.loss_families.sets import onto_sphere
 
@@ -61,10 +61,6 @@ def _by_row(rows: Array, weights: Array) -> Array:
 def residual_of(sample: Sample) -> Array:
     """Rows that sum to E[φ(y) − p(x)]: (n, m)."""
     return np.asarray((sample.observed - sample.predicted) * (sample.weights / sample.weights.sum())[:, None])
-
-
-def choices_of(rule: DecisionRule, expected: Array) -> Array:
-    return checked(rule.choose(expected), expected.shape, f"decision rule {type(rule).__name__}", "choose")
 
 
 def asked(family: ConvexFamily, method: Literal["worst", "project"], given: Array, space: Space) -> Array:
