@@ -18,6 +18,7 @@ _FIXED = {"nthread": 1, "base_score": 0.0, "verbosity": 0}  # one thread gives t
 _DEPTH, _FEWEST_ROWS = 8, 10  # in a leaf
 _PATIENCE, _LEAST_GAIN = 8, 2e-4  # trees; and what they must gain together for each row, in units of its curvature
 _COLUMNS_OF_A_TREE = 60
+_HISTOGRAMS = 6000  # nodes times columns that each fold caches, at 4 kB each
 _CELLS = 2**15  # rows times trees at a time, so that they stay in the processor's cache
 
 
@@ -41,6 +42,7 @@ def grow(
     options |= {
         "min_child_weight": _FEWEST_ROWS * usual,
         "colsample_bytree": min(1, _COLUMNS_OF_A_TREE / features[0].shape[1]),
+        "max_cached_hist_node": max(2, _HISTOGRAMS // features[0].shape[1]),
     }
     blank = np.zeros((margins.shape[1], len(directions)))
     tables = [xgboost.QuantileDMatrix(each, blank, nthread=1) for each in features]
