@@ -60,7 +60,8 @@ def build(factory: type[Built], options: Mapping[str, object], table: str) -> Bu
     except DeccalError:
         raise
     except (ValueError, TypeError) as error:
-        raise ConfigError(f"An option of {table} is not allowed: {error.args[0] if error.args else error}") from error
+        reason = str(error.args[0] if error.args else error).rstrip(".")
+        raise ConfigError(f"An option of {table} is not allowed: {reason}. Change it, or leave it out.") from error
 
 
 def _require_numbers(values: object, what: str) -> None:

@@ -158,8 +158,9 @@ class Parametric(_Continuous):
             invalid = np.isnan(self._cdf(np.zeros((len(self), 1, 1))))[:, 0, 0]
             # Infinity may be a bound or a number of degrees of freedom, but not the centre or the spread.
             if (endless := any_along(np.abs(values) > limits.MAGNITUDE) & ~invalid).any():
-                quartiles = self._take(endless)._quantiles(np.array([[0.25, 0.75]]))[..., 0]
-                invalid[endless] = ~(np.abs(quartiles) <= limits.MAGNITUDE).all(axis=1)
+                quartiles = (own := self._take(endless))._quantiles(np.array([[0.25, 0.75]]))
+                is_reached = own._cdf(quartiles)[:, 1, 0] > 0.5  # SciPy may give 0 for a quartile that is infinite
+                invalid[endless] = ~((np.abs(quartiles) <= limits.MAGNITUDE).all(axis=(1, 2)) & is_reached)
         if (invalid := invalid & ~self.missing).any():
             raise InputError(
                 f"The distribution's parameters are impossible in {ROW}: "

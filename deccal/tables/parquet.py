@@ -67,4 +67,5 @@ def _starts(periods: pl.Series, frequency: str) -> pl.Series:
         starts = counts.astype(f"M8[{_UNITS[unit]}]")
     else:
         return periods
-    return pl.Series(starts.astype("M8[D]" if unit in (*_MONTHS, "W", "D") else "M8[us]")).set(periods.is_null(), None)
+    starts = starts.astype("M8[D]" if unit in (*_MONTHS, "W", "D") else "M8[us]")
+    return pl.select(pl.when(periods.is_not_null()).then(pl.Series(starts))).to_series()

@@ -144,3 +144,9 @@ def test_a_kill_during_a_save_leaves_the_old_file(tmp_path):
     script = "import os, sys, deccal; os.fsync = lambda _: os._exit(9); deccal.load(sys.argv[1]).save(sys.argv[2])"
     assert subprocess.run([sys.executable, "-c", script, SAMPLE, path], check=False).returncode == 9
     assert path.read_bytes() == b"old"
+
+
+def test_a_manifest_with_an_option_out_of_range_names_it_and_a_remedy(tmp_path):
+    path = rewritten(tmp_path / "spoilt", lambda manifest: manifest["config"]["rounds"].update(epsilon=-1))
+    with pytest.raises(deccal.ConfigError, match=r"'epsilon' must be > 0: -1\.0\. Change it, or leave it out\.$"):
+        deccal.load(path, registry=REGISTRY)
