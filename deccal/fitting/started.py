@@ -11,7 +11,7 @@ from deccal.base.errors import PluginError
 from deccal.engine.rounds import checked_state
 from deccal.fitting.series_frames import SeriesFrames
 from deccal.fitting.series_shapes import Correction
-from deccal.protocols import Covariates, SeesRows, Start
+from deccal.protocols import Blends, Covariates, SeesRows, Start
 from deccal.protocols.space import checked
 from deccal.values.atoms import Atoms, mixed
 
@@ -36,13 +36,30 @@ class Started:
         return any(isinstance(each.part.component, SeesRows) for each in (self, *self.peers))
 
     def apply(self, raw: Atoms, rows: Covariates) -> Atoms:
-        atoms = self._alone(raw, rows)
-        if self.peers:
-            count = 1 + len(self.peers)
-            atoms = mixed([atoms, *(peer.apply(raw, rows) for peer in self.peers)], [1 / count] * count)
+        members, counts = self._blended()
+        atoms = members[0]._alone(raw, rows)
+        if len(members) > 1:
+            atoms = mixed([atoms, *(each.apply(raw, rows) for each in members[1:])], np.divide(counts, sum(counts)))
         for correction in self.corrections:
             atoms = correction.apply(atoms, cast(Indices, rows.series))
         return atoms
+
+    def _blended(self) -> tuple[list["Started"], list[int]]:
+        """This start and its peers, in as few as they can be made; and how many each of those stands for."""
+        members, counts = [self], [1]
+        for peer in self.peers:
+            for place, each in enumerate(members):
+                if (state := each._blend(peer, 1 / (counts[place] + 1))) is not None:
+                    members[place], counts[place] = evolve(each, state=state), counts[place] + 1
+                    break
+            else:
+                members, counts = [*members, peer], [*counts, 1]
+        return members, counts
+
+    def _blend(self, peer: "Started", share: float) -> State | None:
+        if self.series_frames or peer.series_frames or not isinstance(start := self.part.component, Blends):
+            return None
+        return start.blend_fits(self.state, peer.part.component, peer.state, share)
 
     def _alone(self, raw: Atoms, rows: Covariates) -> Atoms:
         if self.series_frames is None:

@@ -6,6 +6,7 @@ from deccal.base.limits import require_at_most
 from deccal.deciding.grid import grid_of
 from deccal.deciding.losses import Continuum, Stock
 from deccal.deciding.matrix import read_matrix
+from deccal.protocols.blending import Blends
 from deccal.protocols.covariates import Covariates, SeesRows
 from deccal.protocols.kernel import Kernel
 from deccal.protocols.optional import Constrained, ConvexFamily, Declares, HasRadius, Narrows, Objects, Parts, Smooth
@@ -26,6 +27,7 @@ __all__ = [
     "Atoms",
     "Auditor",
     "Averages",
+    "Blends",
     "Constrained",
     "Continuum",
     "ConvexFamily",

@@ -10,14 +10,25 @@ import attrs
 from deccal.assembly import options
 from deccal.assembly.registry import PROTOCOLS, lacking, require_one_kind_of_fields
 from deccal.base.errors import listed
-from deccal.protocols import Constrained, ConvexFamily, Declares, HasRadius, Narrows, Objects, SeesRows, Smooth, Trait
+from deccal.protocols import (
+    Blends,
+    Constrained,
+    ConvexFamily,
+    Declares,
+    HasRadius,
+    Narrows,
+    Objects,
+    SeesRows,
+    Smooth,
+    Trait,
+)
 from deccal.testing.asserting import require
 
 Component = TypeVar("Component")
 _OPTIONAL: Mapping[str, Sequence[type]] = {
     "loss_family": (HasRadius, ConvexFamily, Constrained, Narrows),
     "decision_rule": (Smooth,),
-    "start": (SeesRows,),
+    "start": (SeesRows, Blends),
 }
 
 

@@ -1,5 +1,6 @@
 """The contract of a start."""
 
+from itertools import pairwise
 from typing import cast
 
 import numpy as np
@@ -10,10 +11,11 @@ from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
 from deccal.engine.rounds import checked_state
 from deccal.fitting.started import Started, learn
-from deccal.protocols import Array, Atoms, Covariates, SeesRows, Start
+from deccal.protocols import Array, Atoms, Blends, Covariates, SeesRows, Start
 from deccal.testing.asserting import purely, require, require_close, require_row_by_row
 from deccal.testing.bench import Bench, generator, run
 from deccal.testing.component import reloaded
+from deccal.values.atoms import mixed
 
 _PEEKED_ROWS, _PEEKING = 400, 0.3  # by chance, the correlation is within about 0.15 of zero
 
@@ -29,11 +31,16 @@ def check_start(
 
 
 def _check(bench: Bench) -> None:
-    for part in bench.assembly.candidates(frozenset(() if bench.domain.kind == "class" else {"spread"})):
-        _candidate(part, bench)
+    parts = bench.assembly.candidates(frozenset(() if bench.domain.kind == "class" else {"spread"}))
+    for one, other in pairwise([_candidate(part, bench) for part in parts]):
+        if isinstance(one.part.component, Blends):
+            raw, rows = bench.forecast, _covariates(len(bench.forecast))
+            wanted = mixed([each.apply(raw, rows) for each in (one, other, other)], [1 / 3] * 3)
+            found = evolve(one, peers=(other, other)).apply(raw, rows)
+            require_close(summary_of(found), summary_of(wanted), "blend_fits must give the mixture of both forecasts")
 
 
-def _candidate(part: Configured, bench: Bench) -> None:
+def _candidate(part: Configured, bench: Bench) -> Started:
     start, raw, rows = cast(Start, part.component), bench.forecast, _covariates(len(bench.forecast))
     given, new = (raw, bench.outcomes, bench.weights), evolve(rows, folds=np.full(len(raw), -1), groups=None)
     if isinstance(start, SeesRows):
@@ -48,6 +55,7 @@ def _candidate(part: Configured, bench: Bench) -> None:
     again = Started(evolve(part, component=reloaded(start)), checked_state(state, "start", "fit"), True, True)
     message = "the fit must survive saving; keep all that it learns in its state"
     require_close(summary_of(again.apply(raw, new)), summary_of(atoms), message)
+    return Started(part, state, True, True)
 
 
 def _sound(started: Started, raw: Atoms, rows: Covariates) -> Atoms:

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -97,14 +98,17 @@ def joined(blocks: Sequence[Atoms]) -> Atoms:
 
 def mixed(forecasts: Sequence[Atoms], shares: Sequence[float] | Array) -> Atoms:
     """A mixture of several forecasts of the same rows, in the first one's frame and on its support."""
-    head, weights = forecasts[0], [share * each.weights for share, each in zip(shares, forecasts, strict=True)]
+    head = forecasts[0]
     if head.kind == "class" or all(_same_atoms(head, each) for each in forecasts[1:]):
-        return evolve(head, weights=reduce(operator.iadd, weights))
-    values = [
-        ((each.centre - head.centre) / head.scale)[:, None] + (each.scale / head.scale)[:, None] * each.values
-        for each in forecasts
-    ]
-    return evolve(head, values=np.concatenate(values, axis=1), weights=np.concatenate(weights, axis=1))
+        weighted = (share * each.weights for share, each in zip(shares, forecasts, strict=True))
+        return evolve(head, weights=reduce(operator.iadd, weighted))
+    ends = np.cumsum([0, *(each.weights.shape[1] for each in forecasts)])
+    values, weights = np.empty((len(head), ends[-1], head.values.shape[2])), np.empty((len(head), ends[-1]))
+    for share, each, (begin, end) in zip(shares, forecasts, pairwise(ends), strict=True):
+        np.multiply(share, each.weights, out=weights[:, begin:end])
+        np.multiply((each.scale / head.scale)[:, None], each.values, out=values[:, begin:end])
+        values[:, begin:end] += ((each.centre - head.centre) / head.scale)[:, None]
+    return evolve(head, values=values, weights=weights)
 
 
 def _same_atoms(left: Atoms, right: Atoms) -> bool:

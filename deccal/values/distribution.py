@@ -6,13 +6,15 @@ from deccal.base.arrays import Array, Indices, cached_spans
 
 LEAST_PROBABILITY = 1e-12
 _FEW_LEVELS = 3  # up to which comparing with each is quicker than a search
+_FEW_FALLS = 4  # in a row, as a mixture has. The stable sort then only merges
+_RUNS, _MOST_IN_RUNS = 8, 512  # atoms
 
 
 def ordered(values: Array, weights: Array) -> tuple[Array, Array]:
     """Sort each row's atoms by value: (1 or n, k) and (n, k)."""
-    if (values[:, 1:] >= values[:, :-1]).all():
+    if not (falls := np.count_nonzero(values[:, 1:] < values[:, :-1])):
         return values, weights
-    order = np.argsort(values, axis=1)
+    order = np.argsort(values, axis=1, stable=bool(falls <= _FEW_FALLS * len(values)))
     if len(values) == 1:
         return values[:, order[0]], weights[:, order[0]]
     order += values.shape[1] * np.arange(len(values))[:, None]
@@ -34,6 +36,10 @@ def staircase(values: Array, weights: Array) -> tuple[Array, Array]:
 def quantiles(values: Array, weights: Array, levels: Array) -> Array:
     """The least value whose distribution function reaches each of `levels`, (1 or n, L): (n, L)."""
     wanted = np.broadcast_to(np.maximum(levels - 1e-10, 1e-10), (len(weights), levels.shape[1]))
+    is_narrow = len(values) == 1 and weights.shape[1] <= min(len(weights), _MOST_IN_RUNS)
+    if is_narrow and wanted.shape[1] == 1 and weights.min() >= 0:
+        rising, masses = ordered(values, weights)
+        return np.asarray(rising[0, _reached_by_runs(masses, wanted[:, 0]), None], np.float64)
     found = np.empty(wanted.shape)
     for rows in cached_spans(*weights.shape):
         rising, below = staircase(values if len(values) == 1 else values[rows], weights[rows])
@@ -49,6 +55,21 @@ def _reached(below: Array, wanted: Array) -> Indices:
     rows = np.arange(len(below))[:, None]
     places = np.searchsorted((below.clip(max=1) + 2.0 * rows).ravel(), wanted + 2.0 * rows)
     return np.asarray(places - below.shape[1] * rows)
+
+
+def _reached_by_runs(masses: Array, wanted: Array) -> Indices:
+    """Likewise for one level, (n,), as a decision needs. One product finds the run of places to add up one by one."""
+    rows, count = np.arange(len(masses)), masses.shape[1]
+    length = -(-count // _RUNS)
+    starts = np.arange(0, count, length)
+    before = (masses @ (np.arange(count)[:, None] < starts).astype(np.float64)).T.copy()
+    run = (before < wanted).sum(axis=0) - 1
+    lacking, cells, ends = wanted - before[run, rows], count * rows + starts[run], count * (rows + 1) - 1
+    flat = masses.ravel()
+    for _ in range(length):
+        lacking -= flat.take(cells)
+        cells += (lacking > 0) & (cells < ends)
+    return np.asarray(cells - count * rows)
 
 
 def probabilities(weights: Array) -> Array:

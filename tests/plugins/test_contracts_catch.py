@@ -15,6 +15,7 @@ from deccal_builtins.feature_maps.delta import Delta
 from deccal_builtins.loss_families.ball import Ball
 from deccal_builtins.patchers.zhao import Zhao
 from deccal_builtins.starts.as_given import AsGiven
+from deccal_builtins.starts.local import Local
 
 COUNTER = itertools.count(1)
 
@@ -228,3 +229,8 @@ def moved(forecast, by):
 )
 def test_starts(message, methods):
     catches(testing.check_start, broken(AsGiven, **methods), message)
+
+
+def test_a_blend_that_leaves_out_the_other_fit():
+    careless = broken(Local, blend_fits=lambda self, state, other, other_state, share: state)
+    catches(testing.check_start, careless, "blend_fits must give the mixture")

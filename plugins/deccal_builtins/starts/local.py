@@ -79,6 +79,16 @@ class Local:
             return Atoms("vector", *_nearest(state, means, self.neighbours or _NEIGHBOURS), centre, scale)
         return Atoms("number", state["grid"][None, :, None], masses_at(state, means[:, 0]), centre, scale)
 
+    def blend_fits(self, state: State, other: object, other_state: State, share: float, /) -> State | None:
+        """For numbers in one frame, two broken lines in the forecast's rank make one, on the knots of both."""
+        if not (type(self) is type(other) is Local and self.frame == other.frame and "masses" in state):
+            return None
+        if not all(np.array_equal(state[name], other_state[name]) for name in state.keys() - {"knots", "masses"}):
+            return None
+        knots = np.union1d(state["knots"], other_state["knots"])
+        own, theirs = (hats(knots, each["knots"]) @ each["masses"] for each in (state, other_state))
+        return {**state, "knots": knots, "masses": (1 - share) * own + share * theirs}
+
     def _summaries(self, forecast: Atoms) -> tuple[Array, Array]:
         means = forecast.mean()
         return means, forecast.spread() if self.frame in ("spread", "fitted") else np.zeros_like(means)
