@@ -31,7 +31,9 @@ def among(rows: Indices, role: str | None = None) -> Iterator[None]:
         with holding() as held:
             yield
     except InputError as error:
-        raise error.changed(row=int(rows[error.row])) if is_theirs(error) else error from None
+        if not is_theirs(error):
+            raise  # with its cause, which may be the user's own code
+        raise error.changed(row=int(rows[error.row])) from None
     for each in held:
         warn(each.changed(row=int(rows[each.row])) if is_theirs(each) else each)
 
