@@ -16,7 +16,7 @@ from deccal.protocols import Covariates, SeesRows
 from deccal.values.atoms import Atoms
 from deccal.values.support import Support
 
-_MOST_AVERAGED = 3  # each costs every prediction as much again
+_MOST_AVERAGED = 3  # each that cannot be blended in costs every prediction as much again
 # Mixing two normal forecasts gains about an eighth of their rows' squared difference in CRPS, over the CRPS. It costs
 # half of what one trails by, and within a standard error about half of that is chance.
 _HEDGE = 0.5
