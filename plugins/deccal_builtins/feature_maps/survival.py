@@ -22,8 +22,8 @@ _Loop = TypeVar("_Loop", bound=Callable[..., None])
 
 def curves_of(values: Array, weights: Array, knots: Array, roots: Array) -> Array:
     """The coordinates, (n, m), of atoms with (1 or n, k) `values` and (n, k) `weights`, on m + 1 `knots`."""
-    if values.shape not in (weights.shape, (1, weights.shape[1])) or len(knots) != len(roots) + 1:
-        raise ValueError(f"Values of shape {values.shape} do not go with weights of shape {weights.shape}.")
+    if values.shape not in (weights.shape, (1, weights.shape[1])) or not 0 < len(roots) == len(knots) - 1:
+        raise ValueError(f"The shapes {values.shape}, {weights.shape} and {knots.shape} do not go together.")
     (cells, across), points = bracket(values, knots), np.empty((len(weights), len(roots)))
     _gather(cells.astype(np.uintp, order="C"), _plain(across), _plain(weights), _plain(roots), points)
     return points
