@@ -106,7 +106,7 @@ def test_partitions_may_be_sorted_by_outcome_or_empty(client, large):
     """Another order gives other samples, so the model to match is that of the same order."""
     table = large[0].sort_values("y")
     model = deccal.dask.calibrate(cut(table, 0, 10_000, 10_000, 45_000), COLUMNS, client=client, config=CHEAP)
-    assert score(model) == pytest.approx(score(deccal.calibrate(samples(table), table["y"], config=CHEAP)), rel=0.005)
+    assert score(model) == pytest.approx(score(deccal.calibrate(samples(table), table["y"], config=CHEAP)), rel=1e-4)
     assert score(model) < 1.005 * score(large[1])
 
 
