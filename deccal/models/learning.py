@@ -1,5 +1,6 @@
 """From rows to what a model consists of."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import cast
 
@@ -21,6 +22,8 @@ from deccal.models.fingerprint import Fingerprint
 from deccal.models.replaying import warmed
 from deccal.models.sightings import Sightings
 from deccal.models.strangers import warn_of_lookalikes
+
+_MEASURED_TIMES = 30_000
 
 
 def learn(rows: Rows[Cases], assembly: Assembly, progress: Progress | None) -> Contents:
@@ -58,10 +61,16 @@ def with_horizon(calendar: Calendar, cases: Cases) -> Cases:
 
 
 def calendar_of(rows: Rows[Cases], sample: Cases) -> Calendar | None:
+    """The period is read from the latest times of all rows, since a sample of many times skips some."""
     if sample.time is None:
         return None
-    last = cast(float, rows.fold(lambda block: float(cast(Array, block.time).max()), max))
-    return Calendar.of(sample.time, sample.origin, bool(sample.dated), last)
+
+    def latest(times: Sequence[Array]) -> Array:
+        return np.unique(np.concatenate(times))[-_MEASURED_TIMES:]
+
+    times = cast(Array, rows.fold(lambda block: latest([cast(Array, block.time)]), latest))
+    longest = float(np.diff(np.union1d(sample.time, times)).max(initial=0))
+    return evolve(Calendar.of(times, sample.origin, bool(sample.dated), float(times[-1])), longest_gap=longest)
 
 
 def _mix(rows: Rows[Cases]) -> Array:

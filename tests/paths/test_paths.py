@@ -168,3 +168,13 @@ def test_each_series_gets_its_own_season():
 
     past, new = table(range(25)), table([25])
     assert np.std(predicted(fitted(past), new).mean() - new.truth) < 3  # 2 is the most that 25 rows can tell
+
+
+def test_the_period_is_right_when_the_times_far_outnumber_the_sample(rng):
+    hour = np.arange(150_000)
+    forecast, origin = rng.uniform(20, 30, len(hour)), hour // 3 * 3 - 1
+    config = {"start": {"name": "local", "frame": "shift", "knots": 1}, "rounds": {"max": 0}}
+    demand = forecast + rng.normal(size=len(hour))
+    model = deccal.calibrate(deccal.Point(forecast), demand, time=hour, origin=origin, config=config)
+    coming = model.predict(deccal.Point([21, 22, 23]), time=len(hour) + np.arange(3), origin=[hour[-1]] * 3)
+    assert coming.total(3).quantiles([0.5, 0.8413])[0] == pytest.approx([66, 66 + 3**0.5], abs=0.15)
