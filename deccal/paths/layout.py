@@ -88,7 +88,8 @@ class Layout:
             fault = (
                 f"is asked for {lengths[own]:.0f} periods, beyond the horizon of {longest[own]} that the model learnt"
             )
-            _refuse(places, heads[own], fault, "Ask for fewer, or fit on longer paths.", "beyond-horizon")
+            more = ", or fit on longer paths" if longest[own] < limits.PERIODS else ": no model learns more"
+            _refuse(places, heads[own], fault, f"Ask for fewer{more}.", "beyond-horizon")
         rows = np.full((len(heads), int(lengths.max(initial=1))), -1)
         used = np.flatnonzero((places.period >= 0) & (places.period < lengths[path]))
         rows[path[used], places.period[used]] = used
