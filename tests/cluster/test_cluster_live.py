@@ -1,5 +1,6 @@
 """Updates, backtests, totals and budgets on a cluster, against the same in memory."""
 
+import contextlib
 import json
 import os
 
@@ -143,6 +144,32 @@ def test_totals_and_paths(client, model, small_tasks):
     np.testing.assert_allclose(found[["calibrated_path_1", "calibrated_path_2"]], forecast.paths(2).by_row(), rtol=1e-9)
     with pytest.raises(deccal.InputError, match="beyond the horizon of 3"):
         deccal.dask.predict(model, spread(rows), total=4, **options)
+
+
+@pytest.mark.parametrize("job", ["decide", "backtest"])
+def test_a_worker_that_dies_among_totals_changes_nothing(client, model, small_tasks, tmp_path, job):
+    driver, orders = os.getpid(), np.arange(40.0, 300, 2)
+
+    def results(armed):
+        def costs(demand):
+            if os.getpid() != driver and armed:
+                with contextlib.suppress(FileExistsError):
+                    (tmp_path / "killed").touch(exist_ok=False)
+                    psutil.Process().kill()
+            return np.maximum(4 * (demand[:, None] - orders), orders - demand[:, None])
+
+        loss, output = deccal.Loss(orders, costs), tmp_path / f"armed-{armed}"
+        options = {"total": "lead", "output": output, "client": client}
+        if job == "decide":
+            deccal.dask.decide(model, spread(TABLE[TABLE.cutoff >= 30]), loss, columns=COLUMNS, **options)
+            return pl.read_parquet(output).sort("cutoff", "shop").to_dicts()
+        found = deccal.dask.backtest(spread(TABLE), COLUMNS, loss, start=39, config=CHEAP, **options)
+        return found.to_dict(), pl.read_parquet(output).sort("row").to_dicts()
+
+    wanted, before = results(armed=False), set(client.run(os.getpid).values())
+    assert results(armed=True) == wanted
+    client.wait_for_workers(2)
+    assert len(before - set(client.run(os.getpid).values())) == 1
 
 
 def test_an_audit_of_totals(client, model, small_tasks):
