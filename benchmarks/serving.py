@@ -26,7 +26,12 @@ from scipy.special import ndtri
 ROOT = Path(__file__).parents[1]
 MEMBERS = [f"member_{number}" for number in range(8)]
 FIT_ROWS = 10_000
-CASES = {"ensemble, 3 rounds": (MEMBERS, 3), "ensemble, no rounds": (MEMBERS, 0), "point, no rounds": (["point"], 0)}
+CASES = {  # the forecast's columns, the outcome, and the most rounds
+    "ensemble, 3 rounds": (MEMBERS, "demand", 3),
+    "ensemble, no rounds": (MEMBERS, "demand", 0),
+    "point, no rounds": (["point"], "demand", 0),
+    "point, a bias that winds": (["point"], "winding", 0),  # frames tie, and this version averages them
+}
 
 
 def table(rows, seed):
@@ -35,7 +40,8 @@ def table(rows, seed):
     mean, spread = rng.normal(50, 5, rows), rng.uniform(1, 4, rows)
     members = mean[:, None] + spread[:, None] * ndtri((np.arange(len(MEMBERS)) + 0.5) / len(MEMBERS))
     demand = mean + 3 * np.cos(2 * spread) + spread * rng.normal(size=rows)
-    return pl.DataFrame(members, schema=MEMBERS).with_columns(point=mean, demand=demand)
+    winding = mean + 3 * np.sin(mean) + 2 * rng.normal(size=rows)
+    return pl.DataFrame(members, schema=MEMBERS).with_columns(point=mean, demand=demand, winding=winding)
 
 
 def serve(model, path, output, *columns):
@@ -85,11 +91,11 @@ def checkout_of(other, folder):
 
 
 def compare(name, other, folder, repeats):
-    columns, rounds = CASES[name]
+    columns, outcome, rounds = CASES[name]
     form = ["--samples", "member_*"] if len(columns) > 1 else ["--point", "point"]
     theirs, ours = (f"{list(CASES).index(name)}-{who}.deccal" for who in ("theirs", "ours"))
     for checkout, model in ((other, theirs), (ROOT, ours)):
-        options = ["--outcome", "demand", *form, "--set", f"rounds.max={rounds}", "-o", model]
+        options = ["--outcome", outcome, *form, "--set", f"rounds.max={rounds}", "-o", model]
         run(checkout, folder, "-m", "deccal", "fit", "past.parquet", *options)
     jobs = (other, theirs), (ROOT, theirs), (ROOT, ours)
     found = [[measured(checkout, folder, model, columns) for checkout, model in jobs] for _ in range(repeats)]

@@ -29,6 +29,11 @@ def cached_spans(count: int, width: int, least: int = 1) -> Iterator[slice]:
     return spans(count, max(least, _CACHED_CELLS // width))
 
 
+def unrepeated(array: Array) -> Array:
+    """One row of an array that was broadcast from that row, so that work on it is done once. Any other, whole."""
+    return array if array.strides[0] else array[:1]
+
+
 def first(mask: Mask) -> int:
     """The first row in which `mask`, (n, ...), is true anywhere."""
     return int(mask.reshape(len(mask), -1).any(axis=1).argmax())

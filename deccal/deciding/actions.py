@@ -102,8 +102,8 @@ def _expected_on_continuum(block: Outlook, loss: Loss, actions: Array) -> Array:
     """Of a few actions for each row: (n, j) twice."""
     assert loss.continuum is not None
     found = np.empty(actions.shape)
-    for rows in cached_spans(*block.atoms.weights.shape):
-        atoms = block.atoms.take(rows)
+    for rows in cached_spans(len(block), block.averaged.width):
+        atoms = block.averaged.take(rows).atoms
         columns = {name: (each[rows] if each.ndim else each)[..., None] for name, each in loss.parameters.items()}
         totals = totals_of(atoms)
         for place in range(actions.shape[1]):

@@ -9,6 +9,7 @@ from attrs import frozen
 from deccal.base.arrays import Array
 from deccal.deciding.demand import Demand
 from deccal.values.atoms import Atoms
+from deccal.values.averaged import Averaged
 from deccal.values.distribution import quantiles
 from deccal.values.domain import Domain
 
@@ -19,14 +20,18 @@ _SURE = 1e-9  # levels stay this far from 0 and 1, where a quantile may be infin
 @frozen(eq=False, slots=False)
 class Outlook:
     domain: Domain
-    atoms: Atoms
+    averaged: Averaged
     quantiles: Callable[[Array], Array]
     """Levels, (1 or n, L), to quantiles, (n, L, d). They may be more exact than those of the atoms."""
     cdf: Callable[[Array], Array]
     """Points, (n, L, d), to the distribution function there, likewise."""
 
     def __len__(self) -> int:
-        return len(self.atoms)
+        return len(self.averaged)
+
+    @property
+    def atoms(self) -> Atoms:
+        return self.averaged.atoms
 
     @cached_property
     def totals(self) -> Array:

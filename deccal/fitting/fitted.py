@@ -21,7 +21,8 @@ from deccal.fitting.summary import Summary
 from deccal.kinds import KINDS
 from deccal.paths.dependence import Dependence
 from deccal.protocols import Covariates
-from deccal.values.atoms import Atoms, mixed
+from deccal.values.atoms import Atoms
+from deccal.values.averaged import Averaged
 from deccal.values.domain import Domain
 from deccal.values.support import Support
 
@@ -82,23 +83,31 @@ class Fitted:
         return frame, ((span, replayed(span)) for span in cached_spans(len(raw), engine.space.dimension, _LEAST_ROWS))
 
     def predict(self, raw: Atoms, known: Known) -> Atoms:
+        return self.averaged(raw, known).atoms
+
+    def averaged(self, raw: Atoms, known: Known) -> Averaged:
+        """The forecast, with the starts that it averages still apart where nothing has had to join them."""
+        kind = KINDS[raw.kind]
         if self.started is None:
-            return KINDS[raw.kind].possible(raw, None)
+            return Averaged.of(kind.possible(raw, None))
         rows, share = self.coding.covariates(known, len(raw)), self.summary.share
         if self.started.sees_rows and rows.horizon is not None and np.isnan(rows.horizon).any():
             horizons, shares = cast(Array, self.coding.horizons)
             filled = (evolve(rows, horizon=np.nan_to_num(rows.horizon, nan=each)) for each in horizons)
-            atoms = mixed([self._repaired(raw, known, each) for each in filled], shares)
+            found = Averaged([self._repaired(raw, known, each).atoms for each in filled], shares)
         else:
-            atoms = self._repaired(raw, known, rows)
-        return KINDS[raw.kind].possible(atoms if share == 1 else mixed([atoms, raw], [share, 1 - share]), self.support)
+            found = self._repaired(raw, known, rows)
+        found = found if share == 1 else Averaged([found.atoms, raw], [share, 1 - share])
+        if raw.kind != "number":  # only numbers are ever read in parts
+            found = Averaged.of(found.atoms)
+        return evolve(found, parts=[kind.possible(each, self.support) for each in found.parts])
 
-    def _repaired(self, raw: Atoms, known: Known, rows: Covariates) -> Atoms:
+    def _repaired(self, raw: Atoms, known: Known, rows: Covariates) -> Averaged:
         assert self.started is not None
         if not self.stages:
-            return self.started.apply(raw, rows)
+            return self.started.averaged(raw, rows)
         space, (frame, replayed) = self.engine.space, self._replayed(raw, known, rows)
         weights = np.empty((len(raw), len(space.anchors)))
         for span, predicted in replayed:
             weights[span] = weights_of(space, predicted, self.signed)
-        return evolve(frame, values=space.anchors[None], weights=weights)
+        return Averaged.of(evolve(frame, values=space.anchors[None], weights=weights))

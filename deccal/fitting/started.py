@@ -1,5 +1,6 @@
 """A start that has been fitted."""
 
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -13,7 +14,8 @@ from deccal.fitting.series_frames import SeriesFrames
 from deccal.fitting.series_shapes import Correction
 from deccal.protocols import Blends, Covariates, SeesRows, Start
 from deccal.protocols.space import checked
-from deccal.values.atoms import Atoms, mixed
+from deccal.values.atoms import Atoms
+from deccal.values.averaged import Averaged
 
 
 @frozen(eq=False)
@@ -33,20 +35,28 @@ class Started:
 
     @property
     def sees_rows(self) -> bool:
-        return any(isinstance(each.part.component, SeesRows) for each in (self, *self.peers))
+        return any(each._seeing for each in (self, *self.peers))
+
+    @cached_property
+    def _seeing(self) -> bool:
+        """Of this start alone. A protocol is too slow to test for each block."""
+        return isinstance(self.part.component, SeesRows)
 
     def apply(self, raw: Atoms, rows: Covariates) -> Atoms:
-        members, counts = self._blended()
-        atoms = members[0]._alone(raw, rows)
-        if len(members) > 1:
-            atoms = mixed([atoms, *(each.apply(raw, rows) for each in members[1:])], np.divide(counts, sum(counts)))
-        for correction in self.corrections:
-            atoms = correction.apply(atoms, cast(Indices, rows.series))
-        return atoms
+        return self.averaged(raw, rows).atoms
 
+    def averaged(self, raw: Atoms, rows: Covariates) -> Averaged:
+        (head, *peers), counts = self._blended
+        parts = [head._alone(raw, rows), *(each.apply(raw, rows) for each in peers)]
+        found = Averaged(parts, [count / sum(counts) for count in counts])
+        for correction in self.corrections:
+            found = Averaged.of(correction.apply(found.atoms, cast(Indices, rows.series)))
+        return found
+
+    @cached_property
     def _blended(self) -> tuple[list["Started"], list[int]]:
         """This start and its peers, in as few as they can be made; and how many each of those stands for."""
-        members, counts = [self], [1]
+        members, counts = [evolve(self, peers=())], [1]  # a copy, or the cache would make a cycle
         for peer in self.peers:
             for place, each in enumerate(members):
                 if (state := each._blend(peer, 1 / (counts[place] + 1))) is not None:
@@ -68,9 +78,11 @@ class Started:
         return placement.outside(self._checked(placement.inside(raw, self.series_frames.floor), rows))
 
     def _checked(self, raw: Atoms, rows: Covariates) -> Atoms:
-        start, owner = cast(Start, self.part.component), str(self.part)
-        atoms = start.apply_rows(self.state, raw, rows) if isinstance(start, SeesRows) else start.apply(self.state, raw)
-        return checked_atoms(atoms, raw, owner)
+        if self._seeing:
+            atoms = cast(SeesRows, self.part.component).apply_rows(self.state, raw, rows)
+        else:
+            atoms = cast(Start, self.part.component).apply(self.state, raw)
+        return checked_atoms(atoms, raw, str(self.part))
 
     def framed(self, raw: Atoms, rows: Covariates) -> Atoms:
         """The start's forecast, in as much of its frame as is allowed."""

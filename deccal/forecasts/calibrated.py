@@ -20,6 +20,7 @@ from deccal.forecasts.snapped import Snapped
 from deccal.paths.layout import Layout, Places
 from deccal.values import inputs
 from deccal.values.atoms import Atoms
+from deccal.values.averaged import Averaged
 from deccal.values.domain import Domain, Labels
 from deccal.values.support import Support
 
@@ -53,7 +54,7 @@ class Repair(Protocol):
     def alike(self) -> Iterable[Indices]:
         """The positions of the rows, in sets that `apply` can take together."""
 
-    def apply(self, raw: Callable[[], Atoms]) -> Atoms | AsGiven:
+    def apply(self, raw: Callable[[], Atoms]) -> Averaged | AsGiven:
         """The repaired rows."""
 
     def check(self, raw: Forecast, loss: Loss) -> None:
@@ -161,8 +162,8 @@ class Calibrated(Forecast):
             while len(left):
                 own, left = left[:size], left[size:]
                 for rows, piece in self.raw._take(own)._pieces():
-                    atoms = self.repair.take(own[rows]).apply(piece._atoms)
-                    made = Mixture(self.domain, atoms) if isinstance(atoms, Atoms) else _limited(piece, atoms)
+                    found = self.repair.take(own[rows]).apply(piece._atoms)
+                    made = _limited(piece, found) if isinstance(found, AsGiven) else Mixture(self.domain, found)
                     size = min(max(_BLOCK_ROWS, BLOCK_CELLS // made._width), _MOST_ROWS)
                     yield own[rows], made
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deccal.base import limits
-from deccal.base.arrays import Array, Mask, any_along, first
+from deccal.base.arrays import Array, Indices, Mask, any_along, first
 from deccal.base.errors import ROW, ROWS, TOTAL, InputError, listed, warn
 from deccal.deciding.losses import Loss
 from deccal.forecasts.discrete import Discrete, Law
@@ -22,6 +22,7 @@ _NUMBERS = Domain("number")
 _NODES = 128
 _HEAVY = 100  # how much further out a tail goes from 1 in 1,000 to 1 in 1e9, before its mean is in doubt
 _TINY = 1e-9
+_UNBOUNDED = (-np.inf, np.inf)
 
 
 @cache
@@ -35,6 +36,11 @@ def _grid() -> tuple[Array, Array]:
     levels = 1 / (1 + np.exp(-logits))
     marks = np.interp(np.linspace(0, 1, 2 * _NODES + 1), (levels + (logits + 14) / 28) / 2, levels)
     return marks[1::2], np.diff(np.r_[0, marks[2:-1:2], 1])
+
+
+def _columns(table: Array, places: Indices) -> Array:
+    """Each row's cells at (1 or n, L) places. Places that all rows share are ten times quicker to take."""
+    return table.take(places[0], axis=1) if len(places) == 1 else np.take_along_axis(table, places, axis=1)
 
 
 class _Continuous(Given):
@@ -72,7 +78,7 @@ class Quantiles(_Continuous):
             raise InputError(f"Levels must lie from 0 to 1, not {listed(given.tolist())}. Write 90% as 0.9.")
         if len(np.unique(given)) < len(given):
             raise InputError(f"A level is given twice among {listed(given.tolist())}. Keep one column for each.")
-        self._levels, self._bounds = np.sort(given), (-np.inf, np.inf)
+        self._levels, self._bounds = np.sort(given), _UNBOUNDED
         array = array[:, np.argsort(given)]
         missing = any_along(np.isnan(array))
         if crossing := int((np.diff(array, axis=1) < 0).any(axis=1).sum()):
@@ -112,9 +118,12 @@ class Quantiles(_Continuous):
             across = np.where(levels < known[0], np.log(outer / low) / np.log(high / low), across)
             beyond = np.log((1 - outer) / (1 - low)) / np.log((1 - high) / (1 - low))
             across = np.where(levels > known[-1], beyond, across)
-        below, above = (np.take_along_axis(values, cell + step, axis=1) for step in (0, 1))
-        found, (lower, upper) = np.where(across == 1, above, below + across * (above - below)), self._bounds
-        return np.asarray(found.clip(np.minimum(lower, values[:, :1]), np.maximum(upper, values[:, -1:]))[..., None])
+        # A level that was given is read from its own column, and so comes back exactly.
+        found = _columns(np.diff(values, axis=1), cell) * np.where(across == 1, 0, across)
+        found += _columns(values, cell + (across == 1))
+        if (bounds := self._bounds) != _UNBOUNDED:
+            found = found.clip(np.minimum(bounds[0], values[:, :1]), np.maximum(bounds[1], values[:, -1:]))
+        return np.asarray(found[..., None])
 
     def _cdf(self, points: Array) -> Array:
         """The quantile function, inverted by bisection."""
@@ -189,7 +198,9 @@ class Parametric(_Continuous):
         shapes, named, loc, scale = self._arguments()
         rows = slice(1 if all((each == each[:1]).all() for each in (*shapes, *named.values())) else None)
         named = {name: each[rows] for name, each in named.items()}
-        return np.asarray(loc + scale * self._law.ppf(levels, *(each[rows] for each in shapes), **named))[..., None]
+        found = scale * self._law.ppf(levels, *(each[rows] for each in shapes), **named)
+        found += loc
+        return np.asarray(found)[..., None]
 
     def _cdf(self, points: Array) -> Array:
         if discrete := self._discrete():

@@ -4,13 +4,14 @@ from abc import abstractmethod
 from collections.abc import Iterator
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 
 from deccal.base.arrays import Array, Indices, Mask, Selection, spans
 from deccal.deciding.outlook import Outlook
 from deccal.forecasts.forecast import Forecast
 from deccal.values import distribution
 from deccal.values.atoms import Atoms
+from deccal.values.averaged import Averaged
 from deccal.values.domain import Domain
 
 BLOCK_CELLS = 2**19
@@ -32,6 +33,9 @@ class Piece(Forecast):
     def _width(self) -> int:
         """Roughly the cells that one row's atoms take."""
 
+    def _averaged(self) -> Averaged:
+        return Averaged.of(self._atoms())
+
     def _pieces(self) -> Iterator[tuple[Indices, "Piece"]]:
         present = np.flatnonzero(~self.missing)
         for span in spans(len(present), BLOCK_CELLS // self._width):
@@ -39,9 +43,7 @@ class Piece(Forecast):
 
     def _quantiles(self, levels: Array) -> Array:
         """(1 or n, L) to (n, L, d)."""
-        atoms = self._atoms()
-        columns = np.moveaxis(atoms.values, 2, 0)
-        return atoms.placed(np.stack([distribution.quantiles(each, atoms.weights, levels) for each in columns], axis=2))
+        return self._averaged().quantiles(levels)
 
     def _cdf(self, points: Array) -> Array:
         """(n, L, d) to (n, L, d)."""
@@ -53,7 +55,7 @@ class Piece(Forecast):
         return result
 
     def _outlook(self) -> Outlook:
-        return Outlook(self.domain, self._atoms(), self._quantiles, self._cdf)
+        return Outlook(self.domain, self._averaged(), self._quantiles, self._cdf)
 
     def _mean(self) -> Array:
         return self._atoms().mean()
@@ -68,12 +70,20 @@ class Piece(Forecast):
         return np.take_along_axis(atoms.outcomes(), drawn.astype(np.intp)[..., None], axis=1)
 
 
+def _as_averaged(forecast: Atoms | Averaged) -> Averaged:
+    return forecast if isinstance(forecast, Averaged) else Averaged.of(forecast)
+
+
 @frozen(eq=False, repr=False)
 class Mixture(Piece):
     """Atoms that are in memory already."""
 
     _domain: Domain
-    atoms: Atoms
+    averaged: Averaged = field(converter=_as_averaged)
+
+    @property
+    def atoms(self) -> Atoms:
+        return self.averaged.atoms
 
     @property
     def domain(self) -> Domain:
@@ -85,13 +95,16 @@ class Mixture(Piece):
 
     @property
     def _width(self) -> int:
-        return self.atoms.values[0].size if len(self.atoms.values) else 1
+        return self.averaged.width
 
     def __len__(self) -> int:
-        return len(self.atoms)
+        return len(self.averaged)
 
     def _take(self, rows: Selection) -> "Mixture":
-        return Mixture(self._domain, self.atoms.take(rows))
+        return Mixture(self._domain, self.averaged.take(rows))
+
+    def _averaged(self) -> Averaged:
+        return self.averaged
 
     def _atoms(self) -> Atoms:
         return self.atoms

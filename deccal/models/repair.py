@@ -29,6 +29,7 @@ from deccal.models.sightings import Sightings
 from deccal.paths.layout import Places
 from deccal.tracking.track import Following
 from deccal.values.atoms import Atoms
+from deccal.values.averaged import Averaged
 from deccal.values.distribution import probabilities
 from deccal.values.domain import Domain, label_key
 
@@ -90,21 +91,23 @@ class RowFits:
         raw = raw if self.order is None else evolve(raw, weights=raw.weights[:, self.order])
         return KINDS[raw.kind].possible(fit.predict(raw, self.known), fit.support), raw
 
-    def apply(self, raw: Callable[[], Atoms]) -> Atoms | AsGiven:
+    def apply(self, raw: Callable[[], Atoms]) -> Averaged | AsGiven:
         fit = self.fits[int(self.which[0])]
         following = self.following if self.following and self.following.version[0] >= 0 else None
-        if self.order is None and fit.started is None and following is None:
+        if self.order is None and following is None:
+            if fit.started is not None:
+                return fit.averaged(raw(), self.known)
             return AsGiven(fit.support, stated_support(fit.assembly.outcome, fit.domain))
         atoms, given = self.fitted(raw())
         if following is not None:
             atoms = KINDS[atoms.kind].possible(following.apply(atoms, given), fit.support)
         if self.order is None:
-            return atoms
+            return Averaged.of(atoms)
         weights = atoms.weights
         if self.odds is not None:
             weights = (probabilities(weights) + 1e-300) * self.odds
             weights /= weights.sum(axis=1, keepdims=True)
-        return evolve(atoms, weights=weights[:, np.argsort(self.order)])
+        return Averaged.of(evolve(atoms, weights=weights[:, np.argsort(self.order)]))
 
     def check(self, raw: Forecast, loss: Loss) -> None:
         embedded = np.array([bool(fit.stages) for fit in self.fits])[self.which] & ~raw.missing

@@ -12,6 +12,7 @@ from deccal.data.cases import Cases
 from deccal.deciding.losses import Loss
 from deccal.deciding.realised import choices, costs_at_atoms, realised
 from deccal.forecasts.inner import outlooks, quantiles_of, stated_levels
+from deccal.values.averaged import Averaged
 from deccal.values.domain import Domain
 
 _RANGES = np.array([[0, 0.1], [0, 0.5], [0.25, 0.75], [0.1, 0.9], [0.5, 1], [0.9, 1], [0, 0.002], [0.998, 1]])
@@ -66,7 +67,7 @@ def claims_of(cases: Cases, losses: Sequence[Loss], names: Sequence[str], order:
 def _of_losses(cases: Cases, losses: Sequence[Loss]) -> Array:
     figures, domain = np.zeros((3, len(cases), 2, len(losses))), cases.forecast.domain
     for rows, outlook in outlooks(cases.forecast):
-        outlook, own = evolve(outlook, atoms=outlook.atoms.flat()), [loss.take(rows) for loss in losses]
+        outlook, own = evolve(outlook, averaged=Averaged.of(outlook.atoms.flat())), [loss.take(rows) for loss in losses]
         weights = outlook.atoms.weights
         for place, (loss, chosen) in enumerate(zip(own, choices(outlook, own), strict=True)):
             costs, seen = costs_at_atoms(outlook, loss, chosen), realised(domain, loss, cases.outcomes[rows], chosen)

@@ -7,7 +7,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from attrs import frozen
 
-from deccal.base.arrays import Array
+from deccal.base.arrays import Array, unrepeated
 from deccal.base.errors import InputError, PluginError, listed, nearest
 from deccal.deciding.losses import Loss
 from deccal.values.atoms import average
@@ -63,6 +63,7 @@ def _fits(found: tuple[int, ...], shape: tuple[int | None, ...]) -> bool:
 
 def _is_finite(array: Array) -> bool:
     """A dot product is the quickest pass over an array, and only an overflow needs a second."""
+    array = unrepeated(array) if array.ndim else array
     flat = array.ravel("K") if array.flags.forc else None
     return (flat is not None and math.isfinite(np.vdot(flat, flat))) or math.isfinite(array.sum())
 
@@ -119,6 +120,8 @@ class Space:
 
     def average(self, values: Array, weights: Array, /) -> Array:
         """Embed weighted outcomes: (1 or n, k, d) and (n, k) to (n, m)."""
+        if len(values) == len(unrepeated(weights)) < len(weights):
+            return self.average(values, weights[:1]).repeat(len(weights), axis=0)
         if self._averages is not None:
             mean = self._averages.average(values, weights)
             return checked(mean, (len(weights), self.dimension), self.owner, "average")

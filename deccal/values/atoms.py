@@ -10,6 +10,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from deccal.base.arrays import Array, Indices, Selection, spans
+from deccal.values.distribution import is_signed
 from deccal.values.domain import Kind
 from deccal.values.support import Support
 
@@ -69,8 +70,9 @@ class Atoms:
 
     def spread(self) -> Array:
         """The mean absolute deviation from the mean: (n, d)."""
-        deviations = np.abs(self.outcomes() - self.mean()[:, None])
-        return np.asarray(np.einsum("nk,nkd->nd", np.abs(self.weights), deviations))
+        deviations = self.outcomes() - self.mean()[:, None]
+        weights = np.abs(self.weights) if is_signed(self.weights) else self.weights
+        return np.asarray(np.einsum("nk,nkd->nd", weights, np.abs(deviations, out=deviations)))
 
     def points(self, most: int, rng: np.random.Generator) -> Array:
         """At most `most` of the `values` that carry weight, (j, d); all of them if they are shared."""

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from deccal.base.arrays import Array, Indices, cached_spans
+from deccal.base.arrays import Array, Indices, cached_spans, unrepeated
 
 LEAST_PROBABILITY = 1e-12
+_SLACK = 1e-10
 _FEW_LEVELS = 3  # up to which comparing with each is quicker than a search
 _FEW_FALLS = 4  # in a row, as a mixture has. The stable sort then only merges
 _RUNS, _MOST_IN_RUNS = 8, 512  # atoms
@@ -24,33 +25,49 @@ def ordered(values: Array, weights: Array) -> tuple[Array, Array]:
 def staircase(values: Array, weights: Array) -> tuple[Array, Array]:
     """Sorted values and the distribution function at each, repaired where weights are negative."""
     values, weights = ordered(values, weights)
-    below = np.cumsum(weights, axis=1)
-    if weights.min(initial=0) < 0:
+    below = np.cumsum(unrepeated(weights), axis=1)
+    if is_signed(weights):
         highest = np.maximum.accumulate(below, axis=1)
         lowest = np.minimum.accumulate(below[:, ::-1], axis=1)[:, ::-1]
         below = ((highest + lowest) / 2).clip(0, 1)
     below[:, -1] = 1
-    return np.broadcast_to(values, below.shape), below
+    return np.broadcast_to(values, weights.shape), np.broadcast_to(below, weights.shape)
+
+
+def is_signed(weights: Array) -> bool:
+    return bool(unrepeated(weights).min(initial=0) < 0)
+
+
+def mass_wanted(levels: Array) -> Array:
+    """What reaches a level: a little less, for rounding, and yet more than nothing."""
+    return np.asarray(np.maximum(levels - _SLACK, _SLACK))
 
 
 def quantiles(values: Array, weights: Array, levels: Array) -> Array:
     """The least value whose distribution function reaches each of `levels`, (1 or n, L): (n, L)."""
-    wanted = np.broadcast_to(np.maximum(levels - 1e-10, 1e-10), (len(weights), levels.shape[1]))
-    is_narrow = len(values) == 1 and weights.shape[1] <= min(len(weights), _MOST_IN_RUNS)
-    if is_narrow and wanted.shape[1] == 1 and weights.min() >= 0:
+    wanted = np.broadcast_to(mass_wanted(levels), (len(weights), levels.shape[1]))
+    is_narrow = len(values) == 1 and weights.shape[1] <= min(len(unrepeated(weights)), _MOST_IN_RUNS)
+    if is_narrow and wanted.shape[1] == 1 and not is_signed(weights):
         rising, masses = ordered(values, weights)
         return np.asarray(rising[0, _reached_by_runs(masses, wanted[:, 0]), None], np.float64)
     found = np.empty(wanted.shape)
     for rows in cached_spans(*weights.shape):
         rising, below = staircase(values if len(values) == 1 else values[rows], weights[rows])
-        found[rows] = rising[np.arange(len(below))[:, None], _reached(below, wanted[rows])]
+        found[rows] = rising[np.arange(len(below))[:, None], _reached_levels(below, wanted[rows])]
     return found
 
 
-def _reached(below: Array, wanted: Array) -> Indices:
-    """The first place in each row of `below`, (n, k), that reaches each of `wanted`, (n, L)."""
-    if wanted.shape[1] <= _FEW_LEVELS:
-        return np.asarray((below[:, None] >= wanted[..., None]).argmax(axis=2))
+def reached(rising: Array, marks: Array) -> Indices:
+    """The first place in each row of `rising`, (n, k), that reaches each of a few `marks`, (n, L). One must."""
+    if len(unrepeated(rising)) == 1:
+        return np.asarray(np.searchsorted(rising[0, :-1], marks))
+    return np.asarray((rising[:, None] >= marks[..., None]).argmax(axis=2))
+
+
+def _reached_levels(below: Array, wanted: Array) -> Indices:
+    """Likewise for distribution functions, and any number of levels."""
+    if wanted.shape[1] <= _FEW_LEVELS or len(unrepeated(below)) == 1:
+        return reached(below, wanted)
     # One search serves all rows, once each row is lifted clear of the one before.
     rows = np.arange(len(below))[:, None]
     places = np.searchsorted((below.clip(max=1) + 2.0 * rows).ravel(), wanted + 2.0 * rows)

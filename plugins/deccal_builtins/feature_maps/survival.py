@@ -9,14 +9,15 @@ from functools import partial
 from typing import TypeVar, cast
 
 import numpy as np
-from numba import njit
+from numba import njit, types
 from numpy.typing import NDArray
 
-from deccal.protocols import Array, bracket
+from deccal.protocols import Array
 
 _ROUNDING = 1e-14  # a mass this small would pass for negative weight
 _ONE = np.uintp(1)
-_TABLE, _ROW = "float64[:, ::1]", "float64[::1]"
+_ROW, _TABLE = (types.Array(types.float64, axes, "C", readonly=True, aligned=False) for axes in (1, 2))
+_FILLED, _PLACES = types.float64[:, ::1], types.uintp[:, ::1]
 _Loop = TypeVar("_Loop", bound=Callable[..., None])
 
 
@@ -24,8 +25,9 @@ def curves_of(values: Array, weights: Array, knots: Array, roots: Array) -> Arra
     """The coordinates, (n, m), of atoms with (1 or n, k) `values` and (n, k) `weights`, on m + 1 `knots`."""
     if values.shape not in (weights.shape, (1, weights.shape[1])) or not 0 < len(roots) == len(knots) - 1:
         raise ValueError(f"The shapes {values.shape}, {weights.shape} and {knots.shape} do not go together.")
-    (cells, across), points = bracket(values, knots), np.empty((len(weights), len(roots)))
-    _gather(cells.astype(np.uintp, order="C"), _plain(across), _plain(weights), _plain(roots), points)
+    cells, across = np.empty(values.shape, np.uintp), np.empty(values.shape)
+    _bracket(_plain(values), _plain(knots), cells, across)
+    _gather(cells, across, _plain(weights), _plain(roots), points := np.empty((len(weights), len(roots))))
     return points
 
 
@@ -44,11 +46,11 @@ def nearest_falling(points: Array, roots: Array) -> Array:
 
 
 def _plain(array: Array) -> Array:
-    return np.require(array, np.float64, ["C_CONTIGUOUS", "ALIGNED", "WRITEABLE"])
+    return np.ascontiguousarray(array, np.float64)
 
 
-def _compiled(*types: str) -> Callable[[_Loop], _Loop]:
-    compiler = partial(njit, f"void({', '.join(types)})", nogil=True, error_model="numpy")
+def _compiled(*arguments: object) -> Callable[[_Loop], _Loop]:
+    compiler = partial(njit, types.void(*arguments), nogil=True, error_model="numpy")
 
     def compiled(loop: _Loop) -> _Loop:
         try:
@@ -59,7 +61,22 @@ def _compiled(*types: str) -> Callable[[_Loop], _Loop]:
     return compiled
 
 
-@_compiled("uintp[:, ::1]", _TABLE, _TABLE, _ROW, _TABLE)
+@_compiled(_TABLE, _ROW, _PLACES, _FILLED)
+def _bracket(values: Array, knots: Array, cells: NDArray[np.uintp], across: Array) -> None:
+    """As `protocols.bracket`. Rows are alike, so each atom is sought from its cell in the row before."""
+    last, middle = np.uintp(len(knots) - 2), np.uintp((len(knots) - 2) // 2)
+    for row in range(len(values)):
+        for atom in range(values.shape[1]):
+            value, cell = values[row, atom], cells[row - 1, atom] if row else middle
+            while cell and value < knots[cell]:
+                cell -= _ONE
+            while cell < last and value >= knots[cell + _ONE]:
+                cell += _ONE
+            cells[row, atom] = cell
+            across[row, atom] = min(max((value - knots[cell]) / (knots[cell + _ONE] - knots[cell]), 0.0), 1.0)
+
+
+@_compiled(_PLACES, _TABLE, _TABLE, _ROW, _FILLED)
 def _gather(cells: NDArray[np.uintp], across: Array, weights: Array, roots: Array, points: Array) -> None:
     n, m = points.shape
     for row in range(n):
@@ -79,7 +96,7 @@ def _gather(cells: NDArray[np.uintp], across: Array, weights: Array, roots: Arra
             points[row, place] = above * roots[place]
 
 
-@_compiled(_TABLE, _ROW, _TABLE)
+@_compiled(_TABLE, _ROW, _FILLED)
 def _differ(points: Array, roots: Array, masses: Array) -> None:
     n, m = points.shape
     for row in range(n):
@@ -92,7 +109,7 @@ def _differ(points: Array, roots: Array, masses: Array) -> None:
             masses[row, column] = 0.0 if abs(masses[row, column]) < _ROUNDING else masses[row, column]
 
 
-@_compiled(_TABLE, _ROW, _TABLE)
+@_compiled(_TABLE, _ROW, _FILLED)
 def _pool(points: Array, roots: Array, curves: Array) -> None:
     """Pool adjacent violators (Ayer et al., 1955), then clip."""
     n, m = points.shape

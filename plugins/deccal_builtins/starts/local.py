@@ -77,7 +77,10 @@ class Local:
         centre, scale = frame_of(self.frame or "shift", state, means, spreads)
         if forecast.kind == "vector":
             return Atoms("vector", *_nearest(state, means, self.neighbours or _NEIGHBOURS), centre, scale)
-        return Atoms("number", state["grid"][None, :, None], masses_at(state, means[:, 0]), centre, scale)
+        # Weights that all rows share are broadcast, and are then read once for all.
+        masses = state["masses"] if len(state["knots"]) == 1 else masses_at(state, means[:, 0])
+        weights = np.broadcast_to(masses, (len(means), masses.shape[1]))
+        return Atoms("number", state["grid"][None, :, None], weights, centre, scale)
 
     def blend_fits(self, state: State, other: object, other_state: State, share: float, /) -> State | None:
         """For numbers in one frame, two broken lines in the forecast's rank make one, on the knots of both."""
