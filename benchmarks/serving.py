@@ -30,7 +30,7 @@ CASES = {  # the forecast's columns, the outcome, and the most rounds
     "ensemble, 3 rounds": (MEMBERS, "demand", 3),
     "ensemble, no rounds": (MEMBERS, "demand", 0),
     "point, no rounds": (["point"], "demand", 0),
-    "point, a bias that winds": (["point"], "winding", 0),  # frames tie, and this version averages them
+    "point, two frames": (["point"], "plain", 0),  # they tie, and so are averaged
 }
 
 
@@ -40,8 +40,8 @@ def table(rows, seed):
     mean, spread = rng.normal(50, 5, rows), rng.uniform(1, 4, rows)
     members = mean[:, None] + spread[:, None] * ndtri((np.arange(len(MEMBERS)) + 0.5) / len(MEMBERS))
     demand = mean + 3 * np.cos(2 * spread) + spread * rng.normal(size=rows)
-    winding = mean + 3 * np.sin(mean) + 2 * rng.normal(size=rows)
-    return pl.DataFrame(members, schema=MEMBERS).with_columns(point=mean, demand=demand, winding=winding)
+    plain = mean + 1 + 1.5 * spread * rng.normal(size=rows)
+    return pl.DataFrame(members, schema=MEMBERS).with_columns(point=mean, demand=demand, plain=plain)
 
 
 def serve(model, path, output, *columns):
