@@ -32,6 +32,9 @@ def warn_of_strangers(raw: Forecast, repair: RowFits, by: Keys | None) -> None:
         untracked = present if repair.following is None else present & (repair.following.place < 0)
         words = f"A series that calibration never saw gets the pool's centre, spread and shape in {ROWS}"
         _warn_of_new(known.series[untracked], pool.coding.series, words, "series")
+        if (blank := untracked & np.equal(known.series, np.array(None))).any():
+            message = f"The pool's centre, spread and shape serve {ROWS} whose series is missing, the first in {ROW}."
+            warn(message, first(blank), code="no-series", role="series", count=int(blank.sum()))
     if repair.order is None and len(raw):
         _warn_beyond_reach(means_of(raw), repair, by)
 

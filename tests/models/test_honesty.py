@@ -70,6 +70,15 @@ def test_categories_that_are_new_or_look_alike_are_named(rng):
         model.predict(deccal.Point([0.0, 0.0]), context={"sku": ["00299", "299"]})
 
 
+def test_rows_that_name_no_series_are_warned_of(rng):
+    forecast, shops = rng.normal(size=400), np.tile(["a", "b"], 200)
+    outcomes = rng.normal(forecast + 5 * (shops == "a"))
+    model = deccal.calibrate(deccal.Point(forecast), outcomes, series=shops, config=START_ALONE)
+    with pytest.warns(deccal.DeccalWarning, match="2 rows whose series is missing") as caught:
+        model.predict(deccal.Point([0.0, 0.0, 0.0, np.nan]), series=["a", None, None, None])
+    assert [(each.message.count, each.message.row) for each in caught if each.message.code == "no-series"] == [(2, 1)]
+
+
 def test_a_range_warning_names_its_series(rng):
     forecast, by = np.r_[rng.uniform(5, 10, 100), rng.uniform(500, 999, 100)], np.repeat(["small", "large"], 100)
     model = deccal.calibrate(deccal.Point(forecast), forecast * rng.lognormal(0, 0.2, 200), by=by, config=START_ALONE)
