@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 
+import dask
 from distributed import Client, KilledWorker, LocalCluster, default_client
 from distributed.comm import CommClosedError
 from pyarrow import ArrowException
@@ -13,6 +14,9 @@ from deccal.base.errors import DeccalError, InputError
 
 _LOOPBACK = "127.0.0.1"
 _LOST = (CancelledError, CommClosedError)
+# 15 s after a worker dies, a LocalCluster closes its nanny for good unless a worker of that name is up just then.
+# A slow restart, or a second death at that moment, would lose the worker, and work waits for ever once all are lost.
+KEEP_NANNIES = {"distributed.deploy.lost-worker-timeout": "365 days"}
 
 
 @contextmanager
@@ -57,6 +61,7 @@ def _client(given: object, stack: ExitStack) -> Client:
         return default_client()
     except ValueError:
         pass
+    stack.enter_context(dask.config.set(KEEP_NANNIES))  # read at each death, not at the start
     cluster = LocalCluster(
         host=_LOOPBACK,
         threads_per_worker=1,

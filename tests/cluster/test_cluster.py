@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -300,7 +301,7 @@ def test_a_killed_worker_changes_nothing(client, small):
             killed.append(pid)
 
     model = deccal.dask.calibrate(cut(table, 1000, 2000), COLUMNS, client=client, config=CHEAP, progress=kill)
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     assert killed and killed[0] not in client.run(os.getpid).values()
     np.testing.assert_array_equal(*(each.predict(samples(NEW)).quantiles(LEVELS) for each in (model, expected)))
 
@@ -313,6 +314,23 @@ def test_the_default_cluster_listens_on_loopback_alone_and_is_closed(monkeypatch
         assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
     assert own.status == "closed"
     assert not psutil.wait_procs(processes[1:], timeout=30)[1]
+
+
+def test_the_default_cluster_keeps_a_worker_that_is_slow_to_restart(monkeypatch, tmp_path):
+    monkeypatch.setattr("distributed.deploy.local.CPU_COUNT", 1)
+    patience, killed = "distributed.deploy.lost-worker-timeout", tmp_path / "killed"
+
+    def die_once():
+        if not killed.exists():
+            killed.touch()
+            psutil.Process().kill()
+        return "done"
+
+    with dask.config.set({patience: "1ms"}):  # every restart is slower than this
+        with connection.connected(None) as own:
+            assert own.submit(die_once).result(timeout=120) == "done"
+            assert killed.exists() and len(own.cluster.workers) == 1
+        assert dask.config.get(patience) == "1ms"
 
 
 def test_without_dask_the_error_names_the_extra():

@@ -104,7 +104,7 @@ def test_an_update_brings_no_rows_to_the_driver_and_outlives_a_worker(client, mo
     monkeypatch.setattr(OnCluster, "fold", killing)
     monkeypatch.setattr(OnCluster, "draw", None)
     found = deccal.dask.update(large, spread(new), columns, client=client)
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     wanted = large.update(**past(new), censored=new.out)
     assert len(folds) > 12
     np.testing.assert_allclose(*(issued(each).quantiles([0.1, 0.9]) for each in (found, wanted)), rtol=1e-9)
@@ -168,7 +168,7 @@ def test_a_worker_that_dies_among_totals_changes_nothing(client, model, small_ta
 
     wanted, before = results(armed=False), set(client.run(os.getpid).values())
     assert results(armed=True) == wanted
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     assert len(before - set(client.run(os.getpid).values())) == 1
 
 
