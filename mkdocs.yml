@@ -56,3 +56,4 @@ nav:
       - protocols.md
       - model-format.md
       - reference.md
+  - Changelog: changelog.md

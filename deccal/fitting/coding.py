@@ -11,10 +11,11 @@ from deccal.base import limits
 from deccal.base.arrays import Array, Indices
 from deccal.base.errors import about
 from deccal.data.cases import Cases
-from deccal.data.context import Column
+from deccal.data.context import Column, Context
 from deccal.data.keys import Keys, keys_of, places_of
 from deccal.data.known import Known
 from deccal.data.rows import Rows
+from deccal.fitting.screening import placeholder_fences
 from deccal.protocols import Covariates
 from deccal.values import inputs
 
@@ -47,6 +48,8 @@ class Coding:
     series: Vocabulary | None = None
     horizons: Array | None = None
     """(2, h): a few horizons and their shares, which stand for all where a row's own is not known."""
+    fences: Mapping[str, Array] = field(factory=dict)
+    """(2,) for each numeric column that held placeholders: values below the first or above the second are missing."""
 
     @classmethod
     def of(cls, rows: Rows[Cases], some: Cases) -> Self:
@@ -71,9 +74,27 @@ class Coding:
         found = (rows.fold(seen, united) if names or some.series is not None else None) or [set()]
         *categories, series = (Vocabulary(tuple(sorted(keys))) for keys in found)
         horizons = None if some.horizon is None else _typical(some.horizon)
-        return cls(
-            numeric, dict(zip(names, categories, strict=True)), None if some.series is None else series, horizons
-        )
+        vocabularies = dict(zip(names, categories, strict=True))
+        fences = {name: placeholder_fences(cast(Array, some.context[name])) for name in numeric}
+        fences = {name: each for name, each in fences.items() if np.isfinite(each).any()}
+        return cls(numeric, vocabularies, None if some.series is None else series, horizons, fences)
+
+    @property
+    def series_count(self) -> int:
+        return 0 if self.series is None else len(self.series.keys)
+
+    def series_places(self, series: Keys | None, count: int) -> Indices:
+        """Each row's place in a table that has a row for each series, and a last one for all other rows."""
+        if self.series is None or series is None:
+            return np.full(count, self.series_count)
+        return self.series.codes(series) % (self.series_count + 1)
+
+    def without_placeholders(self, context: Context) -> Context:
+        cleaned = dict(context)
+        for name, (low, high) in self.fences.items():
+            numbers = as_numbers(name, context[name])
+            cleaned[name] = np.where((numbers < low) | (numbers > high), np.nan, numbers)
+        return cleaned
 
     def covariates(self, known: Known, count: int) -> Covariates:
         """Of `count` new rows."""

@@ -1,6 +1,7 @@
 """A whole fit: screen the rows, choose a start, run the rounds, and keep as much of the result as gains."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from attrs import evolve
@@ -14,13 +15,15 @@ from deccal.data.rows import Rows, count
 from deccal.evidence.folds import folds_of
 from deccal.evidence.heldout import HeldOut
 from deccal.fitting.along_paths import with_paths
+from deccal.fitting.bounds import support_of, with_zero_floor
 from deccal.fitting.coding import Coding
+from deccal.fitting.extrapolation import Extrapolation
 from deccal.fitting.fitted import Fitted
 from deccal.fitting.gap_rule import until_gap
 from deccal.fitting.gate import judged, named, with_caution
 from deccal.fitting.many_series import blind_to_scale, on_all_series, sample_of_series, with_corrections
 from deccal.fitting.preparing import embedded_folds, embedded_rows, with_space
-from deccal.fitting.screening import support_of, without_wild
+from deccal.fitting.screening import without_wild
 from deccal.fitting.starting import Winner, choose_start
 from deccal.fitting.stopping import final_chain, rehearse, unless_lucky
 from deccal.fitting.summary import FEWEST_ROWS, REASONS, Stop, Summary, stopped
@@ -37,7 +40,29 @@ def fit(rows: Rows[Cases], assembly: Assembly, progress: Progress) -> Fitted:
     sample = sample_of(rows, rng)
     if not assembly.outcome.keep_wild:
         rows, sample = without_wild(rows, sample, rng)
-    given = _as_given(rows, sample, assembly, support_of(rows, sample, assembly.outcome, rng))
+    observed = support_of(rows, sample, assembly.outcome, rng)
+    coding = Coding.of(rows, sample)
+    support, negative = with_zero_floor(rows, coding, observed, assembly.outcome)
+    common = support if negative is None else observed  # what holds for every series
+    cleaned = partial(_cleaned, coding, common)
+    rows = rows.update(cleaned)
+    sample = cleaned(sample)
+    fitted = _repair(_as_given(rows, sample, assembly, common, coding), rows, sample, rng, progress)
+    fitted = evolve(fitted, support=support, negative=negative)
+    if sample.kind.has_size and assembly.rounds.stop != "gap":
+        knows_series = coding.series is not None and fitted.started is not None and fitted.started.places_series
+        fitted = evolve(fitted, extrapolation=Extrapolation.of(rows, sample, coding, support, knows_series))
+    return fitted
+
+
+def _cleaned(coding: Coding, support: Support | None, cases: Cases) -> Cases:
+    """With placeholders as missing values, and stray outcomes on the floor."""
+    outcomes = cases.outcomes if support is None else np.maximum(cases.outcomes, support.lower)
+    return evolve(cases, outcomes=outcomes, context=coding.without_placeholders(cases.context))
+
+
+def _repair(given: Fitted, rows: Rows[Cases], sample: Cases, rng: Generator, progress: Progress) -> Fitted:
+    assembly = given.assembly
     if given.coding.series is not None:
         sample = sample_of_series(rows, sample, given.coding.series, rng)
     folds = folds_of(sample, rng) if len(sample) >= FEWEST_ROWS else []
@@ -53,7 +78,7 @@ def fit(rows: Rows[Cases], assembly: Assembly, progress: Progress) -> Fitted:
     return with_paths(fitted if fitted.started else with_caution(fitted, cautious, training), training, held)
 
 
-def _as_given(rows: Rows[Cases], sample: Cases, assembly: Assembly, support: Support | None) -> Fitted:
+def _as_given(rows: Rows[Cases], sample: Cases, assembly: Assembly, support: Support | None, coding: Coding) -> Fitted:
     """The fit that changes nothing."""
     stop: Stop = "too-few-rows"
     summary = Summary(
@@ -61,9 +86,7 @@ def _as_given(rows: Rows[Cases], sample: Cases, assembly: Assembly, support: Sup
     )
     means = means_of(sample.forecast)
     reach = np.array([means.min(axis=0), means.max(axis=0)]) if sample.kind.has_size else None
-    return Fitted(
-        assembly, sample.forecast.domain, summary, support=support, reach=reach, coding=Coding.of(rows, sample)
-    )
+    return Fitted(assembly, sample.forecast.domain, summary, support=support, reach=reach, coding=coding)
 
 
 def _started(given: Fitted, winner: Winner, rows: Rows[Cases], training: Training) -> Fitted:

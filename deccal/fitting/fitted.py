@@ -8,13 +8,14 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from deccal.assembly.assemble import Assembly
-from deccal.base.arrays import Array, State, cached_spans
+from deccal.base.arrays import Array, Indices, Mask, State, cached_spans
 from deccal.data.known import Known
 from deccal.engine.embedding import space_of, weights_of
 from deccal.engine.rounds import Chain, Engine
 from deccal.evidence.folds import Dealer
 from deccal.fitting.coding import Coding
 from deccal.fitting.extra import Extra
+from deccal.fitting.extrapolation import Extrapolation
 from deccal.fitting.rule_context import rule_context
 from deccal.fitting.started import Started
 from deccal.fitting.summary import Summary
@@ -23,10 +24,12 @@ from deccal.paths.dependence import Dependence
 from deccal.protocols import Covariates
 from deccal.values.atoms import Atoms
 from deccal.values.averaged import Averaged
+from deccal.values.breaches import Breach, widened
 from deccal.values.domain import Domain
 from deccal.values.support import Support
 
 _LEAST_ROWS = 128  # fewer would slow the matrix products of a large embedding
+_FAR_ABOVE = 0.5  # of the span from the least forecast to the cap
 
 Stage = tuple[Chain, ...]
 """Chains whose results are averaged."""
@@ -50,6 +53,10 @@ class Fitted:
     dealer: Dealer | None = None  # the calibration rows' folds, which are not saved
     paths: Dependence | None = None
     """None unless the rows had origins and several horizons."""
+    extrapolation: Extrapolation | None = None
+    """None for classes, and for the paper's own algorithms."""
+    negative: Mask | None = None
+    """(series, d): where the support's floor of zero does not hold. None if it holds for all."""
 
     @cached_property
     def engine(self) -> Engine:
@@ -60,6 +67,22 @@ class Fitted:
         """Of the weights. Where coordinates are a survival curve, its own projection leaves none so."""
         is_curve = "slopes" in self.assembly.parts["feature_map"].traits and self.assembly.rounds.projection != "ball"
         return bool(self.stages) and self.signed and not is_curve
+
+    @property
+    def has_cap(self) -> bool:
+        return self.support is not None and bool(np.isfinite(self.support.upper).any())
+
+    def breaches(self, known: Known, means: Array) -> Indices:
+        """How new rows lie outside the support, as flags of `Breach`. They and the raw `means` are (n, d)."""
+        flags = np.zeros(means.shape, np.intp)
+        if self.negative is not None:
+            exempt = np.vstack([self.negative, np.zeros_like(self.negative[:1])])
+            flags[exempt[self.coding.series_places(known.series, len(means))]] |= Breach.NEGATIVE
+        if self.support is not None and self.reach is not None:
+            least, greatest = self.reach
+            top = np.maximum(self.support.upper, greatest)
+            flags[means > top + _FAR_ABOVE * (top - least)] |= Breach.ABOVE
+        return flags
 
     def coordinates(self, raw: Atoms, known: Known) -> Array:
         """p(x) after every stage: (n, m)."""
@@ -85,22 +108,35 @@ class Fitted:
     def predict(self, raw: Atoms, known: Known) -> Atoms:
         return self.averaged(raw, known).atoms
 
-    def averaged(self, raw: Atoms, known: Known) -> Averaged:
-        """The forecast, with the starts that it averages still apart where nothing has had to join them."""
+    def averaged(self, raw: Atoms, known: Known, flags: Indices | None = None) -> Averaged:
+        """The forecast, with the starts that it averages still apart where nothing has had to join them.
+
+        The support gives way to the breaches in `flags`, (d,).
+        """
         kind = KINDS[raw.kind]
         if self.started is None:
             return Averaged.of(kind.possible(raw, None))
+        known = evolve(known, context=self.coding.without_placeholders(known.context))
         rows, share = self.coding.covariates(known, len(raw)), self.summary.share
-        if self.started.sees_rows and rows.horizon is not None and np.isnan(rows.horizon).any():
-            horizons, shares = cast(Array, self.coding.horizons)
-            filled = (evolve(rows, horizon=np.nan_to_num(rows.horizon, nan=each)) for each in horizons)
-            found = Averaged([self._repaired(raw, known, each).atoms for each in filled], shares)
+        beyond = None if self.extrapolation is None else self.extrapolation.beyond(raw, rows.series, self.support)
+        if beyond is None:
+            found = self._over_horizons(raw, known, rows)
         else:
-            found = self._repaired(raw, known, rows)
+            found = beyond.carried(self._over_horizons(beyond.at_edge(raw), known, rows))
         found = found if share == 1 else Averaged([found.atoms, raw], [share, 1 - share])
         if raw.kind != "number":  # only numbers are ever read in parts
             found = Averaged.of(found.atoms)
-        return evolve(found, parts=[kind.possible(each, self.support) for each in found.parts])
+        support = self.support if flags is None else widened(self.support, flags)
+        return evolve(found, parts=[kind.possible(each, support) for each in found.parts])
+
+    def _over_horizons(self, raw: Atoms, known: Known, rows: Covariates) -> Averaged:
+        """A row whose horizon is not known gets the mixture over the usual ones."""
+        assert self.started is not None
+        if not (self.started.sees_rows and rows.horizon is not None and np.isnan(rows.horizon).any()):
+            return self._repaired(raw, known, rows)
+        horizons, shares = cast(Array, self.coding.horizons)
+        filled = (evolve(rows, horizon=np.nan_to_num(rows.horizon, nan=each)) for each in horizons)
+        return Averaged([self._repaired(raw, known, each).atoms for each in filled], shares)
 
     def _repaired(self, raw: Atoms, known: Known, rows: Covariates) -> Averaged:
         assert self.started is not None

@@ -1,136 +1,242 @@
-"""Before a fit: which outcomes are wild, and which are possible."""
+"""Wild values, which stand so far apart from all others that they are taken for mistakes.
 
-from collections.abc import Mapping
+A heavy tail thins out gradually, and a mistake leaves a gap. So every test here looks for a gap, and none for a size.
+"""
+
+from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 from attrs import evolve
 from numpy.random import Generator
 
-from deccal.assembly.config import Outcome
-from deccal.base.arrays import Array, Mask, any_along
-from deccal.base.errors import ROW, ROWS, TOTAL, ConfigError, InputError, counted, listed, warn
+from deccal.base.arrays import Array, Indices, Mask, any_along
+from deccal.base.errors import ROW, counted, warn
 from deccal.data.cases import Cases
+from deccal.data.keyed import Keyed, keyed
 from deccal.data.rows import Rows, count
-from deccal.kinds import KINDS
-from deccal.values.domain import Domain
-from deccal.values.support import STRAY_SHARE, Support, infer_support
+from deccal.forecasts.inner import means_of
 
-_MOST_WILD = 5
+_FEW = 5  # rows, which need less of a gap than many do
+_MOST_WILD_SHARE = 0.2
 _NEIGHBOURS = 8
-# A wild row lies this many times further out than the next, and this many spans of its neighbours beyond it.
-_WILD_RATIO, _WILD_SPACINGS = 3, 20
+_GAP_RATIO = 3  # a wild value lies this many times further out than the next,
+_GAP_SPACINGS = 20  # and this many spans of its neighbours beyond it
 _UNFORESEEN = 0.9  # the share of a wild row's size that its error makes up
-_WIDENINGS, _STRAYS = 8, 100  # how often, and by how many rows, a support that the sample suggests is widened
+_WRONG_UNIT = 50  # times their usual size: many scattered outcomes that are smaller may be real, as in promotions
+_WRONG_PERIOD = 6  # the same for a whole period,
+_FEW_PERIODS = 2  # if no more than these are so: more may be a season
+_PERIOD_ROWS = 3  # the fewest that make a period
+_EPISODE_PERIODS = 5  # the fewest in which wild outcomes can be seen to come together
+_MOST_EPISODE_SHARE = 1 / 3
+_BLOWN_UP = 5  # times the largest outcome of its series, and times its usual forecast
+_PLACEHOLDER_SPANS = 10
+
+_Test = Callable[[Cases], Mask]
 
 
 def without_wild(rows: Rows[Cases], sample: Cases, rng: Generator) -> tuple[Rows[Cases], Cases]:
-    """Leave out rows whose error stands far apart from all others, and whose outcome or forecast does too."""
+    """Leave out outcomes in a wrong unit, forecasts that blew up, and a few rows whose errors stand apart."""
     if not sample.kind.has_size or len(sample) < 4 * _NEIGHBOURS:
         return rows, sample
+    tests = list[_Test]()
+    rows = rows.update(_identified)
+    kept, sample = rows, _identified(sample)
+    for find in (_wrong_units, _blown_up_forecasts, _stray_errors):
+        tests.append(find(kept, sample))
+        kept = kept.update(_without(tests[-1]))
+        sample = _without(tests[-1])(sample)
+    wild_rows = count(rows) - count(kept)
+    if wild_rows:
+        wild = rows.update(lambda block: block.take(np.logical_or.reduce([test(block) for test in tests])))
+        _warn_of_wild(cast(Cases, wild.draw(_FEW, rng)), wild_rows)
+    return kept, sample
+
+
+def placeholder_fences(values: Array) -> Array:
+    """The least and the greatest value of a context column that is no placeholder, such as -999999: (2,).
+
+    Each distinct value counts once, so a placeholder is found however many rows have it.
+    """
+    distinct = np.unique(values[~np.isnan(values)])
+    fences = np.array([-np.inf, np.inf])
+    if len(distinct) < 3:
+        return fences
+    middle = distinct[np.abs(distinct - np.nanmedian(distinct)).argmin()]
+    distances = np.sort(np.abs(distinct - middle))[::-1]
+    most = min(max(_FEW, _most_of(distinct)), len(distinct) // 2)
+    gaps = np.flatnonzero(distances[:most] > 2 * _PLACEHOLDER_SPANS * distances[1 : most + 1])
+    if not len(gaps):
+        return fences
+    return np.asarray(middle + np.array([-1, 1]) * distances[gaps[-1]] / 2)
+
+
+def _identified(cases: Cases) -> Cases:
+    """Hashing the series is slow, so it is done once."""
+    return evolve(cases, ids=cases.tracked)
+
+
+def _without(test: _Test) -> Callable[[Cases], Cases]:
+    return lambda block: block.take(~test(block))
+
+
+def _warn_of_wild(some: Cases, total: int) -> None:
+    others = "".join(f", and one with the outcome {each.squeeze()}" for each in some.outcomes[1:])
+    warn(
+        f"Left out {counted(total, 'wild row')}, whose outcome or forecast lies far beyond all others: "
+        f"{ROW} (outcome {some.outcomes[0].squeeze()}){others}. Correct the data, "
+        "or set outcome.keep_wild = true if it is real.",
+        int(some.row[0]),
+        code="wild-rows",
+        role="outcomes",
+        count=total,
+    )
+
+
+def _wrong_units(rows: Rows[Cases], sample: Cases) -> _Test:
+    """Outcomes far above both their forecast and what their series usually has, in one period or scattered.
+
+    Zeros have no unit, and are left out of the comparison. Otherwise every insurance claim would stand apart.
+    """
+    sizes = _SeriesSizes(rows)
+
+    def multiples(block: Cases) -> Array:
+        usual = np.maximum(sizes.usual_outcome(block), np.abs(means_of(block.forecast)))
+        return cast(Array, np.divide(np.abs(block.outcomes), usual, out=np.zeros_like(usual), where=usual > 0))
+
+    found = multiples(sample)
+    nonzero = [column[column > 0] for column in found.T]
+    fences = np.array([_far_fence(each, _most_of(each), _WRONG_UNIT) for each in nonzero])
+    if sample.time is not None:
+        fences = np.minimum(fences, [_episode_fence(sample.time, column) for column in found.T])
+    # Outcomes that the forecasts allow for in total are real, however rare.
+    expected = np.abs(means_of(sample.forecast)).sum(axis=0)
+    with_them = np.abs(sample.outcomes).sum(axis=0)
+    without_them = (np.abs(sample.outcomes) * (found <= fences)).sum(axis=0)
+    fences[expected**2 > with_them * without_them] = np.inf
+    times = _wrong_periods(sample, found)
+
+    def is_wild(block: Cases) -> Mask:
+        wild = any_along(multiples(block) > fences)
+        return wild if block.time is None else wild | np.isin(block.time, times)
+
+    return is_wild
+
+
+def _episode_fence(time: Array, multiples: Array) -> float:
+    """The fence beyond which outcomes belong to one or two episodes, such as a rush. Those are the tracker's work."""
+    nonzero = multiples[multiples > 0]
+    fence = _far_fence(nonzero, int(_MOST_EPISODE_SHARE * len(nonzero)), _WRONG_PERIOD)
+    periods = np.searchsorted(np.unique(time), np.unique(time[multiples > fence]))
+    if len(periods) < _EPISODE_PERIODS:
+        return np.inf
+    span = periods[-1] - periods[0] - np.diff(periods).max()  # without the time between two episodes
+    return fence if span < 2 * len(periods) else np.inf
+
+
+def _wrong_periods(sample: Cases, multiples: Array) -> Array:
+    """The times whose outcomes are, in the geometric mean, a multiple of the usual that no other time comes near."""
+    times = [np.zeros(0)]
+    for column in () if sample.time is None else multiples.T:
+        if not column.any():
+            continue
+        logs = np.log(column[column > 0])
+        periods = Keyed.of([cast(Array, sample.time)[column > 0]], np.c_[np.ones(len(logs)), logs])
+        periods = periods.take(periods.sums[:, 0] >= _PERIOD_ROWS)
+        means = np.exp(periods.sums[:, 1] / periods.sums[:, 0])
+        fence = min(_far_fence(means, _FEW_PERIODS, _WRONG_PERIOD), _far_fence(means, _most_of(means), _WRONG_UNIT))
+        times.append(periods.keys[0][means > fence])
+    return np.concatenate(times)
+
+
+def _blown_up_forecasts(rows: Rows[Cases], sample: Cases) -> _Test:
+    """Forecasts far above every outcome of their series, and far above its usual ones."""
+    sizes = _SeriesSizes(rows)
+    largest = sizes.largest_outcome(sample)
+    least = np.array([np.median(each[each > 0]) if each.any() else np.inf for each in np.abs(sample.outcomes).T])
+    # A forecaster that is always too large, as in another unit, is to be repaired and not left out.
+    usual_excess = np.median(np.abs(means_of(sample.forecast)) / np.maximum(largest, least), axis=0).clip(1)
+
+    def is_wild(block: Cases) -> Mask:
+        sold = usual_excess * np.maximum(sizes.largest_outcome(block), least)
+        # A short series may have had only zeros, though its forecasts are sound.
+        usual = np.minimum(sizes.usual_forecast(block), _WRONG_UNIT / _BLOWN_UP * sold)
+        return any_along(np.abs(means_of(block.forecast)) > _BLOWN_UP * np.maximum(sold, usual))
+
+    return is_wild
+
+
+def _stray_errors(_: Rows[Cases], sample: Cases) -> _Test:
+    """A few rows whose error stands far apart from all others, and whose outcome or forecast does too."""
     middle = np.median(sample.outcomes, axis=0)
 
     def distances(block: Cases) -> Array:
-        means = block.forecast.mean().reshape(block.outcomes.shape)
+        means = means_of(block.forecast)
         return np.abs([block.outcomes - means, block.outcomes - middle, means - middle])
 
-    fences = np.array([[_fence(column) for column in each.T] for each in distances(sample)])
+    fences = np.array([[_fence(column, _FEW) for column in each.T] for each in distances(sample)])
 
-    def wild(block: Cases) -> Mask:
+    def is_wild(block: Cases) -> Mask:
         sizes = distances(block)
         error, outcome, forecast = sizes > fences[:, None]
         # A large series is not wild: there the forecast saw most of the size coming.
         return any_along(error & (outcome | forecast) & (sizes[0] > _UNFORESEEN * sizes[1:].max(axis=0)))
 
-    strays = rows.update(lambda block: block.take(wild(block)))
-    if (found := strays.draw(_MOST_WILD, rng)) is None:
-        return rows, sample
-    wild_rows = count(strays)
-    others = "".join(f", and one with the outcome {y.squeeze()}" for y in found.outcomes[1:])
-    warn(
-        f"Left out {counted(wild_rows, 'wild row')}, whose outcome or forecast lies far beyond all others: "
-        f"{ROW} (outcome {found.outcomes[0].squeeze()}){others}. Correct the data, "
-        "or set outcome.keep_wild = true if it is real.",
-        int(found.row[0]),
-        code="wild-rows",
-        role="outcomes",
-        count=wild_rows,
-    )
-    return rows.update(lambda block: block.take(~wild(block))), sample.take(~wild(sample))
+    return is_wild
 
 
-def _fence(distances: Array) -> float:
-    """The distance beyond which a row is wild. It widens with the tail, so heavy tails are kept."""
-    largest = np.sort(distances)[::-1][: _MOST_WILD + _NEIGHBOURS + 1]
-    edges = largest[: _MOST_WILD + 1]
-    fences = np.maximum(_WILD_RATIO * edges, edges + _WILD_SPACINGS * (edges - largest[_NEIGHBOURS:]))
+def _most_of(values: Array) -> int:
+    return int(_MOST_WILD_SHARE * len(values))
+
+
+def _far_fence(multiples: Array, most: int, least: float) -> float:
+    """As `_fence`, where the median of the wild values must also be `least` times that of the others."""
+    fence = _fence(multiples, most)
+    is_wild = multiples > fence
+    if is_wild.any() and np.median(multiples[is_wild]) > least * np.median(multiples[~is_wild]):
+        return fence
+    return np.inf
+
+
+def _fence(distances: Array, most: int) -> float:
+    """The distance beyond which at most `most` values are wild. It widens with the tail, so heavy tails are kept."""
+    if len(distances) <= most + _NEIGHBOURS:
+        return np.inf
+    largest = np.sort(distances)[::-1][: most + _NEIGHBOURS + 1]
+    edges = largest[: most + 1]
+    fences = np.maximum(_GAP_RATIO * edges, edges + _GAP_SPACINGS * (edges - largest[_NEIGHBOURS:]))
     fences[largest[_NEIGHBOURS:] == 0] = np.inf  # among so few events, none can be called wild
     broken = np.flatnonzero(edges[:-1] > fences[1:])
     return float(fences[broken[-1] + 1 if len(broken) else 0])
 
 
-def stated_support(stated: Outcome, domain: Domain) -> Support | None:
-    """The bounds and step that the config states, if any."""
-    given = _given(stated)
-    if given and not KINDS[domain.kind].has_size:
-        raise ConfigError(f"outcome.{next(iter(given))} is for numbers and vectors. Leave it out for classes.")
-    for key, value in given.items():
-        if np.shape(value) not in ((), (domain.dimensions,)):
-            raise ConfigError(f"outcome.{key} must be one number, or one for each of {domain.dimensions} dimensions.")
-    zeros = np.zeros(domain.dimensions)
-    support = evolve(
-        Support(zeros - np.inf, zeros + np.inf, zeros), **{key: zeros + each for key, each in given.items()}
-    )
-    if (support.lower > support.upper).any() or not ((support.step >= 0) & np.isfinite(support.step)).all():
-        raise ConfigError("outcome.lower must not be above outcome.upper, nor outcome.step below 0.")
-    return support if given else None
+class _SeriesSizes:
+    """How large each series' outcomes and forecasts are, in all rows. Results are (n, d).
+
+    The usual size is the geometric mean of those that are not zero, which a few wild ones hardly move.
+    """
+
+    def __init__(self, rows: Rows[Cases]) -> None:
+        figures = keyed(rows, _size_figures)
+        counts, logs = figures.sums.swapaxes(0, 1)
+        self._series = figures.keys[0]
+        self._usual: Array = np.exp(logs / counts.clip(1)) * (counts > 0)
+        self._largest = -figures.least
+
+    def usual_outcome(self, cases: Cases) -> Array:
+        return np.asarray(self._usual[self._places(cases), 0])
+
+    def usual_forecast(self, cases: Cases) -> Array:
+        return np.asarray(self._usual[self._places(cases), 1])
+
+    def largest_outcome(self, cases: Cases) -> Array:
+        return self._largest[self._places(cases)]
+
+    def _places(self, cases: Cases) -> Indices:
+        return np.searchsorted(self._series, cases.tracked).clip(max=len(self._series) - 1)
 
 
-def support_of(rows: Rows[Cases], sample: Cases, stated: Outcome, rng: Generator) -> Support | None:
-    """What the config states, and for the rest what the calibration outcomes agree with."""
-    support, given = stated_support(stated, sample.forecast.domain), _given(stated)
-    if support is not None and (found := _outside(rows, _bounds(support), rng)) is not None:
-        bounds = ", ".join(f"outcome.{key} = {value}" for key, value in given.items() if key != "step")
-        message = f"The outcome {found.outcomes[0].squeeze()} in {ROW} breaks the config's {bounds}."
-        raise InputError(
-            f"{message} Correct one or the other.", int(found.row[0]), code="impossible-outcome", role="outcomes"
-        )
-    if stated.infer and sample.kind.has_size:
-        support = _inferred(rows, sample.outcomes, {key: getattr(support, key) for key in given}, rng) or support
-    if support is not None and (found := _outside(rows, support, rng)) is not None:
-        warn(
-            f"The outcome is off the step of {listed(support.step.tolist(), 4)} in {ROWS} of {TOTAL}, as is "
-            f"{found.outcomes[0].squeeze()} in {ROW}. Results keep to the step; outcome.step = 0 would lift it.",
-            int(found.row[0]),
-            code="off-step",
-            role="outcomes",
-            count=count(_excluded(rows, support)),
-            total=count(rows),
-        )
-    return support
-
-
-def _inferred(rows: Rows[Cases], outcomes: Array, stated: Mapping[str, Array], rng: Generator) -> Support | None:
-    """What the sample's outcomes suggest, widened until the other rows agree."""
-    for _ in range(_WIDENINGS):
-        support = evolve(infer_support(outcomes), **stated)
-        keeps_step = "step" in stated or count(_excluded(rows, support)) <= STRAY_SHARE * count(rows)
-        if (found := _outside(rows, _bounds(support) if keeps_step else support, rng)) is None:
-            return support
-        outcomes = np.r_[outcomes, found.outcomes]
-    return None
-
-
-def _given(stated: Outcome) -> dict[str, float | tuple[float, ...]]:
-    return {key: value for key in ("lower", "upper", "step") if (value := getattr(stated, key)) is not None}
-
-
-def _bounds(support: Support) -> Support:
-    return evolve(support, step=np.zeros_like(support.step))
-
-
-def _excluded(rows: Rows[Cases], support: Support) -> Rows[Cases]:
-    return rows.update(lambda block: block.take(support.excludes(block.outcomes)))
-
-
-def _outside(rows: Rows[Cases], support: Support, rng: Generator) -> Cases | None:
-    return _excluded(rows, support).draw(_STRAYS, rng)
+def _size_figures(block: Cases) -> Keyed:
+    sizes = np.abs(np.stack([block.outcomes, means_of(block.forecast)], axis=1))
+    sums = np.stack([sizes > 0, np.log(np.where(sizes > 0, sizes, 1))], axis=1)
+    return Keyed.of([block.tracked], sums, -sizes[:, 0])

@@ -37,6 +37,11 @@ class Started:
     def sees_rows(self) -> bool:
         return any(each._seeing for each in (self, *self.peers))
 
+    @property
+    def places_series(self) -> bool:
+        """Whether it may give each series a level of its own."""
+        return self.sees_rows or any(each.series_frames for each in (self, *self.peers))
+
     @cached_property
     def _seeing(self) -> bool:
         """Of this start alone. A protocol is too slow to test for each block."""

@@ -12,6 +12,7 @@ from deccal.data.keys import Keys
 from deccal.data.known import Known
 from deccal.fitting.fitted import Fitted
 from deccal.paths.layout import Places, Source
+from deccal.values.breaches import widened
 from deccal.values.support import Support
 
 
@@ -53,3 +54,14 @@ def places_on_paths(
         if (vocabulary := fits[index].coding.series) is not None:
             strength[source == index] = sources[index].dependence.strength(vocabulary.codes(series[source == index]))
     return evolve(places, source=source, strength=strength)
+
+
+def with_breaches(places: Places, flags: Indices) -> Places:
+    """A path's support gives way to the breaches, (n,), of any of its rows."""
+    path, heads = places.paths()
+    of_paths = np.zeros(len(heads), np.intp)
+    np.bitwise_or.at(of_paths, path, flags)
+    pairs, source = np.unique(np.c_[places.source, of_paths[path]], axis=0, return_inverse=True)
+    own = [places.sources[place] for place in pairs[:, 0]]
+    sources = [evolve(each, support=widened(each.support, pair[1:])) for each, pair in zip(own, pairs, strict=True)]
+    return evolve(places, source=source.ravel(), sources=sources)

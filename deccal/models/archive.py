@@ -16,7 +16,7 @@ from deccal.base import limits
 from deccal.base.errors import ModelFileError
 from deccal.base.files import PathLike
 
-FORMAT = 2
+FORMAT = 3
 _SEAL = 64  # the zip's comment: SHA-256, in hex, of every byte before it
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, ValueError, TypeError, RuntimeError)
 _DTYPES = {

@@ -20,7 +20,7 @@ from deccal.deciding.losses import Loss
 from deccal.fitting.summary import Summary
 from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast
-from deccal.models import archive, old_pickles, storage
+from deccal.models import archive, migrations, storage
 from deccal.models.checking import audit_model, audit_totals
 from deccal.models.contents import Contents
 from deccal.models.prevalence import estimated_mix, stated_mix
@@ -38,7 +38,7 @@ from deccal.values import inputs
 from deccal.values.domain import Label
 
 _Class = TypeVar("_Class", bound=Label)
-old_pickles.provide_old_names()
+migrations.provide_old_names()
 
 
 @frozen(eq=False, repr=False)
@@ -226,7 +226,7 @@ class Model:
 
     def __setstate__(self, state: tuple[bytes, storage.Carried] | dict[str, object]) -> None:
         if isinstance(state, dict):
-            contents = old_pickles.upgraded(state)
+            contents = storage.from_first_release(cast(Contents, state["_contents"]))
         else:
             contents = storage.unpacked(state[0], "in the pickle", Registry(), state[1])
         object.__setattr__(self, "_contents", contents)

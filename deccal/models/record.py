@@ -150,6 +150,7 @@ class Coding:
     categorical: dict[str, Vocabulary] = attrs.Factory(dict)
     series: Vocabulary | None = None
     horizons: Array | None = None
+    fences: Arrays = attrs.Factory(dict)
 
 
 @frozen
@@ -165,6 +166,7 @@ class Version:
     time: float
     state: Arrays
     own: Array
+    is_origin: bool = False
 
 
 @frozen
@@ -174,6 +176,7 @@ class Track:
     last_seen: Array
     weights: Array
     lag: float
+    breaches: Array | None = None
 
 
 @frozen
@@ -256,6 +259,16 @@ class Dependence:
 
 
 @frozen
+class Extrapolation:
+    low: Array
+    high: Array
+    bias: Array
+    error: Array
+    power: Array
+    piles: Array
+
+
+@frozen
 class Fit:
     summary: Summary
     start: Start | None
@@ -269,6 +282,8 @@ class Fit:
     coding: Coding = attrs.Factory(Coding)
     signed: bool = True
     paths: Dependence | None = None
+    extrapolation: Extrapolation | None = None
+    negative: Array | None = None
 
 
 @frozen

@@ -14,26 +14,30 @@ from deccal.data.context import read_context
 from deccal.data.keys import Keys, places_of, series_ids
 from deccal.data.known import Known, read_times
 from deccal.deciding.losses import Loss
+from deccal.fitting.bounds import allowed_breaches, stated_support
 from deccal.fitting.coding import as_numbers
 from deccal.fitting.fitted import Fitted
-from deccal.fitting.screening import stated_support
 from deccal.fitting.training import is_certain
 from deccal.forecasts.calibrated import AsGiven, Calibrated
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import atoms_of, means_of, selected
 from deccal.kinds import KINDS
-from deccal.models.along_paths import places_on_paths
+from deccal.models.along_paths import places_on_paths, with_breaches
 from deccal.models.contents import Contents
 from deccal.models.holding import warn_unless_held
 from deccal.models.sightings import Sightings
 from deccal.paths.layout import Places
+from deccal.tracking import breaches
 from deccal.tracking.track import Following
 from deccal.values.atoms import Atoms
 from deccal.values.averaged import Averaged
+from deccal.values.breaches import alike_in, widened
 from deccal.values.distribution import probabilities
 from deccal.values.domain import Domain, label_key
+from deccal.values.support import Support
 
 _CHECKED_ROWS = 32
+_UNKNOWN_AHEAD = 24  # periods: far enough for what is passing to have faded
 
 
 @frozen(eq=False)
@@ -43,9 +47,10 @@ class RowFits:
     fits: Sequence[Fitted]  # the pooled fit comes first
     which: Indices  # (n,): each row's fit
     known: Known
+    flags: Indices  # (n, d), or (n, 0) if all would be zero: the breaches to which each row's support gives way
     order: Indices | None = None  # the raw forecast's column for each of the model's classes
     odds: Array | None = None  # how a changed class mix multiplies each of the model's classes
-    following: Following | None = None  # once the model has been updated
+    following: Following | None = None  # if the model has a tracker at work
     by: Keys | None = None
     calendar: Calendar | None = None
     sightings: Sightings | None = None
@@ -61,7 +66,8 @@ class RowFits:
             as_numbers(name, known.context[name])
         which = np.zeros(len(forecast), np.intp) if by is None else places_of(by, contents.by or ()) + 1
         following = _following(contents, known, by, len(forecast))
-        return cls(fits, which, known, order, None, following, by, contents.calendar, contents.sightings)
+        flags = _flags(fits, which, forecast, known, following)
+        return cls(fits, which, known, flags, order, None, following, by, contents.calendar, contents.sightings)
 
     @property
     def changes(self) -> bool:
@@ -76,31 +82,34 @@ class RowFits:
             self,
             which=self.which[rows],
             known=self.known.take(rows),
+            flags=self.flags[rows],
             following=self.following and self.following.take(rows),
             by=None if self.by is None else self.by[rows],
         )
 
     def alike(self) -> Iterable[Indices]:
         sets = self.which if self.following is None else self.which + len(self.fits) * (self.following.version + 1)
-        order = np.argsort(sets, kind="stable")
-        return np.split(order, np.flatnonzero(np.diff(sets[order])) + 1)
+        return alike_in(np.column_stack([sets, self.flags]))
+
+    def support(self, row: int = 0) -> Support | None:
+        return widened(self.fits[int(self.which[row])].support, self.flags[row])
 
     def fitted(self, raw: Atoms) -> tuple[Atoms, Atoms]:
         """For rows of one fit: its forecast, and the raw one, both with the model's own order of classes."""
         fit = self.fits[int(self.which[0])]
         raw = raw if self.order is None else evolve(raw, weights=raw.weights[:, self.order])
-        return KINDS[raw.kind].possible(fit.predict(raw, self.known), fit.support), raw
+        return KINDS[raw.kind].possible(fit.predict(raw, self.known), self.support()), raw
 
     def apply(self, raw: Callable[[], Atoms]) -> Averaged | AsGiven:
         fit = self.fits[int(self.which[0])]
         following = self.following if self.following and self.following.version[0] >= 0 else None
         if self.order is None and following is None:
             if fit.started is not None:
-                return fit.averaged(raw(), self.known)
-            return AsGiven(fit.support, stated_support(fit.assembly.outcome, fit.domain))
+                return fit.averaged(raw(), self.known, self.flags[0])
+            return AsGiven(self.support(), stated_support(fit.assembly.outcome, fit.domain))
         atoms, given = self.fitted(raw())
         if following is not None:
-            atoms = KINDS[atoms.kind].possible(following.apply(atoms, given), fit.support)
+            atoms = KINDS[atoms.kind].possible(following.apply(atoms, given), self.support())
         if self.order is None:
             return Averaged.of(atoms)
         weights = atoms.weights
@@ -119,7 +128,8 @@ class RowFits:
 
     def places(self) -> Places:
         supports = [fit.support if fit.started or self.following else None for fit in self.fits]
-        return places_on_paths(self.fits, supports, self.which, self.known, self.by, self.calendar)
+        places = places_on_paths(self.fits, supports, self.which, self.known, self.by, self.calendar)
+        return with_breaches(places, self.flags[:, 0]) if self.flags.any() else places
 
     def check_orders(self, raw: Forecast, orders: Array) -> None:
         if self.sightings is None:
@@ -150,18 +160,37 @@ class RowFits:
 
 
 def _following(contents: Contents, known: Known, by: Keys | None, count: int) -> Following | None:
-    """Each row is forecast from the latest state that its origin allows, and that knew nothing of its own time."""
+    """Each row is forecast from the latest state that its origin allows, and that knew nothing of its own time.
+
+    Without a time, a model that is being updated forecasts the next period. A fresh fit may be meant for any later one.
+    """
     live, calendar, tracker = contents.live, contents.calendar, contents.pooled.assembly.tracker
     if live is None or live.tracked_from is None or calendar is None or tracker is None:
         return None
-    time = np.full(count, np.nan) if known.time is None else known.time
-    time = np.where(np.isnan(time), calendar.last + calendar.period, time)
+    unknown = calendar.last + calendar.period * (1 if live.last else _UNKNOWN_AHEAD)
+    time = np.full(count, unknown) if known.time is None else np.nan_to_num(known.time, nan=unknown)
     just_before = np.nextafter(time, -np.inf)
     origins = just_before if known.origin is None else np.fmin(known.origin, just_before)
-    version = np.where(origins >= live.tracked_from, live.track.as_of(origins), -1)
-    learnt = np.array([each.time for each in live.track.versions])[version]
-    ahead = np.rint((time - learnt) / calendar.period).clip(1) if calendar.longest_gap else np.ones(count)
-    return Following(tracker, live.track, version, live.track.places(series_ids(known.series, by, count)), ahead)
+    version = np.where(time > live.tracked_from, live.track.as_of(origins), -1)
+    if count and (version < 0).all():
+        return None
+    ahead = np.rint((time - live.track.times[version]) / calendar.period).clip(1)
+    places = live.track.places(series_ids(known.series, by, count))
+    return Following(tracker, live.track, version, places, ahead if calendar.longest_gap else np.ones(count))
+
+
+def _flags(
+    fits: Sequence[Fitted], which: Indices, forecast: Forecast, known: Known, following: Following | None
+) -> Indices:
+    """By the outcomes that the tracker has seen, by each series' own in the fit, and by forecasts far above a cap."""
+    flags = np.zeros((len(which), forecast.domain.dimensions), np.intp)
+    if following is not None:
+        flags |= breaches.flags(following.track.breaches, following.place)
+    for place, fit in enumerate(fits):
+        if (fit.has_cap or fit.negative is not None) and (rows := which == place).any():
+            flags[rows] |= fit.breaches(known.take(rows), means_of(selected(forecast, rows)))
+    flags &= allowed_breaches(fits[0].assembly.outcome)
+    return flags if flags.any() else flags[:, :0]
 
 
 def read_known(contents: Contents, count: int, context: object, series: object, time: object, origin: object) -> Known:

@@ -10,9 +10,11 @@ from attrs import evolve
 from deccal.assembly.assemble import Configured
 from deccal.base.arrays import Array, spans
 from deccal.data.calendar import Calendar
-from deccal.data.cases import Cases
-from deccal.data.rows import InMemory, Rows, count, drawn
+from deccal.data.cases import Cases, in_memory
+from deccal.data.censoring import as_seen
+from deccal.data.rows import Rows, count, drawn
 from deccal.data.timeline import in_order, origins_of
+from deccal.fitting.bounds import allowed_breaches
 from deccal.forecasts.inner import outlooks, selected
 from deccal.models.contents import Contents
 from deccal.models.repair import RowFits
@@ -21,11 +23,15 @@ from deccal.tracking.kept import Kept
 from deccal.tracking.learning import Learner, Onlooker
 from deccal.tracking.ledger import Ledger, window_of
 from deccal.tracking.live import Live
+from deccal.tracking.step import Tracking
 from deccal.tracking.track import Track
 
 _BLOCK_ROWS = 1024
-_WARM_ROWS, _WARM_PERIODS = 20_000, 6  # the latest so many rows warm a tracker, or periods if those are more
+_WARM_ROWS, _WARM_PERIODS = 20_000, 32  # the latest so many rows warm a tracker, or periods if those are more
 _MOST_WARM_ROWS = 200_000
+# A step has a fixed cost, so only the latest so many times are learnt one by one.
+_WARM_SINGLE_TIMES = 250
+_SINGLE_TIMES = 1000
 
 
 def warmed(contents: Contents, rows: Rows[Cases], sample: Cases) -> Live:
@@ -36,8 +42,10 @@ def warmed(contents: Contents, rows: Rows[Cases], sample: Cases) -> Live:
     first = float(np.quantile(times, max(0, 1 - _WARM_ROWS / total), method="lower"))
     first = min(first, calendar.last - (_WARM_PERIODS - 0.5) * calendar.period)
     latest = rows.update(lambda block: block.take(cast(Array, block.time) >= first))
-    track = replayed(contents, None, InMemory.of([_as_weighed(drawn(latest, _MOST_WARM_ROWS, rng))]), None, since)
-    return Live(track, Ledger.over(rows, since), Kept.of(_as_weighed(sample), total) if total == len(sample) else None)
+    warming = in_memory(as_seen(_as_weighed(drawn(latest, _MOST_WARM_ROWS, rng))))
+    track = replayed(contents, None, warming, since, single_times=_WARM_SINGLE_TIMES)
+    kept = Kept.of(_as_weighed(sample), total) if total == len(sample) else None
+    return Live(track, Ledger.over(rows, since), kept, tracked_from=calendar.last)
 
 
 def _as_weighed(cases: Cases) -> Cases:
@@ -49,19 +57,20 @@ def replayed(
     contents: Contents,
     track: Track | None,
     rows: Rows[Cases],
-    last: float | None,
     since: float,
     onlooker: Onlooker[Any] | None = None,
+    single_times: int = _SINGLE_TIMES,
 ) -> Track:
-    """The track after `rows`, which have the model's own order of classes. `last` stands in for their origins."""
+    """The track after `rows`, which have the model's own order of classes. One with no origin knew all before it."""
     tracker, period = cast(Configured, contents.pooled.assembly.tracker), cast(Calendar, contents.calendar).period
-    rows = in_order(rows.update(lambda block: evolve(block, origin=origins_of(block, last), ids=block.tracked)))
+    rows = in_order(rows.update(lambda block: evolve(block, origin=origins_of(block), ids=block.tracked)))
     forecasts = partial(_forecasts, evolve(contents, live=None, monitor=None, sightings=None))
     if track is None:
         head = drawn(rows.span(slice(0, _BLOCK_ROWS)), _BLOCK_ROWS, np.random.default_rng(0))
         some, fitted, _ = next(forecasts(head))
         track = Track.begin(tracker, fitted, head.outcomes[some], float(cast(Array, head.time)[0] - period))
-    return Learner(tracker, forecasts, period).learnt(track, rows, since, onlooker)
+    tracking = Tracking(tracker, period, allowed_breaches(contents.pooled.assembly.outcome))
+    return Learner(tracking, forecasts, single_times).learnt(track, rows, since, onlooker)
 
 
 def _forecasts(contents: Contents, cases: Cases) -> Iterator[Made]:

@@ -4,8 +4,10 @@ import inspect
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import metadata
+from typing import cast
 
 import cattrs
+from attrs import evolve
 
 from deccal.assembly import options
 from deccal.assembly.assemble import Assembly, Configured, configured, tracker_of
@@ -14,7 +16,7 @@ from deccal.assembly.registry import OF_ROUNDS, Origin, Registry
 from deccal.base.errors import DeccalError, ModelFileError, PluginError, warn
 from deccal.fitting.fitted import Fitted
 from deccal.fitting.started import Started
-from deccal.models import archive, record
+from deccal.models import archive, migrations, record
 from deccal.models.contents import Contents
 from deccal.models.record import copied
 from deccal.values.domain import Domain
@@ -35,13 +37,18 @@ def packed(contents: Contents, name: str, carried: Carried | None = None) -> byt
 def unpacked(content: bytes, name: str, registry: Registry, carried: Sequence[tuple[object, bool]] = ()) -> Contents:
     manifest, arrays = archive.unpacked(content, name)
     try:
-        return contents_from(
-            record.converter(arrays.put, arrays.get).structure(manifest, record.Model), registry, carried
-        )
+        model = record.converter(arrays.put, arrays.get).structure(manifest, record.Model)
+        return migrations.upgraded(contents_from(model, registry, carried), cast(int, manifest["format"]))
     except DeccalError:
         raise
     except (cattrs.BaseValidationError, LookupError, ValueError, TypeError) as error:
         raise ModelFileError(f"The model {name} does not follow its format: {error}. Fit it again.") from error
+
+
+def from_first_release(contents: Contents) -> Contents:
+    """From what its pickles hold, whose fields have the names that the record copies."""
+    carried = Carried()
+    return migrations.upgraded(contents_from(record_of(contents, carried), Registry(), carried), 1)
 
 
 def record_of(contents: Contents, carried: Carried | None) -> record.Model:
@@ -98,7 +105,10 @@ def contents_from(model: record.Model, registry: Registry, carried: Sequence[tup
     )
     _compare_versions(config, assembly)
     by = None if model.by is None else {key: fit(each) for key, each in model.by.items()}
-    return copied(model, Contents, pooled=fit(model.pooled), by=by)
+    contents = copied(model, Contents, pooled=fit(model.pooled), by=by)
+    if contents.live is None or assembly.tracker is None:
+        return contents
+    return evolve(contents, live=evolve(contents.live, track=contents.live.track.migrated(assembly.tracker)))
 
 
 def _saved_part(part: Configured) -> record.Component:

@@ -82,18 +82,16 @@ def _warn_beyond_reach(means: Array, repair: RowFits, by: Keys | None) -> None:
     slack = _REACH_SLACK * (high - low) + 1e-9 * np.abs(high)
     lowest = np.where(low >= 0, np.maximum(low - slack, 0), low - slack)  # a first negative one is news
     if (outside := ((means < lowest) | (means > high + slack)).any(axis=1)).any():
-        fit = repair.fits[repair.which[row := first(outside)]]
-        clipped = fit.started and fit.support and (means[row] < fit.support.lower).any()
-        kept = " Results are still cut off at the outcomes' lower bound; outcome.lower sets it." if clipped else ""
+        row = first(outside)
         ranges = ", ".join(f"{a:.6g} to {b:.6g}" for a, b in zip(low[row][:4], high[row][:4], strict=True))
         keys = by if by is not None else repair.known.series
         names = () if keys is None else tuple(dict.fromkeys(keys[outside]))
         message = (
             f"{COUNT} forecast{PLURAL} of {TOTAL} fell outside the calibration range ({ranges}), the first in {ROW}. "
-            f"The model extrapolates there; calibrate on such rows when you can.{kept}"
-            + f" The series are {NAMES}."
-            * bool(names)
+            "The result moves with the forecast there, but nothing was measured."
         )
+        if names:
+            message += f" The series are {NAMES}."
         warn(
             message, row, code="beyond-range", role="forecast", count=int(outside.sum()), total=len(means), names=names
         )

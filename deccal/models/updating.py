@@ -1,36 +1,37 @@
 """An update: which rows are new, what the tracker makes of them, and whether the fit is due to be made again."""
 
-import warnings
 from functools import partial
-from typing import cast
+from itertools import pairwise
+from typing import Any, cast
 
 import numpy as np
 from attrs import evolve
 
 from deccal.base.arrays import Array, Indices, State, unit_of
-from deccal.base.errors import ROWS, TOTAL, ConfigError, DeccalWarning, InputError, warn
+from deccal.base.errors import ROWS, TOTAL, ConfigError, InputError, warn
 from deccal.data.calendar import Calendar
-from deccal.data.cases import Cases, in_memory, sample_of
-from deccal.data.censoring import as_seen, filled
+from deccal.data.cases import Cases, sample_of
+from deccal.data.censoring import filled
 from deccal.data.context import read_context
-from deccal.data.rows import Rows, drawn
-from deccal.data.timeline import Timeline, origins_of, span_of
+from deccal.data.rows import Rows
+from deccal.data.timeline import Timeline, in_order, span_of
 from deccal.fitting.coding import as_keys, as_numbers
 from deccal.forecasts.calibrated import Calibrated
-from deccal.forecasts.inner import atoms_of
+from deccal.forecasts.inner import as_atoms, atoms_of
 from deccal.forecasts.piece import Mixture
 from deccal.models.contents import Contents
-from deccal.models.learning import learn, with_horizon
+from deccal.models.learning import with_horizon
+from deccal.models.refitting import refitted, with_rows_kept
 from deccal.models.repair import RowFits
 from deccal.models.replaying import replayed
 from deccal.models.sightings import Sightings
 from deccal.models.watching import Watcher
-from deccal.tracking.kept import Kept
+from deccal.tracking.learning import Onlooker
 from deccal.tracking.ledger import Ledger, window_of
 from deccal.tracking.live import Live
 from deccal.tracking.update import Update
 
-_REFITTED_ROWS = 200_000  # of one update, at most
+_SHOWN_ROWS = 2**15  # at once, unless one time has more
 
 
 def updated(contents: Contents, given: Rows[Cases], like: Cases, style: str) -> Contents:
@@ -45,24 +46,72 @@ def updated(contents: Contents, given: Rows[Cases], like: Cases, style: str) -> 
         return evolve(contents, live=live and evolve(live, last=told))
     calendar, periods = _calendar_after(before, timeline, like), len(timeline.times)
     rows = rows.update(partial(with_horizon, before or calendar))
-    if like.censored is not None or contents.sightings is not None:
-        contents, rows = _uncensored(contents, rows)
-    contents, total = evolve(contents, calendar=calendar), int(timeline.counts.sum())
+    total = int(timeline.counts.sum())
     since = calendar.last - calendar.period * window_of(total / periods) if calendar.longest_gap else -np.inf
     watcher = Watcher(contents, like, _unit(rows, like), style)
-    last = None if before is None else before.last
-    track = replayed(contents, live.track if live else None, rows, last, since, watcher.onlooker)
-    ledger = Ledger.join([*([live.ledger] if live else []), Ledger.over(rows, since)]).from_time(since)
-    new_series = len(track.series) if live is None else int(np.sum(live.track.places(track.series) < 0))
+    rows = in_order(rows)
+    # Rows of several times with no origin were all forecast before this update, whatever the tracker now makes of them.
+    is_issued_already = live is None or live.tracked_from is None or (like.origin is None and periods > 1)
+    if is_issued_already:
+        _show_as_predicted(contents, rows, timeline, watcher.onlooker)
+    if like.censored is not None or contents.sightings is not None:
+        seen = [Sightings.over(rows)] if contents.sightings is None else [contents.sightings, Sightings.over(rows)]
+        contents = evolve(contents, sightings=Sightings.join(seen))
+    contents = evolve(contents, calendar=calendar)
+    contents, is_refitted = _learnt(contents, rows, timeline, since, None if is_issued_already else watcher.onlooker)
+    after = cast(Live, contents.live)
+    ledger = Ledger.join([after.ledger, Ledger.over(rows, since)]).from_time(since)
+    series = after.track.series
+    new_series = len(series) if live is None else int(np.sum(live.track.places(series) < 0))
     score, raw_score = watcher.scores
     told = evolve(told, rows=total, periods=periods, new_series=new_series * (like.series is not None))
-    told = evolve(told, score_name=like.kind.score_name, score=score, raw_score=raw_score)
-    tracked_from = calendar.last if live is None or live.tracked_from is None else live.tracked_from
+    told = evolve(told, refitted=is_refitted, score_name=like.kind.score_name, score=score, raw_score=raw_score)
     if live is not None and contents.sightings is not None:  # it lets go of the series that the track does
-        ended = np.isin(contents.sightings.series, np.setdiff1d(live.track.series, track.series))
+        ended = np.isin(contents.sightings.series, np.setdiff1d(live.track.series, series))
         contents = evolve(contents, sightings=contents.sightings.take(~ended))
-    live = Live(track, ledger, live.kept if live else None, tracked_from, told)
-    return _refitted_if_due(evolve(contents, monitor=watcher.monitor(), live=live), rows)
+    tracked_from = calendar.last if after.tracked_from is None else after.tracked_from
+    live = evolve(after, ledger=ledger, tracked_from=tracked_from, last=told)
+    return evolve(contents, monitor=watcher.monitor(), live=live)
+
+
+def _learnt(
+    contents: Contents, rows: Rows[Cases], timeline: Timeline, since: float, onlooker: Onlooker[Any] | None
+) -> tuple[Contents, bool]:
+    """With the rows, which are in order of time, tracked and kept; and whether the fit was made anew.
+
+    A refit comes at the time at which it falls due, and not at the end of the call, so that batching does not matter.
+    """
+    kept = None if contents.live is None else contents.live.kept
+    due = 0 if kept is None else int(timeline.starts[kept.refits_after(timeline.counts)])
+    total = int(timeline.starts[-1])
+    if due:
+        early = rows.span(slice(0, due))
+        contents = refitted(_tracked(contents, early, since, onlooker) if onlooker else contents, early)
+    if due < total:
+        late = rows.span(slice(due, total))
+        contents = with_rows_kept(_tracked(contents, late, since, onlooker), late)
+    return contents, bool(due)
+
+
+def _tracked(contents: Contents, rows: Rows[Cases], since: float, onlooker: Onlooker[Any] | None) -> Contents:
+    live = contents.live
+    track = replayed(contents, live.track if live else None, rows, since, onlooker)
+    return evolve(contents, live=evolve(live, track=track) if live else Live(track, Ledger.empty()))
+
+
+def _show_as_predicted(contents: Contents, rows: Rows[Cases], timeline: Timeline, onlooker: Onlooker[Any]) -> None:
+    """Show the rows, which are in order of time, with the forecasts that the model gives before it learns them."""
+    look = onlooker.look
+
+    def seen(cases: Cases) -> object:
+        repair = RowFits.of(contents, cases.forecast, cases.known, None if contents.by is None else cases.by)
+        predicted = as_atoms([Calibrated(cases.forecast, repair)])
+        return look(filled(evolve(cases, forecast=predicted, before=cases.forecast)))
+
+    starts = timeline.starts
+    cuts = np.unique(np.r_[starts[np.searchsorted(starts, np.arange(0, starts[-1], _SHOWN_ROWS))], starts[-1]])
+    for begin, end in pairwise(cuts.tolist()):
+        onlooker.note(rows.span(slice(begin, end)).fold(seen, onlooker.join))
 
 
 def _as_the_model_has_them(contents: Contents, rows: Rows[Cases], like: Cases) -> Rows[Cases]:
@@ -95,17 +144,6 @@ def _as_the_model_has_them(contents: Contents, rows: Rows[Cases], like: Cases) -
         message = f"Left out {ROWS} of {TOTAL} with a missing outcome or forecast. They can be given again later."
         warn(message, code="incomplete-rows", count=incomplete, total=total)
     return rows.update(complete)
-
-
-def _uncensored(contents: Contents, rows: Rows[Cases]) -> tuple[Contents, Rows[Cases]]:
-    """Censored outcomes are drawn from their forecasts as issued, and the model notes how high it has now seen."""
-
-    def filled_in(cases: Cases) -> Cases:
-        issued = Calibrated(cases.forecast, RowFits.of(contents, cases.forecast, cases.known, cases.by))
-        return evolve(cases, outcomes=filled(evolve(cases, forecast=issued)).outcomes)
-
-    seen = Sightings.join([*([] if contents.sightings is None else [contents.sightings]), Sightings.over(rows)])
-    return evolve(contents, sightings=seen), rows.update(filled_in)
 
 
 def _new_rows(rows: Rows[Cases], live: Live | None) -> tuple[Rows[Cases], Update]:
@@ -150,30 +188,3 @@ def _unit(rows: Rows[Cases], like: Cases) -> Array:
         return np.ones(1)
     sample = sample_of(rows, np.random.default_rng(0))
     return unit_of(sample.outcomes, sample.weights)
-
-
-def _refitted_if_due(contents: Contents, rows: Rows[Cases]) -> Contents:
-    live = cast(Live, contents.live)
-    if live.kept is None:
-        return contents
-    new = drawn(rows, _REFITTED_ROWS, np.random.default_rng(0))
-    old = live.kept.cases(contents.pooled.domain)
-    if (old.censored is None) != (new.censored is None):
-        old, new = (
-            each if each.censored is not None else evolve(each, censored=np.full(len(each), np.nan))
-            for each in (old, new)
-        )
-    cases = evolve(Cases.join([old, _like(old, new)]), row=np.arange(len(old) + len(new)), dated=new.dated)
-    if not live.kept.is_due(len(cases)):
-        return evolve(contents, live=evolve(live, kept=Kept.of(cases, live.kept.fitted_rows)))
-    with warnings.catch_warnings(action="ignore", category=DeccalWarning):  # they would be of rows given long ago
-        fresh = learn(in_memory(as_seen(cases)), contents.pooled.assembly, None)
-    told = evolve(cast(Update, live.last), refitted=True)
-    live = evolve(live, track=cast(Live, fresh.live).track, kept=cast(Live, fresh.live).kept, last=told)
-    return evolve(contents, pooled=fresh.pooled, by=fresh.by, mix=fresh.mix, fingerprint=fresh.fingerprint, live=live)
-
-
-def _like(old: Cases, new: Cases) -> Cases:
-    """The new rows, with just the roles that the old have. Each new time is a group."""
-    origin = None if old.origin is None else origins_of(new, float(cast(Array, old.time).max()))
-    return evolve(new, origin=origin, groups=None if old.groups is None else cast(Array, new.time).view(np.uint64))

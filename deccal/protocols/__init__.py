@@ -14,7 +14,7 @@ from deccal.protocols.own_rule import OwnRule
 from deccal.protocols.panel import Panel, choices_of
 from deccal.protocols.required import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Start
 from deccal.protocols.space import Averages, Embedding, Space, checked, onto_ball
-from deccal.protocols.tracking import Resolved, Review, Tracked, Tracker
+from deccal.protocols.tracking import Migrates, Resolved, Review, Tracked, Tracker
 from deccal.protocols.values import Sample, Trait, Witness
 from deccal.values.atoms import Atoms
 from deccal.values.distribution import ordered, quantiles
@@ -41,6 +41,7 @@ __all__ = [
     "Kernel",
     "Label",
     "LossFamily",
+    "Migrates",
     "Narrows",
     "Objects",
     "OwnRule",

@@ -67,3 +67,11 @@ class Tracker(Protocol):
 
         `terms` is (series, t), and `elapsed` is how many periods have passed since `state`: 0 for late outcomes.
         """
+
+
+@runtime_checkable
+class Migrates(Protocol):
+    """On a tracker whose state has changed its layout since models were saved with it."""
+
+    def migrated(self, state: State, own: Array, /) -> tuple[State, Array]:
+        """A saved state and its (series, c) numbers, in today's layout. Those that have it already are returned."""

@@ -16,6 +16,7 @@ from deccal.protocols import (
     ConvexFamily,
     Declares,
     HasRadius,
+    Migrates,
     Narrows,
     Objects,
     SeesRows,
@@ -26,6 +27,7 @@ from deccal.testing.asserting import require
 
 Component = TypeVar("Component")
 _OPTIONAL: Mapping[str, Sequence[type]] = {
+    "tracker": (Migrates,),
     "loss_family": (HasRadius, ConvexFamily, Constrained, Narrows),
     "decision_rule": (Smooth,),
     "start": (SeesRows, Blends),

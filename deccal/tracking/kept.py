@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from deccal.base.arrays import Array, Indices
 from deccal.data.cases import Cases
@@ -49,6 +49,21 @@ class Kept:
             name.removeprefix("context "): columns.pop(name) for name in self.arrays if name.startswith("context ")
         }
         return Cases(Mixture(domain, atoms), row=np.arange(len(atoms)), context=context, **columns)  # type: ignore[arg-type]
+
+    def refits_after(self, counts: Indices) -> int:
+        """How many of some new times are learnt when the last refit that they bring falls due; 0 if none does.
+
+        `counts` are their rows. The answer is what updates for one time after another would give.
+        """
+        kept, found = self, 0
+        rows = len(self.arrays["outcomes"])
+        width = sum(each.size for each in self.arrays.values()) / rows
+        for learnt, total in enumerate((rows + np.cumsum(counts)).tolist(), 1):
+            if kept.is_due(total):
+                kept, found = evolve(kept, fitted_rows=total), learnt
+            if total > min(_ROWS, _CELLS / width):
+                break
+        return found
 
     def is_due(self, rows: int) -> bool:
         """Whether so many rows call for a new fit: they have grown enough, or will not be kept any longer."""

@@ -31,6 +31,10 @@ class Ledger:
         origins = np.full(len(cases), np.inf) if cases.origin is None else cases.origin
         return cls(cases.time, _at(cases.tracked, cases.time), origins)
 
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(np.zeros(0), np.zeros(0, np.uint64), np.zeros(0))
+
     def __len__(self) -> int:
         return len(self.times)
 

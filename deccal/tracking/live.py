@@ -14,5 +14,5 @@ class Live:
     ledger: Ledger
     kept: Kept | None = None
     tracked_from: float | None = None
-    """The first time at which the tracker served. Until there has been an update, a model predicts as a fixed one."""
+    """The tracker serves rows after this time. None in a fit from an earlier release, which is fixed until updated."""
     last: Update | None = None

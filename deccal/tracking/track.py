@@ -11,9 +11,13 @@ from deccal.base.errors import PluginError
 from deccal.data.keys import Hashes
 from deccal.engine.rounds import checked_state
 from deccal.fitting.started import checked_atoms
-from deccal.protocols import Atoms, Tracked, Tracker
+from deccal.protocols import Atoms, Migrates, Tracked, Tracker
+from deccal.tracking.breaches import COUNTS
 
-_FEWEST_VERSIONS, _MOST_VERSIONS = 4, 16
+_FEWEST_VERSIONS = 4
+_MOST_VERSIONS = 64
+_MOST_LARGE_VERSIONS = 16
+_VERSION_CELLS = 2**22  # of the series' numbers in all versions, beyond which they count as large
 
 
 @frozen(eq=False)
@@ -23,6 +27,7 @@ class Version:
     time: float
     state: State
     own: Array  # (series, c)
+    is_origin: bool = False  # whether rows are known to have been issued from it
 
 
 @frozen(eq=False)
@@ -31,6 +36,7 @@ class Track:
     series: Hashes  # sorted
     last_seen: Array  # (series,): each one's latest time
     weights: Array  # (series,): the usual weight of each one's rows
+    breaches: Array  # (series, ·): see `tracking.breaches`
     lag: float = 0.0  # the longest that an outcome has come after its origin, which says how many versions to keep
 
     @classmethod
@@ -39,7 +45,23 @@ class Track:
         if not isinstance(width, int | np.integer) or width < 0:
             raise PluginError(f"The {tracker} must return a state and a count of numbers for each series, from begin.")
         first = Version(time, checked_state(state, str(tracker), "begin"), np.zeros((0, width)))
-        return cls((first,), np.zeros(0, np.uint64), np.zeros(0), np.zeros(0))
+        breaches = np.zeros((0, outcomes.shape[1] * COUNTS))
+        return cls((first,), np.zeros(0, np.uint64), np.zeros(0), np.zeros(0), breaches)
+
+    @property
+    def times(self) -> Array:
+        """Of the versions."""
+        return np.array([each.time for each in self.versions])
+
+    def migrated(self, tracker: Configured) -> Self:
+        """After loading."""
+        if not isinstance(tracker.component, Migrates):
+            return self
+        versions = []
+        for version in self.versions:
+            state, own = tracker.component.migrated(version.state, version.own)
+            versions.append(evolve(version, state=checked_state(state, str(tracker), "migrated"), own=own))
+        return evolve(self, versions=tuple(versions))
 
     def places(self, series: Hashes) -> Indices:
         """-1 for a series that is new."""
@@ -48,7 +70,7 @@ class Track:
 
     def as_of(self, origins: Array) -> Indices:
         """The latest version that knew nothing after each origin, or -1."""
-        return np.searchsorted([each.time for each in self.versions], origins, side="right") - 1
+        return np.searchsorted(self.times, origins, side="right") - 1
 
     def with_series(self, series: Hashes, since: float) -> Self:
         """With a place for each of `series`, and none for those that were last seen before `since`."""
@@ -58,18 +80,19 @@ class Track:
         old = self.places(everyone := np.union1d(kept, series))
         versions = tuple(evolve(each, own=rows_or_zeros(each.own, old)) for each in self.versions)
         last_seen = np.append(self.last_seen, -np.inf)[old]
-        return evolve(
-            self, versions=versions, series=everyone, last_seen=last_seen, weights=rows_or_zeros(self.weights, old)
-        )
+        weights, breaches = rows_or_zeros(self.weights, old), rows_or_zeros(self.breaches, old)
+        return evolve(self, versions=versions, series=everyone, last_seen=last_seen, weights=weights, breaches=breaches)
 
     def then(self, version: Version) -> Self:
         """With a new version, and as many old ones as rows that are still to come may have been issued from."""
         versions = [each for each in self.versions if each.time < version.time] + [version]
         while len(versions) > _FEWEST_VERSIONS and versions[1].time <= version.time - self.lag:
             del versions[0]
-        if len(versions) > _MOST_VERSIONS:  # the one that is nearest to its neighbours is missed least
+        most = min(max(_VERSION_CELLS // (version.own.size + 1), _MOST_LARGE_VERSIONS), _MOST_VERSIONS)
+        if len(versions) > most:  # one that is no origin, and is nearest to its neighbours, is missed least
             times = np.array([each.time for each in versions])
-            del versions[1 + int(np.argmin(times[2:] - times[:-2]))]
+            are_origins = [each.is_origin for each in versions[1:-1]]
+            del versions[1 + int(np.lexsort((times[2:] - times[:-2], are_origins))[0])]
         return evolve(self, versions=tuple(versions))
 
 

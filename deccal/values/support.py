@@ -41,8 +41,12 @@ class Support:
 
     def excludes(self, outcomes: Array) -> Mask:
         """Which of (n, d) outcomes are impossible, beyond rounding."""
+        return np.asarray(self.excludes_each(outcomes).any(axis=1))
+
+    def excludes_each(self, outcomes: Array) -> Mask:
+        """Likewise for each dimension: (n, d)."""
         slack = 1e-3 * self.step + 1e-6 * np.abs(outcomes) * (self.step > 0)
-        return np.asarray((np.abs(self.snap(outcomes) - outcomes) > slack).any(axis=1))
+        return np.asarray(np.abs(self.snap(outcomes) - outcomes) > slack)
 
 
 def infer_support(outcomes: Array) -> Support:

@@ -23,7 +23,9 @@ REGISTRY = deccal.Registry()
 SEEDED = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 
 
-@pytest.mark.parametrize("path", sorted(SAVED.glob("format-*/*.deccal")), ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.parametrize(
+    "path", sorted(SAVED.glob("format-*/*.deccal")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
 def test_models_of_every_release_open_and_predict_as_they_did(path):
     model, expected = deccal.load(path), json.loads(path.with_suffix(".json").read_text())
     calibrated = model.predict(getattr(deccal, expected["form"])(expected["values"]), **expected["columns"])

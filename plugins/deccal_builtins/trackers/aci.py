@@ -2,9 +2,9 @@ import numpy as np
 from attrs import field, frozen, validators
 
 from deccal.protocols import Array, Atoms, Resolved, Review, State, Tracked, Trait, hats
-from deccal_builtins.trackers import levels
+from deccal_builtins.trackers.numbers import tables
 
-_TRACKED = np.abs(levels.LEVELS[:, None] - [0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99]).argmin(axis=0)
+_TRACKED = np.abs(tables.LEVELS[:, None] - [0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99]).argmin(axis=0)
 
 
 @frozen
@@ -25,12 +25,12 @@ class Aci:
         return {}, len(_TRACKED) * outcomes.shape[1]
 
     def apply(self, state: State, rows: Tracked, /) -> Atoms:
-        return levels.as_atoms(rows.fitted, _table(rows))
+        return tables.as_atoms(rows.fitted, _table(rows))
 
     def review(self, state: State, rows: Tracked, resolved: Resolved, /) -> Review:
         table = _table(rows)
-        missed = levels.misses(resolved.outcomes.reshape(-1, 1), table)[:, _TRACKED].reshape(len(rows.own), -1)
-        return Review(levels.as_atoms(rows.fitted, table), {}, missed * resolved.own_share[:, None])
+        missed = tables.misses(resolved.outcomes.reshape(-1, 1), table)[:, _TRACKED].reshape(len(rows.own), -1)
+        return Review(tables.as_atoms(rows.fitted, table), {}, missed * resolved.own_share[:, None])
 
     def learn(self, state: State, own: Array, sums: State, terms: Array, elapsed: float, /) -> tuple[State, Array]:
         return state, (own + self.rate * terms).clip(-1, 1)
@@ -39,6 +39,6 @@ class Aci:
 def _table(rows: Tracked) -> Array:
     from scipy.special import ndtri
 
-    shifts = rows.own.reshape(-1, len(_TRACKED)) @ hats(levels.LEVELS, levels.LEVELS[_TRACKED]).T
-    table = levels.read(levels.quantiles_of(rows.fitted), ndtri((levels.LEVELS + shifts).clip(1e-6, 1 - 1e-6)))
-    return levels.possible(rows.fitted, np.sort(table, axis=1))
+    shifts = rows.own.reshape(-1, len(_TRACKED)) @ hats(tables.LEVELS, tables.LEVELS[_TRACKED]).T
+    table = tables.read(tables.quantiles_of(rows.fitted), ndtri((tables.LEVELS + shifts).clip(1e-6, 1 - 1e-6)))
+    return tables.possible(rows.fitted, tables.rising(table))

@@ -10,27 +10,38 @@ from attrs import evolve
 
 from deccal.protocols import Array, Atoms, Resolved, Review, State, Tracked, softmax
 from deccal_builtins.trackers import memory
-from deccal_builtins.trackers.memory import FADES
+from deccal_builtins.trackers.memory import FADES, SPEEDS
 
-_SPEEDS, _OWN_SPEEDS = len(FADES), slice(1, 3)
+_OWN_SPEEDS = slice(1, 3)
 _OWN_CLASSES = 32  # with more, a series has no offsets of its own
 _PRIOR = 1.0  # the curvature of each parameter, before any row
 _RIDGE = 0.003  # on the trust, for each row learnt
+_EXPERTS = SPEEDS + len(FADES[_OWN_SPEEDS])
+_GROUPS = np.array([np.arange(_EXPERTS) < SPEEDS, np.arange(_EXPERTS) >= SPEEDS], np.float64)
+_MOST_TRUST = 1.25  # in the pool's changes together, and likewise in the series'
 _LEAST = 1e-6
+_WILD = 4.0  # a forecast is wild if it is surer than usual by so many deviations, and by so much in log odds
 
 
 def begin(fitted: Atoms) -> tuple[State, int]:
-    count, experts = fitted.weights.shape[1], _SPEEDS + len(FADES[_OWN_SPEEDS])
-    state: dict[str, Array] = {"offsets": np.zeros((_SPEEDS, count)), "temperatures": np.zeros((_SPEEDS, 2))}
-    # Each class's curvature with itself and with the temperatures, and its target; then the temperatures' own.
-    state |= {"of classes": np.zeros((_SPEEDS, count, 4)), "of temperatures": np.zeros((_SPEEDS, 2, 3))}
-    state |= {
-        "gram": np.zeros((experts, experts)),
-        "target": np.zeros(experts),
+    count = fitted.weights.shape[1]
+    own = 2 * count * len(FADES[_OWN_SPEEDS]) if count <= _OWN_CLASSES else 0
+    return begun(count), own
+
+
+def begun(classes: int) -> dict[str, Array]:
+    return memory.begun() | {
+        "offsets": np.zeros((SPEEDS, classes)),
+        "temperatures": np.zeros((SPEEDS, 2)),
+        # Each class's curvature with itself and with the temperatures, and its target; then the temperatures' own.
+        "of classes": np.zeros((SPEEDS, classes, 4)),
+        "of temperatures": np.zeros((SPEEDS, 2, 3)),
+        "gram": np.zeros((_EXPERTS, _EXPERTS)),
+        "target": np.zeros(_EXPERTS),
         "mass": np.zeros(1),
-        "trust": np.zeros(experts),
+        "trust": np.zeros(_EXPERTS),
+        "sureness": np.zeros(3),
     }
-    return state | memory.begun(), 2 * count * len(FADES[_OWN_SPEEDS]) * (count <= _OWN_CLASSES)
 
 
 def apply(state: State, rows: Tracked) -> Atoms:
@@ -43,25 +54,44 @@ def _changes(state: State, rows: Tracked) -> tuple[Array, Array, Array]:
     logits = np.log(np.array([rows.fitted.weights, rows.raw.weights]).clip(_LEAST))
     logits -= logits.mean(axis=2, keepdims=True)
     pooled = state["offsets"][:, None] + np.tensordot(state["temperatures"], logits, 1)
-    fresh, own = memory.freshness(state, rows).T[..., None], np.zeros_like(pooled[_OWN_SPEEDS])
+    own = np.zeros_like(pooled)
     if rows.own.size:
-        slopes, curvatures = rows.own.reshape(len(rows.own), 2, *own.shape[::2]).transpose(1, 2, 0, 3)
-        own = slopes / (curvatures + _PRIOR)
-    return logits, pooled, np.concatenate([pooled * fresh, own * fresh[_OWN_SPEEDS]])
+        slopes, curvatures = rows.own.reshape(len(rows.own), 2, -1, logits.shape[2]).transpose(1, 2, 0, 3)
+        own[_OWN_SPEEDS] = slopes / (curvatures + _PRIOR)
+    fresh = memory.freshness(state, rows.ahead).T[..., None]
+    relevant = memory.relevance(rows.ahead)[:, None]
+    faded = memory.at_horizon(pooled, fresh, relevant), memory.at_horizon(own, fresh, relevant)[_OWN_SPEEDS]
+    return logits, pooled, np.concatenate(faded)
+
+
+def _sureness(state: State, raw: Atoms) -> tuple[Array, Array]:
+    """The log odds of each row's likeliest class, cut so that wild ones hardly move the usual; and which are sane."""
+    likeliest = raw.weights.max(axis=1).clip(max=1 - _LEAST)
+    sureness = np.log(likeliest / (1 - likeliest))
+    mass, total, squares = state["sureness"]
+    if not mass:
+        return sureness, np.ones(len(sureness))
+    mean = total / mass
+    reach = _WILD * np.sqrt(max(1, squares / mass - mean**2))
+    return sureness.clip(max=mean + reach / 2), (sureness <= mean + reach).astype(np.float64)
 
 
 def review(state: State, rows: Tracked, resolved: Resolved) -> Review:
     logits, pooled, changes = _changes(state, rows)
-    seen, weights = resolved.outcomes == np.arange(logits.shape[2]), resolved.weights
+    seen = resolved.outcomes == np.arange(logits.shape[2])
+    # Wild rows are chosen by their forecast alone, so leaving them out biases nothing.
+    sureness, is_sane = _sureness(state, rows.raw)
+    weights = resolved.weights * is_sane
     issued = softmax(logits[0] + np.tensordot(state["trust"], changes, 1))
     apart = changes - np.einsum("nk,enk->en", issued, changes)[..., None]
     gram = np.einsum("enk,fnk->ef", apart * (issued * _caution(issued, seen) * weights[:, None]), apart)
     target = gram @ state["trust"] + np.einsum("enk,nk->e", apart, (seen - issued) * weights[:, None])
     sums = memory.sums(rows, resolved) | {"gram": gram, "target": target, "mass": weights.sum(keepdims=True)}
+    sums["sureness"] = resolved.share @ np.vander(sureness, 3, increasing=True)
     faded = weights[:, None] * FADES ** resolved.age[:, None]
     steps = [
         _newton(state, speed, logits, softmax(logits[0] + pooled[speed]), seen, faded[:, [speed]])
-        for speed in range(_SPEEDS)
+        for speed in range(SPEEDS)
     ]
     sums |= {
         "of classes": np.array([each[0] for each in steps]),
@@ -69,7 +99,7 @@ def review(state: State, rows: Tracked, resolved: Resolved) -> Review:
     }
     terms = np.zeros((len(seen), 0))
     if rows.own.size:  # a series learns what the pool's changes leave
-        shared = softmax(logits[0] + np.tensordot(state["trust"][:_SPEEDS], changes[:_SPEEDS], 1))
+        shared = softmax(logits[0] + np.tensordot(state["trust"][:SPEEDS], changes[:SPEEDS], 1))
         both = np.stack([seen - shared, 2 * shared * (1 - shared)], axis=1)[:, :, None]
         terms = (both * faded[:, None, _OWN_SPEEDS, None]).reshape(len(seen), -1)
     return Review(evolve(rows.fitted, weights=issued), sums, terms)
@@ -99,7 +129,9 @@ def _newton(
 def learn(state: State, own: Array, sums: State, terms: Array, elapsed: float) -> tuple[State, Array]:
     clock, keep = memory.advanced(state, sums)
     new = {name: keep * state[name] + sums[name] for name in ("gram", "target", "mass")}
-    new["trust"] = memory.least(new["gram"] + (_RIDGE * new["mass"] + 1) * np.eye(len(new["gram"])), new["target"])
+    ridge = (_RIDGE * new["mass"] + 1) * np.eye(_EXPERTS)
+    new["trust"] = memory.least_within(new["gram"] + ridge, new["target"], _GROUPS, _MOST_TRUST)
+    new["sureness"] = state["sureness"] * FADES[-1] ** elapsed + sums["sureness"]
     new |= {
         name: state[name] * FADES[:, None, None] ** elapsed + sums[name] for name in ("of classes", "of temperatures")
     }
@@ -110,4 +142,11 @@ def learn(state: State, own: Array, sums: State, terms: Array, elapsed: float) -
     new["temperatures"] = np.asarray(np.linalg.solve(left[..., :2] + _PRIOR * np.eye(2), left[..., 2:]))[..., 0]
     new["offsets"] = solved[..., 2] - np.einsum("skt,st->sk", solved[..., :2], new["temperatures"])
     fades = np.tile(FADES[_OWN_SPEEDS].repeat(classes.shape[1]), 2)[: own.shape[1]]
-    return new | clock, own * fades**elapsed + terms
+    return new | clock, own * fades**elapsed + _apart_from_pool(terms)
+
+
+def _apart_from_pool(terms: Array) -> Array:
+    """Without the error that all series share, or each would go on correcting it after the pool has."""
+    slopes, curvatures = np.hsplit(terms, 2)
+    shared = slopes.sum(axis=0) / curvatures.sum(axis=0).clip(_LEAST)
+    return np.hstack([slopes - shared * curvatures, curvatures])

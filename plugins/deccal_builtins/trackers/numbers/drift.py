@@ -1,0 +1,110 @@
+"""Drift: a forecast's quantile function is read at the normal score μ + σn, which keeps a mass at zero.
+
+μ and σ − 1 are regressions on exponentially weighted means of past Newton steps on CRPS, for the pool and for the
+series. A step is taken from the fit, not from the tracker's last answer, and depends only on the outcome's rank. So the
+steps are bounded, and with the bound on the coefficients so are μ and σ.
+"""
+
+from typing import Self
+
+import numpy as np
+from attrs import frozen
+
+from deccal.protocols import Array, Atoms, State
+from deccal_builtins.trackers import memory
+from deccal_builtins.trackers.memory import FADES, SPEEDS
+from deccal_builtins.trackers.numbers import tables
+from deccal_builtins.trackers.numbers.tables import MASSES, Mask
+
+WIDTH = 2 * SPEEDS  # a series' means: of μ and of σ − 1, at each half-life
+_FEATURES = 2 * SPEEDS  # the pool's means, and the series' less those
+_CURVATURES = np.array([0.282, 0.141])  # of a normal's CRPS, halved, in μ and in σ
+_LEAST_STRETCH = 0.2
+_RIDGE = 0.003  # for each period learnt
+_MOST_TRUST = 1.5  # the sum of the coefficients of the pool's means, and likewise of the series'
+_GROUPS = np.eye(2).repeat(SPEEDS, axis=1)
+_REGRESSION = ("gram", "target", "mass")
+
+
+def begun() -> dict[str, Array]:
+    return {
+        "pool": np.zeros((2, SPEEDS)),
+        "trust": np.zeros((2, _FEATURES)),
+        "gram": np.zeros((2, _FEATURES, _FEATURES)),
+        "target": np.zeros((2, _FEATURES)),
+        "mass": np.zeros(1),
+    }
+
+
+@frozen(eq=False)
+class Moved:
+    fitted: Atoms
+    base: Array
+    """The table before the move."""
+    features: Array
+    """(n, 2, features)."""
+    moves: Array
+    """(n, 2): μ and σ − 1."""
+    table: Array
+
+    @classmethod
+    def of(cls, state: State, own: Array, fitted: Atoms, base: Array, ahead: Array) -> Self:
+        pool = np.broadcast_to(state["pool"], (len(own), 2, SPEEDS))
+        apart = own.reshape(pool.shape) - pool
+        means = np.stack([pool, apart], axis=2).transpose(3, 0, 1, 2)
+        fresh = memory.freshness(state, ahead).T[..., None, None]
+        faded = memory.at_horizon(means, fresh, memory.relevance(ahead)[:, None, None])
+        features = faded.transpose(1, 2, 3, 0).reshape(-1, 2, _FEATURES)
+        moves = np.einsum("ncf,cf->nc", features, state["trust"]).clip([-np.inf, _LEAST_STRETCH - 1], None)
+        return cls(fitted, base, features, moves, _read(fitted, base, moves[:, :1], 1 + moves[:, 1:]))
+
+    def sums(self, outcomes: Array, weights: Array) -> dict[str, Array]:
+        """The normal equations of the regression. `outcomes` and `weights` are (n, 1)."""
+        stretch = 1 + self.moves[:, 1:]
+        wanted = self.moves + stretch * _newton_step(outcomes, self.table)
+        weights = weights / stretch
+        weighted = (self.features * weights[..., None]).transpose(1, 2, 0)
+        return {
+            "gram": weighted @ self.features.swapaxes(0, 1),
+            "target": (weighted @ wanted.T[..., None])[..., 0],
+            "mass": weights.sum(axis=0),
+        }
+
+    def terms(self, outcomes: Array, age: Array) -> Array:
+        """What each row adds to its series' means: (n, WIDTH). σ's step is taken after μ, or a move would widen too."""
+        steps = _newton_step(outcomes, self.base)
+        steps[:, 1] = _newton_step(outcomes, _read(self.fitted, self.base, self.moves[:, :1], 1.0))[:, 1]
+        return np.asarray((steps[..., None] * ((1 - FADES) * FADES**age)[:, None]).reshape(-1, WIDTH))
+
+
+def learn_means(
+    state: State, own: Array, terms: Array, elapsed: float, calm: Array, is_shifted: Mask, active: int
+) -> tuple[Array, Array]:
+    """The pool's next means, and the series'. A shock reaches only the fastest, and a shift takes their place.
+
+    `active` is the number of series that have rows in the latest period, some of which may have come earlier.
+    """
+    news = terms.reshape(-1, 2, SPEEDS).copy()
+    news[..., 1:] *= calm[:, None, None]
+    means = own.reshape(news.shape) * FADES**elapsed + news
+    means[is_shifted] = 0
+    pool = state["pool"] * FADES**elapsed + news.sum(axis=0) / active
+    return pool * max(0, 1 - is_shifted.sum() / active), means.reshape(-1, WIDTH)
+
+
+def learn_trust(state: State, sums: State, keep: float, calm: float) -> dict[str, Array]:
+    new = {name: keep * state[name] + np.sqrt(calm) * sums[name] for name in _REGRESSION}
+    ridge = (_RIDGE * new["mass"] + np.sqrt(sums["periods"] / sums["rows"])) * np.eye(_FEATURES)
+    equations = zip(new["gram"], new["target"], strict=True)
+    trust = [memory.least_within(gram + ridge, target, _GROUPS, _MOST_TRUST) for gram, target in equations]
+    return new | {"trust": np.array(trust)}
+
+
+def _read(fitted: Atoms, table: Array, move: Array, stretch: Array | float) -> Array:
+    return tables.possible(fitted, tables.read(table, move + stretch * tables.normal_scores()))
+
+
+def _newton_step(outcomes: Array, table: Array) -> Array:
+    """(n, 2), in μ and in σ."""
+    missed = tables.misses(outcomes, table) * MASSES
+    return np.asarray(np.column_stack([missed.sum(axis=1), missed @ tables.normal_scores()]) / _CURVATURES)
