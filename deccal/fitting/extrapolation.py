@@ -149,7 +149,7 @@ class Beyond:
         shifted = self.means + bias + usual * (self.stretches - 1)
         # On the way down to zero, regression to the mean fades faster than the forecast does.
         lowered = (at_edge - (bias - usual).clip(0) * (1 - self.ratios)) * self.ratios
-        return np.where(self.ratios < 1, lowered + self._negative_move, shifted)
+        return cast(Array, np.where(self.ratios < 1, lowered + self._negative_move, shifted))
 
     @property
     def _negative_move(self) -> Array:

@@ -247,6 +247,7 @@ class Live:
     kept: Kept | None
     tracked_from: float | None
     last: Update | None
+    fitted_periods: float = 1.0
 
 
 @frozen

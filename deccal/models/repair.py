@@ -37,7 +37,6 @@ from deccal.values.domain import Domain, label_key
 from deccal.values.support import Support
 
 _CHECKED_ROWS = 32
-_UNKNOWN_AHEAD = 24  # periods: far enough for what is passing to have faded
 
 
 @frozen(eq=False)
@@ -162,12 +161,13 @@ class RowFits:
 def _following(contents: Contents, known: Known, by: Keys | None, count: int) -> Following | None:
     """Each row is forecast from the latest state that its origin allows, and that knew nothing of its own time.
 
-    Without a time, a model that is being updated forecasts the next period. A fresh fit may be meant for any later one.
+    Without a time, a model that is being updated forecasts the next period. A fresh fit may be meant for any later one,
+    so its rows are taken to lie as far ahead as its history is long.
     """
     live, calendar, tracker = contents.live, contents.calendar, contents.pooled.assembly.tracker
     if live is None or live.tracked_from is None or calendar is None or tracker is None:
         return None
-    unknown = calendar.last + calendar.period * (1 if live.last else _UNKNOWN_AHEAD)
+    unknown = calendar.last + calendar.period * (1 if live.last else live.fitted_periods)
     time = np.full(count, unknown) if known.time is None else np.nan_to_num(known.time, nan=unknown)
     just_before = np.nextafter(time, -np.inf)
     origins = just_before if known.origin is None else np.fmin(known.origin, just_before)

@@ -45,7 +45,8 @@ def warmed(contents: Contents, rows: Rows[Cases], sample: Cases) -> Live:
     warming = in_memory(as_seen(_as_weighed(drawn(latest, _MOST_WARM_ROWS, rng))))
     track = replayed(contents, None, warming, since, single_times=_WARM_SINGLE_TIMES)
     kept = Kept.of(_as_weighed(sample), total) if total == len(sample) else None
-    return Live(track, Ledger.over(rows, since), kept, tracked_from=calendar.last)
+    periods = 1 + float(calendar.last - times.min()) / calendar.period
+    return Live(track, Ledger.over(rows, since), kept, tracked_from=calendar.last, fitted_periods=periods)
 
 
 def _as_weighed(cases: Cases) -> Cases:

@@ -16,3 +16,5 @@ class Live:
     tracked_from: float | None = None
     """The tracker serves rows after this time. None in a fit from an earlier release, which is fixed until updated."""
     last: Update | None = None
+    fitted_periods: float = 1.0
+    """How many periods the rows of the first fit span."""

@@ -168,7 +168,7 @@ def test_context_weights_times_and_by(client):
     expected = deccal.calibrate(samples(table), table["y"], weights=table["w"], time=table.index, config=CHEAP, **given)
     assert list(model.summaries) == ["north", "south"]
     found = deccal.dask.predict(model, cut(table, 700), levels=[0.5], client=client).compute(scheduler=client)
-    wanted = expected.predict(samples(table), **given).quantiles([0.5])[:, 0]
+    wanted = expected.predict(samples(table), time=table.index, **given).quantiles([0.5])[:, 0]
     np.testing.assert_allclose(found["calibrated_q0.5"], wanted, rtol=1e-4)
     assert found.index.equals(table.index)
 

@@ -94,7 +94,7 @@ def test_an_update_brings_no_rows_to_the_driver_and_outlives_a_worker(client, mo
 
     def killing(rows, *work):
         folds.append(os.getpid())
-        if len(folds) == 12:
+        if len(folds) == 7:
             holding = client.run(lambda dask_worker: (sum("sort" in str(key) for key in dask_worker.data), os.getpid()))
             parts, pid = max(holding.values())
             assert parts
@@ -106,7 +106,7 @@ def test_an_update_brings_no_rows_to_the_driver_and_outlives_a_worker(client, mo
     found = deccal.dask.update(large, spread(new), columns, client=client)
     client.wait_for_workers(2, timeout=120)
     wanted = large.update(**past(new), censored=new.out)
-    assert len(folds) > 12
+    assert len(folds) > 7
     np.testing.assert_allclose(*(issued(each).quantiles([0.1, 0.9]) for each in (found, wanted)), rtol=1e-9)
 
 

@@ -80,6 +80,8 @@ def test_a_fit_to_all_rows_is_like_a_fit_to_most_and_then_updates(model):
     today = table[table.day == START + 30]
     means = [each.predict(**known(today)).mean().sum() for each in (updated, fitted)]
     assert means == pytest.approx([1.5 * today.forecast.sum()] * 2, rel=0.05)
+    undated = fitted.predict(deccal.Point(today.forecast), series=today.shop)
+    assert undated.mean().sum() == pytest.approx(means[0], rel=0.15)
 
 
 def test_the_first_update_scores_the_forecast_that_predict_gave():
@@ -140,7 +142,9 @@ def test_a_closure_in_one_dimension_of_a_vector_fades_and_spares_the_other():
     def rows(chosen):
         return {"forecast": deccal.Point(forecast[chosen]), "time": first.day[chosen], "series": first.shop[chosen]}
 
-    model = deccal.calibrate(outcomes=demand[first.day < START], **rows(first.day < START), config={"rounds": {"max": 0}})
+    model = deccal.calibrate(
+        outcomes=demand[first.day < START], **rows(first.day < START), config={"rounds": {"max": 0}}
+    )
     for day in range(START, START + 28):
         ratios = model.predict(**rows(first.day == day)).mean() / forecast[first.day == day]
         assert ratios[:, 1] == pytest.approx(1, abs=0.15)

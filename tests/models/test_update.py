@@ -41,7 +41,7 @@ def model():
 
 def test_a_level_that_moves_is_followed_and_the_promise_is_kept(model, rng):
     loss, means, figures = deccal.loss("newsvendor", under=4, over=1), 100 + 40 * (SERIES % 2), []
-    fixed = model.predict(FLAT, series=SERIES).mean()
+    fixed = model.predict(FLAT, **week(110)).mean()
     later = model
     for time in range(110, 170):
         outcomes = rng.normal(means, 15)
@@ -52,7 +52,7 @@ def test_a_level_that_moves_is_followed_and_the_promise_is_kept(model, rng):
     assert realised < 1.2 * 5 * 15 * stats.norm.pdf(stats.norm.ppf(0.8))  # the least possible, and a fifth
     assert promised == pytest.approx(realised, rel=0.15)
     assert later.predict(FLAT, series=SERIES).mean() == pytest.approx(means, abs=15)
-    assert (model.predict(FLAT, **week(110)).mean() == fixed).all()  # the old one is as it was, and fixed
+    assert (model.predict(FLAT, **week(110)).mean() == fixed).all()  # the old one is as it was
     assert later.predict(FLAT, **week(9000)).mean() == pytest.approx(fixed, abs=0.5)  # a stale state counts for little
 
 

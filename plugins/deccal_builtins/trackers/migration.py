@@ -14,7 +14,7 @@ from deccal_builtins.trackers.numbers import drift, shifts, sizes, tables, track
 _OLD_WIDTH = 3 * SPEEDS + 4
 _OLD_TAIL = np.array([0, 0.0005, 0.002, 0.005])
 _OLD_EDGES = np.r_[_OLD_TAIL, np.linspace(0.01, 0.99, 94), 1 - _OLD_TAIL[::-1]]
-_RUNAWAY = np.array([30.0, 3.0])  # μ and σ − 1 beyond which a series had run away
+_RUNAWAY = np.array([30.0, 8.0])  # μ and σ − 1 beyond which a series had run away
 _PRIOR_PERIODS = 4.0
 
 

@@ -14,7 +14,8 @@ from deccal.protocols import Array, Atoms, State
 from deccal_builtins.trackers import memory
 from deccal_builtins.trackers.memory import FADES, SPEEDS
 from deccal_builtins.trackers.numbers import tables
-from deccal_builtins.trackers.numbers.tables import MASSES, Mask
+from deccal_builtins.trackers.numbers.shifts import Learnt
+from deccal_builtins.trackers.numbers.tables import MASSES
 
 WIDTH = 2 * SPEEDS  # a series' means: of μ and of σ − 1, at each half-life
 _FEATURES = 2 * SPEEDS  # the pool's means, and the series' less those
@@ -77,19 +78,14 @@ class Moved:
         return np.asarray((steps[..., None] * ((1 - FADES) * FADES**age)[:, None]).reshape(-1, WIDTH))
 
 
-def learn_means(
-    state: State, own: Array, terms: Array, elapsed: float, calm: Array, is_shifted: Mask, active: int
-) -> tuple[Array, Array]:
-    """The pool's next means, and the series'. A shock reaches only the fastest, and a shift takes their place.
-
-    `active` is the number of series that have rows in the latest period, some of which may have come earlier.
-    """
+def learn_means(state: State, own: Array, terms: Array, elapsed: float, level: Learnt) -> tuple[Array, Array]:
+    """The pool's next means, and the series'. A shock reaches only the fastest, and a shift takes their place."""
     news = terms.reshape(-1, 2, SPEEDS).copy()
-    news[..., 1:] *= calm[:, None, None]
+    news[..., 1:] *= level.calm[:, None, None]
     means = own.reshape(news.shape) * FADES**elapsed + news
-    means[is_shifted] = 0
-    pool = state["pool"] * FADES**elapsed + news.sum(axis=0) / active
-    return pool * max(0, 1 - is_shifted.sum() / active), means.reshape(-1, WIDTH)
+    means[level.changed] = 0
+    pool = state["pool"] * FADES**elapsed + np.tensordot(level.shared, news, 1) / level.active
+    return pool * max(0, 1 - level.changed.sum() / level.active), means.reshape(-1, WIDTH)
 
 
 def learn_trust(state: State, sums: State, keep: float, calm: float) -> dict[str, Array]:

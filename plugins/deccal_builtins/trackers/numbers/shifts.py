@@ -151,6 +151,8 @@ class Learnt:
     """(m,): see `Shifts.calm`. No series is calmer than the pool."""
     mean_calm: float
     """Of the series that have rows."""
+    shared: Array
+    """(m,): how far each series speaks for the pool. One in a shock does so only if most others are in one."""
     active: int
     """How many series have rows in the latest period."""
 
@@ -182,10 +184,13 @@ def learn(state: State, numbers: Array, terms: Array, elapsed: float) -> Learnt:
     new = {"pool shifts": new_pool.numbers, "wander": np.array(wandered)}
     has_rows = terms[:, 0] > 0
     is_current = np.abs(_ratio(terms[:, 1], terms[:, 0], 0.0) - new_own.shift) <= new_own.noise / 2 + 1e-9
-    calm = np.minimum(own.calm(wander), pool.calm(pool_wander).min())
+    own_calm = own.calm(wander)
+    shocked = (1 - own_calm[has_rows]).sum() / max(1, has_rows.sum())
+    calm = np.minimum(own_calm, pool.calm(pool_wander).min())
     active = max(1, int(np.sum(new_own.idle <= 0)), int(has_rows.sum()))
     mean_calm = float(calm[has_rows].sum() / max(1, has_rows.sum()))
-    return Learnt(new, new_own, new_own.shift != own.shift, is_current, calm, mean_calm, active)
+    shared = np.maximum(own_calm, shocked**2)
+    return Learnt(new, new_own, new_own.shift != own.shift, is_current, calm, mean_calm, shared, active)
 
 
 def _entered(

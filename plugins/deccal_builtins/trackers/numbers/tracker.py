@@ -86,9 +86,7 @@ def learn(state: State, own: Array, sums: State, terms: Array, elapsed: float) -
     level = shifts.learn(state, own_shifts, shift_terms, elapsed)
     # Rows that were forecast before their series' latest shift have errors that the shift has already mended.
     is_current = level.is_current[:, None]
-    pool, own_drift = drift.learn_means(
-        state, own_drift, drift_terms * is_current, elapsed, level.calm, level.changed, level.active
-    )
+    pool, own_drift = drift.learn_means(state, own_drift, drift_terms * is_current, elapsed, level)
     own_sizes = sizes.learn(own_sizes, size_terms * is_current * level.calm[:, None], elapsed, level.changed)
 
     clock, keep = memory.advanced(state, sums)
