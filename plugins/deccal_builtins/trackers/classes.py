@@ -19,6 +19,7 @@ _RIDGE = 0.003  # on the trust, for each row learnt
 _EXPERTS = SPEEDS + len(FADES[_OWN_SPEEDS])
 _GROUPS = np.array([np.arange(_EXPERTS) < SPEEDS, np.arange(_EXPERTS) >= SPEEDS], np.float64)
 _MOST_TRUST = 1.25  # in the pool's changes together, and likewise in the series'
+_LASTING_GAIN = 3.0  # the third half-life has a third of a change after 37 periods
 _LEAST = 1e-6
 _WILD = 4.0  # a forecast is wild if it is surer than usual by so many deviations, and by so much in log odds
 
@@ -60,8 +61,14 @@ def _changes(state: State, rows: Tracked) -> tuple[Array, Array, Array]:
         own[_OWN_SPEEDS] = slopes / (curvatures + _PRIOR)
     fresh = memory.freshness(state, rows.ahead).T[..., None]
     relevant = memory.relevance(rows.ahead)[:, None]
-    faded = memory.at_horizon(pooled, fresh, relevant), memory.at_horizon(own, fresh, relevant)[_OWN_SPEEDS]
+    faded = _at_horizon(pooled, fresh, relevant), _at_horizon(own, fresh, relevant)[_OWN_SPEEDS]
     return logits, pooled, np.concatenate(faded)
+
+
+def _at_horizon(changes: Array, fresh: Array, relevant: Array) -> Array:
+    """Each half-life's changes, faded towards the part of them that has lasted."""
+    lasting = memory.agreed(changes[1], _LASTING_GAIN * changes[2]) * relevant
+    return np.asarray(fresh * changes + memory.lasting_part(changes, lasting, fresh))
 
 
 def _sureness(state: State, raw: Atoms) -> tuple[Array, Array]:

@@ -9,7 +9,6 @@ FADES = 0.5 ** (1 / HALF_LIVES)
 SPEEDS = len(HALF_LIVES)
 _LONGEST = 2000.0  # periods: how far back trust is learnt, at most
 _POWER = 64.0  # the least lead is not a sum, but the sum of this power of their inverses all but gives it
-_LASTING_GAIN = 3.0  # the third half-life has a third of a change after 37 periods
 _FARTHEST = 1000.0  # periods ahead, as long as a path can be. Beyond that, even what has lasted fades
 _FIRM = 1e3
 
@@ -32,10 +31,9 @@ def relevance(ahead: Array) -> Array:
     return np.asarray(FADES[-1] ** (ahead - _FARTHEST).clip(0))
 
 
-def at_horizon(means: Array, fresh: Array, relevant: Array) -> Array:
-    """Means at each half-life, (half-lives, ...), faded towards the part of them that has lasted."""
-    lasting = agreed(means[1], _LASTING_GAIN * means[2]) * relevant
-    return np.asarray(fresh * means + (1 - fresh) * agreed(means, lasting))
+def lasting_part(means: Array, lasting: Array, fresh: Array) -> Array:
+    """What is kept of means that have faded to `fresh`, because they agree with what is `lasting`."""
+    return np.asarray((1 - fresh) * agreed(means, lasting))
 
 
 def agreed(one: Array, other: Array) -> Array:

@@ -43,8 +43,8 @@ def _of_numbers(old: State, own: Array) -> tuple[State, Array]:
         state |= {"said": np.asarray(said)} | {
             name: old[name] for name in ("bank", "mix", "mix gram", "mix target", "mix mass")
         }
-    new_means = np.zeros_like(means)
-    new_means[..., -1] = moves
+    new_means = np.zeros((len(means), *drift.SHAPE))
+    new_means[..., SPEEDS - 1] = moves
     new_sizes = np.zeros((len(means), sizes.WIDTH))
     new_sizes[:, [sizes.RECENT, sizes.RECENT_WEIGHT]] = sums[:, :2] * is_sound[:, None]
     numbers = np.hstack([new_means.reshape(-1, drift.WIDTH), new_sizes, np.zeros((len(means), shifts.WIDTH))])
@@ -56,7 +56,7 @@ def _trusting(moves: Array) -> dict[str, Array]:
     state = drift.begun()
     count = max(1, len(moves))
     pool = moves.sum(axis=0) / count
-    state["pool"][:, -1] = pool
+    state["pool"][:, SPEEDS - 1] = pool
     for feature, squares in ((SPEEDS - 1, pool**2), (-1, ((moves - pool) ** 2).sum(axis=0) / count)):
         state["trust"][:, feature] = 1
         state["gram"][:, feature, feature] = _PRIOR_PERIODS * squares

@@ -18,6 +18,7 @@ from deccal_builtins.trackers.numbers.sizes import Sizes
 
 # A series' numbers, and its terms, are those of the drift, the sizes and the shifts, side by side.
 _SPLITS = [drift.WIDTH, drift.WIDTH + sizes.WIDTH]
+_TERM_SPLITS = [drift.TERMS, drift.TERMS + sizes.WIDTH]
 WIDTH = drift.WIDTH + sizes.WIDTH + shifts.WIDTH
 
 
@@ -82,7 +83,7 @@ def review(state: State, rows: Tracked, resolved: Resolved) -> Review:
 
 def learn(state: State, own: Array, sums: State, terms: Array, elapsed: float) -> tuple[State, Array]:
     own_drift, own_sizes, own_shifts = np.hsplit(own.reshape(-1, WIDTH), _SPLITS)
-    drift_terms, size_terms, shift_terms = np.hsplit(terms.reshape(len(own_drift), -1), _SPLITS)
+    drift_terms, size_terms, shift_terms = np.hsplit(terms.reshape(len(own_drift), -1), _TERM_SPLITS)
     level = shifts.learn(state, own_shifts, shift_terms, elapsed)
     # Rows that were forecast before their series' latest shift have errors that the shift has already mended.
     is_current = level.is_current[:, None]
