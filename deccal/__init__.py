@@ -7,22 +7,22 @@ if TYPE_CHECKING:
     from deccal.assembly.config import Config
     from deccal.assembly.losses import loss
     from deccal.assembly.registry import Registry, hookimpl
-    from deccal.auditing.audit import audit
-    from deccal.backtesting.backtest import backtest
-    from deccal.base.errors import ConfigError, DeccalError, DeccalWarning, InputError, ModelFileError, PluginError
+    from deccal.core.errors import ConfigError, DeccalError, DeccalWarning, InputError, ModelFileError, PluginError
     from deccal.deciding.losses import Loss
-    from deccal.fitting.summary import Summary
+    from deccal.evaluation.auditing.audit import audit
+    from deccal.evaluation.monitoring.monitor import Monitor, monitor
     from deccal.forecasts.continuous import Parametric, Quantiles
     from deccal.forecasts.ensembles import Point, Samples
     from deccal.forecasts.forecast import Forecast
     from deccal.forecasts.probabilities import Probabilities
+    from deccal.models.backtesting.backtest import backtest
     from deccal.models.calibrate import calibrate
     from deccal.models.model import Model, load
-    from deccal.monitoring.monitor import Monitor, monitor
     from deccal.protocols import Kernel
     from deccal.report.backtest import Backtest
     from deccal.report.report import Report
-    from deccal.tracking.update import Update
+    from deccal.report.summary import Summary
+    from deccal.report.update import Update
 
 __all__ = [
     "Backtest",
@@ -57,14 +57,31 @@ __all__ = [
 ]
 
 if not TYPE_CHECKING:
-    _MODULES = """assembly.config assembly.losses assembly.registry auditing.audit backtesting.backtest base.errors
-    deciding.losses fitting.summary forecasts.continuous forecasts.ensembles forecasts.forecast forecasts.probabilities
-    models.calibrate models.model monitoring.monitor protocols report.report tracking.update"""
+    _MODULES = (
+        "assembly.config",
+        "assembly.losses",
+        "assembly.registry",
+        "core.errors",
+        "deciding.losses",
+        "evaluation.auditing.audit",
+        "evaluation.monitoring.monitor",
+        "forecasts.continuous",
+        "forecasts.ensembles",
+        "forecasts.forecast",
+        "forecasts.probabilities",
+        "models.backtesting.backtest",
+        "models.calibrate",
+        "models.model",
+        "protocols",
+        "report.report",
+        "report.summary",
+        "report.update",
+    )
 
     def __getattr__(name):
         """The names above load on first use, so that the command line can answer Ctrl-C while NumPy loads."""
         if name in __all__ or name == "protocols":
-            for module in _MODULES.split():
+            for module in _MODULES:
                 found = vars(importlib.import_module(f"deccal.{module}"))
                 globals().update({each: found[each] for each in __all__ if each in found})
         if name not in globals():

@@ -13,20 +13,20 @@ from numpy.typing import ArrayLike
 from deccal.assembly.assemble import assemble
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
-from deccal.base.errors import ROW_FIRST, InputError, listed
-from deccal.data.cases import Cases, in_memory, read_cases, sample_of, usable
+from deccal.core import inputs
+from deccal.core.errors import ROW_FIRST, InputError, listed
+from deccal.core.kinds import KINDS
+from deccal.data.batch import Batch, in_memory, read_batch, sample_of, usable
 from deccal.deciding import actions as deciding
 from deccal.deciding.losses import Loss, members_of, require_loss
 from deccal.engine import embedding
 from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import atoms_of, check_loss, outlooks, typical_outcomes
-from deccal.kinds import KINDS
 from deccal.models.holding import Approximation, stand_in
 from deccal.models.model import Model, contents_of
 from deccal.models.repair import RowFits, repair_of
 from deccal.protocols import Array, Sample, Space, first_least, softmax
-from deccal.values import inputs
 
 __all__ = [
     "Approximation",
@@ -50,7 +50,7 @@ def fit_space(
     registry: Registry | None = None,
 ) -> Space:
     """Fit the config's feature map so that it covers these outcomes and forecasts, as an audit does."""
-    cases = read_cases(forecast, outcomes, weights=weights)
+    cases = read_batch(forecast, outcomes, weights=weights)
     assembly = assemble(config, forecast.domain.kind, registry or Registry(), patching=False)
     rng = np.random.default_rng(assembly.seed)
     sample = sample_of(usable(in_memory(cases))[0], rng)
@@ -183,7 +183,7 @@ def weighted_error(sample: Sample, weight: Callable[[Array], ArrayLike]) -> floa
     return abs(float(np.average((values * (sample.predicted - sample.observed)).sum(axis=1), weights=sample.weights)))
 
 
-def _means(cases: Cases, losses: Sequence[Loss], beta: float | None) -> tuple[Array, Array]:
+def _means(cases: Batch, losses: Sequence[Loss], beta: float | None) -> tuple[Array, Array]:
     """The realised and the promised mean of loss i under the choices of loss j: (L, L) twice."""
     forecast, count = cases.forecast, len(losses)
     if beta is not None and not 0 < beta < np.inf:
@@ -214,8 +214,8 @@ def _choices(promised: Array, beta: float | None) -> Array:
     return np.asarray(first_least(promised)[..., None] == np.arange(promised.shape[-1]), np.float64)
 
 
-def _complete(forecast: Forecast, outcomes: object, weights: object) -> Cases:
-    cases = read_cases(forecast, outcomes, weights=weights)
+def _complete(forecast: Forecast, outcomes: object, weights: object) -> Batch:
+    cases = read_batch(forecast, outcomes, weights=weights)
     if (incomplete := cases.incomplete()).any():
         raise InputError(f"{ROW_FIRST} has no forecast or no outcome. Leave such rows out.", int(incomplete.argmax()))
     if not cases.weights.sum() > 0:

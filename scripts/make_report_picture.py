@@ -4,7 +4,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from deccal import demo
+from deccal.cli import demos as demo
 from deccal.report import answer, plots
 
 PICTURE = Path(__file__).parents[1] / "docs" / "figures" / "report.png"

@@ -24,7 +24,7 @@ def blocks(page):
 
 
 def runnable(page):
-    if page.name == "plugin-tutorial.md":  # its commands need its plugin: tests/plugins/test_installed.py runs them
+    if page.name == "plugin-tutorial.md":  # its commands need its plugin: tests/assembly/test_installed.py runs them
         return [(kind, text) for kind, text in blocks(page) if kind == "python"]
     return [
         (kind, text) for kind, text in blocks(page) if kind == "python" or (kind == "sh" and text.startswith("deccal"))

@@ -10,8 +10,9 @@ from attrs import evolve, frozen
 from deccal.assembly import options
 from deccal.assembly.config import ConfigLike, Outcome, Rounds, default_tracker, layer_of, with_defaults
 from deccal.assembly.registry import OF_ROUNDS, Origin, Registry, lacking, require_one_kind_of_fields
-from deccal.base.errors import ConfigError, DeccalError, PluginError, listed
-from deccal.kinds import KINDS
+from deccal.core.domain import Kind
+from deccal.core.errors import ConfigError, DeccalError, PluginError, listed
+from deccal.core.kinds import KINDS
 from deccal.protocols import (
     Auditor,
     DecisionRule,
@@ -26,7 +27,6 @@ from deccal.protocols import (
     Trait,
 )
 from deccal.protocols.kernel import RANK
-from deccal.values.domain import Kind
 
 _DATA = [frozenset[Trait](each) for each in ((), ("zeros",), ("spread", "zeros"), ("spread",))]
 """All that the rows may turn out to be like, the most accommodating last."""

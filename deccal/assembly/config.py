@@ -11,8 +11,8 @@ from typing import Literal, cast
 from attrs import field, fields_dict, frozen, validators
 
 from deccal.assembly.registry import PROTOCOLS
-from deccal.base.errors import ConfigError, listed, nearest
-from deccal.base.files import PathLike
+from deccal.core.errors import ConfigError, listed, nearest
+from deccal.core.files import PathLike
 from deccal.protocols import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Start, Tracker
 
 Options = Mapping[str, object]

@@ -10,11 +10,11 @@ from attrs import evolve
 from deccal.assembly import options
 from deccal.assembly.assemble import assemble
 from deccal.assembly.registry import Registry
-from deccal.base.errors import InputError
+from deccal.core import inputs
+from deccal.core.errors import InputError
 from deccal.deciding.losses import Loss, OpenLoss
 from deccal.protocols import Array, Domain, LossFamily, Narrows, Space
 from deccal.protocols.panel import members_of
-from deccal.values import inputs
 
 
 def loss(family: str, /, *, name: str | None = None, registry: Registry | None = None, **given: object) -> Loss:

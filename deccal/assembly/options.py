@@ -13,9 +13,9 @@ import attrs
 import cattrs
 import numpy as np
 
-from deccal.base.arrays import Array
-from deccal.base.errors import ConfigError, DeccalError, InputError, listed, nearest
-from deccal.values import inputs
+from deccal.core import inputs
+from deccal.core.arrays import Array
+from deccal.core.errors import ConfigError, DeccalError, InputError, listed, nearest
 
 Built = TypeVar("Built")
 _WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", type(None): "nothing"}

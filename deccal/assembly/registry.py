@@ -9,7 +9,7 @@ from typing import Generic, TypeVar, cast
 import pluggy
 from attrs import frozen, has
 
-from deccal.base.errors import ConfigError, PluginError, listed, nearest
+from deccal.core.errors import ConfigError, PluginError, listed, nearest
 from deccal.protocols import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Start, Tracker
 
 GROUP = "deccal"

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from deccal.base.errors import BY, LOGITS, DeccalError, DeccalWarning, Notice
 from deccal.cli import INTERRUPTED, PIPE_CLOSED, console
 from deccal.cli.audit import audit
 from deccal.cli.backtest import backtest
@@ -21,6 +20,7 @@ from deccal.cli.monitor import monitor
 from deccal.cli.plugins import plugins
 from deccal.cli.predict import predict
 from deccal.cli.update import update
+from deccal.core.errors import BY, LOGITS, DeccalError, DeccalWarning, Notice
 
 CHECK_FAILED, BAD_INPUT, BUG = 1, 2, 3
 _FLAGS = {BY: "--by", LOGITS: "--logits"}

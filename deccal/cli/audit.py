@@ -6,8 +6,6 @@ from typing import Annotated, Any
 from typer import Option
 
 from deccal.assembly.registry import Registry
-from deccal.auditing.audit import audit as audit_forecast
-from deccal.base.errors import InputError
 from deccal.cli import console
 from deccal.cli.cluster import needs_cluster
 from deccal.cli.endings import CheckFailed
@@ -27,6 +25,8 @@ from deccal.cli.outputs import require_writable
 from deccal.cli.reading import paths_of, read_history
 from deccal.cli.roles import roles_of
 from deccal.cli.settings import config_of, mix_of, require_sound
+from deccal.core.errors import InputError
+from deccal.evaluation.auditing.audit import audit as audit_forecast
 from deccal.models.checking import audit_assembly
 from deccal.models.model import contents_of, load
 from deccal.report.answer import furthest

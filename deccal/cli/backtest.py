@@ -10,8 +10,6 @@ from attrs import asdict, evolve
 from typer import Option
 
 from deccal.assembly.registry import Registry
-from deccal.backtesting.backtest import backtest as replayed
-from deccal.base.errors import InputError, counted
 from deccal.cli import console
 from deccal.cli.cluster import needs_cluster, require_folder
 from deccal.cli.flags import (
@@ -30,6 +28,8 @@ from deccal.cli.outputs import require_writable
 from deccal.cli.reading import paths_of, read_history
 from deccal.cli.roles import require_time, roles_of
 from deccal.cli.settings import config_of, require_sound
+from deccal.core.errors import InputError, counted
+from deccal.models.backtesting.backtest import backtest as replayed
 from deccal.report.backtest import Backtest
 from deccal.report.backtest_terminal import Rendered
 from deccal.tables.bridge import forecast_of, outcomes_of

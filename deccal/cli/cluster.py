@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from deccal.base.errors import InputError
 from deccal.cli.reading import tell_matches
+from deccal.core.errors import InputError
 from deccal.tables.columns import Columns
 from deccal.tables.dataset import extract_forecasts
 

@@ -8,12 +8,12 @@ from typing import Annotated
 from rich.console import Group
 from typer import Argument, Option
 
-from deccal import demo as flights
-from deccal.base.errors import InputError
-from deccal.base.files import replacing
 from deccal.cli import console
+from deccal.cli import demos as flights
+from deccal.cli.demos import live, stories
 from deccal.cli.outputs import require_writable
-from deccal.demo import live, stories
+from deccal.core.errors import InputError
+from deccal.core.files import replacing
 
 
 class Story(StrEnum):

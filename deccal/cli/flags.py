@@ -8,7 +8,7 @@ from typing import Annotated, get_args
 import attrs
 from typer import Argument, Option
 
-from deccal.base.errors import InputError
+from deccal.core.errors import InputError
 from deccal.tables.options import ReadOptions
 
 _FORM = "Forecast: one form, with column names or quoted globs, separated by commas"

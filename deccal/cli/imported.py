@@ -14,10 +14,10 @@ import numpy as np
 from attrs import evolve
 from numpy.typing import ArrayLike
 
-from deccal.base.errors import DeccalError, InputError, nearest
+from deccal.core.domain import Label, as_labels
+from deccal.core.errors import DeccalError, InputError, nearest
 from deccal.deciding.grid import grid_of
 from deccal.deciding.losses import Loss
-from deccal.values.domain import Label, as_labels
 
 
 def find(module: str, attribute: str, hint: str) -> tuple[object, str | None]:

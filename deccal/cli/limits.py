@@ -7,9 +7,9 @@ import attrs
 from typer import Option
 
 from deccal.assembly.registry import Registry
-from deccal.base.errors import InputError
 from deccal.cli import values
 from deccal.cli.losses import parse_loss
+from deccal.core.errors import InputError
 from deccal.deciding.limited import Limits
 from deccal.tables.along_paths import ByPath
 from deccal.tables.applying import LossSpec

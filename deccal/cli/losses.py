@@ -7,8 +7,8 @@ from pathlib import Path
 from deccal.assembly.losses import loss as family_loss
 from deccal.assembly.options import fields_of, takes_rows
 from deccal.assembly.registry import Registry
-from deccal.base.errors import InputError, listed, nearest
 from deccal.cli import imported, values
+from deccal.core.errors import InputError, listed, nearest
 from deccal.deciding.losses import Loss
 from deccal.tables.applying import LossSpec
 from deccal.tables.costs import read_costs

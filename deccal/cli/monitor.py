@@ -22,9 +22,9 @@ from deccal.cli.losses import parse_loss
 from deccal.cli.outputs import require_writable
 from deccal.cli.reading import paths_of, read_history
 from deccal.cli.roles import require_time, roles_of
-from deccal.data.cases import read_cases
-from deccal.monitoring.monitor import monitor_cases
-from deccal.monitoring.stepping import TOLERANCE, require_tolerance
+from deccal.data.batch import read_batch
+from deccal.evaluation.monitoring.monitor import monitor_cases
+from deccal.evaluation.monitoring.stepping import TOLERANCE, require_tolerance
 from deccal.tables.bridge import forecast_of, outcomes_of
 from deccal.tables.notices import placing, placing_errors
 
@@ -56,7 +56,7 @@ def monitor(
                 losses.append(each.bound(data))
         step("testing each period")
         with placing(data, {column: column for each in specs for column in each.columns.values()}):
-            cases = read_cases(forecast_of(data), outcomes_of(data), **data.keywords)
+            cases = read_batch(forecast_of(data), outcomes_of(data), **data.keywords)
             found = monitor_cases(cases, losses, tolerance, "text" if cases.dated else "number")
         if page is not None:  # first, so that a closed pipe does not lose it
             step("drawing the report")

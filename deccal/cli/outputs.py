@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from deccal.base.errors import InputError
-from deccal.base.files import beside, refuse_overwrite
+from deccal.core.errors import InputError
+from deccal.core.files import beside, refuse_overwrite
 
 _TABLES = (".csv", ".tsv", ".tab", ".txt", ".parquet", ".parq", ".pq", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SORTS = {"table": _TABLES, "model": (".deccal",)}

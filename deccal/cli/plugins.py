@@ -12,11 +12,11 @@ from rich.text import Text
 from typer import Argument
 
 from deccal.assembly.registry import Registry
-from deccal.base.errors import InputError, listed, nearest
 from deccal.cli import console
 from deccal.cli.catalogue import Component, Option, components_of
 from deccal.cli.console import text
 from deccal.cli.flags import Json
+from deccal.core.errors import InputError, listed, nearest
 
 
 def plugins(

@@ -5,11 +5,11 @@ from typing import Annotated
 from attrs import evolve
 from typer import Option
 
-from deccal.base.errors import InputError, listed
 from deccal.cli.flags import ApplyFlags, ForecastFlags, ModelPath, ReadFlags, TablePaths
 from deccal.cli.limits import Total, by_path_of
 from deccal.cli.streaming import write_results
 from deccal.cli.values import numbers
+from deccal.core.errors import InputError, listed
 from deccal.models.model import load
 from deccal.tables.applying import Predictions
 

@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from deccal.base.errors import InputError, counted, listed, nearest
 from deccal.cli import console, values
 from deccal.cli.flags import HistoryFlags, ReadFlags
 from deccal.cli.where import condition_of, where
+from deccal.core.errors import InputError, counted, listed, nearest
 from deccal.tables.columns import Columns
 from deccal.tables.dataset import Dataset, extract, refuse_totals
 from deccal.tables.names import Names

@@ -2,9 +2,9 @@
 
 from attrs import asdict, evolve
 
-from deccal.base.errors import InputError, warn
 from deccal.cli.flags import ForecastFlags, HistoryFlags
 from deccal.cli.values import names, numbers
+from deccal.core.errors import InputError, warn
 from deccal.models.model import Model, contents_of
 from deccal.tables.applying import has_series
 from deccal.tables.bridge import columns_of, with_kinds

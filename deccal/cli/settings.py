@@ -5,13 +5,13 @@ from typing import Literal
 from deccal.assembly.assemble import assemble
 from deccal.assembly.config import Layer, layer_of, merged
 from deccal.assembly.registry import PROTOCOLS, Registry
-from deccal.base.errors import ConfigError, InputError
 from deccal.cli import values
 from deccal.cli.flags import ConfigFlags
+from deccal.core.domain import Kind
+from deccal.core.errors import ConfigError, InputError
 from deccal.models.model import Model, contents_of
 from deccal.models.prevalence import stated_mix
 from deccal.tables.columns import Columns
-from deccal.values.domain import Kind
 
 
 def config_of(flags: ConfigFlags) -> Layer:

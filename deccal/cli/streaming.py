@@ -7,9 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.base.arrays import Array
-from deccal.base.errors import ROWS, TOTAL, DeccalWarning, counted
-from deccal.base.gathering import Tally, handling
 from deccal.cli import console
 from deccal.cli.cluster import needs_cluster, require_folder
 from deccal.cli.flags import ApplyFlags, ForecastFlags, ReadFlags
@@ -17,6 +14,10 @@ from deccal.cli.outputs import require_writable
 from deccal.cli.reading import opened, paths_of, tell_matches
 from deccal.cli.roles import require_fitted_with, roles_of
 from deccal.cli.settings import mix_of
+from deccal.core.arrays import Array
+from deccal.core.domain import label_key
+from deccal.core.errors import ROWS, TOTAL, DeccalWarning, counted
+from deccal.core.gathering import Tally, handling
 from deccal.forecasts.forecast import POINT_ROWS, Forecast
 from deccal.forecasts.inner import typical_outcomes
 from deccal.models.model import Model, contents_of
@@ -28,7 +29,6 @@ from deccal.tables.dataset import Dataset, extract_forecasts, refuse_totals, str
 from deccal.tables.notices import placing
 from deccal.tables.source import Source
 from deccal.tables.writer import Extended, require_table_name, write_table
-from deccal.values.domain import label_key
 
 _FIRST_ROWS = 1000
 _EMPTY = f"The results are empty in {ROWS} of {TOTAL}, where a forecast or a cost is missing."

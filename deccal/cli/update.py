@@ -8,7 +8,6 @@ from typing import Annotated
 from attrs import evolve
 from typer import Argument, Option
 
-from deccal.base.errors import InputError
 from deccal.cli import console
 from deccal.cli.cluster import needs_cluster
 from deccal.cli.endings import CheckFailed
@@ -25,6 +24,7 @@ from deccal.cli.flags import (
 from deccal.cli.outputs import require_writable
 from deccal.cli.reading import paths_of, read_history
 from deccal.cli.roles import require_fitted_with, require_time, roles_of
+from deccal.core.errors import InputError
 from deccal.models.model import Model, load
 from deccal.tables.applying import used_by
 from deccal.tables.bridge import forecast_of, outcomes_of

@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Sequence
 
-from deccal.base.errors import InputError
+from deccal.core.errors import InputError
 
 _NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _WHOLE = re.compile(r"[+-]?[0-9]{1,18}")

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import attrs
 import polars as pl
 
-from deccal.base.errors import InputError, listed
 from deccal.cli import values
+from deccal.core.errors import InputError, listed
 from deccal.tables.cells import canonical_labels, key_cells
 from deccal.tables.names import Names
 from deccal.tables.source import Source

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 
-import dask
 from distributed import Client, KilledWorker, LocalCluster, default_client
 from distributed.comm import CommClosedError
 from pyarrow import ArrowException
 
-from deccal.base.errors import DeccalError, InputError
+import dask
+from deccal.core.errors import DeccalError, InputError
 
 _LOOPBACK = "127.0.0.1"
 _LOST = (CancelledError, CommClosedError)

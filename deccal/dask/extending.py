@@ -5,22 +5,23 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import cast
 
-import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from attrs import evolve, frozen
 
-from deccal.base.arrays import Array, spans
-from deccal.base.errors import InputError, listed
-from deccal.base.files import PathLike
+import dask
+from deccal.core.arrays import Array, spans
+from deccal.core.domain import as_labels
+from deccal.core.errors import InputError, listed
+from deccal.core.files import PathLike
 from deccal.dask import regrouping
 from deccal.dask.connection import connected
 from deccal.dask.folders import new_folder, write_part
 from deccal.dask.partitions import Partitions, flat, opened, require_size, surveyed, table_of
 from deccal.dask.tasks import large_graphs, pickled, unpickled
 from deccal.data.along_paths import path_keys
-from deccal.data.cases import read_key
+from deccal.data.batch import read_key
 from deccal.data.known import read_times
 from deccal.forecasts.forecast import Forecast
 from deccal.models.model import Model
@@ -30,7 +31,6 @@ from deccal.tables.columns import Columns
 from deccal.tables.dataset import Dataset, extract_forecasts
 from deccal.tables.notices import placing, placing_errors
 from deccal.tables.table import Table
-from deccal.values.domain import as_labels
 
 
 @frozen(eq=False)

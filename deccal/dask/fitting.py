@@ -6,16 +6,17 @@ from typing import TypeVar
 from deccal.assembly.assemble import assemble
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
-from deccal.auditing.audit import audit_rows
-from deccal.base.errors import InputError
-from deccal.base.progress import Progress
+from deccal.core.domain import Label
+from deccal.core.errors import InputError
+from deccal.core.progress import Progress
 from deccal.dask.connection import connected
 from deccal.dask.extending import stated
 from deccal.dask.reading import Past
 from deccal.dask.roles import roles_of
 from deccal.data.along_paths import PERIODS, read_periods
-from deccal.data.cases import usable
+from deccal.data.batch import usable
 from deccal.deciding.losses import Loss, members_of
+from deccal.evaluation.auditing.audit import audit_rows
 from deccal.forecasts.inner import typical_outcomes
 from deccal.models.calibrate import assembly_for, calibrate_rows
 from deccal.models.checking import as_calibrated, audit_model, audit_totals_in_blocks
@@ -27,7 +28,6 @@ from deccal.tables.applying import calibrated
 from deccal.tables.bridge import with_columns
 from deccal.tables.columns import Columns
 from deccal.tables.notices import placing
-from deccal.values.domain import Label
 
 _Class = TypeVar("_Class", bound=Label)
 

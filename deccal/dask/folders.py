@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from dask.utils import natural_sort_key
 
-from deccal.base.errors import InputError
-from deccal.base.files import PathLike
+from deccal.core.errors import InputError
+from deccal.core.files import PathLike
 
 _PARTITION_BYTES = 2**28
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"

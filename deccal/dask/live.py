@@ -10,27 +10,28 @@ from attrs import asdict, evolve
 
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
-from deccal.backtesting.deciding import AGAINST, PURSE, Decider
-from deccal.backtesting.replay import History
-from deccal.backtesting.rival import labels_of
-from deccal.backtesting.running import run
-from deccal.base.arrays import Array
-from deccal.base.errors import InputError, warn
-from deccal.base.files import PathLike
-from deccal.base.progress import Progress
+from deccal.core import inputs
+from deccal.core.arrays import Array
+from deccal.core.errors import InputError, warn
+from deccal.core.files import PathLike
+from deccal.core.progress import Progress
 from deccal.dask.connection import connected
 from deccal.dask.folders import new_folder, write_part
 from deccal.dask.partitions import header_of, opened
 from deccal.dask.reading import Past
 from deccal.dask.roles import roles_of
 from deccal.data.along_paths import PERIODS, read_periods
-from deccal.data.cases import Cases
+from deccal.data.batch import Batch
 from deccal.data.context import Context
 from deccal.deciding.losses import Loss
+from deccal.evaluation.monitoring.times import style_of
+from deccal.models.backtesting.deciding import AGAINST, PURSE, Decider
+from deccal.models.backtesting.replay import History
+from deccal.models.backtesting.rival import labels_of
+from deccal.models.backtesting.running import run
 from deccal.models.calibrate import assembly_for
 from deccal.models.model import Model, contents_of
 from deccal.models.updating import updated
-from deccal.monitoring.times import style_of
 from deccal.report.backtest import Backtest
 from deccal.report.backtest_findings import RowResults
 from deccal.tables.along_paths import ByPath
@@ -40,7 +41,6 @@ from deccal.tables.dataset import Dataset
 from deccal.tables.history import decisions_in, has_named_actions, remembering
 from deccal.tables.names import Names
 from deccal.tables.notices import placing_errors
-from deccal.values import inputs
 
 
 def update(model: Model, table: object, columns: Columns | None = None, *, client: object = None) -> Model:
@@ -136,11 +136,11 @@ def _beside(spec: LossSpec, against: str | None, named: bool, by_path: ByPath | 
     return found | ({} if by_path is None else {PERIODS: read_periods(by_path.periods(data), len(data.table))})
 
 
-def _bound(spec: LossSpec, cases: Cases) -> Loss:
+def _bound(spec: LossSpec, cases: Batch) -> Loss:
     return spec.given(lambda column: cast(Array, cases.beside[f"@{column}"]), cases.beside.get(PURSE))
 
 
-def _written(folder: str | None, stakes: Cases, results: RowResults) -> list[RowResults]:
+def _written(folder: str | None, stakes: Batch, results: RowResults) -> list[RowResults]:
     """A block's file is named by its first row, so a task that is run again writes over its own."""
     if folder is not None:
         columns = {"row": stakes.row, "series": labels_of(stakes), "time": stakes.time, "origin": stakes.origin}

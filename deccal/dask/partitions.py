@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 
-import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -14,8 +13,9 @@ from dask.delayed import Delayed
 from distributed import Client
 from pyarrow import ArrowException
 
-from deccal.base import limits
-from deccal.base.errors import InputError, listed
+import dask
+from deccal.core import limits
+from deccal.core.errors import InputError, listed
 from deccal.dask.folders import read_folder
 from deccal.dask.tasks import TASK_ROWS, folded
 from deccal.data.totals import Sums

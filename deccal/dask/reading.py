@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Self
 
-import dask
 import pandas as pd
 from attrs import evolve, frozen
 from distributed import Client
 
-from deccal.base.arrays import spans
-from deccal.base.errors import ROW, ROW_FIRST, DeccalWarning, InputError, warn
-from deccal.base.gathering import handling
+import dask
+from deccal.core.arrays import spans
+from deccal.core.errors import ROW, ROW_FIRST, DeccalWarning, InputError, warn
+from deccal.core.gathering import handling
 from deccal.dask.partitions import Partitions, require_size, surveyed, table_of
 from deccal.dask.rows import OnCluster
 from deccal.dask.tasks import TaskBlocks, sent
-from deccal.data.cases import Cases, read_cases
+from deccal.data.batch import Batch, read_batch
 from deccal.data.context import Context
 from deccal.tables.bridge import forecast_of
 from deccal.tables.columns import Columns
@@ -33,7 +33,7 @@ class Past:
     client: Client
     parts: Partitions
     specimen: Dataset
-    like: Cases
+    like: Batch
     """The specimen's rows."""
 
     @classmethod
@@ -43,7 +43,7 @@ class Past:
         with placing(specimen, opening=parts.opening):
             return cls(client, parts, specimen, _cases(specimen))
 
-    def rows(self, beside: Beside | None = None) -> OnCluster[Cases]:
+    def rows(self, beside: Beside | None = None) -> OnCluster[Batch]:
         # One graph, so that Dask lets go of each partition before it has read them all.
         parts, roles = self.parts, sent(self.client, (self.specimen.columns, beside))
         tasks = [
@@ -74,13 +74,13 @@ class Past:
 
 def _read(
     part: pd.DataFrame, name: str, start: int, size: int, span: slice, roles: tuple[Columns, Beside | None]
-) -> TaskBlocks[Cases]:
+) -> TaskBlocks[Batch]:
     require_size(part, name, size)
     columns, beside = roles
     with placing_errors(data := extract(table_of(part.iloc[span], name, start + span.start), columns)):
         return TaskBlocks(list(evolve(_cases(data), beside=beside(data) if beside else {}).blocks()))
 
 
-def _cases(data: Dataset) -> Cases:
-    cases = read_cases(forecast_of(data), data.outcomes, **data.keywords)
+def _cases(data: Dataset) -> Batch:
+    cases = read_batch(forecast_of(data), data.outcomes, **data.keywords)
     return evolve(cases, row=data.table.lines - 1, names=data.columns.outcome)

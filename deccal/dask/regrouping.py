@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from distributed import Client
 
-from deccal.base.arrays import Array
+import dask
+from deccal.core.arrays import Array
 from deccal.dask.partitions import Partitions, flat, require_size, table_of
 from deccal.dask.tasks import pickled, unpickled
 from deccal.tables.table import Table

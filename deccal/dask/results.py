@@ -8,7 +8,8 @@ import dask.dataframe as dd
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deccal.base.files import PathLike
+from deccal.core.domain import Label
+from deccal.core.files import PathLike
 from deccal.dask.extending import extended
 from deccal.dask.roles import roles_of
 from deccal.deciding.losses import Loss
@@ -16,7 +17,6 @@ from deccal.models.model import Model
 from deccal.tables.along_paths import ByPath
 from deccal.tables.applying import Decisions, LossSpec, Predictions
 from deccal.tables.columns import Columns
-from deccal.values.domain import Label
 
 _Class = TypeVar("_Class", bound=Label)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from deccal.base.errors import InputError, listed
+from deccal.core.errors import InputError, listed
 from deccal.models.model import Model
 from deccal.tables.bridge import columns_of, with_kinds
 from deccal.tables.columns import FORMS, Columns

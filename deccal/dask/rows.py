@@ -8,8 +8,8 @@ import numpy as np
 from distributed import Client, Future
 from numpy.random import Generator
 
-from deccal.base.arrays import Array, Indices, State, added
-from deccal.base.errors import DeccalWarning, holding, warn
+from deccal.core.arrays import Array, Indices, State, added
+from deccal.core.errors import DeccalWarning, holding, warn
 from deccal.dask.sorting import sorted_parts
 from deccal.dask.tasks import TaskBlocks, folded, sent
 from deccal.data.rows import B, C, InMemory, Join, Rows, Stack, T, overlaps, shares

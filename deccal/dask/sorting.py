@@ -13,7 +13,7 @@ import numpy as np
 from attrs import frozen
 from distributed import Client, Future
 
-from deccal.base.arrays import Array, Indices
+from deccal.core.arrays import Array, Indices
 from deccal.dask.tasks import TASK_ROWS, TaskBlocks, bytes_in, sent
 from deccal.data.rows import B, Stack, sorted_blocks
 

@@ -8,13 +8,13 @@ from typing import Any, Generic, TypeVar
 
 import attrs
 import cloudpickle  # type: ignore[import-untyped]
-import dask
 import numpy as np
 import pandas as pd
 from distributed import Client, Future
 
-from deccal.base.arrays import spans
-from deccal.base.errors import InputError
+import dask
+from deccal.core.arrays import spans
+from deccal.core.errors import InputError
 from deccal.data.rows import FAN_IN, B
 from deccal.forecasts.given import Given
 from deccal.forecasts.inner import bytes_of

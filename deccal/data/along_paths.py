@@ -5,11 +5,11 @@ from typing import cast
 import numpy as np
 from attrs import evolve
 
-from deccal.base.arrays import Array
-from deccal.data.cases import Cases
+from deccal.core.arrays import Array
+from deccal.data.batch import Batch
 from deccal.data.keys import Keys, combined, series_ids
 from deccal.data.rows import Rows
-from deccal.paths.layout import Layout, checked_periods
+from deccal.forecasts.paths.layout import Layout, checked_periods
 
 PERIODS, FIRST_ROW = "periods", "first row"
 """Beside the rows: how many periods each one's total has, and where its path first appears."""
@@ -27,21 +27,21 @@ def path_keys(series: Keys | None, by: Keys | None, origin: Array | None, count:
     return (hashes >> np.uint64(11)).astype(np.float64)
 
 
-def by_paths(rows: Rows[Cases]) -> Rows[Cases]:
+def by_paths(rows: Rows[Batch]) -> Rows[Batch]:
     """With each path whole in one block, in the order in which they first appear."""
 
-    def keys(block: Cases) -> Array:
+    def keys(block: Batch) -> Array:
         return path_keys(block.series, block.by, block.origin, len(block))
 
-    def marked(block: Cases) -> Cases:
+    def marked(block: Batch) -> Batch:
         _, firsts, path = np.unique(keys(block), return_index=True, return_inverse=True)
         return evolve(block, beside={**block.beside, FIRST_ROW: block.row[firsts][path].astype(np.float64)})
 
-    rows = rows.sort(keys, Cases.stack, together=True).update(marked)
-    return rows.sort(lambda block: cast(Array, block.beside[FIRST_ROW]), Cases.stack, together=True)
+    rows = rows.sort(keys, Batch.stack, together=True).update(marked)
+    return rows.sort(lambda block: cast(Array, block.beside[FIRST_ROW]), Batch.stack, together=True)
 
 
-def as_totals(cases: Cases, layout: Layout) -> Cases:
+def as_totals(cases: Batch, layout: Layout) -> Batch:
     """The row of each path's first period, with the path's total outcome and its last time.
 
     Censored outcomes are summed as they stand, so fill them in first.

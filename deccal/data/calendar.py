@@ -5,9 +5,9 @@ from typing import Self
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.base.arrays import Array, Indices, first
-from deccal.base.errors import ROW_FIRST, InputError
-from deccal.values import inputs
+from deccal.core import inputs
+from deccal.core.arrays import Array, Indices, first
+from deccal.core.errors import ROW_FIRST, InputError
 
 _DAY = 86_400  # seconds
 _MONTH = 365.2425 / 12 * _DAY

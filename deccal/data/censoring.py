@@ -5,17 +5,17 @@ from typing import cast
 import numpy as np
 from attrs import evolve
 
-from deccal.base.arrays import Array
-from deccal.base.errors import ROWS, TOTAL, warn
-from deccal.data.cases import Cases
+from deccal.core.arrays import Array
+from deccal.core.atoms import Atoms
+from deccal.core.distribution import quantiles
+from deccal.core.errors import ROWS, TOTAL, warn
+from deccal.data.batch import Batch
 from deccal.data.keys import combined
 from deccal.data.rows import Rows, count
 from deccal.forecasts.inner import outlooks, selected
-from deccal.values.atoms import Atoms
-from deccal.values.distribution import quantiles
 
 
-def filled(cases: Cases) -> Cases:
+def filled(cases: Batch) -> Batch:
     """With each censored outcome drawn from what its own forecast says lies at or above the value seen.
 
     If the forecast is right, these outcomes are distributed just as it says. So a test of them keeps its level, and
@@ -30,14 +30,14 @@ def filled(cases: Cases) -> Cases:
     return evolve(cases, outcomes=outcomes)
 
 
-def filled_rows(rows: Rows[Cases]) -> Rows[Cases]:
+def filled_rows(rows: Rows[Batch]) -> Rows[Batch]:
     """`filled`, for a test, whose user is told."""
     if censored := count_censored(rows):
         warn_of_censored(censored, count(rows))
     return rows.update(filled) if censored else rows
 
 
-def count_censored(rows: Rows[Cases]) -> int:
+def count_censored(rows: Rows[Batch]) -> int:
     return int(
         rows.total(lambda block: {"n": np.isfinite([] if block.censored is None else block.censored).sum()})["n"]
     )
@@ -51,7 +51,7 @@ def warn_of_censored(censored: int, total: int) -> None:
     warn(message, code="censored", role="censored", count=censored, total=total)
 
 
-def as_seen(cases: Cases) -> Cases:
+def as_seen(cases: Batch) -> Batch:
     """With censored outcomes as they were given, and not filled in."""
     least = None if cases.censored is None else cases.censored[:, None]
     return cases if least is None else evolve(cases, outcomes=np.where(np.isnan(least), cases.outcomes, least))
@@ -66,7 +66,7 @@ def drawn_above(atoms: Atoms, least: Array, levels: Array, otherwise: Array) -> 
     return np.where(mass[:, 0] > 1e-12, found, otherwise)
 
 
-def chances_of(cases: Cases, draw: int = 0) -> Array:
+def chances_of(cases: Batch, draw: int = 0) -> Array:
     """A uniform number for each row, which is the same however the rows are cut into blocks: (n,)."""
     hashes = combined(np.full(len(cases), draw + 1, np.uint64), cases.row.astype(np.uint64))
     for values in (cast(Array, cases.censored), cases.time):

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from deccal.base import limits
-from deccal.base.arrays import Array, Selection
-from deccal.base.errors import InputError, about, listed, nearest
+from deccal.core import inputs, limits
+from deccal.core.arrays import Array, Selection
+from deccal.core.errors import InputError, about, listed, nearest
 from deccal.data.keys import keys_of
-from deccal.values import inputs
 
 if TYPE_CHECKING:
     import narwhals

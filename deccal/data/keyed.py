@@ -6,7 +6,7 @@ from typing import Self, cast
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.base.arrays import Array, Indices, Selection, summed_by
+from deccal.core.arrays import Array, Indices, Selection, summed_by
 from deccal.data.keys import Keys
 from deccal.data.rows import B, Rows
 

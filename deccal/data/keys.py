@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from deccal.base.arrays import Indices
-from deccal.values import inputs
-from deccal.values.domain import label_key
+from deccal.core import inputs
+from deccal.core.arrays import Indices
+from deccal.core.domain import label_key
 
 Keys = NDArray[np.object_]
 """Each row's key as text, or None where it is missing."""

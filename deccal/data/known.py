@@ -5,13 +5,13 @@ from typing import Self
 import numpy as np
 from attrs import evolve, field, frozen
 
-from deccal.base.arrays import Array, Indices, Selection, first
-from deccal.base.errors import ROW_FIRST, InputError, about
+from deccal.core import inputs
+from deccal.core.arrays import Array, Indices, Selection, first
+from deccal.core.errors import ROW_FIRST, InputError, about
 from deccal.data import context as contexts
 from deccal.data.calendar import is_dated
 from deccal.data.context import Context
 from deccal.data.keys import Keys
-from deccal.values import inputs
 
 
 @frozen(eq=False)

@@ -8,7 +8,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar, cast
 import numpy as np
 from numpy.random import Generator
 
-from deccal.base.arrays import Array, Indices, Selection, State, added
+from deccal.core.arrays import Array, Indices, Selection, State, added
 
 BLOCK_ROWS = 4096
 FAN_IN = 16

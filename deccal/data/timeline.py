@@ -6,9 +6,9 @@ from typing import Self, cast
 import numpy as np
 from attrs import frozen
 
-from deccal.base import limits
-from deccal.base.arrays import Array, Indices
-from deccal.data.cases import Cases
+from deccal.core import limits
+from deccal.core.arrays import Array, Indices
+from deccal.data.batch import Batch
 from deccal.data.keyed import Keyed
 from deccal.data.rows import Rows
 
@@ -26,7 +26,7 @@ class Timeline:
         return cls.join([cls(Keyed.of([time], np.ones((len(time), 1)), np.c_[origin, row]), origin)])
 
     @classmethod
-    def over(cls, rows: Rows[Cases]) -> "Timeline | None":
+    def over(cls, rows: Rows[Batch]) -> "Timeline | None":
         """None if there are no rows."""
         return rows.fold(lambda block: Timeline.of(cast(Array, block.time), origins_of(block), block.row), cls.join)
 
@@ -67,13 +67,13 @@ class Timeline:
         return int(self._times.least[place:, 1].min())
 
 
-def origins_of(cases: Cases, last: float | None = None) -> Array:
+def origins_of(cases: Batch, last: float | None = None) -> Array:
     """A row without an origin gets `last`, or just before its own time if that is earlier."""
     just_before = np.nextafter(cast(Array, cases.time), -np.inf)
     return np.minimum(just_before, np.inf if last is None else last) if cases.origin is None else cases.origin
 
 
-def span_of(rows: Rows[Cases]) -> tuple[float, float] | None:
+def span_of(rows: Rows[Batch]) -> tuple[float, float] | None:
     """The first time and the last, if any row has one."""
 
     def ends(times: Sequence[Array]) -> Array:
@@ -84,5 +84,5 @@ def span_of(rows: Rows[Cases]) -> tuple[float, float] | None:
     return None if found is None or np.isnan(found[0]) else (float(found[0]), float(found[1]))
 
 
-def in_order(rows: Rows[Cases]) -> Rows[Cases]:
-    return rows.sort(lambda block: cast(Array, block.time), Cases.stack)
+def in_order(rows: Rows[Batch]) -> Rows[Batch]:
+    return rows.sort(lambda block: cast(Array, block.time), Batch.stack)

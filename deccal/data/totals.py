@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from attrs import frozen
 
-from deccal.base.arrays import Array, Indices
+from deccal.core.arrays import Array, Indices
 
 # With fewer numbers than these, as in 10, 20, 30 and 60, a sum may be chance.
 _FEWEST_ROWS, _FEWEST_CELLS = 3, 5

@@ -4,14 +4,14 @@ from functools import partial
 
 import numpy as np
 
-from deccal.base.arrays import Array, cached_spans, first_least, spans
-from deccal.base.errors import InputError
+from deccal.core.arrays import Array, cached_spans, first_least, spans
+from deccal.core.atoms import Atoms, average, average_by_row
+from deccal.core.domain import Domain
+from deccal.core.errors import InputError
 from deccal.deciding.losses import Loss
 from deccal.deciding.orders import Terms, allowed, amounts_of
 from deccal.deciding.outlook import Outlook, totals_of
 from deccal.deciding.risk import least_of_convex, tail_means
-from deccal.values.atoms import Atoms, average, average_by_row
-from deccal.values.domain import Domain
 
 _SORTED_CELLS = 2**18
 

@@ -7,8 +7,8 @@ budget. That is the optimum if any amount may be ordered. Otherwise a little is 
 import numpy as np
 from attrs import frozen
 
-from deccal.base.arrays import Array, Indices, first
-from deccal.base.errors import ROW, InputError
+from deccal.core.arrays import Array, Indices, first
+from deccal.core.errors import ROW, InputError
 from deccal.deciding.menus import Amounts, Menu
 from deccal.deciding.packing import Changes, best_changes, cheapest_rows
 

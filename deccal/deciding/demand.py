@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.base.arrays import Array, Indices, Selection
-from deccal.values.distribution import staircase
+from deccal.core.arrays import Array, Indices, Selection
+from deccal.core.distribution import staircase
 
 _ROUNDING = 1e-10
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from deccal.base import limits
-from deccal.base.arrays import Array
-from deccal.base.errors import InputError
+from deccal.core import limits
+from deccal.core.arrays import Array
+from deccal.core.errors import InputError
 
 Grid = str | float | tuple[float, ...]
 

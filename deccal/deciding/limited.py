@@ -8,10 +8,10 @@ import numpy as np
 from attrs import evolve, field, frozen
 from numpy.typing import ArrayLike
 
-from deccal.base.arrays import Array, Selection, first
-from deccal.base.errors import ROW, InputError, about
+from deccal.core import inputs
+from deccal.core.arrays import Array, Selection, first
+from deccal.core.errors import ROW, InputError, about
 from deccal.deciding.parameters import Parameters, parameters_of
-from deccal.values import inputs
 
 TARGETS = ("service", "fill_rate")
 _RISK = re.compile(r"\s*cvar\s*:\s*(0?\.\d+|0)\s*", re.IGNORECASE)

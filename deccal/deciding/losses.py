@@ -7,13 +7,13 @@ import numpy as np
 from attrs import evolve, field, frozen
 from numpy.typing import ArrayLike
 
-from deccal.base import limits
-from deccal.base.arrays import Array, Mask, Selection
-from deccal.base.errors import DeccalError, InputError
+from deccal.core import limits
+from deccal.core.arrays import Array, Mask, Selection
+from deccal.core.domain import Domain, Label, Labels, as_labels
+from deccal.core.errors import DeccalError, InputError
 from deccal.deciding.limited import Limits
 from deccal.deciding.matrix import CostMatrix, read_matrix
 from deccal.deciding.parameters import Parameters, parameters_of
-from deccal.values.domain import Domain, Label, Labels, as_labels
 
 
 @frozen

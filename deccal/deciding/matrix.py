@@ -8,10 +8,10 @@ from typing import cast
 import numpy as np
 from attrs import frozen
 
-from deccal.base.arrays import Array
-from deccal.base.errors import InputError, listed, warn
-from deccal.values import inputs
-from deccal.values.domain import Label, Labels, label_key
+from deccal.core import inputs
+from deccal.core.arrays import Array
+from deccal.core.domain import Label, Labels, label_key
+from deccal.core.errors import InputError, listed, warn
 
 _CORNERS = ("action", "actions", "actual", "predicted")  # a first column so named holds labels, even whole numbers
 _TITLE = re.compile(r"(?P<action>action|pred|decision|choice)|(?P<outcome>actual|tru[et]|outcome|observed)", re.I)

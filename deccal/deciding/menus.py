@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.base.arrays import Array, Indices, Mask, Selection, first_least
+from deccal.core.arrays import Array, Indices, Mask, Selection, first_least
 from deccal.deciding.demand import Demand
 from deccal.deciding.orders import Terms, multiples
 

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from attrs import astuple, frozen
 
-from deccal.base.arrays import Array, Mask, Selection, any_along, first
-from deccal.base.errors import ROW, InputError
+from deccal.core.arrays import Array, Mask, Selection, any_along, first
+from deccal.core.errors import ROW, InputError
 from deccal.deciding.losses import Loss, Stock
 from deccal.deciding.outlook import Outlook
 

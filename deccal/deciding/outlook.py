@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 from attrs import frozen
 
-from deccal.base.arrays import Array
+from deccal.core.arrays import Array
+from deccal.core.atoms import Atoms
+from deccal.core.averaged import Averaged
+from deccal.core.distribution import quantiles
+from deccal.core.domain import Domain
 from deccal.deciding.demand import Demand
-from deccal.values.atoms import Atoms
-from deccal.values.averaged import Averaged
-from deccal.values.distribution import quantiles
-from deccal.values.domain import Domain
 
 _ROUNDING = 1e-12
 _SURE = 1e-9  # levels stay this far from 0 and 1, where a quantile may be infinite

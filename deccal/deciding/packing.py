@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from attrs import astuple, frozen
 
-from deccal.base.arrays import Array, Indices, Selection
+from deccal.core.arrays import Array, Indices, Selection
 
 _CORE_ROWS = 16
 

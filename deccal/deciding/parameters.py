@@ -6,10 +6,10 @@ from typing import cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deccal.base.arrays import Array, Mask, Selection
-from deccal.base.errors import InputError, about
-from deccal.values import inputs
-from deccal.values.domain import Labels
+from deccal.core import inputs
+from deccal.core.arrays import Array, Mask, Selection
+from deccal.core.domain import Labels
+from deccal.core.errors import InputError, about
 
 
 class Parameters(dict[str, Array]):

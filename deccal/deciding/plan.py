@@ -5,16 +5,16 @@ from typing import Literal
 
 import numpy as np
 
-from deccal.base.arrays import Array, Indices
-from deccal.base.errors import InputError
-from deccal.base.gathering import among
+from deccal.core.arrays import Array, Indices
+from deccal.core.domain import Domain
+from deccal.core.errors import InputError
+from deccal.core.gathering import among
 from deccal.deciding.actions import best, best_alone, expected, risks
 from deccal.deciding.budget import Purses, allocate
 from deccal.deciding.losses import Loss
 from deccal.deciding.menus import Amounts, Listed, Menu
 from deccal.deciding.orders import Terms, allowed, amounts_of, on_hand_of
 from deccal.deciding.outlook import Outlook
-from deccal.values.domain import Domain
 
 Detail = Literal["action", "promised", "explained"]
 """Which columns are wanted. Others may be left empty."""

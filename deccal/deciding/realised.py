@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deccal.base.arrays import Array, spans
+from deccal.core.arrays import Array, spans
+from deccal.core.domain import Domain
 from deccal.deciding.actions import best, costs_on_continuum
 from deccal.deciding.losses import Loss
 from deccal.deciding.outlook import Outlook
-from deccal.values.domain import Domain
 
 _TABLE_CELLS = 2**20
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from deccal.base.arrays import Array
+from deccal.core.arrays import Array
 
 _GOLDEN = (5**0.5 - 1) / 2
 _SECTIONS = 56  # which leave 2e-12 of the range

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deccal.base.arrays import Array
+from deccal.core.arrays import Array
 from deccal.protocols import Space
 
 _STEPS = 40

@@ -6,7 +6,7 @@ import numpy as np
 from attrs import evolve
 
 from deccal.assembly.assemble import Assembly
-from deccal.base.errors import PluginError
+from deccal.core.errors import PluginError
 from deccal.engine.distributions import nearest_distributions
 from deccal.engine.rounds import Embedded, checked_state
 from deccal.protocols import Array, Atoms, Covariates, Domain, Embedding, Kernel, Space, State

@@ -3,7 +3,7 @@
 import numpy as np
 
 from deccal.assembly.assemble import Assembly
-from deccal.base.arrays import Array, spans
+from deccal.core.arrays import Array, spans
 from deccal.protocols import Space
 from deccal.protocols.spans import Spanned
 

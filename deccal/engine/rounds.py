@@ -8,8 +8,8 @@ from attrs import evolve, frozen
 from numpy.random import Generator
 
 from deccal.assembly.assemble import Assembly
-from deccal.base.arrays import Array, Selection, State
-from deccal.base.errors import PluginError
+from deccal.core.arrays import Array, Selection, State
+from deccal.core.errors import PluginError
 from deccal.data.rows import InMemory, Rows, drawn
 from deccal.protocols import ConvexFamily, Covariates, OwnRule, Sample, Space, Witness
 from deccal.protocols.panel import choices_of, worst_of_set

@@ -7,22 +7,22 @@ import numpy as np
 from attrs import field, frozen
 from numpy.typing import ArrayLike
 
-from deccal.base.arrays import Array, Indices, Mask, Selection
-from deccal.base.errors import InputError
+from deccal.core import inputs
+from deccal.core.arrays import Array, Indices, Mask, Selection
+from deccal.core.atoms import Atoms
+from deccal.core.averaged import Averaged
+from deccal.core.domain import Domain, Labels
+from deccal.core.errors import InputError
+from deccal.core.support import Support
 from deccal.deciding.losses import Loss
 from deccal.deciding.outlook import Outlook
 from deccal.deciding.plan import Detail
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.joint import Paths, Totals, paths_of, totals_of
+from deccal.forecasts.paths.layout import Layout, Places
 from deccal.forecasts.piece import BLOCK_CELLS, Mixture, Piece
 from deccal.forecasts.promises import warn_of_impossible
 from deccal.forecasts.snapped import Snapped
-from deccal.paths.layout import Layout, Places
-from deccal.values import inputs
-from deccal.values.atoms import Atoms
-from deccal.values.averaged import Averaged
-from deccal.values.domain import Domain, Labels
-from deccal.values.support import Support
 
 _BLOCK_ROWS, _MOST_ROWS = 1024, 4096  # at first; and once the rows prove narrow
 _KEPT_CELLS = 2 * 10**7

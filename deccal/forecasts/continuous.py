@@ -7,16 +7,15 @@ from typing import cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deccal.base import limits
-from deccal.base.arrays import Array, Indices, Mask, any_along, first
-from deccal.base.errors import ROW, ROWS, TOTAL, InputError, listed, warn
+from deccal.core import inputs, limits
+from deccal.core.arrays import Array, Indices, Mask, any_along, first
+from deccal.core.atoms import Atoms, joined
+from deccal.core.domain import Domain
+from deccal.core.errors import ROW, ROWS, TOTAL, InputError, listed, warn
+from deccal.core.support import Support
 from deccal.deciding.losses import Loss
 from deccal.forecasts.discrete import Discrete, Law
 from deccal.forecasts.given import Given
-from deccal.values import inputs
-from deccal.values.atoms import Atoms, joined
-from deccal.values.domain import Domain
-from deccal.values.support import Support
 
 _NUMBERS = Domain("number")
 _NODES = 128

@@ -7,7 +7,7 @@ import numpy as np
 from attrs import evolve, frozen
 from numpy.typing import ArrayLike
 
-from deccal.base.arrays import Array, Mask
+from deccal.core.arrays import Array, Mask
 
 _WIDEST = 1024  # points, up to which a distribution keeps its own mass function
 _TINY = 1e-9

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from deccal.base import limits
-from deccal.base.arrays import Array, any_along
-from deccal.base.errors import InputError
+from deccal.core import inputs, limits
+from deccal.core.arrays import Array, any_along
+from deccal.core.atoms import Atoms
+from deccal.core.domain import Domain
+from deccal.core.errors import InputError
 from deccal.forecasts.given import Given
-from deccal.values import inputs
-from deccal.values.atoms import Atoms
-from deccal.values.domain import Domain
 
 
 def _domain(dimensions: int) -> Domain:

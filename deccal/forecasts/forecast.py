@@ -7,17 +7,16 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deccal.base import limits
-from deccal.base.arrays import Array, Indices, Mask, Selection
-from deccal.base.errors import InputError, listed
+from deccal.core import distribution, inputs, limits
+from deccal.core.arrays import Array, Indices, Mask, Selection
+from deccal.core.atoms import Atoms, joined
+from deccal.core.domain import Domain, Label, Labels
+from deccal.core.errors import InputError, listed
+from deccal.core.support import Support
 from deccal.deciding import actions as deciding
 from deccal.deciding.losses import Loss, presented, require_loss
 from deccal.deciding.outlook import Outlook
 from deccal.deciding.plan import Detail, planned
-from deccal.values import distribution, inputs
-from deccal.values.atoms import Atoms, joined
-from deccal.values.domain import Domain, Label, Labels
-from deccal.values.support import Support
 
 if TYPE_CHECKING:
     from deccal.forecasts.joint import Paths, Totals

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from deccal.base.arrays import Array, Mask, Selection
+from deccal.core import inputs
+from deccal.core.arrays import Array, Mask, Selection
+from deccal.core.domain import Domain, Labels
 from deccal.forecasts.piece import Piece
-from deccal.values import inputs
-from deccal.values.domain import Domain, Labels
 
 
 class Given(Piece):

@@ -7,7 +7,10 @@ import numpy as np
 from attrs import evolve
 from numpy.typing import ArrayLike
 
-from deccal.base.arrays import Array, Indices, Selection
+from deccal.core import inputs
+from deccal.core.arrays import Array, Indices, Selection
+from deccal.core.atoms import Atoms, joined
+from deccal.core.domain import Labels
 from deccal.deciding.losses import Loss
 from deccal.deciding.outlook import Outlook
 from deccal.deciding.plan import planned
@@ -15,11 +18,8 @@ from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.given import Given
 from deccal.forecasts.joint import Totals, paths_of, totals_of
+from deccal.forecasts.paths.layout import Layout
 from deccal.forecasts.piece import Mixture
-from deccal.paths.layout import Layout
-from deccal.values import inputs
-from deccal.values.atoms import Atoms, joined
-from deccal.values.domain import Labels
 
 
 def selected(forecast: Forecast, rows: Selection) -> Forecast:

@@ -6,17 +6,16 @@ from typing import Self
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.base import limits
-from deccal.base.arrays import Array, Indices, Mask, Selection, any_along, spans
-from deccal.base.errors import ROW, InputError, about, warn
+from deccal.core import inputs, limits
+from deccal.core.arrays import Array, Indices, Mask, Selection, any_along, spans
+from deccal.core.atoms import Atoms
+from deccal.core.domain import Domain
+from deccal.core.errors import ROW, InputError, about, warn
+from deccal.core.support import Support
 from deccal.forecasts.forecast import Forecast
+from deccal.forecasts.paths.dependence import DRAWS, LEVELS, summed
+from deccal.forecasts.paths.layout import Layout, Places, Source
 from deccal.forecasts.piece import BLOCK_CELLS, Mixture, Piece
-from deccal.paths.dependence import DRAWS, LEVELS, summed
-from deccal.paths.layout import Layout, Places, Source
-from deccal.values import inputs
-from deccal.values.atoms import Atoms
-from deccal.values.domain import Domain
-from deccal.values.support import Support
 
 _CELLS = 2**21
 

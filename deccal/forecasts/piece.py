@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 from attrs import field, frozen
 
-from deccal.base.arrays import Array, Indices, Mask, Selection, spans
+from deccal.core import distribution
+from deccal.core.arrays import Array, Indices, Mask, Selection, spans
+from deccal.core.atoms import Atoms
+from deccal.core.averaged import Averaged
+from deccal.core.domain import Domain
 from deccal.deciding.outlook import Outlook
 from deccal.forecasts.forecast import Forecast
-from deccal.values import distribution
-from deccal.values.atoms import Atoms
-from deccal.values.averaged import Averaged
-from deccal.values.domain import Domain
 
 BLOCK_CELLS = 2**19
 

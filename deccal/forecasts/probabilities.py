@@ -6,13 +6,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from deccal.base import limits
-from deccal.base.arrays import Array, Mask, any_along, first, softmax
-from deccal.base.errors import LOGITS, ROW_FIRST, InputError, listed
+from deccal.core import inputs, limits
+from deccal.core.arrays import Array, Mask, any_along, first, softmax
+from deccal.core.atoms import Atoms
+from deccal.core.domain import Domain, Label, label_key
+from deccal.core.errors import LOGITS, ROW_FIRST, InputError, listed
 from deccal.forecasts.given import Given
-from deccal.values import inputs
-from deccal.values.atoms import Atoms
-from deccal.values.domain import Domain, Label, label_key
 
 Classes = Iterable[Label] | ArrayLike | None
 

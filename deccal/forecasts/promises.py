@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from deccal.base.arrays import Array
-from deccal.base.errors import warn
+from deccal.core.arrays import Array
+from deccal.core.errors import warn
 from deccal.deciding.actions import costs_on_continuum
 from deccal.deciding.losses import Loss
 from deccal.deciding.outlook import Outlook

@@ -3,11 +3,11 @@
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.base.arrays import Array, Mask, Selection
+from deccal.core.arrays import Array, Mask, Selection
+from deccal.core.atoms import Atoms
+from deccal.core.domain import Domain
+from deccal.core.support import Support
 from deccal.forecasts.piece import Piece
-from deccal.values.atoms import Atoms
-from deccal.values.domain import Domain
-from deccal.values.support import Support
 
 
 @frozen(eq=False, repr=False)

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import evolve
 
-from deccal.base.arrays import Indices, first
-from deccal.base.errors import ROW_FIRST, InputError
+from deccal.core.arrays import Indices, first
+from deccal.core.breaches import widened
+from deccal.core.errors import ROW_FIRST, InputError
+from deccal.core.support import Support
 from deccal.data.calendar import Calendar
 from deccal.data.keys import Keys
 from deccal.data.known import Known
-from deccal.fitting.fitted import Fitted
-from deccal.paths.layout import Places, Source
-from deccal.values.breaches import widened
-from deccal.values.support import Support
+from deccal.forecasts.paths.layout import Places, Source
+from deccal.models.fitting.fitted import Fitted
 
 
 def places_on_paths(

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from deccal.base import limits
-from deccal.base.errors import ModelFileError
-from deccal.base.files import PathLike
+from deccal.core import limits
+from deccal.core.errors import ModelFileError
+from deccal.core.files import PathLike
 
 FORMAT = 3
 _SEAL = 64  # the zip's comment: SHA-256, in hex, of every byte before it

@@ -3,8 +3,8 @@
 from deccal.assembly.assemble import Assembly, assemble
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
-from deccal.base.progress import Progress
-from deccal.data.cases import Cases, in_memory, read_cases
+from deccal.core.progress import Progress
+from deccal.data.batch import Batch, in_memory, read_batch
 from deccal.data.rows import Rows
 from deccal.forecasts.forecast import Forecast
 from deccal.models.learning import learn
@@ -45,7 +45,7 @@ def calibrate(
         registry: Where the config's names are looked up; by default, the installed plugins.
         progress: Called with a few words at each step.
     """
-    cases = read_cases(
+    cases = read_batch(
         forecast,
         outcomes,
         context=context,
@@ -60,11 +60,11 @@ def calibrate(
     return calibrate_rows(in_memory(cases), assembly_for(cases, config, registry), progress)
 
 
-def assembly_for(like: Cases, config: ConfigLike, registry: Registry | None) -> Assembly:
+def assembly_for(like: Batch, config: ConfigLike, registry: Registry | None) -> Assembly:
     """For a fit to rows like these."""
     kind, horizon = like.forecast.domain.kind, like.origin is not None
     return assemble(config, kind, registry or Registry(), context=bool(like.context), horizon=horizon)
 
 
-def calibrate_rows(rows: Rows[Cases], assembly: Assembly, progress: Progress | None) -> Model:
+def calibrate_rows(rows: Rows[Batch], assembly: Assembly, progress: Progress | None) -> Model:
     return Model(learn(rows, assembly, progress))

@@ -11,36 +11,36 @@ from numpy.typing import ArrayLike
 from deccal.assembly.assemble import Assembly, assemble
 from deccal.assembly.config import ConfigLike, layer_of, merged
 from deccal.assembly.registry import Registry
-from deccal.auditing.audit import audit_rows
-from deccal.base.arrays import Array
-from deccal.base.errors import holding, warn
-from deccal.base.gathering import among
-from deccal.base.progress import Progress
+from deccal.core.arrays import Array
+from deccal.core.errors import holding, warn
+from deccal.core.gathering import among
+from deccal.core.progress import Progress
 from deccal.data.along_paths import PERIODS, as_totals, by_paths
-from deccal.data.cases import Cases, in_memory, sample_of, usable
+from deccal.data.batch import Batch, in_memory, sample_of, usable
 from deccal.data.censoring import count_censored, filled, warn_of_censored
 from deccal.data.context import read_context
 from deccal.data.rows import Rows, count
 from deccal.deciding.losses import Loss, members_of
+from deccal.evaluation.auditing.audit import audit_rows
 from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import row_labels, totals_where_whole
+from deccal.forecasts.paths.layout import Layout
 from deccal.models.contents import Contents
 from deccal.models.fingerprint import Fingerprint
 from deccal.models.repair import RowFits
-from deccal.paths.layout import Layout
 from deccal.report.report import Report
 
 
 def audit_model(
     contents: Contents,
-    rows: Rows[Cases],
+    rows: Rows[Batch],
     losses: Loss | Sequence[Loss],
     odds: Array | None,
     config: ConfigLike,
     registry: Registry,
     progress: Progress | None,
-    whole: Cases | None = None,
+    whole: Batch | None = None,
 ) -> Report:
     assembly = audit_assembly(contents, config, registry)
     rows, _, left_out = usable(rows)
@@ -50,7 +50,7 @@ def audit_model(
     return evolve(report, fit=contents.pooled.summary)
 
 
-def as_calibrated(contents: Contents, odds: Array | None, block: Cases) -> Cases:
+def as_calibrated(contents: Contents, odds: Array | None, block: Batch) -> Batch:
     """With the model's forecast. The raw one becomes `before`."""
     context = read_context(block.context, len(block), contents.context)
     known = contents.known(context, block.series, block.time, block.origin)
@@ -60,7 +60,7 @@ def as_calibrated(contents: Contents, odds: Array | None, block: Cases) -> Cases
 
 def audit_totals_in_blocks(
     contents: Contents,
-    rows: Rows[Cases],
+    rows: Rows[Batch],
     losses: Loss | Sequence[Loss],
     config: ConfigLike,
     registry: Registry,
@@ -68,7 +68,7 @@ def audit_totals_in_blocks(
 ) -> Report:
     """As `audit_totals`, for raw rows that are not all at hand. Each has its number of periods beside it."""
 
-    def totalled(block: Cases) -> Cases:
+    def totalled(block: Batch) -> Batch:
         with among(block.row):
             return _as_paths(as_calibrated(contents, None, block), block.beside[PERIODS])[0]
 
@@ -81,7 +81,7 @@ def audit_totals_in_blocks(
 
 def audit_totals(
     contents: Contents,
-    cases: Cases,
+    cases: Batch,
     periods: ArrayLike,
     losses: Loss | Sequence[Loss],
     config: ConfigLike,
@@ -104,18 +104,18 @@ def audit_totals(
         return audit_rows(rows, own, assembly, registry, progress, left_out, paths)
 
 
-def _as_paths(cases: Cases, periods: ArrayLike) -> tuple[Cases, Layout]:
+def _as_paths(cases: Batch, periods: ArrayLike) -> tuple[Batch, Layout]:
     totals, layout = totals_where_whole(cases.forecast, periods)
     return evolve(as_totals(filled(cases), layout), forecast=totals, before=None), layout
 
 
-def _warn_of_own_single_rows(contents: Contents, rows: Rows[Cases]) -> None:
+def _warn_of_own_single_rows(contents: Contents, rows: Rows[Batch]) -> None:
     with holding():  # of rows left out, which the paths tell of
         rows = usable(rows)[0]
     _warn_of_own_rows(contents, rows)
 
 
-def _warn_of_own_rows(contents: Contents, rows: Rows[Cases]) -> None:
+def _warn_of_own_rows(contents: Contents, rows: Rows[Batch]) -> None:
     if contents.fingerprint.resembles(Fingerprint.of(rows, sample_of(rows, np.random.default_rng(0)))):
         message = "These look like the model's own calibration rows, which flatter it. Audit it on new rows."
         warn(message, code="own-rows")

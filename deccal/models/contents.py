@@ -4,16 +4,16 @@ from collections.abc import Mapping
 
 from attrs import field, frozen
 
-from deccal.base.arrays import Array
+from deccal.core.arrays import Array
 from deccal.data.calendar import Calendar
 from deccal.data.context import Context
 from deccal.data.keys import Keys
 from deccal.data.known import Known
-from deccal.fitting.fitted import Fitted
+from deccal.evaluation.monitoring.state import MonitorState
 from deccal.models.fingerprint import Fingerprint
+from deccal.models.fitting.fitted import Fitted
 from deccal.models.sightings import Sightings
-from deccal.monitoring.state import MonitorState
-from deccal.tracking.live import Live
+from deccal.models.tracking.live import Live
 
 
 @frozen(eq=False)

@@ -4,8 +4,8 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from deccal.base.arrays import State
-from deccal.data.cases import Cases
+from deccal.core.arrays import State
+from deccal.data.batch import Batch
 from deccal.data.keys import MIXER
 from deccal.data.rows import Rows
 
@@ -18,8 +18,8 @@ class Fingerprint:
     marks: NDArray[np.uint32]  # the lowest hashes among rows that occur once; alike rows prove nothing
 
     @classmethod
-    def of(cls, rows: Rows[Cases], sample: Cases) -> "Fingerprint":
-        def checksum(block: Cases) -> State:
+    def of(cls, rows: Rows[Batch], sample: Batch) -> "Fingerprint":
+        def checksum(block: Batch) -> State:
             return {"sum": np.asarray((_hashes(block) >> 8).sum(dtype=np.float64))}
 
         distinct, counts = np.unique(_hashes(sample), return_counts=True)
@@ -35,7 +35,7 @@ class Fingerprint:
         return fewer >= 20 and len(np.intersect1d(ours, theirs)) > 0.6 * fewer
 
 
-def _hashes(cases: Cases) -> NDArray[np.uint32]:
+def _hashes(cases: Batch) -> NDArray[np.uint32]:
     """Of each row's mean forecast and outcome, rounded to single precision."""
     with np.errstate(over="ignore"):
         words = np.c_[cases.forecast.mean(), cases.outcomes].astype(np.float32).view(np.uint32)

@@ -3,12 +3,12 @@
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.base.arrays import Array, Indices
-from deccal.base.errors import InputError, warn
+from deccal.core.arrays import Array, Indices
+from deccal.core.errors import InputError, warn
 from deccal.data.known import Known
 from deccal.deciding.losses import Loss
 from deccal.engine.embedding import in_frame
-from deccal.fitting.fitted import Fitted
+from deccal.models.fitting.fitted import Fitted
 from deccal.protocols import Atoms, Space
 
 _ROWS = 8

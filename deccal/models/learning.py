@@ -8,17 +8,17 @@ import numpy as np
 from attrs import evolve
 
 from deccal.assembly.assemble import Assembly
-from deccal.base.arrays import Array, State
-from deccal.base.errors import warn
-from deccal.base.progress import Progress
+from deccal.core.arrays import Array, State
+from deccal.core.errors import warn
+from deccal.core.progress import Progress
+from deccal.data.batch import Batch, by_counts, sample_of, usable
 from deccal.data.calendar import Calendar
-from deccal.data.cases import Cases, by_counts, sample_of, usable
 from deccal.data.rows import Rows
-from deccal.fitting.fit import fit
-from deccal.fitting.uncensoring import uncensored
 from deccal.models.by_value import fits_by
 from deccal.models.contents import Contents
 from deccal.models.fingerprint import Fingerprint
+from deccal.models.fitting.fit import fit
+from deccal.models.fitting.uncensoring import uncensored
 from deccal.models.replaying import warmed
 from deccal.models.sightings import Sightings
 from deccal.models.strangers import warn_of_lookalikes
@@ -26,7 +26,7 @@ from deccal.models.strangers import warn_of_lookalikes
 _MEASURED_TIMES = 30_000
 
 
-def learn(rows: Rows[Cases], assembly: Assembly, progress: Progress | None) -> Contents:
+def learn(rows: Rows[Batch], assembly: Assembly, progress: Progress | None) -> Contents:
     tell = progress or (lambda _: None)
     rows, _, _ = usable(rows)
     sample = sample_of(rows, np.random.default_rng(0))
@@ -56,11 +56,11 @@ def learn(rows: Rows[Cases], assembly: Assembly, progress: Progress | None) -> C
     )
 
 
-def with_horizon(calendar: Calendar, cases: Cases) -> Cases:
+def with_horizon(calendar: Calendar, cases: Batch) -> Batch:
     return evolve(cases, horizon=calendar.horizons(cast(Array, cases.time), cases.origin))
 
 
-def calendar_of(rows: Rows[Cases], sample: Cases) -> Calendar | None:
+def calendar_of(rows: Rows[Batch], sample: Batch) -> Calendar | None:
     """The period is read from the latest times of all rows, since a sample of many times skips some."""
     if sample.time is None:
         return None
@@ -73,10 +73,10 @@ def calendar_of(rows: Rows[Cases], sample: Cases) -> Calendar | None:
     return evolve(Calendar.of(times, sample.origin, bool(sample.dated), float(times[-1])), longest_gap=longest)
 
 
-def _mix(rows: Rows[Cases]) -> Array:
+def _mix(rows: Rows[Batch]) -> Array:
     """Each class's share. One row's worth of the mean forecast is added, so that no share is zero."""
 
-    def sums(block: Cases) -> State:
+    def sums(block: Batch) -> State:
         forecast = block.forecast.probabilities()
         seen = np.bincount(block.outcomes[:, 0].astype(np.intp), block.weights, forecast.shape[1])
         return {"seen": np.asarray(seen, np.float64), "said": block.weights @ forecast, "rows": np.array(len(block))}

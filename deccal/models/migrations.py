@@ -11,13 +11,16 @@ from types import ModuleType, SimpleNamespace
 import numpy as np
 from attrs import evolve
 
-from deccal.fitting.extrapolation import Extrapolation
-from deccal.fitting.fitted import Fitted
 from deccal.models.contents import Contents
-from deccal.tracking.breaches import COUNTS
+from deccal.models.fitting.extrapolation import Extrapolation
+from deccal.models.fitting.fitted import Fitted
+from deccal.models.tracking.breaches import COUNTS
 
 _MOVED = {
     "deccal.assembly.assemble": ["Part"],
+    "deccal.values": [],
+    "deccal.values.domain": ["Domain"],
+    "deccal.values.support": ["Support"],
     "deccal.engine.context": ["Categorical", "Extra", "Numeric"],
     "deccal.engine.fitted": ["Fitted", "Started"],
     "deccal.engine.summary": ["RoundRecord", "Summary", "Trial"],

@@ -9,15 +9,19 @@ from numpy.typing import ArrayLike
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.options import options_of
 from deccal.assembly.registry import Registry
-from deccal.base.arrays import Array
-from deccal.base.errors import InputError, listed
-from deccal.base.files import PathLike, replacing
-from deccal.base.progress import Progress
-from deccal.data.cases import in_memory, layout_of, read_cases, read_key, require_forecast
+from deccal.core import inputs
+from deccal.core.arrays import Array
+from deccal.core.domain import Label
+from deccal.core.errors import InputError, listed
+from deccal.core.files import PathLike, replacing
+from deccal.core.progress import Progress
+from deccal.data.batch import in_memory, layout_of, read_batch, read_key, require_forecast
 from deccal.data.context import as_categories
 from deccal.data.rows import InMemory
 from deccal.deciding.losses import Loss
-from deccal.fitting.summary import Summary
+from deccal.evaluation.monitoring.monitor import Monitor
+from deccal.evaluation.monitoring.state import cleared
+from deccal.evaluation.monitoring.times import style_of
 from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast
 from deccal.models import archive, migrations, storage
@@ -28,14 +32,10 @@ from deccal.models.repair import RowFits, read_known, repair_of
 from deccal.models.strangers import warn_of_strangers
 from deccal.models.updating import updated
 from deccal.models.watching import monitor_of
-from deccal.monitoring.monitor import Monitor
-from deccal.monitoring.state import cleared
-from deccal.monitoring.times import style_of
 from deccal.report import sentences
 from deccal.report.report import Report
-from deccal.tracking.update import Update
-from deccal.values import inputs
-from deccal.values.domain import Label
+from deccal.report.summary import Summary
+from deccal.report.update import Update
 
 _Class = TypeVar("_Class", bound=Label)
 migrations.provide_old_names()
@@ -142,7 +142,7 @@ class Model:
         """
         require_forecast(forecast, {"context": context, "outcomes": outcomes})  # while it has its pandas index
         context = self._as_fitted(context)
-        cases = read_cases(
+        cases = read_batch(
             forecast,
             outcomes,
             context=context,
@@ -192,7 +192,7 @@ class Model:
         require_forecast(forecast, {"context": context, "outcomes": outcomes})  # while it has its pandas index
         self._require_like_calibration(forecast, by, series)
         roles = {"weights": weights, "time": time, "by": by, "series": series, "origin": origin, "censored": censored}
-        cases = read_cases(forecast, outcomes, context=self._as_fitted(context), **roles)
+        cases = read_batch(forecast, outcomes, context=self._as_fitted(context), **roles)
         return Model(updated(self._contents, InMemory.of([cases]), cases, style_of(time)))
 
     @property

@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from deccal.base.arrays import Array
-from deccal.base.errors import InputError, listed, nearest, warn
-from deccal.values import inputs
-from deccal.values.domain import Domain, label_key
+from deccal.core import inputs
+from deccal.core.arrays import Array
+from deccal.core.domain import Domain, label_key
+from deccal.core.errors import InputError, listed, nearest, warn
 
 _STEPS = 2000
 _PRIOR_ROWS = 10  # of the calibration mix, or a few rows would make one class certain

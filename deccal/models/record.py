@@ -12,8 +12,8 @@ import cattrs
 from attrs import frozen
 
 from deccal.assembly.options import is_array
-from deccal.base.arrays import Array
-from deccal.values.domain import Kind, Label
+from deccal.core.arrays import Array
+from deccal.core.domain import Kind, Label
 
 _Copy = TypeVar("_Copy")
 Arrays = dict[str, Array]

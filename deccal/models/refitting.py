@@ -6,28 +6,28 @@ from typing import cast
 import numpy as np
 from attrs import evolve
 
-from deccal.base.arrays import Array
-from deccal.base.errors import DeccalWarning
-from deccal.data.cases import Cases, in_memory
+from deccal.core.arrays import Array
+from deccal.core.errors import DeccalWarning
+from deccal.data.batch import Batch, in_memory
 from deccal.data.censoring import as_seen
 from deccal.data.rows import Rows, drawn
 from deccal.data.timeline import origins_of
 from deccal.models.contents import Contents
 from deccal.models.learning import learn
-from deccal.tracking.kept import Kept
-from deccal.tracking.live import Live
+from deccal.models.tracking.kept import Kept
+from deccal.models.tracking.live import Live
 
 _REFITTED_ROWS = 200_000  # of one update, at most
 
 
-def with_rows_kept(contents: Contents, rows: Rows[Cases]) -> Contents:
+def with_rows_kept(contents: Contents, rows: Rows[Batch]) -> Contents:
     live = cast(Live, contents.live)
     if live.kept is None:
         return contents
     return evolve(contents, live=evolve(live, kept=Kept.of(_all_rows(contents, rows), live.kept.fitted_rows)))
 
 
-def refitted(contents: Contents, rows: Rows[Cases]) -> Contents:
+def refitted(contents: Contents, rows: Rows[Batch]) -> Contents:
     """On the rows that are kept, and these."""
     with warnings.catch_warnings(action="ignore", category=DeccalWarning):  # they would be of rows given long ago
         fresh = learn(in_memory(as_seen(_all_rows(contents, rows))), contents.pooled.assembly, None)
@@ -36,19 +36,19 @@ def refitted(contents: Contents, rows: Rows[Cases]) -> Contents:
     return evolve(contents, pooled=fresh.pooled, by=fresh.by, mix=fresh.mix, fingerprint=fresh.fingerprint, live=live)
 
 
-def _all_rows(contents: Contents, rows: Rows[Cases]) -> Cases:
+def _all_rows(contents: Contents, rows: Rows[Batch]) -> Batch:
     old = cast(Kept, cast(Live, contents.live).kept).cases(contents.pooled.domain)
     new = drawn(rows, _REFITTED_ROWS, np.random.default_rng(0))
     if old.censored is not None or new.censored is not None:
         old, new = _with_censoring(old), _with_censoring(new)
-    return evolve(Cases.join([old, _like(old, new)]), row=np.arange(len(old) + len(new)), dated=new.dated)
+    return evolve(Batch.join([old, _like(old, new)]), row=np.arange(len(old) + len(new)), dated=new.dated)
 
 
-def _with_censoring(cases: Cases) -> Cases:
+def _with_censoring(cases: Batch) -> Batch:
     return cases if cases.censored is not None else evolve(cases, censored=np.full(len(cases), np.nan))
 
 
-def _like(old: Cases, new: Cases) -> Cases:
+def _like(old: Batch, new: Batch) -> Batch:
     """The new rows, with just the roles that the old have. Each new time is a group."""
     origin = None if old.origin is None else origins_of(new, float(cast(Array, old.time).max()))
     return evolve(new, origin=origin, groups=None if old.groups is None else cast(Array, new.time).view(np.uint64))

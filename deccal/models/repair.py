@@ -6,35 +6,35 @@ from typing import Self, cast
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.base.arrays import Array, Indices, Selection, first
-from deccal.base.errors import BY, ROW, ROWS, TOTAL, InputError, listed, warn
+from deccal.core.arrays import Array, Indices, Selection, first
+from deccal.core.atoms import Atoms
+from deccal.core.averaged import Averaged
+from deccal.core.breaches import alike_in, widened
+from deccal.core.distribution import probabilities
+from deccal.core.domain import Domain, label_key
+from deccal.core.errors import BY, ROW, ROWS, TOTAL, InputError, listed, warn
+from deccal.core.kinds import KINDS
+from deccal.core.support import Support
+from deccal.data.batch import read_key
 from deccal.data.calendar import Calendar
-from deccal.data.cases import read_key
+from deccal.data.coding import as_numbers
 from deccal.data.context import read_context
 from deccal.data.keys import Keys, places_of, series_ids
 from deccal.data.known import Known, read_times
 from deccal.deciding.losses import Loss
-from deccal.fitting.bounds import allowed_breaches, stated_support
-from deccal.fitting.coding import as_numbers
-from deccal.fitting.fitted import Fitted
-from deccal.fitting.training import is_certain
 from deccal.forecasts.calibrated import AsGiven, Calibrated
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import atoms_of, means_of, selected
-from deccal.kinds import KINDS
+from deccal.forecasts.paths.layout import Places
 from deccal.models.along_paths import places_on_paths, with_breaches
 from deccal.models.contents import Contents
+from deccal.models.fitting.bounds import allowed_breaches, stated_support
+from deccal.models.fitting.fitted import Fitted
+from deccal.models.fitting.training import is_certain
 from deccal.models.holding import warn_unless_held
 from deccal.models.sightings import Sightings
-from deccal.paths.layout import Places
-from deccal.tracking import breaches
-from deccal.tracking.track import Following
-from deccal.values.atoms import Atoms
-from deccal.values.averaged import Averaged
-from deccal.values.breaches import alike_in, widened
-from deccal.values.distribution import probabilities
-from deccal.values.domain import Domain, label_key
-from deccal.values.support import Support
+from deccal.models.tracking import breaches
+from deccal.models.tracking.track import Following
 
 _CHECKED_ROWS = 32
 

@@ -8,23 +8,23 @@ import numpy as np
 from attrs import evolve
 
 from deccal.assembly.assemble import Configured
-from deccal.base.arrays import Array, spans
+from deccal.core.arrays import Array, spans
+from deccal.data.batch import Batch, in_memory
 from deccal.data.calendar import Calendar
-from deccal.data.cases import Cases, in_memory
 from deccal.data.censoring import as_seen
 from deccal.data.rows import Rows, count, drawn
 from deccal.data.timeline import in_order, origins_of
-from deccal.fitting.bounds import allowed_breaches
 from deccal.forecasts.inner import outlooks, selected
 from deccal.models.contents import Contents
+from deccal.models.fitting.bounds import allowed_breaches
 from deccal.models.repair import RowFits
-from deccal.tracking.due import Made
-from deccal.tracking.kept import Kept
-from deccal.tracking.learning import Learner, Onlooker
-from deccal.tracking.ledger import Ledger, window_of
-from deccal.tracking.live import Live
-from deccal.tracking.step import Tracking
-from deccal.tracking.track import Track
+from deccal.models.tracking.due import Made
+from deccal.models.tracking.kept import Kept
+from deccal.models.tracking.learning import Learner, Onlooker
+from deccal.models.tracking.ledger import Ledger, window_of
+from deccal.models.tracking.live import Live
+from deccal.models.tracking.step import Tracking
+from deccal.models.tracking.track import Track
 
 _BLOCK_ROWS = 1024
 _WARM_ROWS, _WARM_PERIODS = 20_000, 32  # the latest so many rows warm a tracker, or periods if those are more
@@ -34,7 +34,7 @@ _WARM_SINGLE_TIMES = 250
 _SINGLE_TIMES = 1000
 
 
-def warmed(contents: Contents, rows: Rows[Cases], sample: Cases) -> Live:
+def warmed(contents: Contents, rows: Rows[Batch], sample: Batch) -> Live:
     """What a model that has just been fitted to `rows` keeps for its first update."""
     calendar, total, rng = cast(Calendar, contents.calendar), count(rows), np.random.default_rng(0)
     times = cast(Array, sample.time)
@@ -49,7 +49,7 @@ def warmed(contents: Contents, rows: Rows[Cases], sample: Cases) -> Live:
     return Live(track, Ledger.over(rows, since), kept, tracked_from=calendar.last, fitted_periods=periods)
 
 
-def _as_weighed(cases: Cases) -> Cases:
+def _as_weighed(cases: Batch) -> Batch:
     """With the user's own weights, which those of later updates can be set beside."""
     return evolve(cases, weights=cases.weights * cases.weight_unit, weight_unit=1.0)
 
@@ -57,7 +57,7 @@ def _as_weighed(cases: Cases) -> Cases:
 def replayed(
     contents: Contents,
     track: Track | None,
-    rows: Rows[Cases],
+    rows: Rows[Batch],
     since: float,
     onlooker: Onlooker[Any] | None = None,
     single_times: int = _SINGLE_TIMES,
@@ -74,7 +74,7 @@ def replayed(
     return Learner(tracking, forecasts, single_times).learnt(track, rows, since, onlooker)
 
 
-def _forecasts(contents: Contents, cases: Cases) -> Iterator[Made]:
+def _forecasts(contents: Contents, cases: Batch) -> Iterator[Made]:
     repair = RowFits.of(contents, cases.forecast, cases.known, None if contents.by is None else cases.by)
     for span in spans(len(cases), _BLOCK_ROWS):
         for alike in repair.take(span).alike():

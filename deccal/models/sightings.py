@@ -6,8 +6,8 @@ from typing import Self, cast
 import numpy as np
 from attrs import frozen
 
-from deccal.base.arrays import Array, Mask, Selection, any_along
-from deccal.data.cases import Cases
+from deccal.core.arrays import Array, Mask, Selection, any_along
+from deccal.data.batch import Batch
 from deccal.data.keys import Hashes, series_ids
 from deccal.data.rows import Rows
 
@@ -20,7 +20,7 @@ class Sightings:
     highest: Array  # (series, 2, 3): of exact outcomes and of censored ones, by each measure
 
     @classmethod
-    def of(cls, cases: Cases) -> Self:
+    def of(cls, cases: Batch) -> Self:
         least = np.full(len(cases), np.nan) if cases.censored is None else cases.censored
         measures = _measures(np.where(np.isnan(least), cases.outcomes[:, 0], least), cases.forecast.mean())
         sides = np.c_[np.isnan(least), ~np.isnan(least)][..., None]
@@ -29,7 +29,7 @@ class Sightings:
         )
 
     @classmethod
-    def over(cls, rows: Rows[Cases]) -> "Sightings":
+    def over(cls, rows: Rows[Batch]) -> "Sightings":
         return cast(Sightings, rows.fold(Sightings.of, Sightings.join))
 
     def __len__(self) -> int:

@@ -13,13 +13,13 @@ from deccal.assembly import options
 from deccal.assembly.assemble import Assembly, Configured, configured, tracker_of
 from deccal.assembly.config import Outcome, Rounds, default_tracker
 from deccal.assembly.registry import OF_ROUNDS, Origin, Registry
-from deccal.base.errors import DeccalError, ModelFileError, PluginError, warn
-from deccal.fitting.fitted import Fitted
-from deccal.fitting.started import Started
+from deccal.core.domain import Domain
+from deccal.core.errors import DeccalError, ModelFileError, PluginError, warn
 from deccal.models import archive, migrations, record
 from deccal.models.contents import Contents
+from deccal.models.fitting.fitted import Fitted
+from deccal.models.fitting.started import Started
 from deccal.models.record import copied
-from deccal.values.domain import Domain
 
 Carried = list[tuple[object, bool]]
 """Components that no installed plugin can make again. A pickle carries them as objects, each with whether it

@@ -5,13 +5,13 @@ from typing import cast
 
 import numpy as np
 
-from deccal.base.arrays import Array, first
-from deccal.base.errors import BY, COUNT, NAMES, PLURAL, ROW, ROWS, TOTAL, warn
+from deccal.core.arrays import Array, first
+from deccal.core.errors import BY, COUNT, NAMES, PLURAL, ROW, ROWS, TOTAL, warn
+from deccal.data.coding import Coding, Vocabulary, as_keys, lookalikes
 from deccal.data.keys import Keys
-from deccal.fitting.coding import Coding, Vocabulary, as_keys, lookalikes
-from deccal.fitting.fitted import Fitted
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import means_of
+from deccal.models.fitting.fitted import Fitted
 from deccal.models.repair import RowFits
 
 _REACH_SLACK = 0.05  # of the calibration range: a new extreme is bound to come up now and then

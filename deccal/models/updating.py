@@ -7,15 +7,15 @@ from typing import Any, cast
 import numpy as np
 from attrs import evolve
 
-from deccal.base.arrays import Array, Indices, State, unit_of
-from deccal.base.errors import ROWS, TOTAL, ConfigError, InputError, warn
+from deccal.core.arrays import Array, Indices, State, unit_of
+from deccal.core.errors import ROWS, TOTAL, ConfigError, InputError, warn
+from deccal.data.batch import Batch, sample_of
 from deccal.data.calendar import Calendar
-from deccal.data.cases import Cases, sample_of
 from deccal.data.censoring import filled
+from deccal.data.coding import as_keys, as_numbers
 from deccal.data.context import read_context
 from deccal.data.rows import Rows
 from deccal.data.timeline import Timeline, in_order, span_of
-from deccal.fitting.coding import as_keys, as_numbers
 from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.inner import as_atoms, atoms_of
 from deccal.forecasts.piece import Mixture
@@ -25,16 +25,16 @@ from deccal.models.refitting import refitted, with_rows_kept
 from deccal.models.repair import RowFits
 from deccal.models.replaying import replayed
 from deccal.models.sightings import Sightings
+from deccal.models.tracking.learning import Onlooker
+from deccal.models.tracking.ledger import Ledger, window_of
+from deccal.models.tracking.live import Live
 from deccal.models.watching import Watcher
-from deccal.tracking.learning import Onlooker
-from deccal.tracking.ledger import Ledger, window_of
-from deccal.tracking.live import Live
-from deccal.tracking.update import Update
+from deccal.report.update import Update
 
 _SHOWN_ROWS = 2**15  # at once, unless one time has more
 
 
-def updated(contents: Contents, given: Rows[Cases], like: Cases, style: str) -> Contents:
+def updated(contents: Contents, given: Rows[Batch], like: Batch, style: str) -> Contents:
     """`like` is any of the rows, to show which roles they have. `style` is the user's type of time."""
     if contents.pooled.assembly.tracker is None:
         raise ConfigError("The model has no tracker, as its registry had none. Calibrate with the installed plugins.")
@@ -75,7 +75,7 @@ def updated(contents: Contents, given: Rows[Cases], like: Cases, style: str) -> 
 
 
 def _learnt(
-    contents: Contents, rows: Rows[Cases], timeline: Timeline, since: float, onlooker: Onlooker[Any] | None
+    contents: Contents, rows: Rows[Batch], timeline: Timeline, since: float, onlooker: Onlooker[Any] | None
 ) -> tuple[Contents, bool]:
     """With the rows, which are in order of time, tracked and kept; and whether the fit was made anew.
 
@@ -93,17 +93,17 @@ def _learnt(
     return contents, bool(due)
 
 
-def _tracked(contents: Contents, rows: Rows[Cases], since: float, onlooker: Onlooker[Any] | None) -> Contents:
+def _tracked(contents: Contents, rows: Rows[Batch], since: float, onlooker: Onlooker[Any] | None) -> Contents:
     live = contents.live
     track = replayed(contents, live.track if live else None, rows, since, onlooker)
     return evolve(contents, live=evolve(live, track=track) if live else Live(track, Ledger.empty()))
 
 
-def _show_as_predicted(contents: Contents, rows: Rows[Cases], timeline: Timeline, onlooker: Onlooker[Any]) -> None:
+def _show_as_predicted(contents: Contents, rows: Rows[Batch], timeline: Timeline, onlooker: Onlooker[Any]) -> None:
     """Show the rows, which are in order of time, with the forecasts that the model gives before it learns them."""
     look = onlooker.look
 
-    def seen(cases: Cases) -> object:
+    def seen(cases: Batch) -> object:
         repair = RowFits.of(contents, cases.forecast, cases.known, None if contents.by is None else cases.by)
         predicted = as_atoms([Calibrated(cases.forecast, repair)])
         return look(filled(evolve(cases, forecast=predicted, before=cases.forecast)))
@@ -114,14 +114,14 @@ def _show_as_predicted(contents: Contents, rows: Rows[Cases], timeline: Timeline
         onlooker.note(rows.span(slice(begin, end)).fold(seen, onlooker.join))
 
 
-def _as_the_model_has_them(contents: Contents, rows: Rows[Cases], like: Cases) -> Rows[Cases]:
+def _as_the_model_has_them(contents: Contents, rows: Rows[Batch], like: Batch) -> Rows[Batch]:
     """The complete rows, with the model's own context columns and its own order of classes."""
     if (like.series is None) != (contents.pooled.coding.series is None):
         how, remedy = ("with", "Give each row's") if like.series is None else ("without", "Leave out the")
         raise InputError(f"The model was calibrated {how} series. {remedy} series.", role="series")
     names, numeric, categorical = contents.context, contents.numeric, tuple(contents.pooled.coding.categorical)
 
-    def with_context(cases: Cases) -> Cases:
+    def with_context(cases: Batch) -> Batch:
         context = dict(read_context(cases.context, len(cases), names))
         context |= {name: as_numbers(name, context[name]) for name in numeric}
         return evolve(cases, context=context | {name: as_keys(name, context[name]) for name in categorical})
@@ -129,7 +129,7 @@ def _as_the_model_has_them(contents: Contents, rows: Rows[Cases], like: Cases) -
     none, domain = with_context(like.take(slice(0))), contents.pooled.domain
     order = RowFits.of(evolve(contents, live=None), none.forecast, none.known, none.by).order
 
-    def complete(cases: Cases) -> Cases:
+    def complete(cases: Batch) -> Batch:
         cases = with_context(cases).take(~cases.incomplete() & (cases.weights > 0))
         cases = evolve(cases, ids=cases.tracked)
         if order is None or not len(cases):
@@ -146,7 +146,7 @@ def _as_the_model_has_them(contents: Contents, rows: Rows[Cases], like: Cases) -
     return rows.update(complete)
 
 
-def _new_rows(rows: Rows[Cases], live: Live | None) -> tuple[Rows[Cases], Update]:
+def _new_rows(rows: Rows[Batch], live: Live | None) -> tuple[Rows[Batch], Update]:
     """The rows that the model has not had, and the counts of the others."""
     if live is None or (ends := span_of(rows)) is None:
         return rows, Update(rows=0)
@@ -154,12 +154,12 @@ def _new_rows(rows: Rows[Cases], live: Live | None) -> tuple[Rows[Cases], Update
     if not len(had) and ends[0] >= since:
         return rows, Update(rows=0)
 
-    def standing(cases: Cases) -> Indices:
+    def standing(cases: Batch) -> Indices:
         """0 for a row that is new, 1 for one that is repeated, and 2 for one that is late."""
         entries = Ledger.of(cases)
         return np.where(entries.times < since, 2, entries.among(had))
 
-    def counts(cases: Cases) -> State:
+    def counts(cases: Batch) -> State:
         return {"rows": np.bincount(standing(cases), minlength=3).astype(np.float64)}
 
     new, repeated, late = map(int, rows.total(counts)["rows"])
@@ -172,7 +172,7 @@ def _new_rows(rows: Rows[Cases], live: Live | None) -> tuple[Rows[Cases], Update
     return rows.update(lambda block: block.take(standing(block) == 0)), Update(rows=new, repeated=repeated, late=late)
 
 
-def _calendar_after(calendar: Calendar | None, timeline: Timeline, like: Cases) -> Calendar:
+def _calendar_after(calendar: Calendar | None, timeline: Timeline, like: Batch) -> Calendar:
     """A model that has no clock starts one, at the first of these times."""
     times, origins = timeline.times, None if like.origin is None else timeline.origins
     calendar = calendar or evolve(Calendar.of(times, origins, bool(like.dated), float(times[0])), longest_gap=0.0)
@@ -182,7 +182,7 @@ def _calendar_after(calendar: Calendar | None, timeline: Timeline, like: Cases) 
         raise error.changed(row=timeline.first_row(cast(int, error.row))) from None
 
 
-def _unit(rows: Rows[Cases], like: Cases) -> Array:
+def _unit(rows: Rows[Batch], like: Batch) -> Array:
     """In which the dimensions of a vector are scored."""
     if like.outcomes.shape[1] == 1:
         return np.ones(1)

@@ -7,18 +7,18 @@ from typing import Self, cast
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.base.arrays import Array
-from deccal.data.cases import Cases
+from deccal.core.arrays import Array
+from deccal.data.batch import Batch
 from deccal.data.keyed import Keyed
+from deccal.evaluation.monitoring.cells import Cells, Watch
+from deccal.evaluation.monitoring.shocks import far_out, first_shock
+from deccal.evaluation.monitoring.state import Alarm, MonitorState
+from deccal.evaluation.monitoring.stepping import CHUNK_ROWS, advanced, begin, watch_of
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import outlooks
 from deccal.forecasts.piece import Mixture
 from deccal.models.contents import Contents
-from deccal.monitoring.cells import Cells, Watch
-from deccal.monitoring.shocks import far_out, first_shock
-from deccal.monitoring.state import Alarm, MonitorState
-from deccal.monitoring.stepping import CHUNK_ROWS, advanced, begin, watch_of
-from deccal.tracking.learning import Onlooker
+from deccal.models.tracking.learning import Onlooker
 
 
 def monitor_of(contents: Contents, names: Sequence[str] = ()) -> MonitorState:
@@ -40,7 +40,7 @@ class _Seen:
 class Watcher:
     """Follows one update. `like` shows which roles the user gave, and `unit` is that of the scores."""
 
-    def __init__(self, contents: Contents, like: Cases, unit: Array, style: str) -> None:
+    def __init__(self, contents: Contents, like: Batch, unit: Array, style: str) -> None:
         self._state, watch = watch_of(evolve(monitor_of(contents, like.names), style=style), contents.pooled.domain)
         self._waiting, self._scores, self._shock = list[Cells](), np.zeros(3), cast(Alarm | None, None)
         self.onlooker = Onlooker(partial(_look, watch, unit, like.origin is not None), _Seen.join, self._note)
@@ -68,7 +68,7 @@ class Watcher:
             self._state, self._waiting = advanced(self._state, Cells.join(self._waiting))[0], []
 
 
-def _look(watch: Watch, unit: Array, has_origin: bool, cases: Cases) -> _Seen:
+def _look(watch: Watch, unit: Array, has_origin: bool, cases: Batch) -> _Seen:
     """If the user gave no origin, each period is fresh evidence, as in any stream."""
     scores = [
         sum(cases.kind.score(own.atoms, cases.outcomes[at], unit) @ cases.weights[at] for at, own in outlooks(each))

@@ -1,8 +1,12 @@
 """All that a plugin needs: the seven protocols, the optional ones, the values that they pass, and a few helpers."""
 
-from deccal.base.arrays import Array, State, bracket, first_least, hats, softmax, summed_by, unit_of, weighted_quantiles
-from deccal.base.errors import ROW, counted
-from deccal.base.limits import require_at_most
+from deccal.core.arrays import Array, State, bracket, first_least, hats, softmax, summed_by, unit_of, weighted_quantiles
+from deccal.core.atoms import Atoms
+from deccal.core.distribution import ordered, quantiles
+from deccal.core.domain import Domain, Label
+from deccal.core.errors import ROW, counted
+from deccal.core.limits import require_at_most
+from deccal.core.support import piles_at_zero
 from deccal.deciding.grid import grid_of
 from deccal.deciding.losses import Continuum, Stock
 from deccal.deciding.matrix import read_matrix
@@ -16,10 +20,6 @@ from deccal.protocols.required import Auditor, DecisionRule, FeatureMap, LossFam
 from deccal.protocols.space import Averages, Embedding, Space, checked, onto_ball
 from deccal.protocols.tracking import Migrates, Resolved, Review, Tracked, Tracker
 from deccal.protocols.values import Sample, Trait, Witness
-from deccal.values.atoms import Atoms
-from deccal.values.distribution import ordered, quantiles
-from deccal.values.domain import Domain, Label
-from deccal.values.support import piles_at_zero
 
 __all__ = [
     "ROW",

@@ -2,7 +2,7 @@
 
 from typing import Protocol, runtime_checkable
 
-from deccal.base.arrays import State
+from deccal.core.arrays import State
 
 
 @runtime_checkable

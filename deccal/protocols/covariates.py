@@ -7,8 +7,8 @@ import numpy as np
 from attrs import field, frozen
 from numpy.typing import NDArray
 
-from deccal.base.arrays import Array, Selection, State
-from deccal.values.atoms import Atoms
+from deccal.core.arrays import Array, Selection, State
+from deccal.core.atoms import Atoms
 
 Codes = NDArray[np.intp]
 

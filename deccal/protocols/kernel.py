@@ -10,8 +10,8 @@ import numpy as np
 from attrs import field, frozen, validators
 from numpy.random import Generator
 
-from deccal.base.arrays import Array, Indices, State, spans, unit_of, weighted_quantiles
-from deccal.base.errors import PluginError
+from deccal.core.arrays import Array, Indices, State, spans, unit_of, weighted_quantiles
+from deccal.core.errors import PluginError
 from deccal.protocols.space import Embedding, checked
 from deccal.protocols.spans import Spanned, WhollySpanned, square
 from deccal.protocols.values import Trait

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from attrs import frozen
 
-from deccal.base.arrays import Array
+from deccal.core.arrays import Array
 from deccal.deciding.losses import Loss
 from deccal.protocols.required import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher
 from deccal.protocols.space import Space

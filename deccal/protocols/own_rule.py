@@ -2,7 +2,7 @@
 
 from typing import Protocol, runtime_checkable
 
-from deccal.base.arrays import Array, State
+from deccal.core.arrays import Array, State
 from deccal.protocols.covariates import Covariates
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from attrs import frozen
 from numpy.random import Generator
 
-from deccal.base.arrays import Array
-from deccal.base.errors import ConfigError, PluginError
+from deccal.core.arrays import Array
+from deccal.core.errors import ConfigError, PluginError
 from deccal.deciding.losses import Loss
 from deccal.protocols.optional import ConvexFamily, HasRadius
 from deccal.protocols.required import DecisionRule, LossFamily

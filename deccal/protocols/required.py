@@ -9,11 +9,11 @@ from typing import Protocol, runtime_checkable
 
 from numpy.random import Generator
 
-from deccal.base.arrays import Array, State
+from deccal.core.arrays import Array, State
+from deccal.core.atoms import Atoms
 from deccal.deciding.losses import Loss
 from deccal.protocols.space import Embedding, Space
 from deccal.protocols.values import Sample, Witness
-from deccal.values.atoms import Atoms
 
 
 @runtime_checkable

@@ -7,11 +7,11 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from attrs import frozen
 
-from deccal.base.arrays import Array, unrepeated
-from deccal.base.errors import InputError, PluginError, listed, nearest
+from deccal.core.arrays import Array, unrepeated
+from deccal.core.atoms import average
+from deccal.core.domain import Domain, Label, Labels, label_key
+from deccal.core.errors import InputError, PluginError, listed, nearest
 from deccal.deciding.losses import Loss
-from deccal.values.atoms import average
-from deccal.values.domain import Domain, Label, Labels, label_key
 
 
 @runtime_checkable

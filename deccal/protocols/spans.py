@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from attrs import frozen
 
-from deccal.base.arrays import Array, State, spans
+from deccal.core.arrays import Array, State, spans
+from deccal.core.atoms import average
 from deccal.protocols.space import onto_ball
-from deccal.values.atoms import average
 
 _HELD = 1e-7  # of R₂²: a point with less of k(y, y) outside the span lies in it
 _OFF_PLANE = 1e-2  # a point whose weights miss 1 by more lies off the pivots' plane

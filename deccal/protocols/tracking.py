@@ -4,8 +4,8 @@ from typing import Protocol, runtime_checkable
 
 from attrs import frozen
 
-from deccal.base.arrays import Array, State
-from deccal.values.atoms import Atoms
+from deccal.core.arrays import Array, State
+from deccal.core.atoms import Atoms
 
 
 @frozen(eq=False)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from attrs import field, frozen
 
-from deccal.base.arrays import Array, State
+from deccal.core.arrays import Array, State
 from deccal.protocols.covariates import Covariates
 
 Trait = Literal[

@@ -3,7 +3,7 @@
 import math
 from typing import Literal
 
-from deccal.base.errors import counted
+from deccal.core.errors import counted
 from deccal.report.findings import Findings, LossFinding
 from deccal.report.formats import number, percent
 from deccal.report.ranking import side

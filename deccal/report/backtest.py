@@ -4,7 +4,7 @@ import json
 
 from attrs import fields, frozen
 
-from deccal.base.files import PathLike
+from deccal.core.files import PathLike
 from deccal.report import backtest_words as words
 from deccal.report.backtest_findings import BacktestFindings
 from deccal.report.formats import visible

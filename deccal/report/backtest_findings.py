@@ -3,7 +3,7 @@
 import numpy as np
 from attrs import frozen
 
-from deccal.base.arrays import Array, Indices
+from deccal.core.arrays import Array, Indices
 from deccal.report.findings import Change, Interval
 
 

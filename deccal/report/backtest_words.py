@@ -3,7 +3,7 @@
 import math
 from itertools import pairwise
 
-from deccal.base.errors import counted
+from deccal.core.errors import counted
 from deccal.report.backtest_findings import BacktestFindings, Service
 from deccal.report.formats import number, percent, span
 from deccal.report.grids import Grid

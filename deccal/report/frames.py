@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import polars as pl
 from attrs import astuple
 
-from deccal.base.errors import InputError, listed, nearest
+from deccal.core.errors import InputError, listed, nearest
 from deccal.report.findings import Change, Findings
 from deccal.report.ranking import worst_parts
 

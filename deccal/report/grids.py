@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from attrs import frozen
 
-from deccal.fitting.summary import Summary
 from deccal.report import sentences
 from deccal.report.findings import Change, Findings, LossFinding, SeriesCheck
 from deccal.report.formats import chance, number, percent, span
 from deccal.report.ranking import listed_losses, misled, side, worst_parts
+from deccal.report.summary import Summary
 
 _CLEAR = "* Clearly off, allowing for their number."
 _TAILS = "~ Depends on the tails assumed beyond the forecast's outer quantiles."

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from deccal.base.arrays import Array
+from deccal.core.arrays import Array
 from deccal.report import backtest_words, drawing
 from deccal.report.backtest_findings import BacktestFindings
 from deccal.report.drawing import BLUE, GREY, INK, RED

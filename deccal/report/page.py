@@ -12,10 +12,10 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from deccal.base.files import PathLike, replacing
-from deccal.fitting.summary import Summary
+from deccal.core.files import PathLike, replacing
 from deccal.report import answer, formats, grids, plots, ranking, sentences
 from deccal.report.findings import Findings
+from deccal.report.summary import Summary
 
 # At this width, 10-point text is about 12 pixels high on a phone, so one picture serves every screen.
 _INCHES, _DPI = 4.0, 220

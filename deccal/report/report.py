@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from attrs import field, frozen
 
-from deccal.base.files import PathLike
+from deccal.core.files import PathLike
 from deccal.report import sentences
 from deccal.report.findings import Findings
 from deccal.report.records import record

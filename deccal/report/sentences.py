@@ -2,11 +2,11 @@
 
 import math
 
-from deccal.base.errors import counted
-from deccal.fitting.summary import Summary
+from deccal.core.errors import counted
 from deccal.report.findings import Coverage, Findings, SeriesCheck
 from deccal.report.formats import chance, number, percent, span
 from deccal.report.ranking import side, strongest
+from deccal.report.summary import Summary
 
 _UNITS = 4
 

@@ -10,11 +10,11 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from deccal.fitting.summary import Summary
 from deccal.report import answer, grids, sentences
 from deccal.report.findings import Findings
 from deccal.report.formats import visible
 from deccal.report.grids import Grid
+from deccal.report.summary import Summary
 
 __all__ = ["render", "render_summary"]
 

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils import _safe_indexing
 
-from deccal.base import limits
-from deccal.base.arrays import Indices
-from deccal.base.errors import InputError, listed, nearest
+from deccal.core import inputs, limits
+from deccal.core.arrays import Indices
+from deccal.core.errors import InputError, listed, nearest
 from deccal.data.context import columns_of
-from deccal.values import inputs
 
 Places = Mapping[str, int]
 """Each context column's name, and its position in X."""

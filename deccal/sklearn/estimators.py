@@ -8,10 +8,10 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.utils import Tags, assert_all_finite, check_array, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 
-from deccal.base.arrays import Array
-from deccal.base.errors import InputError, listed
+from deccal.core.arrays import Array
+from deccal.core.domain import Labels
+from deccal.core.errors import InputError, listed
 from deccal.sklearn.wrapper import Wrapper
-from deccal.values.domain import Labels
 
 
 class DecisionCalibratedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]

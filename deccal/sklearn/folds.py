@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
-from deccal.base.arrays import Array, Indices
-from deccal.base.errors import InputError
-from deccal.values.domain import Labels
+from deccal.core.arrays import Array, Indices
+from deccal.core.domain import Labels
+from deccal.core.errors import InputError
 
 Fold = tuple[Indices, Indices]
 

@@ -3,11 +3,11 @@
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from deccal.base.arrays import Array, softmax
-from deccal.base.errors import InputError, listed
+from deccal.core.arrays import Array, softmax
+from deccal.core.domain import Labels
+from deccal.core.errors import InputError, listed
 from deccal.forecasts.ensembles import Point
 from deccal.forecasts.probabilities import Probabilities
-from deccal.values.domain import Labels
 
 _USUAL_RANGE = (0.1, 20.0)  # of a row's margins. Beyond it a softmax loses more than calibration can restore
 

@@ -8,11 +8,11 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
-from deccal.auditing.audit import audit
+from deccal.core import inputs
+from deccal.evaluation.auditing.audit import audit
 from deccal.forecasts.forecast import Forecast
 from deccal.sklearn.responses import as_forecast, gives_margins, response
 from deccal.sklearn.wrapper import Wrapper
-from deccal.values import inputs
 
 
 @frozen(kw_only=True, eq=False)

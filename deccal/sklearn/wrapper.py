@@ -8,7 +8,6 @@ from types import MappingProxyType
 from typing import ClassVar, Self
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, TimeSeriesSplit, check_cv
@@ -18,8 +17,10 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
-from deccal.base.arrays import Array
-from deccal.base.errors import InputError, warn
+from deccal.core import inputs
+from deccal.core.arrays import Array
+from deccal.core.domain import Labels
+from deccal.core.errors import InputError, warn
 from deccal.deciding.losses import Loss
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import label_rows
@@ -28,8 +29,7 @@ from deccal.models.model import Model
 from deccal.sklearn.columns import Places, has_names, picked, places_of
 from deccal.sklearn.folds import Fold, looks_ahead, out_of_fold
 from deccal.sklearn.responses import as_forecast, gives_margins, margin_unit, response
-from deccal.values import inputs
-from deccal.values.domain import Labels
+from sklearn import get_config
 
 _Params = Mapping[str, object]
 

@@ -5,8 +5,8 @@ from typing import Self
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.base.arrays import Array
-from deccal.base.errors import InputError
+from deccal.core.arrays import Array
+from deccal.core.errors import InputError
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.joint import OfPaths
 from deccal.tables.dataset import Dataset

@@ -7,9 +7,10 @@ import numpy as np
 from attrs import evolve, field, frozen
 from numpy.typing import ArrayLike
 
-from deccal.base.arrays import Array
-from deccal.base.errors import InputError, about, listed
-from deccal.data.cases import read_key
+from deccal.core import inputs
+from deccal.core.arrays import Array
+from deccal.core.errors import InputError, about, listed
+from deccal.data.batch import read_key
 from deccal.data.keys import hashed
 from deccal.deciding.losses import Loss, OpenLoss, require_loss
 from deccal.forecasts.forecast import Forecast
@@ -19,7 +20,6 @@ from deccal.tables.bridge import forecast_of
 from deccal.tables.cells import read_keys
 from deccal.tables.dataset import Dataset
 from deccal.tables.names import Names
-from deccal.values import inputs
 
 LEVELS = (0.1, 0.5, 0.9)
 Results = dict[str, ArrayLike]

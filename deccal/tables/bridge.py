@@ -5,7 +5,7 @@ import cattrs
 import polars as pl
 from cattrs.preconf.json import make_converter
 
-from deccal.base.errors import InputError, ModelFileError
+from deccal.core.errors import InputError, ModelFileError
 from deccal.forecasts.continuous import Parametric, Quantiles
 from deccal.forecasts.ensembles import Point, Samples
 from deccal.forecasts.forecast import Forecast

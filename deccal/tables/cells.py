@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from deccal.base.errors import InputError
+from deccal.core.errors import InputError
 from deccal.tables import spelling
 from deccal.tables.table import UNCALCULATED, Floats, Labels, Table, first
 

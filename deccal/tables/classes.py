@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import polars as pl
 
-from deccal.base.errors import InputError, listed, nearest
+from deccal.core.errors import InputError, listed, nearest
 from deccal.tables.cells import canonical_labels, key_cells
 from deccal.tables.names import fold, stems
 from deccal.tables.spelling import MISSING

@@ -1,36 +1,16 @@
 """Which columns play which role. A saved model keeps this, so its fields are part of the file format."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, get_args
 
 import attrs
 
-from deccal.base.errors import InputError, listed
+from deccal.core.errors import InputError, listed
 from deccal.data.context import Kind
+from deccal.data.roles import ROLES
 
 Form = Literal["point", "samples", "quantiles", "probabilities", "logits", "normal"]
 FORMS: tuple[Form, ...] = get_args(Form)
-
-
-class Role(NamedTuple):
-    """What the core is told of each row, beside its forecast, outcome and context."""
-
-    field: str  # of `Columns`, and the name of the flag
-    kind: Literal["key", "time", "weight", "flag"]
-    is_known: bool = False  # when the forecast is made, so that predictions need it too
-    is_optional: bool = False  # for predictions, which go without it if the table lacks its column
-
-
-ROLES = {
-    "by": Role("by", "key", is_known=True),
-    "series": Role("series", "key", is_known=True),
-    "weights": Role("weight", "weight"),
-    "time": Role("time", "time", is_known=True, is_optional=True),
-    "origin": Role("origin", "time", is_known=True, is_optional=True),
-    "groups": Role("group", "key"),
-    "censored": Role("censored", "flag"),
-}
-"""By the core's keyword. A new role is a line here, a field of `Columns`, a flag and a keyword of `dask.columns`."""
 
 
 @attrs.frozen
@@ -95,13 +75,13 @@ class Columns:
 
     def of(self, keyword: str) -> tuple[str, ...]:
         """The columns of one of the `ROLES`."""
-        names = getattr(self, ROLES[keyword].field) if keyword in ROLES else None
+        names = getattr(self, ROLES[keyword].flag) if keyword in ROLES else None
         return (names,) if isinstance(names, str) else names or ()
 
     def overridden(self, given: Mapping[str, Any]) -> "Columns":
         """With the options that are not None, by their flags' names. An empty one drops its role; context adds up."""
         changes = {key: given[key] for key in attrs.fields_dict(Columns) if given.get(key) is not None}
-        changes |= {role.field: None for role in ROLES.values() if changes.get(role.field) == ""}
+        changes |= {role.flag: None for role in ROLES.values() if changes.get(role.flag) == ""}
         if len(forms := [form for form in FORMS if given.get(form)]) > 1:
             raise InputError(f"{' and '.join(f'--{form}' for form in forms)} each name a forecast. Give only one.")
         if forms:

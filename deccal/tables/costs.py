@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from deccal.base.errors import InputError
-from deccal.base.files import PathLike
+from deccal.core.errors import InputError
+from deccal.core.files import PathLike
 from deccal.deciding.matrix import CostMatrix, oriented
 from deccal.tables.cells import canonical_labels, key_cells, read_numbers
 from deccal.tables.options import ReadOptions

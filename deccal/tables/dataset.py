@@ -9,14 +9,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from deccal.base import limits
-from deccal.base.arrays import Mask
-from deccal.base.errors import InputError, listed, warn
+from deccal.core import limits
+from deccal.core.arrays import Mask
+from deccal.core.errors import InputError, listed, warn
 from deccal.data.context import Kind, kind_of
+from deccal.data.roles import ROLES, Role
 from deccal.data.totals import Sums
 from deccal.tables.cells import read_keys, read_numbers, spells_numbers
 from deccal.tables.classes import FLAGS, Seen, distinct_labels, read_labels
-from deccal.tables.columns import ROLES, Columns, ContextColumn, Role
+from deccal.tables.columns import Columns, ContextColumn
 from deccal.tables.forecasts import find_forecast, read_forecast
 from deccal.tables.join import join_outcomes, name_outcomes
 from deccal.tables.long import long_column, naming_targets, one_row_each
@@ -192,7 +193,7 @@ def _roles(table: Table, names: Names, columns: Columns, used: Mask | None = Non
     for keyword, role in ROLES.items():
         parts = {}
         for name in columns.of(keyword) if _is_needed(role) == (used is None) else ():
-            parts[name], gaps, what = _read(table, column := names.find(name, f"--{role.field}"), role)
+            parts[name], gaps, what = _read(table, column := names.find(name, f"--{role.flag}"), role)
             if used is not None and (row := first(gaps & used)) is not None:
                 raise table.refuse(column, row, f"is not {what}. Fill it in, or remove the row.")
             found[keyword] = parts if role.kind == "key" else parts[name]
@@ -210,7 +211,7 @@ def _optional_roles(table: Table, names: Names, columns: Columns) -> dict[str, o
     wanted = {keyword: name for keyword, name in wanted.items() if name in names or name in columns.insisted}
     for keyword, name in wanted.items():
         try:
-            found[keyword] = _read(table, names.find(name, f"--{ROLES[keyword].field}"), ROLES[keyword])[0]
+            found[keyword] = _read(table, names.find(name, f"--{ROLES[keyword].flag}"), ROLES[keyword])[0]
         except InputError as error:
             if name in columns.insisted or "origin" in wanted:
                 raise
@@ -221,7 +222,7 @@ def _optional_roles(table: Table, names: Names, columns: Columns) -> dict[str, o
 def _read(table: Table, column: int, role: Role) -> tuple[object, Mask, str]:
     """The cells, those that will not do, and what they should be."""
     if role.kind == "key":
-        return (keys := read_keys(table, column)), np.equal(keys, np.array(None)), f"a {role.field}"
+        return (keys := read_keys(table, column)), np.equal(keys, np.array(None)), f"a {role.flag}"
     if role.kind == "time":
         return (times := read_times(table, column)), ~np.isfinite(times), "a time"
     if role.kind == "flag":

@@ -21,7 +21,7 @@ import numpy as np
 import polars as pl
 from xopen import xopen
 
-from deccal.base.errors import InputError, counted, warn
+from deccal.core.errors import InputError, counted, warn
 from deccal.tables.header import SAMPLE_ROWS, find_header
 from deccal.tables.options import ReadOptions
 from deccal.tables.table import Positions

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 import attrs
 import numpy as np
 
-from deccal.base import limits
-from deccal.base.errors import InputError, counted, listed
+from deccal.core import limits
+from deccal.core.errors import InputError, counted, listed
 from deccal.tables.cells import read_numbers
 from deccal.tables.classes import Seen, name_classes, name_two_classes
 from deccal.tables.columns import ClassColumn, Columns

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 import polars as pl
 
-from deccal.base.errors import InputError, counted, listed, warn
+from deccal.core.errors import InputError, counted, listed, warn
 from deccal.tables.cells import key_cells, read_numbers
 from deccal.tables.columns import Columns
 from deccal.tables.long import number_rows, of_output_type, targets_of, targets_remedy

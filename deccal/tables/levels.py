@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import Literal, NamedTuple
 
-from deccal.base.errors import InputError, listed, warn
+from deccal.core.errors import InputError, listed, warn
 
 _Kind = Literal["number", "percent", "dashed", "lower", "upper", "median"]
 

@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 import polars as pl
 
-from deccal.base import limits
-from deccal.base.errors import InputError, counted, listed, warn
+from deccal.core import limits
+from deccal.core.errors import InputError, counted, listed, warn
 from deccal.tables import spelling
 from deccal.tables.cells import key_cells, read_numbers
 from deccal.tables.columns import Columns, Form

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import takewhile
 
-from deccal.base.errors import InputError, listed, nearest
+from deccal.core.errors import InputError, listed, nearest
 
 # Index columns, tidymodels' predicted label, and what an earlier run added.
 _NOT_FOR_GLOBS = re.compile(r"|unnamed:_\d+|__index_level_\d+__|\.pred_class|calibrated_.*|expected_loss.*")

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from deccal.base import limits
-from deccal.base.errors import ROW, ROW_FIRST, DeccalWarning, InputError, listed, warn
-from deccal.base.gathering import handling
+from deccal.core import limits
+from deccal.core.errors import ROW, ROW_FIRST, DeccalWarning, InputError, listed, warn
+from deccal.core.gathering import handling
 from deccal.tables.dataset import Dataset
 
 

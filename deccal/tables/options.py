@@ -2,7 +2,7 @@
 
 import attrs
 
-from deccal.base.errors import InputError
+from deccal.core.errors import InputError
 
 
 def _separator(given: str | None) -> str | None:

@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from deccal.base.errors import InputError
+from deccal.core.errors import InputError
 from deccal.tables.table import Batches, Positions
 
 _MOST_DIGITS = 38  # of a decimal in polars

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import attrs
 import polars as pl
 
-from deccal.base.errors import InputError, listed
+from deccal.core.errors import InputError, listed
 from deccal.tables.names import distinct, fold
 from deccal.tables.source import Source
 from deccal.tables.table import LINES_A_FILE, Positions

@@ -12,8 +12,8 @@ import attrs
 import numpy as np
 import polars as pl
 
-from deccal.base.errors import InputError, nearest
-from deccal.base.files import PathLike
+from deccal.core.errors import InputError, nearest
+from deccal.core.files import PathLike
 from deccal.tables.delimited import open_delimited
 from deccal.tables.options import ReadOptions
 from deccal.tables.table import Batches, Conventions, Table

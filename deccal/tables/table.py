@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from deccal.base.errors import InputError
+from deccal.core.errors import InputError
 from deccal.tables import spelling
 
 Floats = NDArray[np.float64]

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import polars as pl
 
-from deccal.base.arrays import spans
-from deccal.base.errors import InputError, listed, nearest
+from deccal.core.arrays import spans
+from deccal.core.errors import InputError, listed, nearest
 from deccal.tables.header import SAMPLE_ROWS, find_header
 from deccal.tables.options import ReadOptions
 from deccal.tables.spelling import is_number, tidy

@@ -16,8 +16,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from deccal.base.errors import InputError, listed
-from deccal.base.files import PathLike, beside, replacing
+from deccal.core.errors import InputError, listed
+from deccal.core.files import PathLike, beside, replacing
 from deccal.report.formats import visible
 from deccal.tables.names import Names, distinct
 from deccal.tables.table import Table

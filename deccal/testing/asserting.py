@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from deccal.base.errors import InputError
+from deccal.core.errors import InputError
 from deccal.protocols import Array, Atoms, Covariates, Resolved, Review, Sample, Tracked, Witness
 
 Given = ParamSpec("Given")

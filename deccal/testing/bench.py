@@ -11,16 +11,16 @@ from numpy.random import Generator
 from deccal.assembly.assemble import Assembly, assemble
 from deccal.assembly.config import ConfigLike, layer_of
 from deccal.assembly.registry import Registry
-from deccal.base.errors import ConfigError, InputError
+from deccal.core import inputs
+from deccal.core.domain import Kind
+from deccal.core.errors import ConfigError, InputError
+from deccal.data.coding import Coding, Vocabulary
 from deccal.engine.embedding import fit_space, space_of
 from deccal.engine.rounds import Embedded
-from deccal.fitting.coding import Coding, Vocabulary
-from deccal.fitting.rule_context import rule_context
+from deccal.engine.rule_context import rule_context
 from deccal.protocols import Array, Atoms, Covariates, Declares, Domain, Sample, Space, Trait
 from deccal.testing.asserting import blamed
 from deccal.testing.component import require_component
-from deccal.values import inputs
-from deccal.values.domain import Kind
 
 _ROWS, _FORECASTS, _MEMBERS = 60, 5, 4
 _KINDS: tuple[Kind, ...] = ("number", "vector", "class")

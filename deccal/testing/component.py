@@ -9,7 +9,7 @@ import attrs
 
 from deccal.assembly import options
 from deccal.assembly.registry import PROTOCOLS, lacking, require_one_kind_of_fields
-from deccal.base.errors import listed
+from deccal.core.errors import listed
 from deccal.protocols import (
     Blends,
     Constrained,

@@ -4,12 +4,12 @@ import numpy as np
 
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
+from deccal.core.atoms import average
 from deccal.engine.rounds import checked_state
 from deccal.protocols import Array, Averages, Embedding, FeatureMap, Kernel, Space, checked
 from deccal.testing.asserting import purely, require, require_close, require_row_by_row
 from deccal.testing.bench import Bench, generator, run
 from deccal.testing.component import reloaded, require_signatures
-from deccal.values.atoms import average
 
 
 def check_feature_map(

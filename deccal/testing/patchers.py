@@ -4,7 +4,7 @@ from attrs import evolve
 
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
-from deccal.base.arrays import added
+from deccal.core.arrays import added
 from deccal.engine.rounds import Engine, checked_state
 from deccal.protocols import Array, Patcher, Sample, State, checked
 from deccal.testing.asserting import purely, require, require_close, require_row_by_row

@@ -9,13 +9,13 @@ from attrs import evolve
 from deccal.assembly.assemble import Configured
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
+from deccal.core.atoms import mixed
 from deccal.engine.rounds import checked_state
-from deccal.fitting.started import Started, learn
+from deccal.models.fitting.started import Started, learn
 from deccal.protocols import Array, Atoms, Blends, Covariates, SeesRows, Start
 from deccal.testing.asserting import purely, require, require_close, require_row_by_row
 from deccal.testing.bench import Bench, generator, run
 from deccal.testing.component import reloaded
-from deccal.values.atoms import mixed
 
 _PEEKED_ROWS, _PEEKING = 400, 0.3  # by chance, the correlation is within about 0.15 of zero
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import deccal
-from paths.worlds import backtest_table, fitted, predicted
+from path_worlds import backtest_table, fitted, predicted
 
 pytestmark = pytest.mark.filterwarnings("ignore::deccal.DeccalWarning")
 ROLES = "--point f --series sku --time ds --origin cutoff"

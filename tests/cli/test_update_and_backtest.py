@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import deccal
-from paths.worlds import backtest_table
+from path_worlds import backtest_table
 
 ROLES = "--point f --outcome y --time day --series shop --set rounds.max=0"
 BAKER = "--loss newsvendor:under=4,over=1"

@@ -6,7 +6,7 @@ from attrs import evolve
 
 import deccal
 from deccal.assembly.assemble import assemble
-from deccal.fitting.started import Started, learn
+from deccal.models.fitting.started import Started, learn
 from deccal.protocols import Atoms, Covariates
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from deccal.base.arrays import weighted_quantiles
+from deccal.core.arrays import weighted_quantiles
+from deccal.core.support import infer_support
 from deccal.protocols import Sample, Witness
-from deccal.values.support import infer_support
 from deccal_builtins.feature_maps.delta import Delta
 from deccal_builtins.feature_maps.minimum import Min
 from deccal_builtins.patchers.dimfree import DimFree

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 
 import deccal
-from deccal.data.cases import read_cases
+from deccal.data.batch import read_batch
 from deccal.data.rows import InMemory
 from deccal.engine.rounds import Embedded
-from deccal.evidence.folds import folds_of
-from deccal.evidence.uncertainty import estimate
+from deccal.evaluation.evidence.folds import folds_of
+from deccal.evaluation.evidence.uncertainty import estimate
 
 
 def cases(n, **keywords):
-    return read_cases(deccal.Point(np.zeros(n)), np.zeros(n), **keywords)
+    return read_batch(deccal.Point(np.zeros(n)), np.zeros(n), **keywords)
 
 
 def test_with_time_later_rows_are_held_out_and_no_time_is_split(rng):

@@ -4,8 +4,8 @@ import scipy.stats
 from scipy.spatial.distance import cdist
 
 import deccal
-from deccal.kinds import KINDS
-from deccal.values.atoms import Atoms
+from deccal.core.atoms import Atoms
+from deccal.core.kinds import KINDS
 
 
 def hinge(orders, under=1.0, over=1.0):

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from deccal.core.averaged import Averaged
 from deccal.protocols import Atoms, quantiles
-from deccal.values.averaged import Averaged
 
 
 def walked(values, counts, wanted):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import deccal
-from deccal.base import limits
+from deccal.core import limits
 
 pytestmark = pytest.mark.filterwarnings("ignore::deccal.DeccalWarning")
 

@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import deccal
-from deccal.base import limits
-from deccal.base.files import replacing
+from deccal.core import limits
+from deccal.core.files import replacing
 from deccal.models.archive import FORMAT
 from truth import biased_points
 

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from deccal.base.errors import InputError
+from deccal.core.errors import InputError
 from deccal.tables.columns import Columns
 from deccal.tables.dataset import extract
 from deccal.tables.options import ReadOptions

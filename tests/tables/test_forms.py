@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from deccal.base import limits
-from deccal.base.errors import DeccalWarning
+from deccal.core import limits
+from deccal.core.errors import DeccalWarning
 from deccal.tables.columns import Columns, ContextColumn
 from deccal.tables.dataset import extract_forecasts, stream_forecasts
 from deccal.tables.levels import read_levels

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from deccal.base.errors import DeccalWarning, InputError
+from deccal.core.errors import DeccalWarning, InputError
 from deccal.tables.columns import Columns
 from deccal.tables.dataset import extract, stream_forecasts
 from deccal.tables.source import open_table, read_table

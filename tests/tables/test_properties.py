@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from deccal.base.errors import DeccalError
+from deccal.core.errors import DeccalError
 from deccal.tables.cells import read_keys, read_numbers
 from deccal.tables.columns import FORMS, Columns, ContextColumn
 from deccal.tables.costs import read_costs
@@ -18,7 +18,7 @@ from deccal.tables.source import read_table
 from deccal.tables.times import read_times
 from deccal.tables.writer import write_table
 
-pytestmark = pytest.mark.filterwarnings("ignore::deccal.base.errors.DeccalWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::deccal.core.errors.DeccalWarning")
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 
 NUMBERS = st.sampled_from(["0", "1", "0.5", "0.25", ""])

@@ -14,7 +14,7 @@ import pytest
 import xlsxwriter
 from numpy.testing import assert_array_equal
 
-from deccal.base.errors import DeccalWarning
+from deccal.core.errors import DeccalWarning
 from deccal.tables.cells import read_numbers
 from deccal.tables.options import ReadOptions
 from deccal.tables.source import open_table, read_table

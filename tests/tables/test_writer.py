@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from deccal.base.files import refuse_overwrite
+from deccal.core.files import refuse_overwrite
 from deccal.tables.cells import read_keys
 from deccal.tables.source import open_table, read_table
 from deccal.tables.writer import write_table

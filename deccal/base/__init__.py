@@ -1,1 +1,0 @@
-"""What every other layer stands on: errors, limits, safe files and array helpers."""

@@ -1,0 +1,31 @@
+"""Sizes beyond which deccal refuses, before it allocates anything."""
+
+from typing import SupportsFloat
+
+from deccal.core.errors import InputError
+
+CLASSES = 10_000
+DIMENSIONS = 10_000
+LEVELS = 10_000
+MEMBERS = 100_000
+PERIODS = 1000  # of a path
+DRAWN_CELLS = 250_000_000  # of joint paths
+ACTIONS = 100_000
+CONTEXT_COLUMNS = 500
+CATEGORIES = 1_000_000  # in one context column
+SERIES = 1_000_000
+SERIES_CELLS = 50_000_000  # series times classes or dimensions
+TIMES = 2_000_000  # distinct times, or origins, in one update or backtest
+ORIGINS = 100_000  # that a backtest replays
+FITS = 10_000  # values of `by`
+MODEL_BYTES = 2 * 1024**3  # unpacked
+MAGNITUDE = 1e100  # squares and sums of larger numbers overflow
+
+
+def require_at_most(count: SupportsFloat, limit: int, what: str, remedy: str) -> None:
+    if float(count) > limit:
+        raise InputError(f"{float(count):,.0f} {what} is more than the limit of {limit:,}. {remedy}")
+
+
+def require_series(count: int) -> None:
+    require_at_most(count, SERIES, "series", "Split them over several models.")

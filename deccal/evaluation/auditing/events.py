@@ -1,0 +1,139 @@
+"""Events whose chance a forecast stated, and by how much each row outran that chance. None depends on the unit."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from attrs import frozen
+
+from deccal.core.arrays import Array
+from deccal.data.batch import Batch
+from deccal.forecasts.inner import quantiles_of
+
+_TIE = 1e-6  # of the unit: an outcome this near a quantile is on it, as after a round trip through single precision
+
+
+@frozen(eq=False)
+class Excess:
+    """Happened minus promised, (..., events), between `low` and `high`.
+
+    The two differ where an outcome equals a stated quantile, since that may count on either side of it.
+    Of a true forecast, the mean of `low` is at most 0 and that of `high` at least 0.
+    """
+
+    low: Array
+    high: Array
+
+    def along(self, contrasts: Array) -> "Excess":
+        """The events that (new, old) contrasts make of these."""
+        plus, minus = contrasts.clip(min=0).T, contrasts.clip(max=0).T
+        return Excess(self.low @ plus + self.high @ minus, self.high @ plus + self.low @ minus)
+
+    def least(self) -> Array:
+        """The excess nearest to none."""
+        return np.asarray(np.clip(0, self.low, self.high))
+
+    def won(self, stakes: Array) -> Array:
+        """What signed stakes win if every tie goes against them: (...). Of a true forecast, the mean is at most 0."""
+        return np.asarray((stakes * np.where(stakes > 0, self.low, self.high)).sum(axis=-1))
+
+
+class Events(Protocol):
+    def of(self, cases: Batch) -> tuple[Array, Excess]:
+        """The promised chances, (1 or n, events), and the excess of each row."""
+
+    def words(self, event: int, too_often: bool) -> str:
+        """The event, with ties counted as `Excess.won` counts them."""
+
+
+@frozen(eq=False)
+class QuantileEvents:
+    """An outcome below a quantile, or between a lower and an upper one, for some of its dimensions."""
+
+    levels: Array
+    names: Sequence[str]
+    """Of the first dimensions."""
+    unit: Array | None
+    """If given, the forecast says no more than its quantiles."""
+
+    @property
+    def spans(self) -> list[tuple[int | None, int]]:
+        """Each event's lower level, if it has one, and its upper level, by position."""
+        count = len(self.levels)
+        return [*((None, each) for each in range(count)), *((each, count - 1 - each) for each in range(count // 2))]
+
+    @property
+    def contrasts(self) -> Array:
+        """(events, levels)."""
+        single = np.eye(len(self.levels))
+        return np.array([single[upper] - (0 if lower is None else single[lower]) for lower, upper in self.spans])
+
+    def by_level(self, cases: Batch) -> Excess:
+        """Of outcomes below each quantile: (n, dimensions, levels)."""
+        if self.unit is None:
+            excess = reached(cases, range(len(self.names)), self.levels) - self.levels
+            return Excess(excess, excess)
+        below, at_most = placed(cases, self.levels, self.unit)
+        return Excess(below[:, None] - self.levels, at_most[:, None] - self.levels)
+
+    def of(self, cases: Batch) -> tuple[Array, Excess]:
+        excess, promised = self.by_level(cases).along(self.contrasts), self.contrasts @ self.levels
+        low, high = (each.reshape(len(cases), -1) for each in (excess.low, excess.high))
+        return np.tile(promised, (1, len(self.names))), Excess(low, high)
+
+    def words(self, event: int, too_often: bool) -> str:
+        dimension, span = divmod(event, len(self.spans))
+        (lower, upper), name = self.spans[span], self.names[dimension]
+        top = f"{100 * self.levels[upper]:g}% quantile"
+        if lower is None:
+            return f"{name} was {'below' if too_often else 'at most'} its {top}"
+        return f"{name} was {'between' if too_often else 'within'} its {100 * self.levels[lower]:g}% and {top}s"
+
+
+@frozen(eq=False)
+class ClassEvents:
+    """Each of some classes, and with more than two that the likeliest is right."""
+
+    curves: Sequence[int]
+    classes: Sequence[object]
+
+    def of(self, cases: Batch) -> tuple[Array, Excess]:
+        said, hit = said_and_hit(cases, self.curves)
+        return said, Excess(hit - said, hit - said)
+
+    def words(self, event: int, too_often: bool) -> str:
+        if event == len(self.curves):
+            return "the likeliest class was right"
+        return f"the outcome was {self.classes[self.curves[event]]}"
+
+
+def evenly_chosen(levels: Array, most: int) -> Array:
+    """At most `most` of the levels, evenly spread, with both ends."""
+    return np.asarray(levels[np.unique(np.linspace(0, len(levels) - 1, most).round().astype(np.intp))])
+
+
+def placed(cases: Batch, levels: Array, unit: Array) -> tuple[Array, Array]:
+    """1 where a number is below its quantile, and where it is at most that: (n, levels) twice."""
+    short = quantiles_of(cases.forecast, levels)[..., 0] - cases.outcomes
+    return (short > _TIE * unit[0]).astype(np.float64), (short >= -_TIE * unit[0]).astype(np.float64)
+
+
+def reached(cases: Batch, dimensions: Sequence[int], levels: Array) -> Array:
+    """Whether each outcome's PIT is at most each level: (n, dimensions, levels).
+
+    An outcome on an atom is spread evenly over the atom's share of the levels.
+    """
+    forecast, shape = cases.forecast, cases.outcomes.shape
+    below, at_most = (
+        forecast.cdf(forecast.domain.present(each)).reshape(shape)[:, list(dimensions), None]
+        for each in (np.nextafter(cases.outcomes, -np.inf), cases.outcomes)
+    )
+    return np.asarray(((levels - below + 1e-12) / (at_most - below + 1e-12)).clip(0, 1))
+
+
+def said_and_hit(cases: Batch, curves: Sequence[int]) -> tuple[Array, Array]:
+    """The probability of each class in `curves`, then of the likeliest if there are over two; and 1 where it came."""
+    given, truth = cases.forecast.probabilities(), cases.outcomes
+    classes = np.tile(curves, (len(given), 1))
+    classes = np.c_[classes, given.argmax(axis=1)] if given.shape[1] > 2 else classes
+    return np.take_along_axis(given, classes, axis=1), (classes == truth).astype(np.float64)

@@ -1,0 +1,115 @@
+"""A witness, its gap on rows that the search never saw, and the chance of such a gap by luck."""
+
+import numpy as np
+from attrs import evolve, frozen
+from numpy.random import Generator
+
+from deccal.core.arrays import Mask, State
+from deccal.core.distribution import quantiles
+from deccal.data.batch import Batch
+from deccal.data.coding import Coding
+from deccal.data.rows import InMemory
+from deccal.engine.embedding import embedded
+from deccal.engine.extra import Extra
+from deccal.engine.rounds import Embedded, Engine
+from deccal.engine.rule_context import rule_context
+from deccal.evaluation.auditing.ceiling import largest_norm, norm_ceiling
+from deccal.evaluation.evidence.uncertainty import Buckets, Estimate
+from deccal.forecasts.inner import atoms_of
+from deccal.protocols import Array, OwnRule, Witness
+
+_SIMULATED_CELLS = 10**6
+_UNSEEN = 3  # an outcome that comes this often in n rows fails to come one time in twenty
+
+
+@frozen(eq=False)
+class Probe:
+    """A witness, signed so that its gap on the searched rows is positive, and how it sees rows."""
+
+    engine: Engine
+    extra: Extra
+    coding: Coding
+    witness: Witness
+
+    @classmethod
+    def search(cls, engine: Engine, searched: Batch, rng: Generator) -> "Probe":
+        atoms = atoms_of(searched.forecast)
+        extra = Extra.fit(atoms, searched.context, searched.weights) if engine.assembly.rounds.extra else Extra()
+        coding = (
+            Coding.of(InMemory.of([searched]), searched) if isinstance(engine.assembly.auditor, OwnRule) else Coding()
+        )
+        block = _embedded(engine, extra, coding, searched)
+        witness = engine.search(block, rng)
+        errors = engine.sample(block).errors(engine.choices(witness, block.predicted, block.extra, block.context))
+        signed = evolve(witness, loss=-witness.loss) if np.vdot(witness.loss, errors) < 0 else witness
+        return cls(engine, extra, coding, signed)
+
+    def choices(self, cases: Batch) -> tuple[Embedded, Array]:
+        block = _embedded(self.engine, self.extra, self.coding, cases)
+        return block, self.engine.choices(self.witness, block.predicted, block.extra, block.context)
+
+    @property
+    def largest(self) -> float:
+        return float(np.abs(self.witness.loss).max())
+
+    def measure(self, cases: Batch, among: Mask) -> tuple[Array, Array, State]:
+        """Each row's gap Σₐ k(x, a) ⟨r(a), e⟩, (n,), and its e = φ(y) − p(x), (n, m). Its story needs no sums."""
+        block, choices = self.choices(cases)
+        residual = self.engine.space.embed(block.outcomes) - block.predicted
+        gaps = (choices * (residual @ self.witness.loss.T)).sum(axis=1)
+        # A perfect forecast must not be convicted on rounding.
+        return np.where(np.abs(gaps) > 1e-12 * self.largest, gaps, 0), residual, {}
+
+    def ceiling(self, sums: State, buckets: Buckets, independent: bool) -> float:
+        space = self.engine.space
+        unseen = _UNSEEN * space.radius / sums["rows"][0]
+        return largest_norm(self.engine.assembly.family, space) * max(norm_ceiling(sums, buckets, independent), unseen)
+
+    def chance_gaps(self, cases: Batch, rng: Generator) -> Array | None:
+        """Gaps under outcomes drawn from the forecast itself. None if it is no distribution over the anchors."""
+        space, (block, choices) = self.engine.space, self.choices(cases)
+        chances = space.expand(block.predicted)
+        if chances.min() < -1e-9:
+            return None
+        losses = choices @ (self.witness.loss @ space.embed(space.anchors).T)
+        losses -= (losses * chances).sum(axis=1, keepdims=True)
+        places = np.arange(chances.shape[1], dtype=np.float64)[None]
+        drawn = quantiles(places, chances.clip(0), draws_for(cases, rng)).astype(np.intp)
+        return np.asarray(cases.weights @ np.take_along_axis(losses, drawn, axis=1) / cases.weights.sum())
+
+
+def draws_for(cases: Batch, rng: Generator) -> Array:
+    """Uniform numbers for a simulation: (n, draws)."""
+    return rng.random((len(cases), int(np.clip(_SIMULATED_CELLS // len(cases), 400, 2000)) - 1))
+
+
+def _embedded(engine: Engine, extra: Extra, coding: Coding, cases: Batch) -> Embedded:
+    atoms = atoms_of(cases.forecast)
+    context = rule_context(engine.assembly, coding, atoms, coding.covariates(cases.known, len(cases)))
+    return embedded(engine.space, atoms, cases.outcomes, extra.encode(atoms, cases.context), cases.weights, context)
+
+
+def tested(gap: Estimate, chance: Array | None, exact: bool) -> tuple[float, float]:
+    """The p-value and the detectable gap.
+
+    A t-test alone raises false alarms on rare events, which often do not occur at all among the measured
+    rows. Simulation alone assumes independent rows. So both must agree, except where simulation is `exact`:
+    for independent rows of classes or of stated quantiles.
+    """
+    detectable = gap.margin(0.95) + gap.margin(0.8)
+    if chance is None:
+        return gap.p_value, detectable
+    as_large = int((chance >= gap.value - 1e-12).sum())
+    simulated = (as_large + 1) / (len(chance) + 1)
+    detectable = max(detectable, float(np.quantile(chance, 0.95) - np.quantile(chance, 0.2)))
+    if not as_large:  # beyond what the simulation resolves
+        return (min(simulated, gap.p_value) if exact else gap.p_value), detectable
+    return (simulated if exact else max(simulated, gap.p_value)), detectable
+
+
+def holm(p_values: list[float]) -> list[float]:
+    """Holm's (1979) correction, which bounds the chance of any false alarm whatever the dependence."""
+    order = np.argsort(p_values, kind="stable")
+    corrected = np.empty(len(order))
+    corrected[order] = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1))
+    return [float(each) for each in corrected.clip(max=1)]

@@ -1,0 +1,135 @@
+"""A monitor's verdict, and the test of a whole stream."""
+
+import json
+from collections.abc import Sequence
+from functools import partial
+from typing import Self
+
+import numpy as np
+from attrs import evolve, field, frozen
+
+from deccal.core.arrays import Array, first
+from deccal.core.errors import InputError, counted, listed
+from deccal.core.files import PathLike
+from deccal.data.batch import Batch, in_memory, read_batch, usable
+from deccal.data.censoring import filled, filled_rows
+from deccal.deciding.losses import Loss, members_of
+from deccal.evaluation.monitoring import stepping, times
+from deccal.evaluation.monitoring.state import MonitorState
+from deccal.forecasts.forecast import Forecast
+from deccal.forecasts.inner import check_loss, committed, typical_outcomes
+from deccal.report.formats import percent, visible
+
+
+@frozen(eq=False, repr=False)
+class Monitor:
+    """Whether a forecaster has broken its promise. `str()` of it is its `sentence`."""
+
+    alarm: bool
+    time: object
+    """The time of the first alarm, in the type that times were given in. None without an alarm."""
+    sentence: str
+    """Who was misled, in which direction and in which series; or that there is no alarm."""
+    loss: str | None
+    """The name of the decision maker who was misled most clearly, if any was."""
+    direction: str | None
+    """What the forecast was: `too low`, `too high`, `too narrow`, `too wide`, `too sure` or `too unsure`. If
+    only a loss shows the fault, `more loss` or `less loss`."""
+    series: tuple[str, ...]
+    """The series that were furthest off at the alarm."""
+    evidence: float
+    """As a share of what raises an alarm."""
+    tolerance: float
+    periods: int
+    rows: int
+    history: Array = field(factory=lambda: np.zeros((0, 2)))
+    """Each period's time, with dates as seconds since 1970, and its evidence, up to the alarm. A model keeps none."""
+
+    _dated: bool = field(default=False, alias="dated")
+
+    @classmethod
+    def of(cls, state: MonitorState) -> Self:
+        counts = state.evidence, state.tolerance, state.periods, state.rows
+        if (alarm := state.alarm) is None:
+            sentence = (
+                f"No alarm in {counted(state.periods, 'period')} ({counted(state.rows, 'row')}): nothing is shown to "
+                f"be more than {100 * state.tolerance:g}% off its promise."
+            )
+            nearness = f" The evidence is at {percent(state.evidence)} of an alarm's." if state.periods else ""
+            return cls(False, None, sentence + nearness, None, None, (), *counts)
+        where = f" Furthest off: series {listed(alarm.series)}." if alarm.series else ""
+        sentence = f"Alarm at {times.written(alarm.time, state.style)}. {alarm.fault}{where}"
+        time = times.restored(alarm.time, state.style)
+        return cls(True, time, sentence, alarm.loss, alarm.direction, alarm.series, *counts)
+
+    def __repr__(self) -> str:
+        return visible(self.sentence)
+
+    def to_dict(self) -> dict[str, object]:
+        """Plain data, as `deccal monitor --json` prints it. A date is ISO text."""
+        time = self.time if self.time is None or isinstance(self.time, int | float) else str(self.time)
+        fault = {"loss": self.loss, "direction": self.direction, "series": list(self.series)}
+        counts = {"evidence": self.evidence, "tolerance": self.tolerance, "periods": self.periods, "rows": self.rows}
+        return {"alarm": self.alarm, "time": time, "sentence": self.sentence, **fault, **counts}
+
+    def to_json(self) -> str:
+        """`to_dict`, as JSON text."""
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+
+    def to_html(self, path: PathLike | None = None) -> str:
+        """One page that works offline. It is also written to `path`, if that is given."""
+        from deccal.report.live_pages import monitor_html
+        from deccal.report.page import saved
+
+        title = f"Monitor: {'alarm' if self.alarm else 'no alarm'}"
+        return saved(monitor_html(self, title, self.history, self._dated, whole=True), path)
+
+
+def monitor(
+    forecast: Forecast,
+    outcomes: object,
+    losses: Loss | Sequence[Loss] | None = None,
+    *,
+    time: object,
+    origin: object = None,
+    series: object = None,
+    weights: object = None,
+    censored: object = None,
+    tolerance: float = stepping.TOLERANCE,
+) -> Monitor:
+    """Test a stream of forecasts from any source, period by period, and say when it first broke its promise.
+
+    If the forecasts are within the tolerance, the chance of an alarm is at most 5%, however long the stream.
+
+    Args:
+        forecast: The forecasts, as they were issued. Quantiles are tested only at their stated levels.
+        outcomes: What happened.
+        losses: The decision makers to watch. By default newsvendors, or thresholds for classes.
+        time: When each outcome occurred. Rows with one time are a period, and may depend on each other in any way.
+        origin: The last time whose outcome was known to each forecast. By default, the period before its own.
+        series: Which thing each row is about. Small series then count as much as large, and the worst are named.
+        weights: How much each row counts.
+        censored: True where the outcome is only known to be at least the value given.
+        tolerance: The share by which a loss, or the frequency of an event, may be off its promise.
+    """
+    if time is None:
+        raise InputError("A monitor takes periods in turn, so it needs each row's time.", role="time")
+    cases = read_batch(forecast, outcomes, time=time, origin=origin, series=series, weights=weights, censored=censored)
+    found = monitor_cases(cases, losses, tolerance, times.style_of(time))
+    if not found.alarm:
+        return found
+    return evolve(found, time=times.cell_of(time, first(np.asarray(cases.time == found.history[-1, 0]))))
+
+
+def monitor_cases(cases: Batch, losses: Loss | Sequence[Loss] | None, tolerance: float, style: str) -> Monitor:
+    filled_rows(usable(in_memory(cases))[0])  # refuses a table with nothing to test, and warns of rows that lack it
+    cases, forecast = filled(cases), cases.forecast
+    members = members_of(() if losses is None else losses, forecast.domain, partial(typical_outcomes, forecast))
+    for member in members:
+        check_loss(forecast, member)
+    members = [committed(forecast, each) for each in members]
+    state = evolve(stepping.begin(forecast.domain, cases.names, members or None, tolerance), style=style)
+    state, history = stepping.traced(
+        state, evolve(cases, weights=cases.weights / np.nanmax(cases.weights)), members or None
+    )
+    return evolve(Monitor.of(state), history=history, dated=bool(cases.dated))

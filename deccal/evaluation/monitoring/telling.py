@@ -1,0 +1,57 @@
+"""An alarm in words: who was misled, in which direction, and in which series."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from deccal.core.arrays import Array
+from deccal.core.errors import counted
+from deccal.evaluation.monitoring.betting import Bettors
+from deccal.evaluation.monitoring.claims import Bet
+from deccal.evaluation.monitoring.state import STAKES, Alarm, MonitorState
+from deccal.report.formats import number, percent
+
+_NAMED = 5
+_NEARLY = 0.5  # of the worst series' or tail's fault, for another to be named
+_GROSS = 50  # times a promise. Larger ratios have met their cap
+
+
+def alarm_of(state: MonitorState, bets: Sequence[Bet], bettors: Bettors, wealth: Array) -> Alarm:
+    """Tell of the richest bet on a loss and the richest on an event, each if the forecast was beyond the tolerance."""
+    riches, latest = wealth.sum(axis=1), state.sums[:, ::-1][:, : state.periods]
+    bet, stake = np.unravel_index(wealth.argmax(), wealth.shape)
+    # The change is likeliest to have come when the richest bettor would have done best to start.
+    periods = 1 + int(np.log1p(STAKES[stake] * bettors.gains(latest)[:, bet]).cumsum().argmax())
+    seen, said, most = latest[:, :periods].sum(axis=1)
+    ratios = np.divide(seen, said, out=np.where(seen > 0, np.inf, 0), where=said > 0)  # a point promises no loss
+    kinds = np.array([each.kind for each in bets])
+    is_off = (said > 0) & np.where(kinds == "less", ratios < 1 - state.tolerance, ratios > 1 + state.tolerance)
+    ranked = np.argsort(-riches, kind="stable").tolist()
+    ranked = [ranked[0], *(each for each in ranked[1:] if is_off[each])]
+    loss = next((each for each in ranked if kinds[each] in ("more", "less")), None)
+    event = next((each for each in ranked if kinds[each] in ("event", "far")), None)
+    sentences = [] if loss is None else [f"the decision maker {bets[loss].subject} lost {_against(ratios[loss])}."]
+    direction = bets[ranked[0] if event is None else event].direction
+    if event is not None:
+        told, subject = [event], bets[event].subject
+        if (tails := bets[event].tails) and ratios[event + tails[0]] - 1 > _NEARLY * (ratios[event] - 1):
+            told, subject, direction = [event, event + tails[0]], tails[1], "too narrow"
+        happened, stated = (percent(each[told].sum() / most[event]) for each in (seen, said))
+        sentences.append(f"the forecast was {direction}: {subject} in {happened} of rows, where it said {stated}.")
+    if loss is None:
+        sentences.append("that misleads anyone who acts on this chance.")
+    span = f"In the last {counted(periods, 'period')}," if periods > 1 else "In that period,"
+    fault = " ".join([span, sentences[0], *(each[0].upper() + each[1:] for each in sentences[1:])])
+    suspicion = state.suspicion[:, ranked[0]]
+    worst = [each for each in np.argsort(-suspicion, kind="stable")[:_NAMED] if suspicion[each] > 0]
+    series = tuple(state.suspects[each] for each in worst if suspicion[each] >= _NEARLY * suspicion[worst[0]])
+    name = None if loss is None else bets[loss].subject
+    return Alarm(float(state.times[-1]), fault, name, direction, series)
+
+
+def _against(ratio: float) -> str:
+    if ratio > _GROSS:
+        return f"over {_GROSS} times what was promised"
+    if ratio >= 2:
+        return f"{number(ratio, 2)} times what was promised"
+    return f"{percent(abs(ratio - 1))} {'more' if ratio > 1 else 'less'} than was promised"

@@ -1,0 +1,70 @@
+"""A backtest, from the user's columns to its result."""
+
+from attrs import evolve
+from numpy.typing import ArrayLike
+
+from deccal.assembly.config import ConfigLike
+from deccal.assembly.registry import Registry
+from deccal.core.errors import InputError
+from deccal.core.progress import Progress
+from deccal.data.along_paths import PERIODS, read_periods
+from deccal.data.batch import read_batch, require_forecast
+from deccal.data.rows import InMemory
+from deccal.deciding.losses import Loss
+from deccal.evaluation.monitoring.times import style_of
+from deccal.forecasts.forecast import Forecast
+from deccal.forecasts.inner import check_loss
+from deccal.models.backtesting.deciding import AGAINST, Decider, read_against
+from deccal.models.backtesting.replay import History
+from deccal.models.backtesting.running import run
+from deccal.models.calibrate import assembly_for
+from deccal.report.backtest import Backtest
+
+
+def backtest(
+    forecast: Forecast,
+    outcomes: object,
+    loss: Loss,
+    *,
+    time: object,
+    start: object,
+    against: object = None,
+    origin: object = None,
+    series: object = None,
+    context: object = None,
+    by: object = None,
+    weights: object = None,
+    groups: object = None,
+    censored: object = None,
+    total: ArrayLike | None = None,
+    config: ConfigLike = None,
+    registry: Registry | None = None,
+    progress: Progress | None = None,
+) -> Backtest:
+    """Replay history with no look ahead: fit, decide, update, decide again. Say what that would have saved or cost.
+
+    Each decision rests only on outcomes up to its row's `origin`, or without one on those of earlier times.
+    The arguments that are not listed here are those of `deccal.calibrate`.
+
+    Args:
+        loss: The one decision maker.
+        start: The first time that is scored. The model is fitted on what was known by then.
+        against: The decision that was really made for each row. By default the rival adds each series' own past
+            errors to the raw forecast, which for a newsvendor is to add their quantile. For classes it acts on the
+            raw forecast.
+        censored: True where the outcome is only known to be at least the value given. Both sides are then scored
+            on one draw from the calibrated forecast above that value, and the rival takes the value for the outcome.
+        total: Decide once for each path, for the sum of so many periods. The loss's columns and `against` are read
+            in the path's first row, and the rival adds past errors of totals.
+    """
+    if time is None:
+        raise InputError("A backtest replays rows in order, so it needs each row's time.", role="time")
+    require_forecast(forecast, {"against": against})
+    roles = {"origin": origin, "series": series, "context": context, "by": by, "weights": weights, "groups": groups}
+    cases = read_batch(forecast, outcomes, time=time, censored=censored, **roles)
+    beside = {} if against is None else {AGAINST: read_against(against, len(cases))}
+    cases = evolve(cases, beside=beside if total is None else {**beside, PERIODS: read_periods(total, len(cases))})
+    history = History.of(InMemory.of([cases]), cases, start, style_of(time))
+    decider = Decider.of(loss, cases, history.typical_outcomes())
+    check_loss(forecast, decider.loss)
+    return run(history, decider, assembly_for(cases, config, registry), lambda _, results: [results], progress)

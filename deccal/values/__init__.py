@@ -1,1 +1,0 @@
-"""What flows through deccal? Outcomes, and forecasts as weighted outcomes."""
