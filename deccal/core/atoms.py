@@ -12,6 +12,7 @@ from attrs import evolve, frozen
 from deccal.core.arrays import Array, Indices, Selection, spans
 from deccal.core.distribution import is_signed
 from deccal.core.domain import Kind
+from deccal.core.outcome_kind import OutcomeKind, kind_named
 from deccal.core.support import Support
 
 _CACHED_CELLS = 2**17  # temporaries of this size stay in the processor's cache
@@ -38,6 +39,11 @@ class Atoms:
         """Atoms in the user's own units: centre 0 and scale 1."""
         shape = (len(weights), values.shape[2])
         return cls(kind, values, weights, np.broadcast_to(0.0, shape), np.broadcast_to(1.0, shape))
+
+    @property
+    def outcome_kind(self) -> OutcomeKind:
+        """The kind that `kind` names."""
+        return kind_named(self.kind)
 
     def __len__(self) -> int:
         return len(self.weights)

@@ -1,15 +1,16 @@
 """What kind of thing an outcome is, and how the user names it."""
 
 import math
-from typing import Literal
 
 import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
 from deccal.core.arrays import Array
+from deccal.core.outcome_kind import OutcomeKind, kind_named
 
-Kind = Literal["number", "vector", "class"]
+Kind = str
+"""The name of a kind of outcome: "number", "vector", "class", or a plugin's."""
 Label = str | int | float | bool
 Labels = NDArray[np.generic]
 
@@ -43,20 +44,32 @@ class Domain:
     dimensions: int = 1
     classes: tuple[Label, ...] = ()
 
+    @property
+    def outcome_kind(self) -> OutcomeKind:
+        """The kind that `kind` names."""
+        return kind_named(self.kind)
+
+    @property
+    def is_number(self) -> bool:
+        """Whether an outcome is one quantity, which quantiles describe in full and which can be censored or summed."""
+        kind = self.outcome_kind
+        return kind.has_size and not kind.is_vector
+
     def present(self, outcomes: Array) -> Labels:
         """Outcomes, (..., d), as the user has them: numbers (...), vectors (..., d) or labels (...)."""
-        if self.kind == "class":
+        if self.classes:
             return as_labels(self.classes)[outcomes[..., 0].astype(np.intp)]
-        return outcomes if self.kind == "vector" else outcomes[..., 0]
+        return outcomes if self.outcome_kind.is_vector else outcomes[..., 0]
 
     def encode(self, outcomes: Labels) -> Array:
         """The inverse of `present`, for (k,) or (k, d) outcomes that are known to be sound."""
-        if self.kind == "class":
+        if self.classes:
             codes = {label_key(label): code for code, label in enumerate(self.classes)}
             outcomes = np.array([codes[label_key(label)] for label in outcomes])
         return np.asarray(outcomes, np.float64).reshape(-1, self.dimensions)
 
     def __str__(self) -> str:
-        if self.kind == "class":
-            return f"{len(self.classes)} classes"
-        return "numbers" if self.kind == "number" else f"vectors of {self.dimensions}"
+        kind = self.outcome_kind
+        if self.classes:
+            return f"{len(self.classes)} {kind.plural}"
+        return f"{kind.plural} of {self.dimensions}" if kind.is_vector else kind.plural

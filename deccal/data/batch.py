@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from deccal.core import inputs, limits
 from deccal.core.arrays import Array, Indices, Mask, Selection, first, spans
 from deccal.core.errors import BY, ROW, ROW_FIRST, ROWS, TOTAL, InputError, about, counted, warn
-from deccal.core.kinds import KINDS, OutcomeKind
+from deccal.core.outcome_kind import OutcomeKind
 from deccal.data import context as contexts
 from deccal.data.context import Context, read_context
 from deccal.data.keys import Hashes, Keys, combined, hashed, joined_keys, series_ids
@@ -54,7 +54,7 @@ class Batch:
 
     @property
     def kind(self) -> OutcomeKind:
-        return KINDS[self.forecast.domain.kind]
+        return self.forecast.domain.outcome_kind
 
     @property
     def known(self) -> Known:
@@ -122,7 +122,7 @@ def read_batch(
         raise InputError("An origin gives a horizon only beside a time. Give the time too.", role="origin")
     n, domain = len(forecast), forecast.domain
     with about("outcomes"):
-        seen = KINDS[domain.kind].read(outcomes, domain)
+        seen = domain.outcome_kind.read(outcomes, domain)
     with about("weights"):
         masses = np.ones(n) if weights is None else _weights(weights)
     times, origins, dated = read_times(time, origin, n)

@@ -5,8 +5,10 @@ from deccal.core.atoms import Atoms
 from deccal.core.distribution import ordered, quantiles
 from deccal.core.domain import Domain, Label
 from deccal.core.errors import ROW, counted
+from deccal.core.kinds.numeric import read_numbers
 from deccal.core.limits import require_at_most
-from deccal.core.support import piles_at_zero
+from deccal.core.outcome_kind import Condition, Describes, Event, KindDefaults, OutcomeKind
+from deccal.core.support import Support, piles_at_zero
 from deccal.deciding.grid import grid_of
 from deccal.deciding.losses import Continuum, Stock
 from deccal.deciding.matrix import read_matrix
@@ -28,22 +30,27 @@ __all__ = [
     "Auditor",
     "Averages",
     "Blends",
+    "Condition",
     "Constrained",
     "Continuum",
     "ConvexFamily",
     "Covariates",
     "DecisionRule",
     "Declares",
+    "Describes",
     "Domain",
     "Embedding",
+    "Event",
     "FeatureMap",
     "HasRadius",
     "Kernel",
+    "KindDefaults",
     "Label",
     "LossFamily",
     "Migrates",
     "Narrows",
     "Objects",
+    "OutcomeKind",
     "OwnRule",
     "Panel",
     "Parts",
@@ -57,6 +64,7 @@ __all__ = [
     "Start",
     "State",
     "Stock",
+    "Support",
     "Tracked",
     "Tracker",
     "Trait",
@@ -73,6 +81,7 @@ __all__ = [
     "piles_at_zero",
     "quantiles",
     "read_matrix",
+    "read_numbers",
     "require_at_most",
     "softmax",
     "summed_by",

@@ -1,7 +1,6 @@
 """The values that the engine and its components pass to each other."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal
 
 import numpy as np
 from attrs import field, frozen
@@ -9,12 +8,10 @@ from attrs import field, frozen
 from deccal.core.arrays import Array, State
 from deccal.protocols.covariates import Covariates
 
-Trait = Literal[
-    "number", "vector", "class", "simplex", "slopes", "ball", "relative-frame", "spread", "zeros", "cautious"
-]
+Trait = str
 """What a component declares, or finds in `Parts.traits`.
 
-- `number`, `vector`, `class`: the outcomes that a component takes. Naming none means all.
+- `number`, `vector`, `class`, or the name of a plugin's kind: the outcomes that it takes. Naming none means all.
 - `simplex`: a feature map whose coordinates are class probabilities, or a projection that keeps them so.
 - `slopes`: a feature map on numbers whose anchors are rising knots, with a coordinate for each cell between two.
   It climbs evenly from 0 across that cell, and is flat elsewhere.
@@ -24,6 +21,8 @@ Trait = Literal[
 - `cautious`: a start that repairs only as far as its rows justify, and has an empty state if that is not at all.
   It stands by in case no other start is shown to gain.
 """
+PROPERTIES = ("simplex", "slopes", "ball", "relative-frame", "spread", "zeros", "cautious")
+"""The traits that name no kind of outcome."""
 
 
 @frozen(eq=False)

@@ -3,13 +3,14 @@
 import inspect
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import TypeVar, get_args
+from typing import TypeVar
 
 import attrs
 
 from deccal.assembly import options
 from deccal.assembly.registry import PROTOCOLS, lacking, require_one_kind_of_fields
 from deccal.core.errors import listed
+from deccal.core.kinds import KINDS
 from deccal.protocols import (
     Blends,
     Constrained,
@@ -21,8 +22,8 @@ from deccal.protocols import (
     Objects,
     SeesRows,
     Smooth,
-    Trait,
 )
+from deccal.protocols.values import PROPERTIES
 from deccal.testing.asserting import require
 
 Component = TypeVar("Component")
@@ -44,9 +45,10 @@ def require_component(component: object, kind: str) -> None:
         require_signatures(component, protocol)
     if isinstance(component, Declares):
         traits = component.traits()
+        known = (*KINDS, *PROPERTIES)
         require(
-            isinstance(traits, frozenset) and traits <= set(get_args(Trait)),
-            f"traits must return a frozenset of {listed(get_args(Trait))}, not {traits!r}",
+            isinstance(traits, frozenset) and traits <= set(known),
+            f"traits must return a frozenset of {listed(known)}, not {traits!r}",
         )
     if attrs.has(own := type(component)) and "__attrs_attrs__" not in vars(own):
         idle = [name for name, hint in inspect.get_annotations(own).items() if "ClassVar" not in str(hint)]

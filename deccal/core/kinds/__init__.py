@@ -1,10 +1,10 @@
-"""What differs between numbers, vectors and classes? One object for each kind of outcome holds it."""
+"""The standard kinds of outcome, which every registry has: numbers, vectors and classes."""
 
 from collections.abc import Mapping
 
-from deccal.core.domain import Kind
 from deccal.core.kinds.classes import Classes
 from deccal.core.kinds.numeric import Numbers, Vectors
+from deccal.core.outcome_kind import OutcomeKind
 
-OutcomeKind = Numbers | Classes
-KINDS: Mapping[Kind, OutcomeKind] = {"number": Numbers(), "vector": Vectors(), "class": Classes()}
+KINDS: Mapping[str, OutcomeKind] = {kind.name: kind for kind in (Numbers(), Vectors(), Classes())}
+"""These three only. A forecast's own kind, which may be a plugin's, is `outcome_kind` on its domain or atoms."""

@@ -11,30 +11,68 @@ from deccal.core.atoms import Atoms
 from deccal.core.distribution import ordered, quantiles
 from deccal.core.domain import Domain
 from deccal.core.errors import InputError
-from deccal.core.kinds.phrases import Condition, Event, ranges, round_marks, shown
+from deccal.core.kinds.phrases import ranges, round_marks, shown
+from deccal.core.outcome_kind import Condition, Event, KindDefaults
 from deccal.core.support import Support
 
-_TOLD_DIMENSIONS = 6
+_DESCRIBED_DIMENSIONS = 6
+_THRESHOLD_LEVELS = np.r_[0.01, np.arange(1, 20) / 20, 0.99]
+_MEDIAN_AND_INTERVAL = np.array([[0.1, 0.5, 0.9]])
 _DIRECTIONS = 8
 _SCORED_CELLS = 2**16  # at a time, so that they stay in the processor's cache
 
 
+def read_numbers(outcomes: object, domain: Domain) -> Array:
+    """Read outcomes that are given as numbers, for the `read` of a kind.
+
+    Args:
+        outcomes: A list, array, series or frame, (n,) or (n, d).
+        domain: That of the forecast, which says what d is.
+
+    Returns:
+        A new (n, d) array, with NaN where an outcome is missing.
+
+    Example:
+        >>> read_numbers([1, None], Domain("number")).tolist()
+        [[1.0], [nan]]
+    """
+    values = inputs.numbers(outcomes, "The outcomes")
+    if values.ndim == 1:
+        values = values[:, None]
+    if values.ndim != 2 or values.shape[1] != domain.dimensions:
+        raise InputError(
+            f"The outcomes have shape {values.shape}, and the forecast is of {domain}. Give one outcome for each "
+            "row. If the forecast's columns are ensemble members, use deccal.Samples."
+        )
+    return values
+
+
 class Numbers:
-    plural, score_name, has_size = "numbers", "CRPS", True  # with a size come a mean, a spread and bounds
+    """A real number, scored by the continuous ranked probability score."""
 
-    def read(self, outcomes: object, domain: Domain) -> Array:
-        """The user's outcomes as (n, d), with NaN where missing."""
-        values = inputs.numbers(outcomes, "The outcomes")
-        values = values[:, None] if values.ndim == 1 else values
-        if values.ndim != 2 or values.shape[1] != domain.dimensions:
-            raise InputError(
-                f"The outcomes have shape {values.shape}, and the forecast is of {domain}. Give one outcome for each "
-                "row. If the forecast's columns are ensemble members, use deccal.Samples."
-            )
-        return values
+    name = "number"
+    plural = "numbers"
+    score_name = "CRPS"
+    has_size = True
+    is_vector = False
 
-    def score(self, forecast: Atoms, outcomes: Array, unit: Array) -> Array:
-        """Each row's proper score, (n,); lower is better. Each dimension of a vector counts in its `unit`, (d,)."""
+    def defaults(self) -> KindDefaults:
+        return KindDefaults(
+            {"feature_map": "min", "rounds": {"min_gain": 0.0005}},
+            panel=("newsvendor",),
+            # A longer search finds so much more that it saves rounds, which every prediction would replay.
+            with_context={
+                "feature_map": {"knots": 96},
+                "auditor": {"steps": 60},
+                "patcher": {"step": 0.85},
+                "rounds": {"min_gain": 0.001},
+            },
+        )
+
+    def read(self, outcomes: object, domain: Domain, /) -> Array:
+        return read_numbers(outcomes, domain)
+
+    def score(self, forecast: Atoms, outcomes: Array, unit: Array, /) -> Array:
         scores = np.empty(len(forecast))
         for rows in spans(len(forecast), _SCORED_CELLS // forecast.values[0].size):
             block = forecast.take(rows)
@@ -44,39 +82,49 @@ class Numbers:
     def _score(self, values: Array, weights: Array, outcomes: Array, unit: Array) -> Array:
         return _crps(values[..., 0], weights, outcomes[:, 0])
 
-    def possible(self, atoms: Atoms, support: Support | None) -> Atoms:
+    def possible(self, atoms: Atoms, support: Support | None, /) -> Atoms:
         return evolve(atoms, support=support)
 
-    def events(self, atoms: Atoms, outcomes: Array, old: slice, names: Sequence[str]) -> Iterator[Event]:
-        """Outcomes that a story may tell of. `old` rows choose the marks, and `names` are of dimensions or classes."""
-        for axis, name in enumerate(names[:_TOLD_DIMENSIONS]):
-            values, seen = atoms.outcomes()[..., axis], outcomes[:, axis]
-            for mark in round_marks(seen[old], np.r_[0.01, np.arange(1, 20) / 20, 0.99]):
+    def events(self, atoms: Atoms, outcomes: Array, searched: slice, names: Sequence[str], /) -> Iterator[Event]:
+        for axis, name in enumerate(names[:_DESCRIBED_DIMENSIONS]):
+            values = atoms.outcomes()[..., axis]
+            seen = outcomes[:, axis]
+            for mark in round_marks(seen[searched], _THRESHOLD_LEVELS):
                 above = (atoms.weights * (values > mark)).sum(axis=1)
-                if np.mean(seen[old] > mark) <= 0.5:  # the rarer side reads better
+                if np.mean(seen[searched] > mark) <= 0.5:  # the rarer side reads better
                     yield f"{name} passed {shown(mark)}", above, seen > mark, True
                 else:
                     yield f"{name} was at most {shown(mark)}", 1 - above, seen <= mark, True
-            low, middle, high = quantiles(values, atoms.weights, np.array([[0.1, 0.5, 0.9]])).T[..., None]
+            low, middle, high = quantiles(values, atoms.weights, _MEDIAN_AND_INTERVAL).T[..., None]
             for words, bottom, top in (
                 ("passed its median forecast", -np.inf, middle),
                 ("passed its forecast's 90% quantile", -np.inf, high),
                 ("fell outside its forecast's 80% interval", low, high),
             ):
                 promised = (atoms.weights * ((values < bottom) | (values > top))).sum(axis=1)
-                yield f"{name} {words}", promised, ((seen[:, None] < bottom) | (seen[:, None] > top))[:, 0], False
+                happened = (seen[:, None] < bottom) | (seen[:, None] > top)
+                yield f"{name} {words}", promised, happened[:, 0], False
 
-    def conditions(self, atoms: Atoms, old: slice, names: Sequence[str], strengths: Array) -> Iterator[Condition]:
-        """Rows that a story may tell of, by their forecast. `strengths` says how wrong each event went."""
-        for axis, name in enumerate(names[:_TOLD_DIMENSIONS]):
-            low, middle, high = quantiles(atoms.outcomes()[..., axis], atoms.weights, np.array([[0.1, 0.5, 0.9]])).T
+    def conditions(
+        self, atoms: Atoms, searched: slice, names: Sequence[str], strengths: Array, /
+    ) -> Iterator[Condition]:
+        for axis, name in enumerate(names[:_DESCRIBED_DIMENSIONS]):
+            low, middle, high = quantiles(atoms.outcomes()[..., axis], atoms.weights, _MEDIAN_AND_INTERVAL).T
             of = f" of {name}" if len(names) > 1 else ""
-            yield from ranges(f"the median forecast{of}", middle, old)
-            yield from ranges(f"the width of the 80% interval{of}", high - low, old)
+            yield from ranges(f"the median forecast{of}", middle, searched)
+            yield from ranges(f"the width of the 80% interval{of}", high - low, searched)
 
 
 class Vectors(Numbers):
-    plural, score_name = "vectors", "energy score"
+    """Several real numbers, scored by the energy score with each dimension in its own unit."""
+
+    name = "vector"
+    plural = "vectors"
+    score_name = "energy score"
+    is_vector = True
+
+    def defaults(self) -> KindDefaults:
+        return KindDefaults({"feature_map": "energy"}, panel=("newsvendor",))
 
     def _score(self, values: Array, weights: Array, outcomes: Array, unit: Array) -> Array:
         return _energy(values / unit, weights, outcomes / unit)

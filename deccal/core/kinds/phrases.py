@@ -5,16 +5,13 @@ from itertools import combinations
 
 import numpy as np
 
-from deccal.core.arrays import Array, Mask
-
-Condition = tuple[str, Mask]
-"""Words, and the rows of which they hold."""
-Event = tuple[str, Array, Mask, bool]
-"""Words; each row's promised chance; where it happened; and whether the words are in the user's units."""
+from deccal.core.arrays import Array
+from deccal.core.outcome_kind import Condition
 
 
-def ranges(subject: str, values: Array, old: slice) -> Iterator[Condition]:
-    marks = round_marks(values[old], np.arange(1, 10) / 10)
+def ranges(subject: str, values: Array, searched: slice) -> Iterator[Condition]:
+    """The rows on either side of each decile of the `searched` rows' values, (n,), and between any two."""
+    marks = round_marks(values[searched], np.arange(1, 10) / 10)
     for mark in marks:
         yield f"{subject} is above {shown(mark)}", values > mark
         yield f"{subject} is at most {shown(mark)}", values <= mark

@@ -7,8 +7,9 @@ import numpy as np
 
 from deccal.core import inputs
 from deccal.core.arrays import Array
-from deccal.core.kinds import KINDS
-from deccal.core.kinds.phrases import Condition, Event, ranges
+from deccal.core.kinds.numeric import Numbers
+from deccal.core.kinds.phrases import ranges
+from deccal.core.outcome_kind import Condition, Describes, Event
 from deccal.data.batch import Batch
 from deccal.data.context import Column
 from deccal.evaluation.auditing.gap import Probe
@@ -26,8 +27,8 @@ def tell(probe: Probe, searched: Batch, measured: Batch, names: Sequence[str]) -
     searched = searched.take(slice(None, None, -(-len(searched) // _ROWS)))
     cases, old = Batch.join([searched, measured]), slice(len(searched))
     atoms, weights, new = atoms_of(cases.forecast), cases.weights, slice(len(searched), None)
-    kind = KINDS[atoms.kind]
-    names = names if kind.has_size else [str(label) for label in cases.forecast.domain.classes]
+    kind = cases.kind if isinstance(cases.kind, Describes) else Numbers()
+    names = [str(label) for label in cases.forecast.domain.classes] or names
     events = list(kind.events(atoms, cases.outcomes, old, names))
     conditions = [("", np.ones(len(cases), bool))]
     overall = _strengths(conditions, events, weights, old)[0]
