@@ -2,13 +2,14 @@
 
 import functools
 import inspect
-from collections.abc import Callable
-from typing import Annotated, get_args
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, get_args
 
 import attrs
 from typer import Argument, Option
 
 from deccal.core.errors import InputError
+from deccal.data.roles import ROLES, Role
 from deccal.tables.options import ReadOptions
 
 _FORM = "Forecast: one form, with column names or quoted globs, separated by commas"
@@ -38,6 +39,28 @@ FailOnAlarm = Annotated[bool, _flag("--fail-on-alarm", None, None, "Exit with st
 LOSS_HELP = "FAMILY:key=value,... or a table of costs or module:function. A value @COLUMN differs by row."
 
 
+@attrs.frozen
+class RoleFlags:
+    """Annotates a field that stands for one flag for each of some `ROLES`, and holds their values by flag."""
+
+    is_known: bool
+
+    def parameters(self) -> list[inspect.Parameter]:
+        roles = [role for role in ROLES.values() if role.is_known == self.is_known]
+        return [_parameter(role.flag, _role_annotation(role), None) for role in roles]
+
+
+def _role_annotation(role: Role) -> object:
+    name = "--" + role.flag.replace("_", "-")
+    if role.takes_several:
+        return Annotated[_Names, _flag(name, "COLS", _ROLES, role.meaning)]
+    return Annotated[str | None, _flag(name, "COL", _ROLES, role.meaning)]
+
+
+def _parameter(name: str, annotation: object, default: object) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
 @attrs.frozen(kw_only=True)
 class ForecastFlags:
     """The columns that are known when a forecast is made, and the outcome's name."""
@@ -59,27 +82,26 @@ class ForecastFlags:
     outcome: Annotated[_Names, _flag("--outcome", "COLS", _ROLES, "What happened. Several make a vector.")] = None
     context: Annotated[_Names, _flag("--context", "COLS", _ROLES, "What else is known when deciding.")] = None
     categorical: Annotated[_Names, _flag("--categorical", "COLS", _ROLES, "Context whose numbers are labels.")] = None
-    series: Annotated[_Names, _flag("--series", "COLS", _ROLES, "What each row is about: a product, a site.")] = None
-    by: Annotated[_Names, _flag("--by", "COLS", _ROLES, "Treat each value wholly apart, unlike --series.")] = None
-    time: Annotated[str | None, _flag("--time", "COL", _ROLES, "When the outcome occurs.")] = None
-    origin: Annotated[
-        str | None, _flag("--origin", "COL", _ROLES, "The last time known to the forecast: a cutoff.")
-    ] = None
+    roles: Annotated[Mapping[str, Any], RoleFlags(is_known=True)] = attrs.field(factory=dict)
+
+    @property
+    def origin(self) -> str | None:
+        return self.roles.get("origin")
 
 
 @attrs.frozen(kw_only=True)
 class HistoryFlags:
     """What only a fit or an audit needs."""
 
-    weight: Annotated[str | None, _flag("--weight", "COL", _ROLES, "How much each row counts.")] = None
-    censored: Annotated[str | None, _flag("--censored", "COL", _ROLES, "True where the outcome is at least this.")] = (
-        None
-    )
-    group: Annotated[_Names, _flag("--group", "COLS", _ROLES, "Keep related rows together: a patient, a day.")] = None
+    roles: Annotated[Mapping[str, Any], RoleFlags(is_known=False)] = attrs.field(factory=dict)
     outcomes_from: Annotated[
         str | None, _flag("--outcomes-from", "TABLE", _ROLES, "Join the outcomes from this table.")
     ] = None
     on: Annotated[_Names, _flag("--on", "COL=TRUTH_COL", _ROLES, "Also join on this pair. Repeatable.")] = None
+
+    @property
+    def weight(self) -> str | None:
+        return self.roles.get("weight")
 
 
 @attrs.frozen(kw_only=True)
@@ -126,23 +148,53 @@ class Without:
     names: tuple[str, ...]
 
 
+def _role_flags(field: "attrs.Attribute[Any]") -> RoleFlags | None:
+    return next((mark for mark in get_args(field.type) if isinstance(mark, RoleFlags)), None)
+
+
+def _parameters_of(group: type) -> list[inspect.Parameter]:
+    """One for each flag of a group."""
+    parameters = []
+    for field in attrs.fields(group):
+        role_flags = _role_flags(field)
+        if role_flags is None:
+            parameters.append(_parameter(field.name, field.type, field.default))
+        else:
+            parameters.extend(role_flags.parameters())
+    return parameters
+
+
+def _take_group(group: type, given: dict[str, object]) -> object:
+    """Move a group's values out of `given`. Flags that the command goes without keep their defaults."""
+    values: dict[str, object] = {}
+    for field in attrs.fields(group):
+        role_flags = _role_flags(field)
+        if role_flags is None:
+            values[field.name] = given.pop(field.name, field.default)
+        else:
+            values[field.name] = {each.name: given.pop(each.name, None) for each in role_flags.parameters()}
+    return group(**values)
+
+
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """`command` as typer needs it: each parameter that is an attrs class gives way to that class's fields."""
-    own = inspect.signature(command).parameters
-    hints = {name: get_args(each.annotation) or (each.annotation,) for name, each in own.items()}
-    groups = {name: hint[0] for name, hint in hints.items() if attrs.has(hint[0])}
-    left_out = {key for hint in hints.values() for mark in hint if isinstance(mark, Without) for key in mark.names}
-    parameters = [each for name, each in own.items() if name not in groups] + [
-        inspect.Parameter(each.name, inspect.Parameter.KEYWORD_ONLY, default=each.default, annotation=each.type)
-        for group in groups.values()
-        for each in attrs.fields(group)
-        if each.name not in left_out
-    ]
+    """`command` as typer needs it: each parameter that is an attrs class gives way to that class's flags."""
+    groups: dict[str, type] = {}
+    own: list[inspect.Parameter] = []
+    shared: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        group, *marks = get_args(parameter.annotation) or (parameter.annotation,)
+        if attrs.has(group):
+            groups[name] = group
+            left_out = {flag for mark in marks if isinstance(mark, Without) for flag in mark.names}
+            shared.extend(each for each in _parameters_of(group) if each.name not in left_out)
+        else:
+            own.append(parameter)
+    parameters = own + shared
 
     @functools.wraps(command)
     def flat(**given: object) -> None:
         for name, group in groups.items():
-            given[name] = group(**{key: given.pop(key) for key in attrs.fields_dict(group) if key not in left_out})
+            given[name] = _take_group(group, given)
         try:
             command(**given)
         except SystemExit as end:

@@ -5,7 +5,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated
 
-from attrs import evolve
 from typer import Argument, Option
 
 from deccal.cli import console
@@ -79,7 +78,7 @@ def _learnt(
     reading: ReadFlags,
     scheduler: str | None,
 ) -> Model:
-    columns = require_time(evolve(roles_of(forecast, history, model), group=()))
+    columns = require_time(roles_of(forecast, history, model).without("groups"))
     require_fitted_with(columns, model)
     # A table that was made for predict or decide need not have these.
     optional = [role for role, flag in (("origin", forecast.origin), ("weight", history.weight)) if flag is None]

@@ -61,7 +61,8 @@ def updated_with(model: Model, table: object, roles: Columns, optional: Sequence
         if (column := getattr(roles, role)) and column not in Names(name, header_of(frame._meta)):
             warn(f"{name} has no column {column!r}, so its rows have no {role}.", code="absent-role", role=role)
             roles = roles.overridden({role: ""})
-    roles, contents = evolve(roles, group=(), series=roles.series * has_series(model)), contents_of(model)
+    roles = roles.without("groups") if has_series(model) else roles.without("groups", "series")
+    contents = contents_of(model)
     with connected(client) as cluster:
         past = Past.of(table, roles, cluster)
         for what, names in past.like.layout.items():

@@ -1,8 +1,10 @@
 """The roles that a column can play, beside the forecast, the outcome and the context.
 
-Python's keywords, the command line's flags and Dask's columns all follow from this one table.
+Python's keywords, the command line's flags, Dask's columns and the columns that a model remembers all follow from
+`ROLES`. The typed dictionaries beneath it repeat its names for type checkers alone, and a test keeps them in step.
 """
 
+from collections.abc import Sequence
 from typing import Literal, TypedDict
 
 from attrs import frozen
@@ -10,11 +12,14 @@ from attrs import frozen
 
 @frozen
 class Role:
+    """What a column means, and how it is read."""
+
     flag: str
     """Its name on the command line, in `deccal.dask.columns`, and in the columns that a model remembers."""
     kind: Literal["key", "time", "weight", "flag"]
     """How its cells are read. A key may have several columns."""
     meaning: str
+    """The help of its flag."""
     is_known: bool = False
     """Whether it is known when the forecast is made, so that predictions take it too."""
     is_optional: bool = False
@@ -22,19 +27,22 @@ class Role:
     may_be_missing: bool = False
     """Whether a past row may lack it."""
 
+    @property
+    def takes_several(self) -> bool:
+        """Whether it is named by a list of columns, and not by one."""
+        return self.kind == "key"
+
 
 ROLES = {
-    "by": Role("by", "key", "Labels, each of which gets a fit or an audit of its own.", True, may_be_missing=True),
-    "series": Role("series", "key", "Which thing each row is about. Series share one fit.", True),
+    "series": Role("series", "key", "What each row is about: a product, a site.", is_known=True),
+    "by": Role("by", "key", "Treat each value wholly apart, unlike --series.", is_known=True, may_be_missing=True),
+    "time": Role("time", "time", "When the outcome occurs.", is_known=True, is_optional=True),
+    "origin": Role("origin", "time", "The last time known to the forecast: a cutoff.", is_known=True, is_optional=True),
     "weights": Role("weight", "weight", "How much each row counts."),
-    "time": Role("time", "time", "When each outcome occurred.", True, is_optional=True),
-    "origin": Role(
-        "origin", "time", "The last time whose outcome was known when each row was forecast.", True, is_optional=True
-    ),
-    "groups": Role("group", "key", "Labels of related rows."),
-    "censored": Role("censored", "flag", "True where the outcome is only known to be at least the value given."),
+    "censored": Role("censored", "flag", "True where the outcome is at least this."),
+    "groups": Role("group", "key", "Keep related rows together: a patient, a day."),
 }
-"""By their keywords in Python."""
+"""By their keywords in Python, in the order of their flags."""
 
 
 class KnownRoles(TypedDict, total=False):
@@ -53,3 +61,15 @@ class Roles(KnownRoles, total=False):
     weights: object
     groups: object
     censored: object
+
+
+class RoleColumns(TypedDict, total=False):
+    """The keywords that name each role's columns in a table."""
+
+    series: str | Sequence[str]
+    by: str | Sequence[str]
+    time: str | None
+    origin: str | None
+    weight: str | None
+    censored: str | None
+    group: str | Sequence[str]

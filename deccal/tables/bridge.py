@@ -1,11 +1,15 @@
 """Between tables and the core: a dataset as a forecast and outcomes, and columns as a model keeps them."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import attrs
 import cattrs
 import polars as pl
 from cattrs.preconf.json import make_converter
 
 from deccal.core.errors import InputError, ModelFileError
+from deccal.data.roles import ROLES
 from deccal.forecasts.continuous import Parametric, Quantiles
 from deccal.forecasts.ensembles import Point, Samples
 from deccal.forecasts.forecast import Forecast
@@ -45,9 +49,29 @@ def outcomes_of(data: Dataset) -> pl.DataFrame:
     return pl.DataFrame(data.outcomes.reshape(len(data.table), -1), list(data.columns.outcome), orient="row")
 
 
+def as_record(columns: Columns) -> dict[str, Any]:
+    """Columns as a model file holds them: plain JSON, with each role under its flag's name."""
+    record: dict[str, Any] = _JSON.unstructure(attrs.evolve(columns, insisted=()))
+    del record["roles"]
+    for keyword, role in ROLES.items():
+        names = columns.of(keyword)
+        record[role.flag] = list(names) if role.takes_several else next(iter(names), None)
+    return record
+
+
+def from_record(record: Mapping[str, Any]) -> Columns:
+    """The inverse of `as_record`. A role that the record does not mention has no columns."""
+    roles = {
+        keyword: _JSON.structure(record[role.flag], tuple[str, ...] if role.takes_several else str)
+        for keyword, role in ROLES.items()
+        if record.get(role.flag) is not None
+    }
+    return attrs.evolve(_JSON.structure(record, Columns), roles=roles)
+
+
 def with_columns(model: Model, columns: Columns) -> Model:
     """`model`, remembering `columns`. Pass a dataset's, which are settled."""
-    return Model(attrs.evolve(contents_of(model), columns=_JSON.unstructure(attrs.evolve(columns, insisted=()))))
+    return Model(attrs.evolve(contents_of(model), columns=as_record(columns)))
 
 
 def columns_of(model: Model) -> Columns | None:
@@ -55,8 +79,8 @@ def columns_of(model: Model) -> Columns | None:
     if not contents_of(model).columns:
         return None
     try:
-        return _JSON.structure(contents_of(model).columns, Columns)
-    except (cattrs.BaseValidationError, InputError) as error:
+        return from_record(contents_of(model).columns)
+    except (cattrs.BaseValidationError, InputError, TypeError) as error:
         raise ModelFileError("The model's record of its columns is damaged. Fit it again.") from error
 
 

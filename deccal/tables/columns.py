@@ -1,6 +1,6 @@
 """Which columns play which role. A saved model keeps this, so its fields are part of the file format."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, get_args
 
 import attrs
@@ -11,6 +11,7 @@ from deccal.data.roles import ROLES
 
 Form = Literal["point", "samples", "quantiles", "probabilities", "logits", "normal"]
 FORMS: tuple[Form, ...] = get_args(Form)
+_FORECAST_OPTIONS = ("interval_width", "quantile_levels", "positive", "long")
 
 
 @attrs.frozen
@@ -29,8 +30,17 @@ class ClassColumn:
     column: str | None
 
 
-def _fraction(width: float | None) -> float | None:
+def _as_fraction(width: float | None) -> float | None:
+    """A width above 1 is a percentage."""
     return width / 100 if width is not None and width > 1 else width
+
+
+def _filled_roles(roles: Mapping[str, str | Sequence[str] | None]) -> Mapping[str, tuple[str, ...]]:
+    """One form for each role, so that equal roles compare equal: a tuple of names, and no entry if it has none."""
+    unknown = [keyword for keyword in roles if keyword not in ROLES]
+    if unknown:
+        raise TypeError(f"{listed(unknown)} is not among the roles, which are {listed(ROLES)}.")
+    return {keyword: (names,) if isinstance(names, str) else tuple(names) for keyword, names in roles.items() if names}
 
 
 @attrs.frozen(kw_only=True)
@@ -38,24 +48,23 @@ class Columns:
     """The roles of a table's columns, as the user gives them or as a fit has settled them.
 
     With no `form`, the table must be in a long format that is known by its columns.
+
+    Example:
+        >>> columns = Columns(form="point", forecast=("f",), outcome=("y",), roles={"groups": "day"})
+        >>> columns.of("groups")
+        ('day',)
     """
 
     form: Form | None = None
     forecast: tuple[str, ...] = ()  # names or globs
     outcome: tuple[str, ...] = ()
-    interval_width: float | None = attrs.field(default=None, converter=_fraction)
+    interval_width: float | None = attrs.field(default=None, converter=_as_fraction)
     quantile_levels: tuple[float, ...] = ()  # one for each column, in place of those in their names
     positive: str | None = None  # the class that a single column forecasts
     long: str | None = None  # the column of levels, sample ids or classes
     context: tuple[ContextColumn, ...] = ()
-    weight: str | None = None
-    censored: str | None = None
-    time: str | None = None
-    group: tuple[str, ...] = ()
-    by: tuple[str, ...] = ()
     classes: tuple[ClassColumn, ...] = ()  # settled by the fit
-    series: tuple[str, ...] = ()
-    origin: str | None = None
+    roles: Mapping[str, tuple[str, ...]] = attrs.field(factory=dict, converter=_filled_roles, hash=False)  # see `of`
     insisted: tuple[str, ...] = ()  # named for this table alone: none is optional, and no glob takes one
 
     def __attrs_post_init__(self) -> None:
@@ -65,8 +74,8 @@ class Columns:
             raise InputError("A forecast needs both a form and its columns, as in --point forecast.")
         if self.interval_width is not None and not 0 < self.interval_width < 1:
             raise InputError("--interval-width must lie between 0 and 1, as in 0.8, or be a percentage.")
-        levels = self.quantile_levels
-        if levels and (self.form != "quantiles" or len({each for each in levels if 0 <= each <= 1}) < len(levels)):
+        distinct_levels = {level for level in self.quantile_levels if 0 <= level <= 1}
+        if self.quantile_levels and (self.form != "quantiles" or len(distinct_levels) < len(self.quantile_levels)):
             raise InputError("--quantile-levels goes with --quantiles, and takes distinct levels from 0 to 1.")
 
     @property
@@ -74,21 +83,61 @@ class Columns:
         return self.form in ("probabilities", "logits")
 
     def of(self, keyword: str) -> tuple[str, ...]:
-        """The columns of one of the `ROLES`."""
-        names = getattr(self, ROLES[keyword].flag) if keyword in ROLES else None
-        return (names,) if isinstance(names, str) else names or ()
+        """The columns of one of the `ROLES`, by its keyword in Python. Empty if none has that role."""
+        return self.roles.get(keyword, ())
+
+    # Shorthand for the roles that commands ask about by name. A new role needs none.
+
+    @property
+    def series(self) -> tuple[str, ...]:
+        return self.of("series")
+
+    @property
+    def by(self) -> tuple[str, ...]:
+        return self.of("by")
+
+    @property
+    def time(self) -> str | None:
+        return next(iter(self.of("time")), None)
+
+    @property
+    def origin(self) -> str | None:
+        return next(iter(self.of("origin")), None)
+
+    @property
+    def weight(self) -> str | None:
+        return next(iter(self.of("weights")), None)
+
+    def without(self, *keywords: str) -> "Columns":
+        """With no columns for these `ROLES`, which are named by their keywords in Python."""
+        return attrs.evolve(self, roles={**self.roles, **dict.fromkeys(keywords)})
 
     def overridden(self, given: Mapping[str, Any]) -> "Columns":
-        """With the options that are not None, by their flags' names. An empty one drops its role; context adds up."""
-        changes = {key: given[key] for key in attrs.fields_dict(Columns) if given.get(key) is not None}
-        changes |= {role.flag: None for role in ROLES.values() if changes.get(role.flag) == ""}
-        if len(forms := [form for form in FORMS if given.get(form)]) > 1:
+        """These columns, changed by the user's options.
+
+        Args:
+            given: Values by their flags' names. None changes nothing, an empty value drops its role,
+                and context is added to what there is.
+        """
+        given = {flag: value for flag, value in given.items() if value is not None}
+        forms = [form for form in FORMS if given.get(form)]
+        if len(forms) > 1:
             raise InputError(f"{' and '.join(f'--{form}' for form in forms)} each name a forecast. Give only one.")
+
+        changes: dict[str, Any] = {}
         if forms:
-            changes = {"form": forms[0], "forecast": given[forms[0]], "long": None, "quantile_levels": (), **changes}
-        if forms or "positive" in changes:
+            changes.update(form=forms[0], forecast=given[forms[0]], long=None, quantile_levels=())
+        if forms or "positive" in given:
             changes["classes"] = ()
-        labels = (ContextColumn(name, "categorical") for name in given.get("categorical") or ())
-        changes["context"] = (*self.context, *map(ContextColumn, given.get("context") or ()), *labels)
-        changes["outcome"] = given.get("outcome") or self.outcome
-        return attrs.evolve(self, **changes)
+        changes.update({option: given[option] for option in _FORECAST_OPTIONS if option in given})
+
+        context = [ContextColumn(name) for name in given.get("context", ())]
+        categorical = [ContextColumn(name, "categorical") for name in given.get("categorical", ())]
+        roles = {keyword: given[role.flag] for keyword, role in ROLES.items() if role.flag in given}
+        return attrs.evolve(
+            self,
+            outcome=given.get("outcome") or self.outcome,
+            context=(*self.context, *context, *categorical),
+            roles={**self.roles, **roles},
+            **changes,
+        )

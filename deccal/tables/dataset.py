@@ -10,20 +10,19 @@ import polars as pl
 from numpy.typing import NDArray
 
 from deccal.core import limits
-from deccal.core.arrays import Mask
-from deccal.core.errors import InputError, listed, warn
+from deccal.core.errors import InputError, listed
 from deccal.data.context import Kind, kind_of
-from deccal.data.roles import ROLES, Role
 from deccal.data.totals import Sums
 from deccal.tables.cells import read_keys, read_numbers, spells_numbers
-from deccal.tables.classes import FLAGS, Seen, distinct_labels, read_labels
+from deccal.tables.classes import Seen, distinct_labels, read_labels
 from deccal.tables.columns import Columns, ContextColumn
 from deccal.tables.forecasts import find_forecast, read_forecast
 from deccal.tables.join import join_outcomes, name_outcomes
 from deccal.tables.long import long_column, naming_targets, one_row_each
 from deccal.tables.names import Names, fold
+from deccal.tables.roles import read_optional_roles, read_past_roles, read_required_roles, required_roles
 from deccal.tables.source import Source
-from deccal.tables.table import Floats, Labels, Table, first
+from deccal.tables.table import Floats, Labels, Table
 from deccal.tables.times import read_times, spells_dates
 
 _TOTALS = ("total", "totals", "grand_total", "sum")
@@ -95,7 +94,9 @@ def extract(
         used = np.isnan(numbers).sum(axis=1) == 0
     blank = np.isnan(data.values).reshape(len(table), -1)
     used &= ~(blank.all(axis=1) if columns.form == "samples" else blank.any(axis=1))
-    return attrs.evolve(data, outcomes=outcomes, keywords={**data.known, **_roles(table, names, columns, used)})
+    return attrs.evolve(
+        data, outcomes=outcomes, keywords={**data.known, **read_past_roles(table, names, columns, used)}
+    )
 
 
 def extract_forecasts(table: Table, columns: Columns, labels: Sequence[str] = ()) -> Dataset:
@@ -106,7 +107,7 @@ def extract_forecasts(table: Table, columns: Columns, labels: Sequence[str] = ()
     with naming_targets(table):
         table, columns, wide = one_row_each(table, columns)
     data = _forecasts(table, names := Names(table.name, table.header), columns, wide, labels)
-    return attrs.evolve(data, known={**data.known, **_optional_roles(table, names, columns)})
+    return attrs.evolve(data, known={**data.known, **read_optional_roles(table, names, columns)})
 
 
 def stream_forecasts(
@@ -135,7 +136,7 @@ def refuse_totals(sums: Sums | None, table: Table) -> None:
 def named(names: Names, columns: Columns) -> set[int]:
     """The columns that have been given a role by name, which no glob may take."""
     given = [*columns.forecast, *columns.outcome, *columns.insisted, *(each.name for each in columns.context)]
-    given += [name for keyword in ROLES for name in columns.of(keyword)]
+    given += chain.from_iterable(columns.roles.values())
     return {column for name in given for column in names.like(name)}
 
 
@@ -144,13 +145,14 @@ def _forecasts(table: Table, names: Names, columns: Columns, wide: tuple[str, ..
     context = _context(table, names, in_wide)
     in_wide = attrs.evolve(in_wide, context=tuple(context))
     layout = find_forecast(names, in_wide, named(names, in_wide), labels)
-    known = [name for keyword, role in ROLES.items() if _is_needed(role) for name in columns.of(keyword)]
+    known = [name for keyword in required_roles() for name in columns.of(keyword)]
     inputs = {*layout.positions, *context.values(), *(column for name in known for column in names.like(name))}
     for name in columns.outcome:
         if any(names[column] == name for column in inputs.intersection(names.like(name))):
+            *others, last = ["--context", *(f"--{role.flag}" for role in required_roles().values())]
             raise InputError(
                 f"Column {name!r} of {table.name} is the outcome, so it cannot also be in the forecast, "
-                "--context, --series or --by: it is unknown when a forecast is made."
+                f"{', '.join(others)} or {last}: it is unknown when a forecast is made."
             )
     cells = {each.name: _values(table, column, each.kind) for each, column in context.items()}
     return Dataset(
@@ -160,7 +162,7 @@ def _forecasts(table: Table, names: Names, columns: Columns, wide: tuple[str, ..
         values=read_forecast(table, layout),
         levels=layout.levels,
         classes=tuple(each.label for each in layout.columns.classes),
-        known={"context": cells or None, **_roles(table, names, columns)},
+        known={"context": cells or None, **read_required_roles(table, names, columns)},
     )
 
 
@@ -185,51 +187,6 @@ def _values(table: Table, column: int, kind: Kind | None = None) -> NDArray[Any]
     if kind == "numeric" or is_spelt or (kind is None and (dtype.is_numeric() or dtype in _TIMED)):
         return table.cells(column).to_numpy() if dtype == pl.Duration else read_times(table, column)
     return read_keys(table, column)
-
-
-def _roles(table: Table, names: Names, columns: Columns, used: Mask | None = None) -> dict[str, object]:
-    """The roles that a prediction needs or, given `used`, the others, which those rows must have."""
-    found: dict[str, object] = {}
-    for keyword, role in ROLES.items():
-        parts = {}
-        for name in columns.of(keyword) if _is_needed(role) == (used is None) else ():
-            parts[name], gaps, what = _read(table, column := names.find(name, f"--{role.flag}"), role)
-            if used is not None and (row := first(gaps & used)) is not None:
-                raise table.refuse(column, row, f"is not {what}. Fill it in, or remove the row.")
-            found[keyword] = parts if role.kind == "key" else parts[name]
-    return found
-
-
-def _is_needed(role: Role) -> bool:
-    return role.is_known and not role.is_optional
-
-
-def _optional_roles(table: Table, names: Names, columns: Columns) -> dict[str, object]:
-    """Those whose columns the table has. A time that cannot be read stops a prediction only if something needs it."""
-    found: dict[str, object] = {}
-    wanted = {keyword: name for keyword, role in ROLES.items() if role.is_optional for name in columns.of(keyword)}
-    wanted = {keyword: name for keyword, name in wanted.items() if name in names or name in columns.insisted}
-    for keyword, name in wanted.items():
-        try:
-            found[keyword] = _read(table, names.find(name, f"--{ROLES[keyword].flag}"), ROLES[keyword])[0]
-        except InputError as error:
-            if name in columns.insisted or "origin" in wanted:
-                raise
-            warn(f"{error.template} Meanwhile the time is not used.", code="unread-time", role=keyword)
-    return found
-
-
-def _read(table: Table, column: int, role: Role) -> tuple[object, Mask, str]:
-    """The cells, those that will not do, and what they should be."""
-    if role.kind == "key":
-        return (keys := read_keys(table, column)), np.equal(keys, np.array(None)), f"a {role.flag}"
-    if role.kind == "time":
-        return (times := read_times(table, column)), ~np.isfinite(times), "a time"
-    if role.kind == "flag":
-        flags = np.array([FLAGS.get(str(key).casefold(), np.nan) for key in read_keys(table, column)])
-        return flags, np.isnan(flags), "true or false, yes or no, or 1 or 0"
-    weights = read_numbers(table, [column])[:, 0]
-    return weights, ~np.isfinite(weights) | (weights < 0), "a finite weight of 0 or more"
 
 
 def _refuse_label_of_totals(table: Table, outcome: Sequence[int]) -> None:

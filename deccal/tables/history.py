@@ -1,7 +1,6 @@
 """What an update and a backtest need of a table, in one process or on a cluster."""
 
 import numpy as np
-from attrs import evolve
 
 from deccal.deciding.losses import Loss
 from deccal.models.model import Model
@@ -16,7 +15,9 @@ def remembering(updated: Model, columns: Columns) -> Model:
     """An updated model keeps its columns, and gains those that it lacked."""
     if (old := columns_of(updated)) is None:
         return with_columns(updated, columns)
-    return with_columns(updated, evolve(old, time=old.time or columns.time, origin=old.origin or columns.origin))
+    return with_columns(
+        updated, old.overridden({"time": old.time or columns.time, "origin": old.origin or columns.origin})
+    )
 
 
 def has_named_actions(data: Dataset, loss: Loss) -> bool:

@@ -32,8 +32,8 @@ def table(saved):
 def dataset(table):
     """Extract from text, with columns given as on the command line."""
 
-    def read(content, form="point", forecast="f", outcome="y", **roles):
-        columns = Columns(form=form, forecast=(*forecast.split(","),), outcome=(*outcome.split(","),), **roles)
+    def read(content, form="point", forecast="f", outcome="y", **fields):
+        columns = Columns(form=form, forecast=(*forecast.split(","),), outcome=(*outcome.split(","),), **fields)
         return extract(table(content), columns)
 
     return read

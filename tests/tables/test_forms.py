@@ -1,12 +1,12 @@
 import json
 
-import cattrs
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 from deccal.core import limits
 from deccal.core.errors import DeccalWarning
+from deccal.tables.bridge import as_record, from_record
 from deccal.tables.columns import Columns, ContextColumn
 from deccal.tables.dataset import extract_forecasts, stream_forecasts
 from deccal.tables.levels import read_levels
@@ -88,8 +88,8 @@ def test_misspelt_and_repeated_columns(dataset, refusal):
 
 def test_a_glob_takes_no_column_that_has_another_role(dataset, table):
     content = ",a,y,w,t,g,s,c,calibrated_mean,b\n0,1,2,3,4,5,6,7,8,9\n"
-    roles = {"weight": "w", "time": "t", "group": ("g",), "by": ("s",), "context": (ContextColumn("c"),)}
-    data = dataset(content, "samples", "*", **roles)
+    roles = {"weights": "w", "time": "t", "groups": "g", "by": "s"}
+    data = dataset(content, "samples", "*", roles=roles, context=(ContextColumn("c"),))
     assert data.names == ("a", "b")
     assert [data.keywords[role][0] for role in ("weights", "time")] == [3, 4]
     assert [cells[0] for role in ("groups", "by") for cells in data.keywords[role].values()] == ["5", "6"]
@@ -155,10 +155,10 @@ def test_a_typo_does_not_turn_numbers_into_categories(dataset, refusal):
     assert "--categorical c" in message
 
 
-@pytest.mark.parametrize("role", [{"weight": "x"}, {"time": "x"}, {"group": ("x",)}])
+@pytest.mark.parametrize("role", [{"weights": "x"}, {"time": "x"}, {"groups": "x"}])
 def test_only_rows_that_count_need_a_weight_time_or_group(dataset, refusal, role):
-    assert_array_equal(dataset("f,y,x\n1,1,1\n,1,\n1,NA,\n", **role).values, [1, np.nan, 1])
-    assert "line 3, column 'x': an empty cell" in refusal(dataset, "f,y,x\n1,1,1\n1,1,\n", **role)
+    assert_array_equal(dataset("f,y,x\n1,1,1\n,1,\n1,NA,\n", roles=role).values, [1, np.nan, 1])
+    assert "line 3, column 'x': an empty cell" in refusal(dataset, "f,y,x\n1,1,1\n1,1,\n", roles=role)
 
 
 @pytest.mark.parametrize(
@@ -182,9 +182,9 @@ def test_batches_give_what_the_whole_table_does(saved):
 
 
 def test_settled_columns_survive_json(dataset):
-    roles = {"context": (ContextColumn("c"),), "by": ("c",), "weight": "c"}
-    columns = dataset("p,y,c\n0.5,1,1\n", "probabilities", "p", **roles).columns
-    assert cattrs.structure(json.loads(json.dumps(cattrs.unstructure(columns))), Columns) == columns
+    fields = {"context": (ContextColumn("c"),), "roles": {"by": "c", "weights": "c"}}
+    columns = dataset("p,y,c\n0.5,1,1\n", "probabilities", "p", **fields).columns
+    assert from_record(json.loads(json.dumps(as_record(columns)))) == columns
 
 
 @pytest.mark.filterwarnings("error")

@@ -25,7 +25,7 @@ PMF = "m,01,pmf,low,0.3\nm,01,pmf,high,0.7\n"
 
 
 def test_scoringutils_quantiles_are_recognised(table):
-    data = extract(table(QUANTILES), Columns(by=("model",)))
+    data = extract(table(QUANTILES), Columns(roles={"by": "model"}))
     assert (data.columns.form, data.levels) == ("quantiles", (0.1, 0.9))
     assert_array_equal(data.values, [[np.nan, np.nan], [4, 6], [1, 9]])
     assert data.outcomes.tolist() == [7, 5, 5]

@@ -65,7 +65,7 @@ def test_any_cells_give_a_value_each_or_a_refusal(path, cells, separator):
     rows=st.lists(st.lists(NUMBERS, min_size=5, max_size=5), max_size=4),
     form=st.sampled_from(FORMS),
     glob=st.sampled_from(["*", "p*", "q*", "[", "f"]),
-    roles=st.sampled_from([{}, {"long": "sd"}, {"time": "f"}, {"context": (ContextColumn("?"),)}]),
+    roles=st.sampled_from([{}, {"long": "sd"}, {"roles": {"time": "f"}}, {"context": (ContextColumn("?"),)}]),
 )
 def test_any_columns_give_a_dataset_or_a_refusal(path, names, rows, form, glob, roles):
     path.write_bytes(as_csv([["f", "y", *names], *rows]))
