@@ -200,7 +200,7 @@ def _means(cases: Batch, losses: Sequence[Loss], beta: float | None) -> tuple[Ar
     sums = np.zeros((2, count, count))
     for rows, outlook in outlooks(forecast):
         own = [loss.take(rows) for loss in losses]
-        promised = np.array([deciding.expected(outlook, loss) for loss in own])
+        promised = np.array([deciding.expected_losses(outlook, loss) for loss in own])
         realised = np.array([loss.table(forecast.domain, cases.outcomes[rows]) for loss in own])
         choices = (_choices(promised, beta) * cases.weights[rows, None]).reshape(count, -1)
         sums += [realised.reshape(count, -1) @ choices.T, promised.reshape(count, -1) @ choices.T]

@@ -89,8 +89,9 @@ def audit(
         if needs_cluster(tables, columns, scheduler, reading.where, history.outcomes_from):
             from deccal import dask
 
-            if limits.budget is not None:
-                raise InputError("On a cluster, an audit takes no --budget. Name the files, as in folder/*.parquet.")
+            if limits.joining:
+                flag = limits.joining[0]
+                raise InputError(f"On a cluster, an audit takes no {flag}. Name the files, as in folder/*.parquet.")
             if any(each.costs for each in specs):
                 raise InputError("On a cluster, an audit's --loss cannot take a value from @COLUMN. Give one number.")
             losses = [each.bound(None) for each in specs]

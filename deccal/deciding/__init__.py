@@ -1,1 +1,1 @@
-"""Which action is best? Losses, and the actions that minimise them."""
+"""Which action is best? Losses, their limits, and the actions that minimise them."""

@@ -1,19 +1,22 @@
 """A decision maker: their actions, and what each costs under each outcome."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Self, cast
+from typing import TYPE_CHECKING, Self, Unpack, cast
 
 import numpy as np
 from attrs import evolve, field, frozen
 from numpy.typing import ArrayLike
 
-from deccal.core import limits
 from deccal.core.arrays import Array, Mask, Selection
 from deccal.core.domain import Domain, Label, Labels, as_labels
 from deccal.core.errors import DeccalError, InputError
-from deccal.deciding.limited import Limits
+from deccal.core.limits import ACTIONS, require_at_most
+from deccal.deciding.limits import LimitKeywords, Limits
 from deccal.deciding.matrix import CostMatrix, read_matrix
 from deccal.deciding.parameters import Parameters, parameters_of
+
+if TYPE_CHECKING:
+    from deccal.deciding.solver import Solver
 
 
 @frozen
@@ -46,15 +49,21 @@ class Stock:
     """An order is nothing, or at least this."""
     setup: Array | float | None = None
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it states only the two costs."""
+        return self.on_hand is None and self.minimum is None and self.setup is None
+
 
 def _actions(given: Iterable[Label] | ArrayLike) -> tuple[Label, ...]:
     if isinstance(given, str) or not isinstance(given, Iterable):
         raise InputError(f"A loss's actions must be a list of numbers or names, not {given!r}.")
     if isinstance(given, Sequence | np.ndarray):
-        limits.require_at_most(len(given), limits.ACTIONS, "actions", "Use a coarser set of actions.")
+        require_at_most(len(given), ACTIONS, "actions", "Use a coarser set of actions.")
     actions = tuple(each.item() if isinstance(each, np.generic) else each for each in given)
-    if odd := [each for each in actions if not isinstance(each, str | int | float) or each != each]:
-        raise InputError(f"Each action must be one number or one name, not {odd[0]!r}. Give it a name.")
+    for each in actions:
+        if not isinstance(each, str | int | float) or each != each:  # NaN differs from itself
+            raise InputError(f"Each action must be one number or one name, not {each!r}. Give it a name.")
     return cast(tuple[Label, ...], actions)
 
 
@@ -62,11 +71,19 @@ def _actions(given: Iterable[Label] | ArrayLike) -> tuple[Label, ...]:
 class Loss:
     """What each action costs under each outcome.
 
-    `function(outcomes)` returns `(len(outcomes), len(actions))`, and works row by row. It gets
-    outcomes as the user has them: `(k,)` numbers, `(k, d)` vectors or `(k,)` labels.
+    Args:
+        actions: Numbers or names.
+        function: From k outcomes to their costs, (k, actions), row by row. It gets outcomes as the user has them:
+            (k,) numbers, (k, d) vectors or (k,) labels.
+        parameters: Values by name, each with one for every forecast. They reach the function by keyword, as (k,)
+            arrays that line up with the outcomes.
+        name: What reports call the loss.
 
-    Each entry of `parameters` has one value per forecast. It reaches the function by keyword, as a
-    `(k,)` array that lines up with the outcomes.
+    Example:
+        >>> staff = np.array([2, 3, 4])
+        >>> overtime = deccal.Loss(staff, lambda y: 90 * staff + 5 * np.maximum(y[:, None] - 35 * staff, 0))
+        >>> deccal.Point([60, 110]).decide(overtime).tolist()
+        [2, 3]
     """
 
     actions: tuple[Label, ...] = field(converter=_actions)
@@ -74,8 +91,11 @@ class Loss:
     parameters: Parameters = field(default=None, converter=parameters_of)
     name: str = field(default="loss", kw_only=True)
     continuum: Continuum | None = field(default=None, kw_only=True)
+    """If any number is an action: where the best lies, and what each costs."""
     stock: Callable[[Mapping[str, Array]], Stock] | None = field(default=None, kw_only=True)
     """If actions are orders of stock: from the parameters to what they cost."""
+    solver: "Solver | None" = field(default=None, kw_only=True)
+    """If it has its own rules on which actions are allowed."""
     limits: Limits = field(default=Limits(), kw_only=True)
     """See `subject_to`."""
 
@@ -88,10 +108,21 @@ class Loss:
         return f"<Loss {self.name!r}{actions}>"
 
     @property
+    def needs_solver(self) -> bool:
+        """Whether some actions may not be allowed, so that a `Solver` chooses among them."""
+        return self.solver is not None or self.stock is not None or self.limits.on_orders
+
+    @property
     def is_plain(self) -> bool:
-        """Whether it has no limits, and no stock on hand, minimum or setup cost."""
-        stock = self.stock(self.parameters) if self.stock else Stock(1, 1)
-        return not self.limits and stock.on_hand is None and stock.minimum is None and stock.setup is None
+        """Whether it has no limits, no solver of its own, and no more to its stock than the two costs."""
+        if self.limits or self.solver is not None:
+            return False
+        return self.stock is None or self.stock(self.parameters).is_plain
+
+    @property
+    def is_quantile(self) -> bool:
+        """Whether the best action is just the quantile at the continuum's level."""
+        return self.continuum is not None and self.continuum.step is None and self.is_plain
 
     @staticmethod
     def from_matrix(
@@ -103,46 +134,45 @@ class Loss:
     ) -> "Loss":
         """A loss from a table of costs, with a row for each action and a column for each class.
 
-        `costs` is a data frame, `{action: {class: cost}}`, or an array whose columns `classes` names.
-        A frame's actions are its first column, if that is text, or else its pandas index. Classes
-        are matched by label: their order is free, and a transposed table is put right. If the actions are
+        Classes are matched by label: their order is free, and a transposed table is put right. If the actions are
         the classes too, only the name of the rows can tell: `action` or `predicted`; `actual` or `true`.
+
+        Args:
+            costs: A data frame, `{action: {class: cost}}`, or an (actions, classes) array. A frame's actions are its
+                first column, if that is text, or else its pandas index.
+            actions: The rows' labels, for an array.
+            classes: The columns' labels, for an array.
+            name: What reports call the loss.
+
+        Example:
+            >>> triage = deccal.Loss.from_matrix({"treat": {"ill": 1, "well": 2}, "wait": {"ill": 10, "well": 0}})
+            >>> deccal.Probabilities([[0.6, 0.4]], classes=["well", "ill"]).decide(triage).tolist()
+            ['treat']
         """
         matrix = read_matrix(costs, actions, classes)
         return Loss(matrix.actions, matrix, name=name)
 
-    def subject_to(
-        self,
-        *,
-        service: ArrayLike | None = None,
-        fill_rate: ArrayLike | None = None,
-        budget: ArrayLike | None = None,
-        price: ArrayLike | None = None,
-        per: object = None,
-        risk: str | None = None,
-    ) -> Self:
+    def subject_to(self, **limits: Unpack[LimitKeywords]) -> Self:
         """This loss with another way of choosing, which decisions, audits and backtests all follow.
 
-        Each number may also be a column, with a value for each forecast.
-
         Args:
-            service: Take the least order whose chance of meeting all demand is at least this.
-            fill_rate: Take the least order that is expected to meet this share of demand.
-            budget: Take the orders of least expected loss that together cost at most this. `service` and
-                `fill_rate` are then floors.
-            price: What each unit ordered takes of the budget; by default 1.
-            per: Labels, in one column or several. Rows with the same labels share a budget; by default all do.
-            risk: `"cvar:0.9"` takes the action whose worst tenth of losses has the least mean.
+            **limits: Such as `service=0.95`, `fill_rate=0.98`, `risk="cvar:0.9"`, or `budget` with `price` and
+                `per`. The manual's page on losses has them all. Each number may also be a column, (n,).
+
+        Example:
+            >>> seller = deccal.loss("newsvendor", under=4, over=1)
+            >>> deccal.Point([10, 10]).decide(seller.subject_to(budget=12))
+            array([6., 6.])
         """
         if self.limits:
             raise InputError(f"The loss {self.name!r} has limits already. Give them all in one call.", role="loss")
-        stated = Limits.of({"service": service, "fill_rate": fill_rate, "budget": budget, "price": price}, per, risk)
+        stated = Limits.of(limits)
         return evolve(self, limits=stated, name=f"{self.name}{stated}")
 
     def members(self, domain: Domain, points: Callable[[], Array]) -> Sequence["Loss"]:
         """The losses that this stands for on `domain`. `points()` gives typical outcomes, (j, d)."""
         if isinstance(self.function, CostMatrix):
-            if domain.kind != "class":
+            if not domain.classes:
                 raise InputError(f"The cost matrix {self.name!r} needs a forecast of classes, not of {domain}.")
             matrix = self.function.facing(domain.classes)
             return [evolve(self, actions=matrix.actions, function=matrix)]
@@ -204,18 +234,19 @@ class OpenLoss(Loss):
         members = self.resolve(domain, points())
         if not self.limits:
             return members
-        if self.limits.fixes_orders and all(each.stock for each in members):
-            members = [min(members, key=_lopsided)]  # costs that were left open only price the order
+        if self.limits.ignores_costs and all(each.stock for each in members):
+            members = [min(members, key=_asymmetry)]  # costs that were left open only price the order
         return [evolve(each, limits=self.limits, name=f"{each.name}{self.limits}") for each in members]
 
 
-def _lopsided(loss: Loss) -> float:
+def _asymmetry(loss: Loss) -> float:
     assert loss.stock is not None
     stock = loss.stock(loss.parameters)
     return float(np.sum(np.abs(stock.under - stock.over)))
 
 
 def require_loss(given: object) -> Loss:
+    """`given`, if it is a loss."""
     if not isinstance(given, Loss):
         raise InputError(
             f"A {type(given).__name__} is not a loss. Build one with deccal.loss, deccal.Loss or Loss.from_matrix."
@@ -233,6 +264,7 @@ def presented(loss: Loss, chosen: Array) -> np.ndarray:
     """The actions that (n,) positions stand for, or NaN or None where there is none. A continuum has no positions."""
     if loss.continuum:
         return chosen
-    actions, absent = as_labels(loss.actions)[np.nan_to_num(chosen).astype(np.intp)], np.isnan(chosen)
+    actions = as_labels(loss.actions)[np.nan_to_num(chosen).astype(np.intp)]
+    absent = np.isnan(chosen)
     gap = np.nan if actions.dtype.kind in "iuf" else np.array(None)
     return np.where(absent, gap, actions) if absent.any() else actions

@@ -19,6 +19,8 @@ _TITLE = re.compile(r"(?P<action>action|pred|decision|choice)|(?P<outcome>actual
 
 @frozen(eq=False)
 class CostMatrix:
+    """A loss function that looks costs up by the outcome's label."""
+
     actions: tuple[Label, ...]
     classes: tuple[Label, ...]
     costs: Array  # (actions, classes)
@@ -26,14 +28,18 @@ class CostMatrix:
     def __call__(self, outcomes: Labels) -> Array:
         place = {label_key(label): column for column, label in enumerate(self.classes)}
         codes, keys, labels = inputs.categories(outcomes, "The outcomes")
-        if unknown := [label for key, label in zip(keys, labels, strict=True) if key not in place]:
+        unknown = [label for key, label in zip(keys, labels, strict=True) if key not in place]
+        if unknown:
             raise InputError(f"The cost matrix has no column for {listed(unknown)}. Add one for each class.")
         return np.asarray(self.costs.T[np.array([place[key] for key in keys], np.intp)[codes]])
+
+    def transposed(self) -> "CostMatrix":
+        return CostMatrix(self.classes, self.actions, self.costs.T)
 
     def facing(self, classes: Sequence[Label]) -> "CostMatrix":
         """This matrix or its transpose, whichever has `classes` as its columns."""
         wanted = sorted(map(label_key, classes))
-        for matrix in (self, CostMatrix(self.classes, self.actions, self.costs.T)):
+        for matrix in (self, self.transposed()):
             if sorted(map(label_key, matrix.classes)) == wanted:
                 return matrix
         raise InputError(
@@ -43,6 +49,17 @@ class CostMatrix:
 
 
 def read_matrix(table: object, actions: Sequence[Label] | None, classes: Sequence[Label] | None) -> CostMatrix:
+    """Read a table of costs, as `Loss.from_matrix` does.
+
+    Args:
+        table: A data frame, `{action: {class: cost}}`, or an (actions, classes) array.
+        actions: The rows' labels, or None for the table's own, or else 0, 1, and so on.
+        classes: The columns' labels, likewise.
+
+    Example:
+        >>> read_matrix([[0, 5], [1, 1]], ["wait", "treat"], ["well", "ill"]).actions
+        ('wait', 'treat')
+    """
     if isinstance(table, str | os.PathLike):
         raise InputError("Loss.from_matrix takes a table, not its path. Read it first, as with pandas.read_csv.")
     rows, columns, cells = _labelled(table)
@@ -53,16 +70,9 @@ def read_matrix(table: object, actions: Sequence[Label] | None, classes: Sequenc
         raise InputError("This cost table names its own columns. Leave `classes` out, or pass an array.")
     if actions is not None and rows is not None and list(actions) != list(rows) and set(actions) == set(rows):
         raise InputError("This cost table names its own rows, in another order. Leave `actions` out.")
-    names = [
-        tuple(np.array(given if given is not None else own if own is not None else range(count), object))
-        for given, own, count in ((actions, rows, costs.shape[0]), (classes, columns, costs.shape[1]))
-    ]
-    for labels, count, side in zip(names, costs.shape, ("row", "column"), strict=True):
-        if len(set(map(label_key, labels))) != count or len(labels) != count:
-            raise InputError(
-                f"The cost matrix has {count} {side}s, named {listed(labels)}. Give each {side} its own name."
-            )
-    matrix = CostMatrix(names[0], names[1], costs)
+    row_labels = _axis_labels(actions, rows, costs.shape[0], "row")
+    column_labels = _axis_labels(classes, columns, costs.shape[1], "column")
+    matrix = CostMatrix(row_labels, column_labels, costs)
     if actions is not None or not hasattr(table, "columns"):
         return matrix
     in_a_column = len(table.columns) > costs.shape[1]
@@ -76,9 +86,10 @@ def oriented(matrix: CostMatrix, row_title: str, column_title: str) -> CostMatri
     if set(rows) != set(columns):
         return matrix
     for title, of_rows in ((row_title, True), (column_title, False)):
-        if word := _TITLE.search(title):
+        word = _TITLE.search(title)
+        if word:
             is_action = word.lastgroup == "action"
-            return matrix if is_action == of_rows else CostMatrix(matrix.classes, matrix.actions, matrix.costs.T)
+            return matrix if is_action == of_rows else matrix.transposed()
     square = matrix.costs[:, [columns.index(key) for key in rows]]
     if not np.array_equal(square, square.T):
         warn(
@@ -90,6 +101,18 @@ def oriented(matrix: CostMatrix, row_title: str, column_title: str) -> CostMatri
     return matrix
 
 
+def _axis_labels(
+    given: Sequence[Label] | None, own: Sequence[Label] | None, count: int, side: str
+) -> tuple[Label, ...]:
+    """The labels of `count` rows or columns: those given, or else the table's own, or else their numbers."""
+    if given is None:
+        given = range(count) if own is None else own
+    labels = tuple(np.array(given, object))
+    if len(set(map(label_key, labels))) != count or len(labels) != count:
+        raise InputError(f"The cost matrix has {count} {side}s, named {listed(labels)}. Give each {side} its own name.")
+    return labels
+
+
 def _labelled(table: object) -> tuple[Sequence[Label] | None, Sequence[Label] | None, object]:
     """Row labels, column labels and cells."""
     if isinstance(table, Mapping):
@@ -99,7 +122,9 @@ def _labelled(table: object) -> tuple[Sequence[Label] | None, Sequence[Label] | 
         return list(table), columns, [[row.get(label) for label in columns] for row in table.values()]
     if not hasattr(table, "columns"):
         return None, None, table
-    columns, cells, index = list(table.columns), inputs.array_of(table, "The costs"), inputs.index_of(table)
+    columns = list(table.columns)
+    cells = inputs.array_of(table, "The costs")
+    index = inputs.index_of(table)
     if cells.size and (isinstance(cells[0, 0], str) or str(columns[0]).casefold() in _CORNERS):
         return cells[:, 0].tolist(), columns[1:], cells[:, 1:]
     return None if index is None else cast(list[Label], index.tolist()), columns, cells

@@ -9,16 +9,17 @@ from attrs import frozen
 from deccal.core.arrays import Array
 from deccal.core.atoms import Atoms
 from deccal.core.averaged import Averaged
-from deccal.core.distribution import quantiles
+from deccal.core.distribution import quantiles, staircase
 from deccal.core.domain import Domain
-from deccal.deciding.demand import Demand
 
 _ROUNDING = 1e-12
-_SURE = 1e-9  # levels stay this far from 0 and 1, where a quantile may be infinite
+_LEVEL_MARGIN = 1e-9  # levels stay this far from 0 and 1, where a quantile may be infinite
 
 
 @frozen(eq=False, slots=False)
 class Outlook:
+    """The forecasts of n rows, each of k atoms. A number's total is itself, and a vector's is its sum."""
+
     domain: Domain
     averaged: Averaged
     quantiles: Callable[[Array], Array]
@@ -35,11 +36,13 @@ class Outlook:
 
     @cached_property
     def totals(self) -> Array:
+        """Each atom's total: (1 or n, k)."""
         return totals_of(self.atoms)
 
     @cached_property
-    def demand(self) -> Demand:
-        return Demand.of(self.totals, self.atoms.weights)
+    def sorted_totals(self) -> tuple[Array, Array]:
+        """Each row's totals in order, and the distribution function at each: (n, k) twice."""
+        return staircase(self.totals, self.atoms.weights)
 
     @property
     def step(self) -> float:
@@ -48,22 +51,25 @@ class Outlook:
         return float(steps[0]) if (steps == steps[0]).all() else 0.0
 
     def total_quantiles(self, levels: Array) -> Array:
-        """(1 or n, L) to (n, L)."""
-        levels = levels.clip(_SURE, 1 - _SURE)
-        if self.domain.kind == "number":
+        """The total's quantiles at (1 or n, L) levels: (n, L)."""
+        levels = levels.clip(_LEVEL_MARGIN, 1 - _LEVEL_MARGIN)
+        if self._is_own_total:
             return self.quantiles(levels)[..., 0]
         return quantiles(self.totals, self.atoms.weights, levels)
 
-    def chance_above(self, stock: Array) -> Array:
-        """Of a total beyond `stock`, by more than rounding: (n,) twice."""
-        marks = (stock + _ROUNDING * np.abs(stock))[:, None]
-        if self.domain.kind == "number":
+    def chance_above(self, thresholds: Array) -> Array:
+        """The chance that the total exceeds each row's threshold by more than rounding: (n,) twice."""
+        marks = (thresholds + _ROUNDING * np.abs(thresholds))[:, None]
+        if self._is_own_total:
             return np.asarray(1 - self.cdf(marks[..., None])[:, 0, 0]).clip(0, 1)
-        return self.mean_of((self.totals > marks).astype(np.float64)).clip(0, 1)
+        is_above = (self.totals > marks).astype(np.float64)
+        return np.asarray(np.einsum("nk,nk->n", self.atoms.weights, is_above)).clip(0, 1)
 
-    def mean_of(self, values: Array) -> Array:
-        """From a value at each atom, (n, k), to (n,)."""
-        return np.asarray(np.einsum("nk,nk->n", self.atoms.weights, values))
+    @property
+    def _is_own_total(self) -> bool:
+        """Whether the forecast's own, more exact, quantiles and distribution function are those of the total."""
+        kind = self.domain.outcome_kind
+        return kind.has_size and not kind.is_vector
 
 
 def totals_of(atoms: Atoms) -> Array:

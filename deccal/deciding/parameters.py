@@ -29,16 +29,18 @@ class Parameters(dict[str, Array]):
         inputs.require_aligned({"the forecast": index, "the loss's parameters": self.index})
 
     def missing(self, count: int) -> Mask:
+        """Which of `count` rows have NaN for any parameter."""
         return np.asarray(np.isnan(sum(self.values(), np.zeros(count))))
 
 
 def parameters_of(given: Mapping[str, ArrayLike] | None, beside: Labels | None = None) -> Parameters:
-    """`beside` is the pandas index of another column that goes with them."""
+    """Read and check numbers by name. `beside` is the pandas index of another column that goes with them."""
     if isinstance(given, Parameters):
         return given
     if not hasattr(given, "items") and given is not None:
         raise InputError("A loss's parameters must be a mapping of names to values, as in {'under': margins}.")
-    arrays, indexes = {}, {"the labels": beside}
+    arrays = {}
+    indexes = {"the labels": beside}
     for name, values in (given or {}).items():
         what = f"the loss parameter {name!r}"
         with about("loss", name):

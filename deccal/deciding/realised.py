@@ -15,14 +15,14 @@ _TABLE_CELLS = 2**20
 
 def choices(block: Outlook, losses: Sequence[Loss]) -> list[Array]:
     """Each loss's best actions, (n,), as `best` gives them. Those that are plain quantiles are read together."""
-    count, levels = len(block.atoms), dict[int, Array]()
+    levels = {}
     for place, loss in enumerate(losses):
-        if loss.continuum and loss.is_plain and not loss.continuum.step and block.domain.kind == "number":
-            levels[place] = np.broadcast_to(loss.continuum.level(loss.parameters), count).clip(1e-9, 1 - 1e-9)
-    orders = (
-        dict(zip(levels, block.quantiles(np.column_stack([*levels.values()]))[..., 0].T, strict=True)) if levels else {}
-    )
-    return [orders[place] if place in orders else best(block, loss)[:, 0] for place, loss in enumerate(losses)]
+        if loss.continuum and loss.is_quantile:
+            levels[place] = np.broadcast_to(loss.continuum.level(loss.parameters), len(block))
+    found = {}
+    if levels:
+        found = dict(zip(levels, block.total_quantiles(np.column_stack(list(levels.values()))).T, strict=True))
+    return [found[place] if place in found else best(block, loss)[:, 0] for place, loss in enumerate(losses)]
 
 
 def realised(domain: Domain, loss: Loss, outcomes: Array, chosen: Array) -> Array:
@@ -40,10 +40,12 @@ def costs_at_atoms(block: Outlook, loss: Loss, chosen: Array) -> Array:
     """Each row's action under each of its atoms: (n, k)."""
     if loss.continuum:
         return costs_on_continuum(block, loss, chosen)
-    outcomes, weights = block.atoms.outcomes(), block.atoms.weights
+    outcomes = block.atoms.outcomes()
+    weights = block.atoms.weights
     if block.domain.classes and not any(values.ndim for values in loss.parameters.values()):
         return np.asarray(loss.table(block.domain, outcomes[0]).T[chosen.astype(np.intp)])
     rows, atoms = np.nonzero(weights)  # a loss need not be defined where there is no weight
-    costs, points = np.zeros(weights.shape), outcomes[rows if len(outcomes) > 1 else 0, atoms]
+    costs = np.zeros(weights.shape)
+    points = outcomes[rows if len(outcomes) > 1 else 0, atoms]
     costs[rows, atoms] = realised(block.domain, loss.take(rows), points, chosen[rows])
     return costs

@@ -100,7 +100,7 @@ class Forecast(ABC):
         loss = self.resolve(loss)
         result = np.full((len(self), len(loss.actions)), np.nan)
         for rows, block in self._outlooks(loss):
-            result[rows] = deciding.expected(block, loss.take(rows))
+            result[rows] = deciding.expected_losses(block, loss.take(rows))
         self._check_where_stated(loss)
         return result
 

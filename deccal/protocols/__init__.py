@@ -1,17 +1,34 @@
 """All that a plugin needs: the seven protocols, the optional ones, the values that they pass, and a few helpers."""
 
-from deccal.core.arrays import Array, State, bracket, first_least, hats, softmax, summed_by, unit_of, weighted_quantiles
+from deccal.core.arrays import (
+    Array,
+    Indices,
+    Mask,
+    Selection,
+    State,
+    bracket,
+    first_least,
+    hats,
+    softmax,
+    summed_by,
+    unit_of,
+    weighted_quantiles,
+)
 from deccal.core.atoms import Atoms
 from deccal.core.distribution import ordered, quantiles
 from deccal.core.domain import Domain, Label
 from deccal.core.errors import ROW, counted
+from deccal.core.gathering import among
 from deccal.core.kinds.numeric import read_numbers
 from deccal.core.limits import require_at_most
 from deccal.core.outcome_kind import Condition, Describes, Event, KindDefaults, OutcomeKind
 from deccal.core.support import Support, piles_at_zero
+from deccal.deciding.actions import expected_losses
 from deccal.deciding.grid import grid_of
 from deccal.deciding.losses import Continuum, Stock
 from deccal.deciding.matrix import read_matrix
+from deccal.deciding.outlook import Outlook
+from deccal.deciding.solver import Solver
 from deccal.protocols.blending import Blends
 from deccal.protocols.covariates import Covariates, SeesRows
 from deccal.protocols.kernel import Kernel
@@ -43,14 +60,17 @@ __all__ = [
     "Event",
     "FeatureMap",
     "HasRadius",
+    "Indices",
     "Kernel",
     "KindDefaults",
     "Label",
     "LossFamily",
+    "Mask",
     "Migrates",
     "Narrows",
     "Objects",
     "OutcomeKind",
+    "Outlook",
     "OwnRule",
     "Panel",
     "Parts",
@@ -59,7 +79,9 @@ __all__ = [
     "Review",
     "Sample",
     "SeesRows",
+    "Selection",
     "Smooth",
+    "Solver",
     "Space",
     "Start",
     "State",
@@ -69,10 +91,12 @@ __all__ = [
     "Tracker",
     "Trait",
     "Witness",
+    "among",
     "bracket",
     "checked",
     "choices_of",
     "counted",
+    "expected_losses",
     "first_least",
     "grid_of",
     "hats",

@@ -12,6 +12,7 @@ from deccal.core.arrays import Array
 from deccal.core.errors import InputError, about, listed
 from deccal.data.batch import read_key
 from deccal.data.keys import hashed
+from deccal.deciding.limits import LIMITS
 from deccal.deciding.losses import Loss, OpenLoss, require_loss
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import draws_by_row, typical_outcomes
@@ -86,7 +87,7 @@ class LossSpec:
     file: str | None = None  # an input, which no output may replace
     limits: Mapping[str, float | str] = field(factory=dict)  # for `Loss.subject_to`: numbers, or names of columns
     per: Sequence[str] = ()
-    risk: str | None = None
+    settings: Mapping[str, str] = field(factory=dict)  # the limits that hold for all rows, as text
 
     @property
     def costs(self) -> Mapping[str, str]:
@@ -106,10 +107,11 @@ class LossSpec:
                 return inputs.numbers(cells(column), f"The loss's {key!r}")
 
         loss = require_loss(self.build({key: read(key, column) for key, column in self.columns.items()}))
-        if not (self.limits or self.risk):
+        if not (self.limits or self.settings):
             return loss
-        limits = {key: read(key, each) if isinstance(each, str) else each for key, each in self.limits.items()}
-        return loss.subject_to(**limits, per=per, risk=self.risk)
+        limits: dict[str, Any] = {**self.settings, "per": per}
+        limits |= {key: read(key, each) if isinstance(each, str) else each for key, each in self.limits.items()}
+        return loss.subject_to(**limits)
 
     def purses(self, data: Dataset) -> Array:
         """A number for the labels in `per`, which is the same in any part of the table. NaN where one is missing."""
@@ -140,7 +142,9 @@ class Decisions:
     @property
     def joins_rows(self) -> bool:
         """Whether a row's result hangs on other rows, so that the table cannot be read in batches."""
-        return "budget" in self.spec.limits or (not self.costs and self.spec.bound(None).limits.joins_rows)
+        if any(LIMITS[name].joins_rows for name in (*self.spec.limits, *self.spec.settings)):
+            return True
+        return not self.costs and self.spec.bound(None).limits.joins_rows
 
     def purses(self, data: Dataset) -> Array | None:
         """A number for the rows that share each budget; None if all share one."""

@@ -23,13 +23,15 @@ def read_costs(path: PathLike, options: ReadOptions | None = None) -> CostMatrix
         )
     table = table.keep(used).take(np.flatnonzero(filled.any(axis=0)))
     rows = key_cells(table, 0)
-    if (row := first(rows.is_null() | ~rows.is_first_distinct())) is not None:
+    row = first(rows.is_null() | ~rows.is_first_distinct())
+    if row is not None:
         raise table.refuse(0, row, "cannot name this row. Start each row with a label of its own.")
     columns = canonical_labels(table.header[1:])
     if "" in columns or len(set(columns)) < len(columns):
         raise InputError(f"{table.name} has a blank or repeated column name. Give each a label of its own.")
     values = read_numbers(table, range(1, len(table.header)))
-    if (position := first(~np.isfinite(values).ravel())) is not None:
+    position = first(~np.isfinite(values).ravel())
+    if position is not None:
         row, column = divmod(position, len(columns))
         raise table.refuse(column + 1, row, "is no cost. Give every cell a finite number, 0 for no cost.")
     return oriented(CostMatrix(tuple(rows), tuple(columns), values), table.header[0], "")

@@ -2,6 +2,10 @@
 
 import deccal
 from deccal_builtins import auditors, decision_rules, feature_maps, loss_families, patchers, starts, trackers
+from deccal_builtins.stock import StockSolver
+
+SOLVER = StockSolver()
+"""Chooses the orders of any loss that brings no solver of its own."""
 
 
 @deccal.hookimpl

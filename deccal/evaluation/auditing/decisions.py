@@ -13,6 +13,7 @@ from deccal.data.batch import Batch, lined_up
 from deccal.deciding import actions as deciding
 from deccal.deciding.losses import Loss
 from deccal.deciding.plan import stocked
+from deccal.deciding.solver import solver_of
 from deccal.evaluation.evidence.uncertainty import Buckets, band, estimates
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import outlooks, without_tails
@@ -142,8 +143,7 @@ def _served(loss: Loss, cases: Batch, chosen: Array) -> Array:
     """Whether the stock suffices, the shortage and the demand; as promised, and then as realised: (n, 6)."""
     stock, demand, said = stocked(loss, chosen), cases.outcomes.sum(axis=1), np.empty((len(cases), 3))
     for rows, block in outlooks(cases.forecast):
-        shortages = (block.demand.shortage(each) for each in (stock[rows], np.zeros(len(rows))))
-        said[rows] = np.column_stack([1 - block.chance_above(stock[rows]), *shortages])
+        said[rows] = solver_of(loss).service(block, stock[rows])
     return np.column_stack([said, demand <= stock + 1e-12 * np.abs(stock), (demand - stock).clip(0), demand.clip(0)])
 
 
@@ -163,7 +163,7 @@ def _variances(loss: Loss, cases: Batch, chosen: Array, promised: Array) -> Arra
     squared = evolve(loss, function=lambda y, **per_row: np.square(np.asarray(loss.function(y, **per_row), float)))
     second = np.empty((len(cases), len(loss.actions)))
     for rows, outlook in outlooks(cases.forecast):
-        second[rows] = deciding.expected(outlook, squared.take(rows))
+        second[rows] = deciding.expected_losses(outlook, squared.take(rows))
     return np.asarray(np.maximum(second[np.arange(len(cases)), chosen.astype(np.intp)] - promised**2, 0))
 
 

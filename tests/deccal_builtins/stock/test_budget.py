@@ -66,6 +66,7 @@ def test_listed_orders_reach_the_optimum(seed):
     assert promised.sum() == pytest.approx(optimum(draws, price, budget, pack=np.full(ROWS, 6), **options)[0])
 
 
+@pytest.mark.slow
 def test_whole_outcomes_get_whole_orders():
     rng, (_, options, price, _) = np.random.default_rng(0), problem(0)
     level = rng.uniform(5, 30, 600)

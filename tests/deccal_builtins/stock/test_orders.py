@@ -3,13 +3,12 @@
 import pickle
 
 import numpy as np
-import pandas as pd
 import pytest
-from attrs import evolve
+from attrs import frozen
 from scipy import stats
 
 import deccal
-from deccal.protocols import Continuum
+from deccal.protocols import Continuum, Stock
 
 RNG = np.random.default_rng(0)
 DRAWS = RNG.gamma(2, RNG.uniform(2, 15, (40, 1)), (40, 50)).round(1)
@@ -65,40 +64,15 @@ def test_listed_orders_keep_to_the_terms():
 @pytest.mark.parametrize("terms", [{}, *TERMS])
 def test_the_order_of_least_risk(terms):
     plan = DEMAND.plan(newsvendor(**terms).subject_to(risk="cvar:0.9"))
-    fine = np.arange(6000) / 50  # the best order lies a fifth of the way between two draws
-    risks = np.where(is_allowed(fine, **{"pack": 0.02, **terms}), worst_tenth(costs(fine, **terms)), np.inf)
+    # The best order lies a fifth of the way between two draws. The risk of an order that is placed is convex in
+    # it, so the finest search is needed only near the answer.
+    near = plan["action"][:, None] + np.arange(-50, 51) / 50
+    tried = np.c_[near.clip(0), np.tile(GRID[::5], (len(DRAWS), 1))]
+    risks = np.where(is_allowed(tried, **{"pack": 0.02, **terms}), worst_tenth(costs(tried, **terms)), np.inf)
     own = costs(plan["action"][:, None], **terms)[:, 0]
     np.testing.assert_allclose(plan["cvar"], risks.min(axis=1))
     np.testing.assert_allclose(plan["cvar"], worst_tenth(own))
     np.testing.assert_allclose(plan["expected_loss"], own.mean(axis=1))
-
-
-def test_risk_with_any_list_of_actions():
-    staff, wage = np.arange(1, 8), RNG.uniform(5, 50, 40)
-
-    def overtime(y, wage):
-        return wage[:, None] * staff + np.maximum(y[:, None] - 10 * staff, 0) ** 2
-
-    loss = deccal.Loss(staff, overtime, {"wage": wage})
-    risks = np.array([worst_tenth(overtime(row, np.full(50, pay)).T) for row, pay in zip(DRAWS, wage, strict=True)])
-    assert (DEMAND.decide(loss.subject_to(risk="cvar:0.9")) == staff[risks.argmin(axis=1)]).all()
-    assert (DEMAND.decide(loss.subject_to(risk="cvar:0")) == DEMAND.decide(loss)).all()
-
-
-def test_risk_on_classes_splits_a_class_at_the_level():
-    patients = deccal.Probabilities([[0.99, 0.01], [0.95, 0.05]], classes=["well", "ill"])
-    triage = deccal.Loss.from_matrix({"treat": {"ill": 1, "well": 2}, "wait": {"ill": 10, "well": 0}})
-    plan = patients.plan(triage.subject_to(risk="cvar:0.9"))
-    assert plan["action"].tolist() == ["wait", "treat"]
-    np.testing.assert_allclose([plan["cvar"], plan["expected_loss"]], [[1, 2], [0.1, 1.95]])
-
-
-def test_risk_on_a_continuum_that_says_nothing_of_stock():
-    pinball = Continuum(lambda _: 0.8, lambda y, order, _: np.maximum(4 * (y - order), order - y))
-    loss = deccal.Loss([0], lambda y: 4 * y[:, None], continuum=pinball).subject_to(risk="cvar:0.9")
-    np.testing.assert_allclose(DEMAND.plan(loss)["cvar"], DEMAND.plan(newsvendor().subject_to(risk="cvar:0.9"))["cvar"])
-    with pytest.raises(deccal.InputError, match="list its actions"):
-        DEMAND.decide(evolve(loss, limits=newsvendor().subject_to(budget=5).limits))
 
 
 @pytest.mark.parametrize("terms", [{"pack": 0.1}, TERMS[5], {"actions": "0:199:0.1"}])
@@ -143,27 +117,6 @@ def test_a_target_beyond_the_listed_orders_names_its_row():
     assert caught.value.code == "limit-not-met"
 
 
-@pytest.mark.parametrize(
-    ("limits", "words"),
-    [
-        ({"service": 95}, "Write 95% as 0.95"),
-        ({"fill_rate": [0.5, 1]}, "not 1 in row 1"),
-        ({"service": np.nan}, "not nan"),
-        ({"budget": -1}, "0 or more"),
-        ({"price": 2}, "Give the budget too"),
-        ({"per": [1, 2]}, "Give the budget too"),
-        ({"risk": "cvar:1"}, "below 1"),
-        ({"risk": "var:0.9"}, "Write cvar:0.9"),
-        ({"risk": "cvar:0.9", "budget": 3}, "Leave one out"),
-        ({"service": [0.5, 0.5, 0.5]}, "3 rows"),
-        ({"service": pd.Series([0.5, 0.6], index=[1, 0])}, "indexes"),
-    ],
-)
-def test_limits_that_make_no_sense_are_refused(limits, words):
-    with pytest.raises(deccal.InputError, match=words):
-        deccal.Point(pd.Series([1.0, 2])).decide(newsvendor().subject_to(**limits))
-
-
 def test_only_orders_have_a_service():
     with pytest.raises(deccal.InputError, match="not amounts"):
         DEMAND.decide(deccal.loss("threshold", at=5, miss=2).subject_to(service=0.9))
@@ -176,3 +129,32 @@ def test_an_infinite_option_names_its_row(option):
     with pytest.raises(deccal.ConfigError, match=f"{option}.*row 1") as caught:
         newsvendor(**{option: [1, np.inf, 2]})
     assert caught.value.row == 1
+
+
+@pytest.mark.parametrize("limits", [{}, {"service": 0.9}, {"fill_rate": 0.9}, {"budget": 300}, {"risk": "cvar:0.9"}])
+def test_a_third_partys_stock_needs_no_registered_newsvendor(limits):
+    def cost(demand, order, _):
+        short = demand - order - 5
+        return np.maximum(4 * short, -short)
+
+    @frozen
+    class Shop:
+        def only(self):
+            continuum = Continuum(lambda _: 0.8, cost, lambda _: 6.0)
+            return deccal.Loss([0], np.atleast_2d, continuum=continuum, stock=lambda _: Stock(4, 1, on_hand=5))
+
+        def members(self, space, rng, /):
+            return [self.only()]
+
+    registry = deccal.Registry(installed=False)
+    registry.loss_families.add("shop", Shop)
+    theirs = DEMAND.plan(deccal.loss("shop", registry=registry).subject_to(**limits), explain=True)
+    np.testing.assert_equal(theirs, DEMAND.plan(newsvendor(on_hand=5, pack=6).subject_to(**limits), explain=True))
+
+
+@pytest.mark.parametrize("limits", [{"service": 0.9}, {"fill_rate": 0.9}, {"budget": 300}])
+def test_a_plain_loss_of_listed_amounts_takes_limits(limits):
+    orders = np.arange(0, 200, 6)
+    plain = deccal.Loss(orders, lambda y: np.maximum(4 * (y[:, None] - orders), orders - y[:, None]))
+    wanted = DEMAND.plan(newsvendor(actions=orders).subject_to(**limits), explain=True)
+    np.testing.assert_equal(DEMAND.plan(plain.subject_to(**limits), explain=True), wanted)
