@@ -18,7 +18,7 @@ from deccal.tables.source import read_table
 from deccal.tables.times import read_times
 from deccal.tables.writer import write_table
 
-pytestmark = pytest.mark.filterwarnings("ignore::deccal.core.errors.DeccalWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::deccal.core.errors.DeccalWarning")]
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 
 NUMBERS = st.sampled_from(["0", "1", "0.5", "0.25", ""])

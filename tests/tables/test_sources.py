@@ -30,6 +30,8 @@ SAME = {
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
+    "Excel's Unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "gzipped utf-16": gzip.compress(CLEAN.encode("utf-16")),
     "utf-16 without a mark": CLEAN.encode("utf-16-be"),
     "utf-32": CLEAN.encode("utf-32"),
     "crlf": CLEAN.replace("\n", "\r\n"),
@@ -59,6 +61,28 @@ def test_windows_1252_is_noticed_on_the_last_line_of_a_large_file(table):
     with pytest.warns(DeccalWarning, match="Windows-1252"):
         read = table(("a,b\n" + f"{'x' * 999},1\n" * 1100 + "€é,2\n").encode("cp1252"))
     assert read.cells(0)[-1] == "€é"
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_accent_beyond_the_sample_is_read_or_refused_but_never_misread(table, refusal, monkeypatch):
+    monkeypatch.setattr("deccal.tables.decoding._SAMPLE_BYTES", 100)
+    content = "a,b\n" + "x,1\n" * 50 + "€é,2\n"
+    assert table(content).cells(0)[-1] == "€é"
+    assert "--encoding, such as cp1252" in refusal(table, content.encode("cp1252"))
+    assert table(content.encode("cp1252"), encoding="cp1252").cells(0)[-1] == "€é"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-32"])
+def test_the_sample_may_end_within_a_character(table, monkeypatch, encoding):
+    start = "é,b\n" + "x,1\n" * 50
+    for cut in (1, 2, 3):
+        monkeypatch.setattr("deccal.tables.decoding._SAMPLE_BYTES", len(start.encode(encoding)) + cut)
+        assert table(f"{start}😀,2\nx,3\n".encode(encoding)).cells(0)[-2] == "😀"
+
+
+def test_a_mark_is_dropped_when_the_encoding_is_named(table):
+    assert table(CLEAN.encode("utf-8-sig"), encoding="utf-8").header == ("shop", "f", "y")
 
 
 @pytest.mark.filterwarnings("ignore:.*Windows-1252")

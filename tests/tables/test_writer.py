@@ -137,6 +137,7 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory from /proc")
 def test_ten_times_the_rows_take_no_more_memory(saved, tmp_path):
     def peak_megabytes(rows):
