@@ -1,1 +1,4 @@
-"""An audit's findings, and the ways to show them: text, tables, plots and a page."""
+"""How is a result shown?
+
+Each report builds a `Document` in its own `*_document` module. `terminal` and `page` render any document.
+"""

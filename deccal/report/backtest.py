@@ -1,4 +1,4 @@
-"""The result of a backtest. Each way to show it is imported on use, to keep `import deccal` quick."""
+"""The result of a backtest. The renderers are imported on use, to keep `import deccal` quick."""
 
 import json
 
@@ -6,6 +6,7 @@ from attrs import fields, frozen
 
 from deccal.core.files import PathLike
 from deccal.report import backtest_words as words
+from deccal.report.backtest_document import backtest_document
 from deccal.report.backtest_findings import BacktestFindings
 from deccal.report.formats import visible
 from deccal.report.records import as_json
@@ -13,7 +14,13 @@ from deccal.report.records import as_json
 
 @frozen(kw_only=True, eq=False, repr=False)
 class Backtest(BacktestFindings):
-    """The result of `deccal.backtest`. Print it, or get it as JSON or a page. Losses are means per row."""
+    """The result of `deccal.backtest`. Print it, or get it as JSON or a page. Losses are means per row.
+
+    Example:
+        >>> result = deccal.backtest(forecast, outcomes, loss, time=days, start=100)
+        >>> print(result.realised, result.against.realised)
+        >>> result.to_html("backtest.html")
+    """
 
     def to_dict(self) -> dict[str, object]:
         """Every figure but `decisions`, as JSON's types. An infinite or undefined number is None."""
@@ -25,22 +32,24 @@ class Backtest(BacktestFindings):
         return json.dumps(self.to_dict(), indent=2, allow_nan=False)
 
     def to_html(self, path: PathLike | None = None) -> str:
-        """One page that works offline. It is also written to `path`, if that is given."""
-        from deccal.report.live_pages import backtest_html
-        from deccal.report.page import saved
+        """One page that works offline.
 
-        return saved(backtest_html(self, whole=True), path)
+        Args:
+            path: Where to write the page as well, if anywhere.
+        """
+        from deccal.report.page import html_page
+
+        return html_page(backtest_document(self), path)
 
     def __repr__(self) -> str:
         return f"<deccal.Backtest: {visible(words.saving(self))}>"
 
     def __str__(self) -> str:
-        from deccal.report.backtest_terminal import Rendered
-        from deccal.report.terminal import as_text
+        from deccal.report.terminal import as_text, render_backtest
 
-        return as_text(Rendered(self))
+        return as_text(render_backtest(self))
 
     def _repr_html_(self) -> str:
-        from deccal.report.live_pages import backtest_html
+        from deccal.report.page import html_fragment
 
-        return backtest_html(self)
+        return html_fragment(backtest_document(self))

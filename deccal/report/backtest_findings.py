@@ -33,6 +33,8 @@ class Against:
 
 @frozen
 class Period:
+    """A run of consecutive times."""
+
     time: float | str
     """The first of its times. A date is ISO text."""
     rows: int
@@ -44,6 +46,8 @@ class Period:
 
 @frozen
 class SeriesResult:
+    """One series, over all its scored rows."""
+
     name: str
     rows: int
     promised: float
@@ -67,6 +71,8 @@ class RowResults:
 
 @frozen(kw_only=True, eq=False, repr=False)
 class BacktestFindings:
+    """The figures of a `Backtest`, without the means to show them."""
+
     loss: str
     promised: float
     realised: float

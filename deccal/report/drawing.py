@@ -10,7 +10,10 @@ from matplotlib.font_manager import FontProperties
 
 from deccal.report.formats import escaped, visible
 
-GREY, BLUE, RED, INK = "#b4bcc6", "#2b6cb0", "#c2410c", "#4a5563"
+GREY = "#b4bcc6"
+BLUE = "#2b6cb0"
+RED = "#c2410c"
+INK = "#4a5563"
 SERIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#333333")  # Okabe and Ito's, mostly
 
 
@@ -28,9 +31,11 @@ def label(name: str, most: int = 46) -> str:
         font_manager.get_font(font_manager.findfont(FontProperties(family=[family])))
         for family in FontProperties().get_family()
     ]
-    text = "".join(
-        each if any(font.get_char_index(ord(each)) for font in fonts) else escaped(each) for each in visible(name)
-    )
+
+    def drawable(character: str) -> bool:
+        return any(font.get_char_index(ord(character)) for font in fonts)
+
+    text = "".join(each if drawable(each) else escaped(each) for each in visible(name))
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
@@ -61,5 +66,6 @@ def row_name(ax: Axes, row: float, name: str) -> None:
 
 
 def no_frame(ax: Axes) -> None:
+    """Hide the spines and the ticks."""
     ax.spines[:].set_visible(False)
     ax.set(xticks=[], yticks=[])

@@ -27,7 +27,8 @@ class Story:
 
     def __str__(self) -> str:
         where = f"Where {self.rows} ({percent(self.share)} of rows)" if self.rows else "Over all rows"
-        happened, promised = percent(self.happened), percent(self.promised)
+        happened = percent(self.happened)
+        promised = percent(self.promised)
         return f"{where}, {self.event} in {happened} of cases; the forecast said {promised}."
 
 

@@ -6,6 +6,7 @@ import unicodedata
 # Controls, surrogates, line breaks, and format marks such as those that reverse the text after them.
 _UNSAFE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 _JOINERS = "\u200c\u200d"  # part of ordinary spelling in Persian, Indic scripts and emoji
+_SUFFIXES = {0: "", 6: "M", 9: "B"}  # by power of ten
 
 
 def escaped(character: str) -> str:
@@ -26,22 +27,26 @@ def number(value: float, digits: int = 3, *, signed: bool = False) -> str:
         return "unknown"
     if not value:
         return "0"
-    sign = "-" if value < 0 else "+" if signed else ""
+    sign = "+" if signed else ""
+    if value < 0:
+        sign = "-"
     if math.isinf(value):
         return f"{sign}inf"
     mantissa, exponent = f"{abs(value):.{digits - 1}e}".split("e")
     power = int(exponent)
     if not -4 <= power < 12:
         return f"{sign}{mantissa}e{power}"
-    shift, suffix = (9, "B") if power >= 9 else (6, "M") if power >= 6 else (0, "")
-    return f"{sign}{abs(value) / 10**shift:,.{max(0, digits - 1 - power + shift)}f}{suffix}"
+    shift = max((each for each in _SUFFIXES if each <= power), default=0)
+    decimals = max(0, digits - 1 - power + shift)
+    return f"{sign}{abs(value) / 10**shift:,.{decimals}f}{_SUFFIXES[shift]}"
 
 
 def span(interval: tuple[float, float], *, signed: bool = False) -> str:
     """An interval, with as few digits as tell its ends apart."""
     if not any(map(math.isfinite, interval)):
         return "unbounded"
-    width, size = interval[1] - interval[0], max(map(abs, interval))
+    width = interval[1] - interval[0]
+    size = max(map(abs, interval))
     digits = next((each for each in range(2, 6) if width >= size / 10 ** (each - 1)), 3)
     return " to ".join(number(each, digits, signed=signed) for each in interval)
 

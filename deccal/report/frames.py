@@ -6,37 +6,34 @@ import polars as pl
 from attrs import astuple
 
 from deccal.core.errors import InputError, listed, nearest
-from deccal.report.findings import Change, Findings
+from deccal.report.findings import ActionFinding, Change, Findings, LossFinding
 from deccal.report.ranking import worst_parts
 
 _Rows = Iterator[tuple[object, ...]]
-_NOT_FLOATS: dict[str, type] = {
-    **dict.fromkeys(["loss", "action", "best_constant_action", "name", "by", "verdict", "event"], str),
-    **dict.fromkeys(["rows", "round", "stage"], int),
-    **dict.fromkeys(["depends_on_tails", "kept", "stands_out"], bool),
-}
+_Schema = dict[str, type]
+
+_PROMISE: _Schema = {"promised": float, "realised": float, "difference": float, "low": float, "high": float}
+_CHANGE: _Schema = {"change": float, "change_low": float, "change_high": float}
 
 
 def frame(report: Findings, name: str) -> pl.DataFrame:
+    """The table called `name`."""
     if name not in _TABLES:
         raise InputError(f"A report has no table {name!r}.{nearest(name, _TABLES)} Its tables are {listed(_TABLES)}.")
-    rows, columns = _TABLES[name]
-    schema = {column: _NOT_FLOATS.get(column, float) for column in columns.split()}
+    rows, schema = _TABLES[name]
     return pl.DataFrame(list(rows(report)), schema=schema, orient="row")
 
 
 def _losses(report: Findings) -> _Rows:
-    for each in report.losses:
-        promise = (each.promised, each.realised, each.realised - each.promised, *each.interval)
-        rivals = (each.best_constant, each.best_constant_action, each.regret)
-        yield each.name, *promise, *rivals, each.depends_on_tails, *_change(each.change)
+    for loss in report.losses:
+        rivals = (loss.best_constant, loss.best_constant_action, loss.regret)
+        yield loss.name, *_promise(loss), *rivals, loss.depends_on_tails, *_change(loss.change)
 
 
 def _actions(report: Findings) -> _Rows:
     for loss in report.losses:
         for each in loss.by_action:
-            promise = (each.promised, each.realised, each.realised - each.promised, *each.interval)
-            yield loss.name, each.action, each.share, *promise
+            yield loss.name, each.action, each.share, *_promise(each)
 
 
 def _reliability(report: Findings) -> _Rows:
@@ -68,21 +65,49 @@ def _rounds(report: Findings) -> _Rows:
         yield count, each.stage, each.gap, each.score, each.kept
 
 
+def _promise(finding: LossFinding | ActionFinding) -> tuple[float, ...]:
+    return finding.promised, finding.realised, finding.realised - finding.promised, *finding.interval
+
+
 def _change(change: Change | None) -> tuple[float | None, ...]:
     return (None, None, None) if change is None else (change.value, *change.interval)
 
 
-_TABLES: dict[str, tuple[Callable[[Findings], _Rows], str]] = {
+_TABLES: dict[str, tuple[Callable[[Findings], _Rows], _Schema]] = {
     "losses": (
         _losses,
-        "loss promised realised difference low high best_constant best_constant_action regret "
-        "depends_on_tails change change_low change_high",
+        {
+            "loss": str,
+            **_PROMISE,
+            "best_constant": float,
+            "best_constant_action": str,
+            "regret": float,
+            "depends_on_tails": bool,
+            **_CHANGE,
+        },
     ),
-    "actions": (_actions, "loss action share promised realised difference low high"),
-    "reliability": (_reliability, "name promised observed share"),
-    "by": (_by, "by verdict gap low high p_value detectable rows score change change_low change_high"),
-    "coverage": (_coverage, "level below at_most"),
-    "ratios": (_ratios, "level promised realised low high"),
-    "series": (_series, "name rows event promised happened stands_out"),
-    "rounds": (_rounds, "round stage gap score kept"),
+    "actions": (_actions, {"loss": str, "action": str, "share": float, **_PROMISE}),
+    "reliability": (_reliability, {"name": str, "promised": float, "observed": float, "share": float}),
+    "by": (
+        _by,
+        {
+            "by": str,
+            "verdict": str,
+            "gap": float,
+            "low": float,
+            "high": float,
+            "p_value": float,
+            "detectable": float,
+            "rows": int,
+            "score": float,
+            **_CHANGE,
+        },
+    ),
+    "coverage": (_coverage, {"level": float, "below": float, "at_most": float}),
+    "ratios": (_ratios, {"level": float, "promised": float, "realised": float, "low": float, "high": float}),
+    "series": (
+        _series,
+        {"name": str, "rows": int, "event": str, "promised": float, "happened": float, "stands_out": bool},
+    ),
+    "rounds": (_rounds, {"round": int, "stage": int, "gap": float, "score": float, "kept": bool}),
 }

@@ -1,99 +1,72 @@
-"""Reports and models as HTML: a whole page, or a fragment for a notebook."""
+"""The HTML renderer: any document as a whole page, or as a fragment for a notebook."""
 
 import base64
 import io
+import pkgutil
 import re
-from collections.abc import Callable, Mapping
-from functools import cache, partial
+from collections.abc import Mapping
+from functools import cache
 
 import jinja2
 from attrs import frozen
 from markupsafe import Markup
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from deccal.core.files import PathLike, replacing
-from deccal.report import answer, formats, grids, plots, ranking, sentences
-from deccal.report.findings import Findings
+from deccal.report.document import Document, Plot
+from deccal.report.formats import visible
+from deccal.report.model_document import model_document
 from deccal.report.summary import Summary
 
 # At this width, 10-point text is about 12 pixels high on a phone, so one picture serves every screen.
-_INCHES, _DPI = 4.0, 220
-_PLOTTED_LOSSES, _PLOTTED_PARTS, _TABLE_ROWS = 6, 12, 200
+_WIDTH_INCHES = 4.0
+_DPI = 220
 
 
-@frozen
-class Picture:
-    source: str
-    width: int
-    height: int
-    caption: str
-
-
-def report_html(report: Findings, *, whole: bool = False) -> str:
-    """The body, with styles that reach nothing outside it; or the `whole` document, which needs no other file."""
-    return filled_in("page.html" if whole else "report.html", report=report, pictures=_pictures(report))
-
-
-def model_html(domain_text: str, summary: Summary, summaries: Mapping[str, Summary]) -> str:
-    """A model's fit, with styles that reach nothing outside it."""
-    pictures = {"rounds": _rounds(summary)}
-    return filled_in("model.html", domain=domain_text, summary=summary, summaries=summaries, pictures=pictures)
-
-
-def saved(page: str, path: PathLike | None) -> str:
-    """The page, which is also written to `path` if there is one."""
+def html_page(document: Document, path: PathLike | None = None) -> str:
+    """A page that needs no other file. It is also written to `path`, if that is given."""
+    page = _environment().get_template("page.html").render(document=document)
     if path is not None:
         with replacing(path) as file:
             file.write(page.encode())
     return page
 
 
-def _pictures(report: Findings) -> dict[str, list[Picture]]:
-    sides = {"": False} if report.before is None else {"Before calibration": True, "After calibration": False}
-
-    def pair(plot: Callable[..., Axes], height: float) -> list[Picture]:
-        return [picture_of(partial(plot, report, before=sides[name]), height, name) for name in sides]
-
-    losses, parts = min(len(report.losses), _PLOTTED_LOSSES), min(len(report.by), _PLOTTED_PARTS)
-    return {
-        "losses": pair(partial(plots.losses, most=losses), 0.35 + 0.62 * losses) if losses else [],
-        "ratios": pair(plots.ratios, 2.7) if report.ratios else [],
-        "witness": pair(plots.witness, 0.95),
-        "reliability": pair(plots.reliability, 3.3 if report.kind == "class" else 2.5),
-        "by": [picture_of(partial(plots.by, report, most=parts), 0.8 + 0.45 * parts)] if parts else [],
-        "rounds": [] if report.fit is None else _rounds(report.fit),
-    }
+def html_fragment(document: Document) -> str:
+    """A page's body, with styles that reach nothing outside it."""
+    return _environment().get_template("document.html").render(document=document)
 
 
-def _rounds(summary: Summary) -> list[Picture]:
-    if not summary.history:
-        return []
-    return [
-        picture_of(partial(plots.rounds, summary, figure="score"), 2.3, "Score (lower is better)"),
-        picture_of(partial(plots.rounds, summary, figure="gap"), 2.3, "Gap that each round set out to mend"),
-    ]
+def model_html(domain: str, summary: Summary, summaries: Mapping[str, Summary]) -> str:
+    """A model's fit, for a notebook."""
+    return html_fragment(model_document(summary, summaries, domain=domain))
 
 
-def picture_of(draw: Callable[[Axes], Axes], height: float, caption: str = "") -> Picture:
+@frozen
+class _Picture:
+    source: str
+    width: int
+    height: int
+
+
+def _picture(plot: Plot) -> _Picture:
+    figure = Figure((_WIDTH_INCHES, plot.height), layout="constrained")
+    draw = pkgutil.resolve_name(plot.function)
+    draw(plot.subject, figure.add_subplot(), **plot.options)
+    file = io.BytesIO()
     # PNG, because matplotlib's SVG differs from run to run unless a global setting is changed.
-    figure, file = Figure((_INCHES, height), layout="constrained"), io.BytesIO()
-    draw(figure.add_subplot())
     figure.savefig(file, format="png", dpi=_DPI, metadata={"Software": None})
     source = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
-    return Picture(source, round(_INCHES * _DPI), round(height * _DPI), caption)
+    return _Picture(source, round(_WIDTH_INCHES * _DPI), round(plot.height * _DPI))
 
 
-def filled_in(template: str, **values: object) -> str:
-    return _environment().get_template(template).render(values)
+def _printable(value: object) -> object:
+    """Autoescaping handles markup, and this handles control characters."""
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _shown(value: object) -> object:
-    return formats.visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
-def _words(name: str) -> list[str]:
-    """Where a name without spaces may be folded."""
+def _name_pieces(name: str) -> list[str]:
+    """Split a name without spaces where it may be folded."""
     return re.split(r"(?<=[,:])(?=[^\d\s])", name)
 
 
@@ -102,18 +75,11 @@ def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("deccal.report"),
         autoescape=True,
-        finalize=_shown,
+        finalize=_printable,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(
-        answer=answer,
-        say=sentences,
-        grids=grids,
-        ranking=ranking,
-        number=formats.number,
-        words=_words,
-        most=_TABLE_ROWS,
-    )
+    environment.globals.update(picture_of=_picture, name_pieces=_name_pieces)
+    environment.tests["a"] = lambda block, class_name: type(block).__name__ == class_name
     return environment

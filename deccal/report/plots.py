@@ -3,6 +3,7 @@
 Where a model was audited, `before=True` draws the raw forecast on the same scale as the calibrated one.
 """
 
+from itertools import cycle
 from typing import Literal
 
 import numpy as np
@@ -23,31 +24,47 @@ from deccal.report.summary import Summary
 
 __all__ = ["by", "losses", "ratios", "reliability", "rounds", "witness"]
 
+# Along the x-axis of `losses`, where the longest bar is 1.
+_WHISKER_END = 1.15
+_VALUES_AT = 1.58
+_SHARES_AT = 1.9
+
 
 def losses(report: Findings, ax: Axes, *, before: bool = False, most: int = 6) -> Axes:
     """Promised against realised loss, for the `most` most misled decision makers.
 
     Each has its own scale, since losses differ in unit. The whisker is the band of the difference.
+
+    Args:
+        report: What an audit returned.
+        ax: Where to draw.
+        before: Whether to draw the raw forecast of an audited model.
+        most: How many decision makers to draw.
+
+    Example:
+        >>> plots.losses(report, plt.gca(), most=3)
     """
-    places, shown = listed_losses(report, most), _side(report, before)
+    indices = listed_losses(report, most)
+    shown = _side(report, before)
     left = 0.0
-    for row, place in enumerate(places):
-        loss, both = shown.losses[place], [each.losses[place] for each in (report, report.before or report)]
+    for row, index in enumerate(indices):
+        loss = shown.losses[index]
+        both = [each.losses[index] for each in (report, report.before or report)]
         size = max(abs(value) for each in both for value in (each.promised, each.realised)) or 1.0
         lengths = np.array([loss.promised, loss.realised]) / size
-        floor = -1.15 if min(min(each.promised, each.realised) for each in both) < 0 else 0.0
-        whisker = (lengths[0] + np.array(loss.band) / size).clip(floor, 1.15)
+        floor = -_WHISKER_END if min(min(each.promised, each.realised) for each in both) < 0 else 0.0
+        whisker = (lengths[0] + np.array(loss.band) / size).clip(floor, _WHISKER_END)
         left = min(left, floor)
-        drawing.row_name(ax, row + 0.36, loss.name + " (depends on tails)" * loss.depends_on_tails)
+        drawing.row_name(ax, row + 0.36, f"{loss.name} (depends on tails)" if loss.depends_on_tails else loss.name)
         ax.barh([row + 0.5, row + 0.77], lengths, 0.23, color=[GREY, RED if misled(loss) else BLUE])
         ax.plot(whisker, [row + 0.77] * 2, color="black", linewidth=1)
         for value, height in ((loss.promised, 0.51), (loss.realised, 0.78)):
-            ax.text(1.58, row + height, number(value), ha="right", va="center")
+            ax.text(_VALUES_AT, row + height, number(value), ha="right", va="center")
         # A share of a promise near zero, or below it, would say nothing.
         if 0 <= loss.realised < 10 * loss.promised:
             share = f"{loss.realised / loss.promised - 1:+z.0%}"
-            ax.text(1.9, row + 0.78, share, ha="right", va="center", color=RED if misled(loss) else INK)
-    ax.set(xlim=(left, 1.9), ylim=(max(len(places), 1), 0))
+            ax.text(_SHARES_AT, row + 0.78, share, ha="right", va="center", color=RED if misled(loss) else INK)
+    ax.set(xlim=(left, _SHARES_AT), ylim=(max(len(indices), 1), 0))
     drawing.no_frame(ax)
     keys = {GREY: "promised", BLUE: "realised", RED: "clearly off"}
     drawing.legend(ax, [(Patch(color=colour), name) for colour, name in keys.items()], 3)
@@ -55,12 +72,23 @@ def losses(report: Findings, ax: Axes, *, before: bool = False, most: int = 6) -
 
 
 def ratios(report: Findings, ax: Axes, *, before: bool = False) -> Axes:
-    """Promised against realised loss at every cost ratio, with a 95% band that holds for all ratios at once."""
+    """Promised against realised loss at every cost ratio, with a 95% band that holds for all ratios at once.
+
+    Args:
+        report: What an audit returned.
+        ax: Where to draw.
+        before: Whether to draw the raw forecast of an audited model.
+
+    Example:
+        >>> plots.ratios(report, plt.gca())
+    """
     if not report.ratios:
         raise InputError("This report has no cost ratios to plot. Use the report of an audit.")
 
     def curves(side: Findings) -> NDArray[np.float64]:
-        return np.array([(e.level, e.promised, e.realised, *np.add(e.promised, e.band)) for e in side.ratios]).T
+        """Levels, promised and realised losses, and the band's two ends: (5, ratios)."""
+        points = [(each.level, each.promised, each.realised, *np.add(each.promised, each.band)) for each in side.ratios]
+        return np.array(points).T
 
     levels, promised, realised, low, high = curves(_side(report, before))
     both = np.array([curves(each)[1:] for each in (report, report.before or report)])
@@ -80,7 +108,16 @@ def ratios(report: Findings, ax: Axes, *, before: bool = False) -> Axes:
 
 
 def witness(report: Findings, ax: Axes, *, before: bool = False) -> Axes:
-    """How often the witness's event was promised and how often it happened. Grey if nothing was found."""
+    """How often the witness's event was promised and how often it happened. Grey if nothing was found.
+
+    Args:
+        report: What an audit returned.
+        ax: Where to draw.
+        before: Whether to draw the raw forecast of an audited model.
+
+    Example:
+        >>> plots.witness(report, plt.gca())
+    """
     _, shown = strongest(_side(report, before))
     story = shown.witness
     bars = ax.barh([0, 1], [story.promised, story.happened], 0.7, color=[GREY, RED if shown.miscalibrated else GREY])
@@ -95,27 +132,24 @@ def witness(report: Findings, ax: Axes, *, before: bool = False) -> Axes:
 
 
 def reliability(report: Findings, ax: Axes, *, before: bool = False) -> Axes:
-    """A PIT histogram for numbers and vectors; for classes, frequency against probability."""
+    """A PIT histogram for numbers and vectors; for classes, frequency against probability.
+
+    Args:
+        report: What an audit returned.
+        ax: Where to draw.
+        before: Whether to draw the raw forecast of an audited model.
+
+    Example:
+        >>> plots.reliability(report, plt.gca(), before=True)
+    """
     shown = _side(report, before)
-    entries: list[tuple[Artist, str]] = []
-    for place, curve in enumerate(shown.reliability):
-        colour = SERIES[place % len(SERIES)]
-        if report.kind == "class":
-            areas = np.sqrt(np.array(curve.shares) * shown.rows).clip(max=25) * 4
-            ax.scatter(curve.promised, curve.observed, areas, colour, alpha=0.75, linewidths=0, clip_on=False)
-            entries.append((Line2D([], [], color=colour, marker="o", linestyle=""), curve.name))
-        else:
-            alone = len(shown.reliability) == 1
-            steps = ax.stairs(curve.shares, [0, *curve.promised], color=colour, fill=alone, linewidth=2)
-            entries.append((steps, curve.name))
     if report.kind == "class":
-        ax.plot([0, 1], [0, 1], color=INK, linestyle="--", linewidth=1)
-        ax.set(ylim=(0, 1.05), xlabel="Probability given", ylabel="How often it happened")
-    elif shown.reliability:
-        levels = [0, *shown.reliability[0].promised]
-        ax.stairs(np.diff(levels), levels, baseline=None, color="black", linestyle="--", linewidth=1)
-        top = max(max(each.shares) for side in (report, report.before or report) for each in side.reliability)
-        ax.set(ylim=(0, 1.1 * top), xlabel="Where the outcome fell in its forecast", ylabel="Share of rows")
+        entries = _class_reliability(shown, ax)
+    else:
+        entries = _pit_histogram(shown, ax)
+        if shown.reliability:
+            top = max(max(each.shares) for side in (report, report.before or report) for each in side.reliability)
+            ax.set(ylim=(0, 1.1 * top), xlabel="Where the outcome fell in its forecast", ylabel="Share of rows")
     ax.set_xlim(0, 1)
     ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     for axis in (ax.xaxis, ax.yaxis):
@@ -126,7 +160,16 @@ def reliability(report: Findings, ax: Axes, *, before: bool = False) -> Axes:
 
 
 def by(report: Findings, ax: Axes, *, most: int = 12) -> Axes:
-    """The gap and its interval for the `most` worst values of `by`."""
+    """The gap and its interval for the `most` worst values of `by`.
+
+    Args:
+        report: What an audit with `by` returned.
+        ax: Where to draw.
+        most: How many values to draw.
+
+    Example:
+        >>> plots.by(deccal.audit(forecast, outcomes, by=shops), plt.gca())
+    """
     parts = worst_parts(report)[:most]
     if not parts:
         raise InputError("This report has no series to plot. Audit with `by`.")
@@ -148,13 +191,24 @@ def by(report: Findings, ax: Axes, *, most: int = 12) -> Axes:
     ax.set(xlim=limits, ylim=(len(parts), 0), yticks=[], xlabel="Gap, with its 95% interval")
     ax.xaxis.set_major_locator(MaxNLocator(4))
     ax.spines[["top", "right", "left"]].set_visible(False)
-    keys = {RED: "miscalibrated", BLUE: "none found"} | ({GREY: "before"} if report.before else {})
-    drawing.legend(ax, [(Line2D([], [], color=c, marker="o"), name) for c, name in keys.items()], 3)
+    keys = {RED: "miscalibrated", BLUE: "none found"}
+    if report.before is not None:
+        keys[GREY] = "before"
+    drawing.legend(ax, [(Line2D([], [], color=colour, marker="o"), name) for colour, name in keys.items()], 3)
     return ax
 
 
 def rounds(summary: Summary, ax: Axes, *, figure: Literal["score", "gap"] = "score") -> Axes:
-    """A fit's score after each round, or the gap that each round found. Round 0 is the start."""
+    """A fit's score after each round, or the gap that each round found. Round 0 is the start.
+
+    Args:
+        summary: A model's `summary`.
+        ax: Where to draw.
+        figure: Which of the two to draw.
+
+    Example:
+        >>> plots.rounds(model.summary, plt.gca(), figure="gap")
+    """
     if figure not in ("score", "gap"):
         raise InputError(f"figure is {figure!r}. Choose 'score' or 'gap'.")
     points = [(count, getattr(each, figure), each.kept) for count, each in enumerate(summary.history, 1)]
@@ -176,6 +230,7 @@ def rounds(summary: Summary, ax: Axes, *, figure: Literal["score", "gap"] = "sco
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     low, high = ax.get_ylim()
+    # Enough digits to tell the ticks apart, where the axis spans little of its own size.
     digits = 2 + int(np.log10(max(abs(low), abs(high), abs(high - low)) / abs(high - low)) + 0.7)
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value, digits)))
     ax.spines[["top", "right"]].set_visible(False)
@@ -183,7 +238,33 @@ def rounds(summary: Summary, ax: Axes, *, figure: Literal["score", "gap"] = "sco
     return ax
 
 
+def _class_reliability(report: Findings, ax: Axes) -> list[tuple[Artist, str]]:
+    """Draw a dot for each bin of each class's probability, and return the legend's entries."""
+    entries: list[tuple[Artist, str]] = []
+    for curve, colour in zip(report.reliability, cycle(SERIES)):
+        areas = np.sqrt(np.array(curve.shares) * report.rows).clip(max=25) * 4
+        ax.scatter(curve.promised, curve.observed, areas, colour, alpha=0.75, linewidths=0, clip_on=False)
+        entries.append((Line2D([], [], color=colour, marker="o", linestyle=""), curve.name))
+    ax.plot([0, 1], [0, 1], color=INK, linestyle="--", linewidth=1)
+    ax.set(ylim=(0, 1.05), xlabel="Probability given", ylabel="How often it happened")
+    return entries
+
+
+def _pit_histogram(report: Findings, ax: Axes) -> list[tuple[Artist, str]]:
+    """Draw a histogram for each dimension, and return the legend's entries."""
+    entries: list[tuple[Artist, str]] = []
+    alone = len(report.reliability) == 1
+    for curve, colour in zip(report.reliability, cycle(SERIES)):
+        steps = ax.stairs(curve.shares, [0, *curve.promised], color=colour, fill=alone, linewidth=2)
+        entries.append((steps, curve.name))
+    if report.reliability:
+        levels = [0, *report.reliability[0].promised]
+        ax.stairs(np.diff(levels), levels, baseline=None, color="black", linestyle="--", linewidth=1)
+    return entries
+
+
 def _side(report: Findings, before: bool) -> Findings:
+    """The findings before calibration, or after."""
     if not before:
         return report
     if report.before is None:

@@ -3,7 +3,7 @@
 from deccal.report.findings import Findings, Interval, LossFinding
 
 
-def side(interval: Interval) -> int:
+def sign(interval: Interval) -> int:
     """1 if the whole interval is above zero, −1 if it is below, and otherwise 0."""
     return int(interval[0] > 0) - int(interval[1] < 0)
 
@@ -14,7 +14,7 @@ def misled(loss: LossFinding) -> bool:
 
 
 def worst_losses(report: Findings) -> list[int]:
-    """Places in `report.losses`, most misled first.
+    """Indices into `report.losses`, most misled first.
 
     Losses have their own units, so errors are compared as shares. The end of the band nearer to zero
     is used, or noise in a rare loss would lead the list. Ties go to whoever was misled before calibration.
@@ -31,7 +31,7 @@ def worst_losses(report: Findings) -> list[int]:
 
 
 def listed_losses(report: Findings, most: int) -> list[int]:
-    """All places in their own order if there is room, or else the worst."""
+    """All indices in their own order if there is room, or else the worst."""
     return list(range(len(report.losses))) if len(report.losses) <= most else worst_losses(report)[:most]
 
 

@@ -29,6 +29,7 @@ def _fields(value: attrs.AttrsInstance) -> dict[str, object]:
 
 
 def as_json(value: object) -> object:
+    """Any of a report's values, in JSON's types. An infinite or undefined number is None."""
     if isinstance(value, Findings):
         return record(value)
     if isinstance(value, Mapping):

@@ -1,4 +1,4 @@
-"""The result of an audit. Each way to show it is imported on use, to keep `import deccal` quick."""
+"""The result of an audit. The renderers are imported on use, to keep `import deccal` quick."""
 
 import json
 from collections.abc import Mapping
@@ -8,6 +8,7 @@ from attrs import field, frozen
 
 from deccal.core.files import PathLike
 from deccal.report import sentences
+from deccal.report.audit_document import audit_document
 from deccal.report.findings import Findings
 from deccal.report.records import record
 
@@ -17,7 +18,13 @@ if TYPE_CHECKING:
 
 @frozen(kw_only=True, repr=False)
 class Report(Findings):
-    """The result of an audit. Print it, or get it as JSON, tables or a page."""
+    """The result of an audit. Print it, or get it as JSON, tables or a page.
+
+    Example:
+        >>> report = deccal.audit(forecast, outcomes)
+        >>> print(report.verdict, report.gap, report.interval)
+        >>> report.to_html("audit.html")
+    """
 
     before: "Report | None" = None
     """The raw forecast's report, in the same embedding, if a model was audited."""
@@ -33,16 +40,27 @@ class Report(Findings):
         return json.dumps(self.to_dict(), indent=2, allow_nan=False)
 
     def to_html(self, path: PathLike | None = None) -> str:
-        """One page that works offline. It is also written to `path`, if that is given."""
-        from deccal.report.page import report_html, saved
+        """One page that works offline.
 
-        return saved(report_html(self, whole=True), path)
+        Args:
+            path: Where to write the page as well, if anywhere.
+        """
+        from deccal.report.page import html_page
+
+        return html_page(audit_document(self), path)
 
     def table(
         self,
         name: Literal["losses", "actions", "reliability", "by", "rounds", "coverage", "series", "ratios"] = "losses",
     ) -> "pl.DataFrame":
-        """One of the report's tables, as a tidy polars frame."""
+        """One of the report's tables, as a tidy polars frame.
+
+        Args:
+            name: Which table. One that does not apply has its columns and no rows.
+
+        Example:
+            >>> report.table("losses").select("loss", "promised", "realised")
+        """
         from deccal.report.frames import frame
 
         return frame(self, name)
@@ -51,11 +69,11 @@ class Report(Findings):
         return f"<deccal.Report: {self.verdict}. {sentences.gap(self)} {sentences.warning(self)}>"
 
     def __str__(self) -> str:
-        from deccal.report.terminal import plain
+        from deccal.report.terminal import as_text, render
 
-        return plain(self)
+        return as_text(render(self))
 
     def _repr_html_(self) -> str:
-        from deccal.report.page import report_html
+        from deccal.report.page import html_fragment
 
-        return report_html(self)
+        return html_fragment(audit_document(self))

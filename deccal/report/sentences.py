@@ -1,14 +1,15 @@
-"""A report in words, shared by the terminal, the page and the JSON. Names are left as they are."""
+"""An audit's sentences, which its document and its JSON share. Names are left as they are: renderers escape them."""
 
 import math
 
 from deccal.core.errors import counted
 from deccal.report.findings import Coverage, Findings, SeriesCheck
 from deccal.report.formats import chance, number, percent, span
-from deccal.report.ranking import side, strongest
+from deccal.report.ranking import sign, strongest
 from deccal.report.summary import Summary
 
-_UNITS = 4
+_MOST_UNITS = 4
+_SCORE_CHANGES = {-1: "better", 0: "no clear change", 1: "worse"}
 
 
 def meaning(report: Findings) -> str:
@@ -25,6 +26,7 @@ def meaning(report: Findings) -> str:
 
 
 def gap(report: Findings) -> str:
+    """The gap, its interval and its p-value."""
     p_value = _p(report.p_value)
     figures = f"{number(report.gap, 2)} (95% interval {span(report.interval)})"
     what = "coverage gap" if report.coverage else "gap"
@@ -34,10 +36,12 @@ def gap(report: Findings) -> str:
 
 
 def detectable(report: Findings) -> str:
+    """The detectable gap alone, as a number or a word."""
     return number(report.detectable, 2) if math.isfinite(report.detectable) else "unbounded"
 
 
 def warning(report: Findings) -> str:
+    """That the test has limited power, and how limited."""
     if not math.isfinite(report.detectable):
         return "A search can miss, and on so little evidence no gap of any size is detectable."
     cost = "a worse case" if report.miscalibrated else "a real fault"
@@ -47,17 +51,19 @@ def warning(report: Findings) -> str:
 
 
 def unit(report: Findings) -> str:
+    """What the gap is measured in."""
     if report.coverage:
         return "A coverage gap is a misjudged chance per row. Only the stated quantiles are tested."
     opening = "A gap is misjudged loss per row, for losses of a standard size"
     if not report.unit:
         return f"{opening} over the classes."
-    units = " and ".join(number(each).removesuffix(".00") for each in report.unit[:_UNITS])
-    more = f" for the first {_UNITS} dimensions" if len(report.unit) > _UNITS else ""
+    units = " and ".join(number(each).removesuffix(".00") for each in report.unit[:_MOST_UNITS])
+    more = f" for the first {_MOST_UNITS} dimensions" if len(report.unit) > _MOST_UNITS else ""
     return f"{opening}, with outcomes in units of {units}{more} (their 1st to 99th percentile)."
 
 
 def rows(report: Findings) -> str:
+    """How many rows were searched, measured and left out."""
     left_out = f"; {report.left_out:,} more left out for missing values" if report.left_out else ""
     return (
         f"{counted(report.rows, 'row')} ({report.searched_rows:,} searched, "
@@ -67,11 +73,11 @@ def rows(report: Findings) -> str:
 
 def score(report: Findings) -> str:
     """The score, and with a model whether calibrating helped it."""
-    name = report.score_name[:1].upper() + report.score_name[1:]
+    name = capitalised(report.score_name)
     if report.before is None or report.score_change is None:
         return f"{name} {number(report.score, 4)}."
     change = report.score_change.interval
-    reading = ("better", "no clear change", "worse")[side(change) + 1]
+    reading = _SCORE_CHANGES[sign(change)]
     return (
         f"{name} {number(report.before.score, 4)} before, {number(report.score, 4)} after: "
         f"{reading} (change {span(change, signed=True)})."
@@ -79,7 +85,7 @@ def score(report: Findings) -> str:
 
 
 def story(report: Findings) -> str:
-    """The witness. A search always ends somewhere, so without a finding it is told as a dead end."""
+    """The witness. A search always ends somewhere, so this says when its result is not significant."""
     key, part = strongest(report)
     if not part.miscalibrated:
         return f"Not a finding, only the search's best try: {_lowered(str(part.witness))}"
@@ -98,16 +104,19 @@ def series(check: SeriesCheck) -> str:
 def coverage(report: Findings, most: int) -> str:
     """Each level's coverage, or that of `most` levels from the first to the last."""
     count = len(report.coverage)
-    shown = [report.coverage[each] for each in sorted({round(step * (count - 1) / (most - 1)) for step in range(most)})]
+    indices = sorted({round(step * (count - 1) / (most - 1)) for step in range(most)})
+    shown = [report.coverage[index] for index in indices]
     which = "level" if len(shown) == count else f"level ({len(shown)} of {count:,})"
-    return f"Coverage by {which}: {', '.join(f'{level(each)} → {covered(each)}' for each in shown)}."
+    figures = ", ".join(f"{level(each)} → {_covered(each)}" for each in shown)
+    return f"Coverage by {which}: {figures}."
 
 
 def level(each: Coverage) -> str:
+    """A quantile's level, with all its digits."""
     return f"{100 * each.level:g}%"
 
 
-def covered(each: Coverage) -> str:
+def _covered(each: Coverage) -> str:
     """A range, where outcomes that equal the quantile make one."""
     return " to ".join(dict.fromkeys(map(percent, (each.below, each.at_most))))
 
@@ -116,10 +125,10 @@ def bound(report: Findings) -> str:
     """An exact auditor's bound and what it covers; empty if there is none."""
     if report.bound is None:
         return ""
-    covered = report.bound_over or "the rules that the auditor tried"
+    rules = report.bound_over or "the rules that the auditor tried"
     if not math.isfinite(report.bound):
-        return f"The auditor proved no bound on the gap over {covered}."
-    return f"Bound: on the searched rows, no gap exceeds {number(report.bound)} among {covered}."
+        return f"The auditor proved no bound on the gap over {rules}."
+    return f"Bound: on the searched rows, no gap exceeds {number(report.bound)} among {rules}."
 
 
 def fit(summary: Summary, refitted: bool) -> list[str]:
@@ -132,17 +141,9 @@ def fit(summary: Summary, refitted: bool) -> list[str]:
     ]
 
 
-def fit_of(report: Findings, summary: Summary) -> list[str]:
-    """The same for an audited model. If the score moved, some series was changed."""
-    return fit(summary, bool(report.by) and report.before is not None and report.before.score != report.score)
-
-
-def gain(summary: Summary) -> str:
-    """Such as `12% better`; empty if there is nothing to compare."""
-    if not summary.changed or not summary.raw_score or summary.score is None:
-        return ""
-    share = (summary.raw_score - summary.score) / abs(summary.raw_score)
-    return f"{percent(abs(share))} {'better' if share >= 0 else 'worse'}"
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, this leaves the other letters alone, as in CRPS."""
+    return text[:1].upper() + text[1:]
 
 
 def _p(p_value: float) -> str:

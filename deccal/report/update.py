@@ -1,4 +1,4 @@
-"""What an update tells of itself."""
+"""The result of an update."""
 
 from attrs import frozen
 

@@ -1,6 +1,7 @@
 """A report as JSON and as tables."""
 
 import json
+import pickle
 import subprocess
 import sys
 
@@ -69,7 +70,8 @@ def test_tables_hold_the_reports_figures(found, mended, series):
 
 @pytest.mark.parametrize("name", TABLES)
 def test_an_empty_table_keeps_its_columns(name, found, classes):
-    empty, full = evolve(found, losses=(), reliability=()).table(name), classes[1].table(name)
+    empty = evolve(found, losses=(), reliability=()).table(name)
+    full = classes[1].table(name)
     assert empty.is_empty() and not full.is_empty()
     assert empty.schema == full.schema
     assert pl.Null not in empty.dtypes
@@ -80,6 +82,16 @@ def test_an_unknown_table_is_refused_with_the_nearest(found):
         found.table("loses")
 
 
+@pytest.mark.slow
 def test_importing_deccal_loads_no_renderer():
     code = "import sys, deccal; print([m for m in ('matplotlib', 'jinja2', 'rich', 'polars') if m in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+@pytest.mark.slow
+def test_printing_loads_no_plots_or_templates(mended):
+    code = (
+        "import pickle, sys; str(pickle.load(sys.stdin.buffer)); "
+        "print([m for m in ('matplotlib', 'jinja2') if m in sys.modules])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], input=pickle.dumps(mended)).strip() == b"[]"

@@ -50,6 +50,7 @@ def page(classes):
     return classes[1].to_html()
 
 
+@pytest.mark.slow
 def test_the_page_is_one_file_with_the_answer_first(page):
     links = re.findall(r'\b(?:src|href)="([^"]*)"', page)
     assert len(links) > 5 and all(link.startswith("data:") for link in links)
@@ -60,15 +61,17 @@ def test_the_page_is_one_file_with_the_answer_first(page):
     assert places == sorted(places)
 
 
-def test_the_page_is_written_the_same_each_time_and_leaves_matplotlib_alone(found, tmp_path):
-    settings, had_pyplot = mpl.rcParams.copy(), "matplotlib.pyplot" in sys.modules
-    report = evolve(found, bound=0.07, bound_over="règles")
+def test_the_page_is_written_the_same_each_time_and_leaves_matplotlib_alone(quiet, tmp_path):
+    settings = mpl.rcParams.copy()
+    had_pyplot = "matplotlib.pyplot" in sys.modules
+    report = evolve(quiet, bound=0.07, bound_over="règles")
     page = report.to_html(tmp_path / "r.html")
     assert (tmp_path / "r.html").read_bytes().decode() == page
     assert dict.items(mpl.rcParams) == dict.items(settings)
     assert ("matplotlib.pyplot" in sys.modules) == had_pyplot
     for part in (
         "can miss",
+        "apart from the verdict",  # a loss is marked, though nothing was found
         "among règles",
         "units of 250",
         "constant action is 48",
@@ -80,15 +83,17 @@ def test_the_page_is_written_the_same_each_time_and_leaves_matplotlib_alone(foun
 
 def test_a_path_that_cannot_be_written_is_refused(found, tmp_path):
     with pytest.raises(deccal.InputError, match="Cannot write"):
-        evolve(found, losses=()).to_html(tmp_path / "absent" / "r.html")
+        evolve(found, losses=(), reliability=()).to_html(tmp_path / "absent" / "r.html")
 
 
+@pytest.mark.slow
 def test_infinite_intervals_and_no_finding(unbounded):
     text = words(unbounded.to_html())
     assert "Verdict: none found" in text and "unbounded" in text and "go wrong" not in text
     assert text.count("demand passed 95") == text.count("Not a finding") == 2
 
 
+@pytest.mark.slow
 def test_notebook_html_styles_only_itself(vectors, classes):
     for fragment in (vectors._repr_html_(), classes[0]._repr_html_()):
         assert fragment.lstrip().startswith('<div class="deccal tex2jax_ignore mathjax_ignore">')
@@ -107,11 +112,13 @@ def test_a_model_lists_its_series(summary):
 
 
 @pytest.mark.skipif(BROWSER is None, reason="No Chromium on PATH, so the page was not opened in a browser.")
+@pytest.mark.slow
 def test_the_page_opens_in_a_browser_at_phone_and_desktop_width(page, classes, names, tmp_path):
     (tmp_path / "report.html").write_text(page, encoding="utf-8")
     (tmp_path / "harness.html").write_text(HARNESS, encoding="utf-8")
     root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    profile, address = f"--user-data-dir={tmp_path / 'profile'}", (tmp_path / "harness.html").as_uri()
+    profile = f"--user-data-dir={tmp_path / 'profile'}"
+    address = (tmp_path / "harness.html").as_uri()
     command = [BROWSER, *FLAGS.split(), *root, profile, address]
     dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
     phone, desktop = json.loads(html.unescape(re.search(r'<pre id="seen">(.*?)</pre>', dom, re.S)[1]))
@@ -120,7 +127,3 @@ def test_the_page_opens_in_a_browser_at_phone_and_desktop_width(page, classes, n
         assert seen["scripts"] == seen["overflow"] == 0
         assert len(seen["pictures"]) == page.count("<img") and min(seen["pictures"]) >= 300
         assert all(name in seen["text"] for name in [*names[:4], "a\\x1b[2J\\nb", "[/b] $y_$ <i>"])
-
-
-def test_a_marked_loss_under_no_finding_is_set_apart_from_the_verdict(quiet):
-    assert "apart from the verdict" in words(quiet.to_html())

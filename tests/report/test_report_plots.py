@@ -32,7 +32,8 @@ def widths(ax):
 
 
 def test_losses_share_a_scale_before_and_after(mended):
-    before, after = drawn(plots.losses, mended, before=True), drawn(plots.losses, mended)
+    before = drawn(plots.losses, mended, before=True)
+    after = drawn(plots.losses, mended)
     assert widths(before)[:2] == pytest.approx([20 / 30, 1])
     assert widths(after)[:2] == pytest.approx([24 / 30, 25 / 30])
     assert list(before.lines[0].get_xdata()) == pytest.approx([27.5 / 30, 32.5 / 30])
@@ -54,7 +55,8 @@ def test_only_the_worst_losses_are_drawn(found):
 
 
 def test_a_witness_is_marked_only_if_it_is_a_finding(found, quiet):
-    loud, calm = drawn(plots.witness, found), drawn(plots.witness, quiet)
+    loud = drawn(plots.witness, found)
+    calm = drawn(plots.witness, quiet)
     assert widths(loud) == [0.18, 0.31]
     assert to_hex(loud.patches[1].get_facecolor()) == RED != to_hex(calm.patches[1].get_facecolor())
     assert calm.get_xlabel().startswith("Not a finding") and loud.get_xlabel() == "demand passed 95"
@@ -101,7 +103,8 @@ def test_what_a_report_lacks_is_refused(found, summary):
 
 
 def test_cost_ratios_draw_the_promise_the_loss_and_its_band(vectors, found):
-    ax, table = drawn(plots.ratios, vectors), vectors.table("ratios")
+    ax = drawn(plots.ratios, vectors)
+    table = vectors.table("ratios")
     assert [list(line.get_ydata()) for line in ax.lines] == [table["promised"].to_list(), table["realised"].to_list()]
     heights = ax.collections[0].get_paths()[0].vertices[:, 1]
     assert heights.max() == pytest.approx((table["promised"] + table["high"]).max())

@@ -118,8 +118,9 @@ def test_long_tables_are_cut_to_the_worst(found, quiet):
     many = evolve(found, losses=(*(evolve(staff, name=f"fine {i}") for i in range(40)), stock))
     parts = evolve(found, by={**{f"site {i}": quiet for i in range(60)}, "last": found})
     for report, worst, total in ((many, "stock 20.0", "of 41."), (parts, "last miscalibrated", "of 61.")):
-        assert fits(str(report))
-        assert worst in words(report) and "Showing the worst" in words(report) and total in words(report)
+        text = str(report)
+        assert fits(text)
+        assert all(part in words(text) for part in (worst, "Showing the worst", total))
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1.0, 1e9])
@@ -162,6 +163,7 @@ def test_a_fit_and_its_series(summary):
 
 
 def test_a_model_that_changes_a_series_is_not_said_to_return_it_as_given(summary):
+    summary = evolve(summary, history=())  # nothing to plot
     untouched = evolve(summary, start=None, rounds=0, reason="So it is returned as given.")
     for own, as_given in ((summary, False), (untouched, True)):
         for shown in (printed(render_summary(untouched, {"a": own})), model_html("numbers", untouched, {"a": own})):

@@ -78,11 +78,10 @@ class Monitor:
 
     def to_html(self, path: PathLike | None = None) -> str:
         """One page that works offline. It is also written to `path`, if that is given."""
-        from deccal.report.live_pages import monitor_html
-        from deccal.report.page import saved
+        from deccal.report.monitor_document import monitor_document
+        from deccal.report.page import html_page
 
-        title = f"Monitor: {'alarm' if self.alarm else 'no alarm'}"
-        return saved(monitor_html(self, title, self.history, self._dated, whole=True), path)
+        return html_page(monitor_document(self, dated=self._dated), path)
 
 
 def monitor(
