@@ -12,42 +12,48 @@ from deccal.core.arrays import Indices
 from deccal.core.errors import InputError, listed, nearest
 from deccal.data.context import columns_of
 
-Places = Mapping[str, int]
+Positions = Mapping[str, int]
 """Each context column's name, and its position in X."""
 
 
-def places_of(context: object, X: object) -> Places:
+def context_positions(context: object, X: object) -> Positions:
     """What the parameter `context` picks. Columns with no name are called x0, x1, ..., as in scikit-learn."""
     if context is None or context is False:
         return {}
     table = _table(X)
-    names = _names(table) or [f"x{place}" for place in range(table.shape[1])]
+    names = _names(table) or [f"x{position}" for position in range(table.shape[1])]
     if context is True:
         context = range(len(names))
     wanted = context if isinstance(context, Iterable) and not isinstance(context, str) else [context]
-    places = dict.fromkeys(_place(each, names) for each in wanted)
-    limits.require_at_most(len(places), limits.CONTEXT_COLUMNS, "context columns", "List those that matter.")
-    if len(found := {names[place]: place for place in places}) < len(places):
+    indices = dict.fromkeys(_position(each, names) for each in wanted)
+    limits.require_at_most(len(indices), limits.CONTEXT_COLUMNS, "context columns", "List those that matter.")
+    positions = {names[index]: index for index in indices}
+    if len(positions) < len(indices):
         raise InputError(f"X has two context columns of one name: {listed(names)}. Rename one.", role="context")
-    return found
+    return positions
 
 
-def picked(X: object, places: Places, by_name: bool, rows: Indices | None = None) -> dict[str, object] | None:
+def select_context(
+    X: object, positions: Positions, by_name: bool, rows: Indices | None = None
+) -> dict[str, object] | None:
     """The context of some rows. It is found `by_name` if X has names now too, and else by position."""
-    if not places:
+    if not positions:
         return None
     table = _table(X)
     names = _names(table) if by_name else []
-    positions = [_place(each, names) for each in places] if names else list(places.values())
-    if max(positions) >= table.shape[1]:
+    indices = [_position(each, names) for each in positions] if names else list(positions.values())
+    if max(indices) >= table.shape[1]:
         raise InputError(f"X has {table.shape[1]} columns, fewer than at the fit. Pass the same ones.", role="context")
-    chosen = _safe_indexing(table, positions, axis=1)
-    chosen = chosen if rows is None else _safe_indexing(chosen, rows)
-    chosen = chosen.toarray() if hasattr(chosen, "toarray") else chosen
-    return dict(zip(places, columns_of(chosen).values(), strict=True))
+    chosen = _safe_indexing(table, indices, axis=1)
+    if rows is not None:
+        chosen = _safe_indexing(chosen, rows)
+    if hasattr(chosen, "toarray"):
+        chosen = chosen.toarray()
+    return dict(zip(positions, columns_of(chosen).values(), strict=True))
 
 
 def has_names(X: object) -> bool:
+    """Whether X is a table whose columns have names."""
     return bool(_names(X))
 
 
@@ -70,7 +76,7 @@ def _table(X: Any) -> Any:
     return X
 
 
-def _place(column: object, names: list[str]) -> int:
+def _position(column: object, names: list[str]) -> int:
     if isinstance(column, str):
         if column not in names:
             message = f"X has no column {column!r} to use as context.{nearest(column, names)} It has {listed(names)}."

@@ -17,14 +17,26 @@ from deccal.sklearn.wrapper import Wrapper
 class DecisionCalibratedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
     """A classifier whose probabilities are decision calibrated.
 
+    `fit` passes the estimator's out-of-fold probabilities p to `deccal.calibrate`, which seeks q such that
+    E[ℓ(δ(q), y)] = E[Σₖ qₖ ℓ(δ(q), k)] for each loss ℓ and decision rule δ in the auditor's family. Margins become
+    probabilities by a softmax.
+
+    Reference: Tang, Wu, Wu and Zhang, "Dimension-Free Decision Calibration for Nonlinear Loss Functions" (ICLR 2026,
+    arXiv 2504.15615).
+
     Args:
         estimator: A classifier with `predict_proba` or `decision_function`; by default, logistic
             regression. Wrap a trained one in `FrozenEstimator` to calibrate it on the rows given to `fit`.
         cv: A number of folds (5 by default), a splitter or a list of folds.
-        context: Columns of `X` on which the repair may depend, by name or position; True for all. By default, none.
+        context: Columns of `X` on which the calibration may depend, by name or position; True for all.
+            By default, none.
         config: A `deccal.Config`, a mapping of the same shape, or the path of a TOML file.
         registry: Where the config's names are looked up; by default, the installed plugins.
         n_jobs: How many folds are trained at once.
+
+    Example:
+        >>> classifier = DecisionCalibratedClassifier(GaussianNB()).fit(X, y)
+        >>> probabilities = classifier.predict_proba(X_new)
     """
 
     def predict_proba(self, X: object) -> Array:
@@ -38,8 +50,9 @@ class DecisionCalibratedClassifier(ClassifierMixin, Wrapper):  # type: ignore[mi
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        if (own := get_tags(self._estimator()).classifier_tags) is not None:
-            tags.classifier_tags.multi_class = own.multi_class
+        wrapped = get_tags(self._estimator()).classifier_tags
+        if wrapped is not None:
+            tags.classifier_tags.multi_class = wrapped.multi_class
         return tags
 
     def _default(self) -> object:
@@ -51,8 +64,10 @@ class DecisionCalibratedClassifier(ClassifierMixin, Wrapper):  # type: ignore[mi
         check_classification_targets(labels)
         classes = np.unique(labels)
         if isinstance(estimator, FrozenEstimator):
-            seen, classes = classes.tolist(), np.asarray(estimator.classes_)
-            if unknown := sorted(set(seen) - set(classes.tolist())):
+            seen = classes.tolist()
+            classes = np.asarray(estimator.classes_)
+            unknown = sorted(set(seen) - set(classes.tolist()))
+            if unknown:
                 raise InputError(
                     f"y holds {listed(unknown)}, and the frozen estimator knows only {listed(classes.tolist())}. "
                     "Leave out those rows, or train it with them."
@@ -65,8 +80,18 @@ class DecisionCalibratedClassifier(ClassifierMixin, Wrapper):  # type: ignore[mi
 class DecisionCalibratedRegressor(RegressorMixin, Wrapper):  # type: ignore[misc]
     """A regressor whose point predictions become decision calibrated distributions.
 
-    `estimator` is a regressor, of one output or several; by default, ridge regression. The rest is as for
-    `DecisionCalibratedClassifier`.
+    `fit` passes the estimator's out-of-fold predictions to `deccal.calibrate`, which seeks distributions q such that
+    E[ℓ(δ(q), y)] = E[∫ ℓ(δ(q), z) dq(z)] for each loss ℓ and decision rule δ in the auditor's family.
+
+    Reference: Tang, Wu, Wu and Zhang, "Dimension-Free Decision Calibration for Nonlinear Loss Functions" (ICLR 2026,
+    arXiv 2504.15615).
+
+    `estimator` is a regressor, of one output or several; by default, ridge regression. The other parameters are as
+    for `DecisionCalibratedClassifier`.
+
+    Example:
+        >>> regressor = DecisionCalibratedRegressor(LinearRegression()).fit(X, y)
+        >>> intervals = regressor.quantiles(X_new, [0.05, 0.95])
     """
 
     def predict(self, X: object) -> Array:
@@ -74,7 +99,15 @@ class DecisionCalibratedRegressor(RegressorMixin, Wrapper):  # type: ignore[misc
         return self.forecast(X).mean()
 
     def quantiles(self, X: object, levels: ArrayLike) -> Array:
-        """The calibrated quantiles: (n, len(levels)), or (n, len(levels), d) for several outputs."""
+        """The calibrated quantiles.
+
+        Args:
+            X: n rows of whatever the estimator takes.
+            levels: Probabilities between 0 and 1.
+
+        Returns:
+            An array of shape (n, len(levels)), or (n, len(levels), d) for several outputs.
+        """
         return self.forecast(X).quantiles(levels)
 
     def __sklearn_tags__(self) -> Tags:

@@ -21,13 +21,21 @@ class GapScorer:
 
     It scores any classifier or regressor. A forecast that says little can have a small gap, so
     choose between estimators by a proper score, and use this one beside it.
+
+    Args:
+        config: The audit's config: a `deccal.Config`, a mapping of the same shape, or the path of a TOML file.
+        registry: Where the config's names are looked up; by default, the installed plugins.
+
+    Example:
+        >>> cross_validate(estimator, X, y, scoring={"gap": GapScorer(), "log loss": "neg_log_loss"})
     """
 
     config: ConfigLike = None
     registry: Registry | None = None
 
     def __call__(self, estimator: object, X: object, y: object, sample_weight: object = None) -> float:
-        forecast, outcomes = _forecast(estimator, X), inputs.array_of(y, "y")
+        forecast = _forecast(estimator, X)
+        outcomes = inputs.array_of(y, "y")
         weights = None if sample_weight is None else inputs.numbers(sample_weight, "sample_weight")
         return -audit(forecast, outcomes, weights=weights, config=self.config, registry=self.registry).gap
 

@@ -26,8 +26,8 @@ from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import label_rows
 from deccal.models.calibrate import calibrate
 from deccal.models.model import Model
-from deccal.sklearn.columns import Places, has_names, picked, places_of
-from deccal.sklearn.folds import Fold, looks_ahead, out_of_fold
+from deccal.sklearn.columns import Positions, context_positions, has_names, select_context
+from deccal.sklearn.folds import Fold, is_forward_chaining, out_of_fold
 from deccal.sklearn.responses import as_forecast, gives_margins, margin_unit, response
 from sklearn import get_config
 
@@ -35,13 +35,15 @@ _Params = Mapping[str, object]
 
 
 class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
-    estimator_: object
+    """Trains an estimator, and calibrates its out-of-fold forecasts with `deccal.calibrate`."""
+
+    estimator_: BaseEstimator
     """The estimator, trained on all rows."""
     model_: Model
-    """The repair of its forecasts."""
+    """The calibration of its forecasts."""
     # Pickles of the first release have none of these.
     context: bool | Sequence[str | int] | None = None
-    _context_places: Places = MappingProxyType({})
+    _context_places: Positions = MappingProxyType({})
     _context_by_name = False
 
     def __init__(
@@ -65,7 +67,8 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     __metadata_request__fit: ClassVar[_Params] = {"groups": True}
 
     @abstractmethod
-    def _default(self) -> object: ...
+    def _default(self) -> object:
+        """The estimator that is wrapped if none is given."""
 
     @abstractmethod
     def _targets(self, y: object, estimator: object) -> tuple[Labels, Labels | None]:
@@ -80,20 +83,22 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             sample_weight: How much each row counts, in the estimator and in the calibration.
             groups: Labels of related rows, which are never split between training and testing.
             **params: For the estimator's `fit`, or for whatever requests them under metadata routing.
+
+        Returns:
+            This estimator, with `estimator_` and `model_` set.
         """
-        estimator, name = self._estimator(), type(self).__name__
-        if not hasattr(estimator, "fit") or isinstance(estimator, type):
-            raise InputError(f"{name} wraps an estimator, not {estimator!r:.60}. Pass one such as {self._default()}.")
-        if y is None:
-            raise InputError(f"{name} requires y to be passed, but the target y is None.")
+        estimator = self._estimator()
+        self._check_arguments(estimator, y)
         outcomes, classes = self._targets(y, estimator)
-        weights = None if sample_weight is None else _weights(sample_weight)
+        weights = None if sample_weight is None else _checked_weights(sample_weight)
         X, outcomes = indexable(X, outcomes)
         check_consistent_length(outcomes, weights, groups)
         for_fit, for_split = self._routed(weights, groups, params)
-        places, by_name = places_of(self.context, X), has_names(X)
+        positions = context_positions(self.context, X)
+        by_name = has_names(X)
         if isinstance(estimator, FrozenEstimator):
-            rows, values = np.arange(len(outcomes)), response(estimator, X, classes, gives_margins(estimator))
+            rows = np.arange(len(outcomes))
+            values = response(estimator, X, classes, gives_margins(estimator))
             ordered = isinstance(self.cv, TimeSeriesSplit)
         else:
             folds = self._folds(X, outcomes, groups, for_split)
@@ -102,34 +107,44 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             estimator.fit(X, outcomes, **for_fit)
             respond = partial(response, classes=classes, margins=gives_margins(estimator))
             rows, values = out_of_fold(estimator, X, outcomes, respond, folds, for_fit, self.n_jobs)
-            ordered = looks_ahead(folds)
+            ordered = is_forward_chaining(folds)
         groups = for_split.get("groups", groups)
         unit = margin_unit(values) if classes is not None and gives_margins(estimator) else None
         self.model_ = calibrate(
             as_forecast(values, classes, unit),
             outcomes[rows],
-            context=picked(X, places, by_name, rows),
+            context=select_context(X, positions, by_name, rows),
             weights=None if weights is None else weights[rows],
             time=rows if ordered else None,
             groups=None if groups is None else inputs.array_of(groups, "groups")[rows],
             config=self.config,
             registry=self.registry,
         )
-        self.estimator_, self._margin_unit = estimator, unit
-        self._context_places, self._context_by_name = places, by_name
+        self.estimator_ = estimator
+        self._margin_unit = unit
+        self._context_places = positions
+        self._context_by_name = by_name
         if classes is not None:
             self.classes_ = classes
         return self
 
     def forecast(self, X: object) -> Forecast:
-        """The calibrated forecast of each row. Keep it to ask several things of the same rows."""
+        """The calibrated forecast of each row. Keep it to ask several things of the same rows.
+
+        Args:
+            X: n rows of whatever the estimator takes.
+
+        Example:
+            >>> forecast = regressor.forecast(X)
+            >>> low, high = forecast.quantiles([0.05, 0.95]).T
+        """
         raw = self.raw_forecast(X)
         return self.model_.predict(raw, context=self.context_of(X))
 
     def context_of(self, X: object) -> dict[str, object] | None:
         """The columns that serve as context, for `model_.predict` and `model_.audit`; None if there are none."""
         check_is_fitted(self, "model_")
-        return picked(X, self._context_places, self._context_by_name)
+        return select_context(X, self._context_places, self._context_by_name)
 
     def raw_forecast(self, X: object) -> Forecast:
         """The estimator's own forecast, for `model_.predict` with a `prevalence`, or for `model_.audit`."""
@@ -141,34 +156,56 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return forecast
 
     def expected_loss(self, X: object, loss: Loss) -> Array:
-        """The loss promised for each action: (n, len(actions))."""
+        """The loss promised for each action.
+
+        Args:
+            X: n rows of whatever the estimator takes.
+            loss: The decision maker's loss.
+
+        Returns:
+            An array of shape (n, len(actions)).
+        """
         return self.forecast(X).expected_loss(loss)
 
     def decide(self, X: object, loss: Loss) -> Labels:
-        """The action of least expected loss: (n,)."""
+        """The action of least expected loss.
+
+        Args:
+            X: n rows of whatever the estimator takes.
+            loss: The decision maker's loss.
+
+        Returns:
+            An array of shape (n,).
+
+        Example:
+            >>> orders = regressor.decide(X, deccal.loss("newsvendor", under=4, over=1))
+        """
         return self.forecast(X).decide(loss)
 
     @property
     def n_features_in_(self) -> int:
         """The number of features that the estimator was trained on."""
-        return int(getattr(self.estimator_, "n_features_in_"))  # noqa: B009
+        return int(self.estimator_.n_features_in_)
 
     @property
     def feature_names_in_(self) -> Labels:
         """Their names, if they had any."""
-        return np.asarray(getattr(self.estimator_, "feature_names_in_"))  # noqa: B009
+        return np.asarray(self.estimator_.feature_names_in_)
 
     def get_metadata_routing(self) -> object:
         """Where the arguments of `fit` go under metadata routing."""
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
-        if not isinstance(estimator := self._estimator(), FrozenEstimator):
+        estimator = self._estimator()
+        if not isinstance(estimator, FrozenEstimator):
             router.add(estimator=estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit"))
         return router.add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
 
     def __sklearn_tags__(self) -> Tags:
-        tags, own = super().__sklearn_tags__(), get_tags(self._estimator())
-        tags.input_tags, tags.non_deterministic = own.input_tags, own.non_deterministic
-        tags.target_tags.positive_only = own.target_tags.positive_only
+        tags = super().__sklearn_tags__()
+        wrapped = get_tags(self._estimator())
+        tags.input_tags = wrapped.input_tags
+        tags.non_deterministic = wrapped.non_deterministic
+        tags.target_tags.positive_only = wrapped.target_tags.positive_only
         return tags
 
     def _estimator(self) -> BaseEstimator:
@@ -177,13 +214,21 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         default: BaseEstimator = self._default()
         return default.set_fit_request(sample_weight=True) if _is_routing() else default
 
+    def _check_arguments(self, estimator: object, y: object) -> None:
+        name = type(self).__name__
+        if not hasattr(estimator, "fit") or isinstance(estimator, type):
+            raise InputError(f"{name} wraps an estimator, not {estimator!r:.60}. Pass one such as {self._default()}.")
+        if y is None:
+            raise InputError(f"{name} requires y to be passed, but the target y is None.")
+
     def _routed(self, weights: Array | None, groups: object, params: _Params) -> tuple[_Params, _Params]:
         """The arguments of the estimator's `fit`, and of the splitter's `split`."""
         estimator = self._estimator()
         frozen = isinstance(estimator, FrozenEstimator)
         if _is_routing():
             given = {"sample_weight": weights, "groups": groups, **params}
-            routed = process_routing(self, "fit", **{k: v for k, v in given.items() if v is not None})
+            given = {name: value for name, value in given.items() if value is not None}
+            routed = process_routing(self, "fit", **given)
             return {} if frozen else routed["estimator"]["fit"], routed["splitter"]["split"]
         for_fit = dict(params)
         if weights is not None and not frozen:
@@ -201,10 +246,12 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return for_fit, {"groups": groups} if groups is not None and wanted else {}
 
     def _folds(self, X: object, y: Labels, groups: object, params: _Params) -> list[Fold]:
+        """The training and test rows of each fold. A number of folds keeps `groups` whole."""
         splitter = check_cv(self.cv, y, classifier=is_classifier(self))
         if groups is not None and isinstance(self.cv, Integral | None):
             grouped = StratifiedGroupKFold if is_classifier(self) else GroupKFold
-            splitter, params = grouped(splitter.n_splits), {"groups": groups}
+            splitter = grouped(splitter.n_splits)
+            params = {"groups": groups}
         rows = np.arange(len(y))  # a fold may come as a mask
         return [(rows[train], rows[test]) for train, test in splitter.split(X, y, **params)]
 
@@ -213,7 +260,7 @@ def _is_routing() -> bool:
     return bool(get_config()["enable_metadata_routing"])
 
 
-def _weights(given: object) -> Array:
+def _checked_weights(given: object) -> Array:
     weights = inputs.numbers(given, "sample_weight")
     if weights.ndim != 1 or not (weights >= 0).all() or not weights.any():
         raise InputError("sample_weight must be one weight of zero or more for each row, and not all zero.")
