@@ -1,6 +1,6 @@
 """Losses by the name of their family."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import cast
 
@@ -11,10 +11,13 @@ from deccal.assembly import options
 from deccal.assembly.assemble import assemble
 from deccal.assembly.registry import Registry
 from deccal.core import inputs
+from deccal.core.arrays import at_most
 from deccal.core.errors import InputError
 from deccal.deciding.losses import Loss, OpenLoss
 from deccal.protocols import Array, Domain, LossFamily, Narrows, Space
 from deccal.protocols.panel import members_of
+
+_PANEL_MEMBERS = 30
 
 
 def loss(family: str, /, *, name: str | None = None, registry: Registry | None = None, **given: object) -> Loss:
@@ -31,6 +34,16 @@ def loss(family: str, /, *, name: str | None = None, registry: Registry | None =
 
     resolve = partial(_members, built, known, name, given)
     return OpenLoss((), partial(_unresolved, family), name=name or family, resolve=resolve)
+
+
+def default_panel(domain: Domain, points: Callable[[], Array], registry: Registry) -> list[Loss]:
+    """The decision makers that the kind of outcome names, as far as the registry has their families.
+
+    `points` gives typical outcomes, (j, d).
+    """
+    families = [name for name in domain.outcome_kind.defaults().panel if name in registry.loss_families]
+    panel = [member for name in families for member in loss(name, registry=registry).members(domain, points)]
+    return panel[at_most(_PANEL_MEMBERS, len(panel))]
 
 
 # No function here or in a built-in family is a closure, so that pickle can send a loss to another process.

@@ -29,6 +29,11 @@ def cached_spans(count: int, width: int, least: int = 1) -> Iterator[slice]:
     return spans(count, max(least, _CACHED_CELLS // width))
 
 
+def at_most(most: int, count: int) -> slice:
+    """An evenly spaced choice of at most `most` of `count` rows."""
+    return slice(None, None, max(1, math.ceil(count / most)))
+
+
 def unrepeated(array: Array) -> Array:
     """One row of an array that was broadcast from that row, so that work on it is done once. Any other, whole."""
     return array if array.strides[0] else array[:1]
@@ -87,9 +92,11 @@ def bracket(values: Array, knots: Array) -> tuple[Indices, Array]:
 
 def hats(values: Array, knots: Array) -> Array:
     """Piecewise-linear weights on `knots` that sum to 1: (n,) to (n, len(knots))."""
-    (cell, across), rows = bracket(values, knots), np.arange(len(values))
+    cell, across = bracket(values, knots)
+    rows = np.arange(len(values))
     weights = np.zeros((len(values), len(knots) + 1))
-    weights[rows, cell], weights[rows, cell + 1] = 1 - across, across
+    weights[rows, cell] = 1 - across
+    weights[rows, cell + 1] = across
     return weights[:, :-1]
 
 

@@ -17,6 +17,7 @@ from deccal.core.support import Support
 
 _CACHED_CELLS = 2**17  # temporaries of this size stay in the processor's cache
 _TABLE_CELLS = 2**23
+_SUBSAMPLE = 4001
 
 
 @frozen(eq=False)
@@ -95,7 +96,8 @@ def joined(blocks: Sequence[Atoms]) -> Atoms:
     if all(len(each) == 1 and np.array_equal(each, outcomes[0]) for each in outcomes):
         return Atoms.plain(blocks[0].kind, outcomes[0], np.concatenate([block.weights for block in blocks]))
     width = max(each.shape[1] for each in outcomes)
-    values, weights = [], []
+    values = []
+    weights = []
     for block, each in zip(blocks, outcomes, strict=True):
         padding = (0, width - each.shape[1])
         rows = np.broadcast_to(each, (len(block), *each.shape[1:]))
@@ -107,11 +109,12 @@ def joined(blocks: Sequence[Atoms]) -> Atoms:
 def mixed(forecasts: Sequence[Atoms], shares: Sequence[float] | Array) -> Atoms:
     """A mixture of several forecasts of the same rows, in the first one's frame and on its support."""
     head = forecasts[0]
-    if head.kind == "class" or all(_same_atoms(head, each) for each in forecasts[1:]):
+    if all(_same_atoms(head, each) for each in forecasts[1:]):
         weighted = (share * each.weights for share, each in zip(shares, forecasts, strict=True))
         return evolve(head, weights=reduce(operator.iadd, weighted))
     ends = np.cumsum([0, *(each.weights.shape[1] for each in forecasts)])
-    values, weights = np.empty((len(head), ends[-1], head.values.shape[2])), np.empty((len(head), ends[-1]))
+    values = np.empty((len(head), ends[-1], head.values.shape[2]))
+    weights = np.empty((len(head), ends[-1]))
     for share, each, (begin, end) in zip(shares, forecasts, pairwise(ends), strict=True):
         np.multiply(share, each.weights, out=weights[:, begin:end])
         np.multiply((each.scale / head.scale)[:, None], each.values, out=values[:, begin:end])
@@ -120,7 +123,8 @@ def mixed(forecasts: Sequence[Atoms], shares: Sequence[float] | Array) -> Atoms:
 
 
 def _same_atoms(left: Atoms, right: Atoms) -> bool:
-    return all(np.array_equal(getattr(left, name), getattr(right, name)) for name in ("centre", "scale", "values"))
+    pairs = ((left.centre, right.centre), (left.scale, right.scale), (left.values, right.values))
+    return all(one is other or np.array_equal(one, other) for one, other in pairs)
 
 
 def average(values: Array, weights: Array, function: Callable[[Array], Array], width: int) -> Array:
@@ -134,11 +138,13 @@ def average(values: Array, weights: Array, function: Callable[[Array], Array], w
             total += weights[:, part] @ function(values[0, part])
         return total
     points = values.reshape(-1, values.shape[2])
-    if (repeats := _repeats(points, weights.ravel(), _TABLE_CELLS // width)) is None:
+    repeats = _repeats(points, weights.ravel(), _TABLE_CELLS // width)
+    if repeats is None:
         return average_by_row(values, weights, lambda points, _: function(points), width)
     from scipy.sparse import csr_array
 
-    (distinct, codes), starts = repeats, np.arange(0, weights.size + 1, weights.shape[1])
+    distinct, codes = repeats
+    starts = np.arange(0, weights.size + 1, weights.shape[1])
     mixing = csr_array((weights.ravel(), codes, starts), shape=(len(weights), len(distinct)))
     return np.asarray(mixing @ function(distinct))
 
@@ -154,10 +160,14 @@ def _repeats(points: Array, weights: Array, most: int) -> tuple[Array, Indices] 
 
 
 def _distinct_guess(keys: Array) -> float:
-    """Chao's (1984) estimate from a glance, which spares a full sort. A pile on one value does not fool it."""
-    stride = max(1, len(keys) // 4001)
+    """Chao's (1984) estimate of the number of distinct keys, from a subsample, which spares a full sort.
+
+    With f₁ keys seen once and f₂ twice, it adds f₁² / (2f₂ + 1) to those seen. A mass on one value does not bias it.
+    """
+    stride = max(1, len(keys) // _SUBSAMPLE)
     counts = np.unique(keys[::stride], return_counts=True)[1]
-    once, twice = np.sum(counts == 1), np.sum(counts == 2)
+    once = np.sum(counts == 1)
+    twice = np.sum(counts == 2)
     return float(len(counts) + once * min(stride - 1, once / (2 * twice + 1)))
 
 

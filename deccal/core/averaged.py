@@ -44,17 +44,19 @@ class Averaged:
     def quantiles(self, levels: Array) -> Array:
         """In the user's units: (1 or n, L) to (n, L, d)."""
         head = self.parts[0]
-        is_one_level = head.kind == "number" and levels.shape[1] == 1
+        is_one_level = head.values.shape[2] == 1 and head.outcome_kind.has_size and levels.shape[1] == 1
         if is_one_level and len(self.parts) > 1 and not any(is_signed(each.weights) for each in self.parts):
-            stairs = [_Stairs.of(each, share, head) for each, share in zip(self.parts, self.shares, strict=True)]
+            functions = [
+                _StepFunction.of(each, share, head) for each, share in zip(self.parts, self.shares, strict=True)
+            ]
             wanted = np.broadcast_to(mass_wanted(levels)[:, 0], len(self))
-            return head.placed(_merged_quantile(stairs, wanted)[:, None, None])
+            return head.placed(_merged_quantile(functions, wanted)[:, None, None])
         columns = np.moveaxis(self.atoms.values, 2, 0)
         return self.atoms.placed(np.stack([quantiles(each, self.atoms.weights, levels) for each in columns], axis=2))
 
 
 @frozen(eq=False)
-class _Stairs:
+class _StepFunction:
     """One part's distribution function. In the mixture's frame, its steps lie at `stretch * values + shift`."""
 
     values: Array  # (n, k), rising
@@ -65,7 +67,8 @@ class _Stairs:
 
     @classmethod
     def of(cls, part: Atoms, share: float, head: Atoms) -> Self:
-        stretch, shift = part.scale / head.scale, (part.centre - head.centre) / head.scale
+        stretch = part.scale / head.scale
+        shift = (part.centre - head.centre) / head.scale
         return cls(*staircase(part.values[..., 0], part.weights), stretch[:, 0], shift[:, 0], share)
 
     def steps_under(self, marks: Array) -> Indices:
@@ -84,7 +87,7 @@ class _Stairs:
         return np.asarray(self.share * self.below[rows, climbed - 1] * (climbed > 0))
 
 
-def _merged_quantile(parts: Sequence[_Stairs], wanted: Array) -> Array:
+def _merged_quantile(parts: Sequence[_StepFunction], wanted: Array) -> Array:
     """The least value at which the mixture has the `wanted` mass, found without a sort: (n,) twice.
 
     It is at least the lowest of the parts' own quantiles. From there the steps are climbed in order, and they are
@@ -98,5 +101,6 @@ def _merged_quantile(parts: Sequence[_Stairs], wanted: Array) -> Array:
         found[rows] = lowest = steps.min(axis=0)
         climbed = list(climbed + (steps == lowest))
         short = sum(each.mass(rows, done) for each, done in zip(parts, climbed, strict=True)) < wanted[rows]
-        rows, climbed = rows[short], [done[short] for done in climbed]
+        rows = rows[short]
+        climbed = [done[short] for done in climbed]
     return np.asarray(found)

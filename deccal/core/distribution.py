@@ -1,5 +1,7 @@
 """Reading weighted outcomes as a distribution."""
 
+import math
+
 import numpy as np
 
 from deccal.core.arrays import Array, Indices, cached_spans, unrepeated
@@ -8,12 +10,14 @@ LEAST_PROBABILITY = 1e-12
 _SLACK = 1e-10
 _FEW_LEVELS = 3  # up to which comparing with each is quicker than a search
 _FEW_FALLS = 4  # in a row, as a mixture has. The stable sort then only merges
-_RUNS, _MOST_IN_RUNS = 8, 512  # atoms
+_RUNS = 8
+_MOST_IN_RUNS = 512  # atoms
 
 
 def ordered(values: Array, weights: Array) -> tuple[Array, Array]:
     """Sort each row's atoms by value: (1 or n, k) and (n, k)."""
-    if not (falls := np.count_nonzero(values[:, 1:] < values[:, :-1])):
+    falls = np.count_nonzero(values[:, 1:] < values[:, :-1])
+    if not falls:
         return values, weights
     order = np.argsort(values, axis=1, stable=bool(falls <= _FEW_FALLS * len(values)))
     if len(values) == 1:
@@ -76,12 +80,15 @@ def _reached_levels(below: Array, wanted: Array) -> Indices:
 
 def _reached_by_runs(masses: Array, wanted: Array) -> Indices:
     """Likewise for one level, (n,), as a decision needs. One product finds the run of places to add up one by one."""
-    rows, count = np.arange(len(masses)), masses.shape[1]
-    length = -(-count // _RUNS)
+    rows = np.arange(len(masses))
+    count = masses.shape[1]
+    length = math.ceil(count / _RUNS)
     starts = np.arange(0, count, length)
     before = (masses @ (np.arange(count)[:, None] < starts).astype(np.float64)).T.copy()
     run = (before < wanted).sum(axis=0) - 1
-    lacking, cells, ends = wanted - before[run, rows], count * rows + starts[run], count * (rows + 1) - 1
+    lacking = wanted - before[run, rows]
+    cells = count * rows + starts[run]
+    ends = count * (rows + 1) - 1
     flat = masses.ravel()
     for _ in range(length):
         lacking -= flat.take(cells)

@@ -14,11 +14,16 @@ from typing import Self, TypedDict, Unpack
 _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
 
 # Slots that a message leaves for its facts, so that whoever shows it can place them or add them up.
-ROW, ROW_FIRST, ROWS, COUNT, TOTAL, NAMES = (f"\0{slot}\0" for slot in ("row", "Row", "rows", "n", "of", "names"))
-"""`row 3`; `Row 3`; `12 rows`; `12`; the total; the names."""
+ROW = "\0row\0"  # row 3
+ROW_FIRST = "\0Row\0"  # Row 3
+ROWS = "\0rows\0"  # 12 rows
+COUNT = "\0n\0"  # 12
+TOTAL = "\0of\0"
+NAMES = "\0names\0"
 PLURAL = "\0s\0"
 """An `s`, unless the count is 1."""
-BY, LOGITS = "\0by\0", "\0logits\0"
+BY = "\0by\0"
+LOGITS = "\0logits\0"
 """What Python and the command line call by different names."""
 
 
@@ -110,7 +115,8 @@ HELD: ContextVar[list[DeccalWarning] | None] = ContextVar("held", default=None)
 @contextmanager
 def holding() -> Iterator[list[DeccalWarning]]:
     """Keep this thread's warnings in a list, as a worker does for its driver."""
-    token = HELD.set(held := list[DeccalWarning]())
+    held = list[DeccalWarning]()
+    token = HELD.set(held)
     try:
         yield held
     finally:
@@ -120,11 +126,14 @@ def holding() -> Iterator[list[DeccalWarning]]:
 def warn(message: str | DeccalWarning, row: int | None = None, **facts: Unpack[Facts]) -> None:
     """Warn, pointing at the first caller outside deccal."""
     warning = DeccalWarning(message, row, **facts) if isinstance(message, str) else message
-    if (held := HELD.get()) is not None:
+    held = HELD.get()
+    if held is not None:
         return held.append(warning)
-    level, frame = 1, inspect.currentframe()
+    level = 1
+    frame = inspect.currentframe()
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
-        level, frame = level + 1, frame.f_back
+        level += 1
+        frame = frame.f_back
     return warnings.warn(warning, stacklevel=level)
 
 

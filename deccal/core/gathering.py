@@ -44,12 +44,15 @@ class Tally(dict[object, DeccalWarning]):
     def add(self, warning: DeccalWarning) -> None:
         # Within a code the words may differ by their figures, but each context column has its own sentence.
         is_vague = warning.code == DeccalWarning.code or warning.role == "context"
-        key = (warning.code, warning.role, warning.template * is_vague)
-        if (first := self.setdefault(key, warning)) is not warning:
+        key = (warning.code, warning.role, warning.template if is_vague else "")
+        first = self.setdefault(key, warning)
+        if first is not warning:
             names = tuple(dict.fromkeys(first.names + warning.names))[: _MOST_NAMES + 1]
             self[key] = first.changed(count=first.count and first.count + (warning.count or 0), names=names)
 
     def warn(self, rows: int) -> None:
         for each in self.values():
-            names = listed(each.names[:_MOST_NAMES]) + " and more" * (len(each.names) > _MOST_NAMES)
+            names = listed(each.names[:_MOST_NAMES])
+            if len(each.names) > _MOST_NAMES:
+                names += " and more"
             warn(each.changed(template=each.template.replace(NAMES, names), total=each.total and rows))

@@ -55,7 +55,10 @@ def numbers(data: object, what: str, *, infinite: bool = False) -> Array:
         values = np.array(array, dtype=np.float64, order="C")
     else:
         raise InputError(f"{what} must be real numbers, not {array.dtype}. Convert them first.")
-    if not infinite and (huge := np.atleast_1d(np.abs(values) > limits.MAGNITUDE)).any():
+    if infinite:
+        return values
+    huge = np.atleast_1d(np.abs(values) > limits.MAGNITUDE)
+    if huge.any():
         raise InputError(
             f"{what} must be finite and below {limits.MAGNITUDE:g} in size, but {ROW} is not. "
             "Correct it, or mark it as missing.",
@@ -134,7 +137,8 @@ def times(data: object, what: str) -> Array:
         return np.where(np.isnat(array), np.nan, array.astype(f"{array.dtype.kind}8[us]").astype(np.int64) / 1e6)
     if array.dtype.kind not in "OU":
         return numbers(array, what)
-    cells, seconds = array.tolist(), dict[object, float]()
+    cells = array.tolist()
+    seconds = dict[object, float]()
     for row, cell in enumerate(cells):
         try:
             if cell not in seconds:

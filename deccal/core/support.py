@@ -25,7 +25,8 @@ class Support:
             step = np.where(self.step > 0, self.step, 1.0)
             inverse = np.round(1 / step)
             exact = np.abs(inverse * step - 1) < 1e-12
-            up, down = np.where(exact, 1.0, step), np.where(exact, inverse, 1.0)
+            up = np.where(exact, 1.0, step)
+            down = np.where(exact, inverse, 1.0)
             rounded = np.rint(outcomes / step) * up / down + 0.0
             outcomes = rounded if self.step.all() else np.where(self.step > 0, rounded, outcomes)
         # Plain numbers take a far quicker path through NumPy than arrays of one.
@@ -62,7 +63,8 @@ def infer_support(outcomes: Array) -> Support:
 def piles_at_zero(outcomes: Array) -> bool:
     """Whether, in some dimension, zero is far more common than any other value: dry days, no claim."""
     for column in outcomes.T:
-        zeros, others = np.sum(column == 0), np.unique(column[column != 0], return_counts=True)[1]
+        zeros = np.sum(column == 0)
+        others = np.unique(column[column != 0], return_counts=True)[1]
         if zeros >= max(5, 0.02 * len(column), 3 * others.max(initial=0)):
             return True
     return False
@@ -78,7 +80,8 @@ def _floor(values: Array, counts: list[int]) -> float:
 
 def _usual_step(values: Array, counts: Indices) -> float:
     """The step of all distinct `values`, or of all but a few strays. Zeros fit any step, so they prove nothing."""
-    exact, commonest = _step(values), np.sort(values[np.argsort(-counts, kind="stable")[:_COMMONEST]])
+    exact = _step(values)
+    commonest = np.sort(values[np.argsort(-counts, kind="stable")[:_COMMONEST]])
     for step in sorted((each for each in {1.0, _step(commonest)} if each > exact), reverse=True):
         # Outcomes that are all far below the step must not pass for zeros.
         off = np.abs(values / step - np.rint(values / step)) > 1e-3 * min(np.abs(values).max() / step, 1)

@@ -64,7 +64,8 @@ class Quantiles(_Continuous):
     __slots__ = ("_bounds", "_levels")
 
     def __init__(self, values: object, levels: ArrayLike) -> None:
-        array, given = inputs.numbers(values, "Quantiles"), np.atleast_1d(inputs.numbers(levels, "Levels"))
+        array = inputs.numbers(values, "Quantiles")
+        given = np.atleast_1d(inputs.numbers(levels, "Levels"))
         array = array[:, None] if array.ndim == 1 and len(given) == 1 else array
         if given.ndim != 1 or array.ndim != 2 or array.shape[1] != len(given) or not len(given):
             raise InputError(
@@ -77,10 +78,12 @@ class Quantiles(_Continuous):
             raise InputError(f"Levels must lie from 0 to 1, not {listed(given.tolist())}. Write 90% as 0.9.")
         if len(np.unique(given)) < len(given):
             raise InputError(f"A level is given twice among {listed(given.tolist())}. Keep one column for each.")
-        self._levels, self._bounds = np.sort(given), _UNBOUNDED
+        self._levels = np.sort(given)
+        self._bounds = _UNBOUNDED
         array = array[:, np.argsort(given)]
         missing = any_along(np.isnan(array))
-        if crossing := int((np.diff(array, axis=1) < 0).any(axis=1).sum()):
+        crossing = int((np.diff(array, axis=1) < 0).any(axis=1).sum())
+        if crossing:
             message = f"Quantiles cross in {ROWS} of {TOTAL}, and were sorted."
             warn(message, code="crossing-quantiles", role="forecast", count=crossing, total=len(array))
             array.sort(axis=1)
@@ -105,11 +108,14 @@ class Quantiles(_Continuous):
     def _quantiles(self, levels: Array) -> Array:
         from scipy.special import ndtri
 
-        known, values = self._levels, self._values
+        known = self._levels
+        values = self._values
         if len(known) == 1:
             return np.broadcast_to(values[:, :, None], (len(self), levels.shape[1], 1))
         cell = (np.searchsorted(known, levels, side="right") - 1).clip(0, len(known) - 2)
-        low, high, inner = known[cell], known[cell + 1], levels.clip(known[0], known[-1])
+        low = known[cell]
+        high = known[cell + 1]
+        inner = levels.clip(known[0], known[-1])
         with np.errstate(invalid="ignore", divide="ignore"):
             across = (ndtri(inner) - ndtri(low)) / (ndtri(high) - ndtri(low))
             across = np.where((low == 0) | (high == 1), (inner - low) / (high - low), across)
@@ -120,17 +126,20 @@ class Quantiles(_Continuous):
         # A level that was given is read from its own column, and so comes back exactly.
         found = _columns(np.diff(values, axis=1), cell) * np.where(across == 1, 0, across)
         found += _columns(values, cell + (across == 1))
-        if (bounds := self._bounds) != _UNBOUNDED:
+        bounds = self._bounds
+        if bounds != _UNBOUNDED:
             found = found.clip(np.minimum(bounds[0], values[:, :1]), np.maximum(bounds[1], values[:, -1:]))
         return np.asarray(found[..., None])
 
     def _cdf(self, points: Array) -> Array:
         """The quantile function, inverted by bisection."""
-        low, high = np.zeros(points.shape[:2]), np.ones(points.shape[:2])
+        low = np.zeros(points.shape[:2])
+        high = np.ones(points.shape[:2])
         for _ in range(40):
             middle = (low + high) / 2
             reached = (self._quantiles(middle) <= points)[..., 0]
-            low, high = np.where(reached, middle, low), np.where(reached, high, middle)
+            low = np.where(reached, middle, low)
+            high = np.where(reached, high, middle)
         return np.asarray(((low + high) / 2).round(10)[..., None])
 
 
@@ -159,17 +168,21 @@ class Parametric(_Continuous):
         if len({len(each) for each in columns} - {1}) > 1:
             raise InputError("The distribution's parameters differ in length. Give each one value per row.")
         values = np.column_stack(np.broadcast_arrays(*columns)) if columns else np.zeros((1, 0))
-        self._law, self._keywords = cast(Law, law), tuple(kwds)
+        self._law = cast(Law, law)
+        self._keywords = tuple(kwds)
         source = next((each for each in given if inputs.index_of(each) is not None), None)
         super().__init__(_NUMBERS, values, any_along(np.isnan(values)), source)
         with np.errstate(all="ignore"):
             invalid = np.isnan(self._cdf(np.zeros((len(self), 1, 1))))[:, 0, 0]
             # Infinity may be a bound or a number of degrees of freedom, but not the centre or the spread.
-            if (endless := any_along(np.abs(values) > limits.MAGNITUDE) & ~invalid).any():
-                quartiles = (own := self._take(endless))._quantiles(np.array([[0.25, 0.75]]))
+            endless = any_along(np.abs(values) > limits.MAGNITUDE) & ~invalid
+            if endless.any():
+                own = self._take(endless)
+                quartiles = own._quantiles(np.array([[0.25, 0.75]]))
                 is_reached = own._cdf(quartiles)[:, 1, 0] > 0.5  # SciPy may give 0 for a quartile that is infinite
                 invalid[endless] = ~((np.abs(quartiles) <= limits.MAGNITUDE).all(axis=(1, 2)) & is_reached)
-        if (invalid := invalid & ~self.missing).any():
+        invalid = invalid & ~self.missing
+        if invalid.any():
             raise InputError(
                 f"The distribution's parameters are impossible in {ROW}: "
                 f"{values[first(invalid)].tolist()}. A standard deviation, for one, must be finite and above zero.",
@@ -180,18 +193,21 @@ class Parametric(_Continuous):
 
     def _arguments(self) -> tuple[list[Array], dict[str, Array], Array, Array]:
         """Shapes by position and by name, then `loc` and `scale`: (n, 1) each."""
-        columns, shapes = list(self._values.T[..., None]), self._law.numargs
+        columns = list(self._values.T[..., None])
+        shapes = self._law.numargs
         count = len(columns) - len(self._keywords)
         named = dict(zip(("loc", "scale"), columns[shapes:count], strict=False))
         named |= zip(self._keywords, columns[count:], strict=True)
-        loc, scale = named.pop("loc", np.zeros((len(self), 1))), named.pop("scale", np.ones((len(self), 1)))
+        loc = named.pop("loc", np.zeros((len(self), 1)))
+        scale = named.pop("scale", np.ones((len(self), 1)))
         return columns[: min(shapes, count)], named, loc, scale
 
     def _discrete(self) -> Discrete | None:
         return Discrete(self._law, *self._arguments()[:3]) if hasattr(self._law, "pmf") else None
 
     def _quantiles(self, levels: Array) -> Array:
-        if discrete := self._discrete():
+        discrete = self._discrete()
+        if discrete:
             return discrete.quantiles(levels)[..., None]
         # Rows of one shape share their standard quantiles, which are the slow part.
         shapes, named, loc, scale = self._arguments()
@@ -202,7 +218,8 @@ class Parametric(_Continuous):
         return np.asarray(found)[..., None]
 
     def _cdf(self, points: Array) -> Array:
-        if discrete := self._discrete():
+        discrete = self._discrete()
+        if discrete:
             return discrete.cdf(points[..., 0])[..., None]
         shapes, named, loc, scale = self._arguments()
         return self._law.cdf(points[..., 0], *shapes, **named, loc=loc, scale=scale)[..., None]
@@ -220,7 +237,8 @@ class Parametric(_Continuous):
     def _check(self, loss: Loss) -> None:
         """The points that stand for a distribution end somewhere, and so make any expected loss finite."""
         present = self._take(~self.missing)
-        if (discrete := present._discrete()) is not None:  # whose far quantiles may take without end to sum
+        discrete = present._discrete()
+        if discrete is not None:  # whose far quantiles may take without end to sum
             doubtful = ~discrete.narrow()
         else:
             far_low, low, high, far_high = present._quantiles(np.array([[_TINY, 1e-3, 1 - 1e-3, 1 - _TINY]]))[..., 0].T
@@ -241,7 +259,11 @@ class Parametric(_Continuous):
 
     def _atoms(self) -> Atoms:
         """Each row's form hangs on that row alone."""
-        if (discrete := self._discrete()) is None or not (narrow := discrete.narrow()).any():
+        discrete = self._discrete()
+        if discrete is None:
+            return super()._atoms()
+        narrow = discrete.narrow()
+        if not narrow.any():
             return super()._atoms()
         points, masses = discrete.take(narrow).masses()
         listed = Atoms.plain("number", points[..., None], masses)

@@ -40,9 +40,11 @@ class Discrete:
 
     def cdf(self, points: Array) -> Array:
         """(n, L) twice. `points - loc` may fall just short of the point that it stands for, so `loc` is added back."""
-        if (listed := self._listed) is not None:
+        listed = self._listed
+        if listed is not None:
             place = np.searchsorted((listed[1:] + listed[:-1]) / 2, points - self.loc)
-            nearest, before = listed[place], np.r_[-np.inf, listed][place]
+            nearest = listed[place]
+            before = np.r_[-np.inf, listed][place]
         else:
             nearest = np.rint(points - self.loc)
             before = nearest - 1
@@ -54,13 +56,15 @@ class Discrete:
 
     def narrow(self) -> Mask:
         """The rows whose mass lies on few enough points to list them: (n,)."""
-        if (listed := self._listed) is not None:
+        listed = self._listed
+        if listed is not None:
             return np.full(len(self.loc), len(listed) <= _WIDEST)
         return np.asarray(self._below(self._unshifted(np.array([[_TINY]])) + _WIDEST - 1) >= 1 - _TINY)[:, 0]
 
     def masses(self) -> tuple[Array, Array]:
         """Points and their probabilities, (n, k) twice, for narrow rows. A row's spare points have no weight."""
-        if (listed := self._listed) is not None:
+        listed = self._listed
+        if listed is not None:
             points = np.tile(listed, (len(self.loc), 1))
         else:
             low, high = self._unshifted(np.array([[_TINY, 1 - _TINY]])).T[..., None]
@@ -80,7 +84,8 @@ class Discrete:
         # SciPy puts level 0 below the support.
         levels = np.broadcast_to(np.maximum(levels, 1e-300), (len(self.loc), levels.shape[1]))
         found = np.array(self.law.ppf(levels, *self.shapes, **self.named), np.float64)
-        if (failed := np.asarray(np.isnan(found).any(axis=1))).any():  # as it does for a Poisson mean from 1e11
+        failed = np.asarray(np.isnan(found).any(axis=1))
+        if failed.any():  # as it does for a Poisson mean from 1e11
             found[failed] = np.where(
                 np.isnan(found[failed]), self.take(failed)._bisected(levels[failed]), found[failed]
             )
@@ -90,8 +95,11 @@ class Discrete:
         """Quantiles from the distribution function, within the range that Chebyshev's inequality allows."""
         mean, deviation = (each(*self.shapes, **self.named) for each in (self.law.mean, self.law.std))
         reach = deviation / np.sqrt(np.minimum(levels, 1 - levels).clip(_TINY**2))
-        low, high = np.floor(mean - reach) - 1, np.ceil(mean + reach)
+        low = np.floor(mean - reach) - 1
+        high = np.ceil(mean + reach)
         for _ in range(_HALVINGS):
-            reached = self._below(middle := np.ceil((low + high) / 2)) >= levels
-            low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+            middle = np.ceil((low + high) / 2)
+            reached = self._below(middle) >= levels
+            low = np.where(reached, low, middle)
+            high = np.where(reached, middle, high)
         return np.asarray(high)

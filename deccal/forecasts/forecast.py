@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from deccal.core import distribution, inputs, limits
-from deccal.core.arrays import Array, Indices, Mask, Selection
+from deccal.core.arrays import Array, Indices, Mask, Selection, at_most
 from deccal.core.atoms import Atoms, joined
 from deccal.core.domain import Domain, Label, Labels
 from deccal.core.errors import InputError, listed
@@ -141,7 +141,7 @@ class Forecast(ABC):
 
     def quantiles(self, levels: ArrayLike) -> Array:
         """Quantiles at `levels`: (n, len(levels)), or (n, len(levels), d) for vectors."""
-        self._require_numbers("quantiles")
+        self._require_order("quantiles")
         wanted = np.atleast_1d(inputs.numbers(levels, "Levels"))
         if wanted.ndim != 1 or not ((wanted >= 0) & (wanted <= 1)).all():
             raise InputError(f"Levels must be a list of numbers from 0 to 1, such as 0.9, not {levels!r}.")
@@ -151,15 +151,17 @@ class Forecast(ABC):
 
     def probabilities(self) -> Array:
         """Each class's probability, in the order of `classes`: (n, K)."""
-        if self.domain.kind != "class":
+        if not self.domain.classes:
             raise InputError(f"A forecast of {self.domain} has no classes. Use quantiles() or cdf().")
         shape = (len(self.domain.classes),)
         return self._gather(shape, lambda piece, _: distribution.probabilities(piece._atoms().weights))
 
     def mean(self) -> Array:
         """The mean outcome: (n,), or (n, d) for vectors. For classes, their probabilities."""
-        if self.domain.kind == "class":
+        if self.domain.classes:
             return self.probabilities()
+        if not self.domain.outcome_kind.has_size:
+            raise InputError(f"A forecast of {self.domain} has no mean, since they cannot be added. Use sample().")
         return self._presented(self._gather((self.domain.dimensions,), lambda piece, _: piece._mean()))
 
     def cdf(self, x: ArrayLike) -> Array:
@@ -169,13 +171,16 @@ class Forecast(ABC):
         `x` of shape (1, L) or (n, L). For vectors `x` is (d,) or (n, d), and each dimension is taken
         alone: (n, d).
         """
-        self._require_numbers("a distribution function")
-        points, n, d = inputs.numbers(x, "x", infinite=True), len(self), self.domain.dimensions
-        single = self.domain.kind == "vector" or points.shape in ((), (n,))
+        self._require_order("a distribution function")
+        points = inputs.numbers(x, "x", infinite=True)
+        n = len(self)
+        d = self.domain.dimensions
+        is_vector = self.domain.outcome_kind.is_vector
+        single = is_vector or points.shape in ((), (n,))
         if points.shape[:1] == (n,):
             inputs.require_aligned({"the forecast": self._index, "x": inputs.index_of(x)})
         try:
-            if self.domain.kind == "vector":
+            if is_vector:
                 points = np.broadcast_to(points, (n, d))[:, None]
             else:
                 points = points.reshape(-1, 1) if single else np.atleast_2d(points)
@@ -197,7 +202,7 @@ class Forecast(ABC):
         chances = np.random.default_rng(seed).random((len(self), k))
         draws = self._gather((k, self.domain.dimensions), lambda piece, rows: piece._draw(chances[rows]))
         absent = np.isnan(draws[..., 0])
-        if self.domain.kind == "class" and absent.any():
+        if self.domain.classes and absent.any():
             return np.where(absent, np.array(None), self.domain.present(np.nan_to_num(draws)))
         return self.domain.present(draws)
 
@@ -235,13 +240,13 @@ class Forecast(ABC):
 
     def _points(self) -> Array:
         """Outcomes that are typical of these forecasts, (j, d), from a bounded number of rows."""
-        if self.domain.kind == "class":
+        if self.domain.classes:
             return np.arange(len(self.domain.classes), dtype=np.float64)[:, None]
         present = np.flatnonzero(~self.missing)
         if not len(present):
             return np.zeros((1, self.domain.dimensions))
         # A calibrated forecast keeps what it has computed, and a selection from it would not.
-        some = self if len(self) <= POINT_ROWS else self._take(present[:: -(-len(present) // POINT_ROWS)])
+        some = self if len(self) <= POINT_ROWS else self._take(present[at_most(POINT_ROWS, len(present))])
         chances = np.array([0.001, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.999])
         shape = (len(chances), self.domain.dimensions)
         drawn = some._gather(shape, lambda piece, rows: piece._draw(np.tile(chances, (len(rows), 1))))
@@ -260,7 +265,8 @@ class Forecast(ABC):
             yield stated[rows], piece._outlook()
 
     def _check_where_stated(self, loss: Loss) -> None:
-        if (stated := ~loss.missing(len(self))).all():
+        stated = ~loss.missing(len(self))
+        if stated.all():
             self._check(loss)
         else:
             self._take(stated)._check(loss.take(stated))
@@ -268,6 +274,6 @@ class Forecast(ABC):
     def _presented(self, values: Array) -> Array:
         return cast(Array, self.domain.present(values))
 
-    def _require_numbers(self, what: str) -> None:
-        if self.domain.kind == "class":
+    def _require_order(self, what: str) -> None:
+        if self.domain.classes:
             raise InputError(f"Classes have no order, so their forecast has no {what}. Use probabilities().")

@@ -16,7 +16,9 @@ class Given(Piece):
     __slots__ = ("_domain", "_labels", "_missing", "_values")
 
     def __init__(self, domain: Domain, values: Array, missing: Mask, source: object) -> None:
-        self._domain, self._values, self._missing = domain, values, missing
+        self._domain = domain
+        self._values = values
+        self._missing = missing
         self._labels = inputs.index_of(source)
         self._values.flags.writeable = self._missing.flags.writeable = False
 
@@ -41,13 +43,16 @@ class Given(Piece):
 
     def _take(self, rows: Selection) -> Self:
         part = copy.copy(self)
-        part._values, part._missing = self._values[rows], self._missing[rows]
+        part._values = self._values[rows]
+        part._missing = self._missing[rows]
         part._labels = None if self._labels is None else self._labels[rows]
         return part
 
     def _followed_by(self, others: Sequence[Self]) -> Self:
         """For parts of one forecast."""
-        whole, parts = copy.copy(self), (self, *others)
+        whole = copy.copy(self)
+        parts = (self, *others)
         whole._values = np.concatenate([each._values for each in parts])
-        whole._missing, whole._labels = np.concatenate([each._missing for each in parts]), None
+        whole._missing = np.concatenate([each._missing for each in parts])
+        whole._labels = None
         return whole

@@ -69,7 +69,8 @@ def stated_levels(forecast: Forecast) -> Array | None:
     """The levels, if some rows are no more than quantiles: the user's own, or those that a model returns as given."""
     if not isinstance(forecast, Calibrated):
         return forecast._stated
-    if (levels := stated_levels(forecast.raw)) is None:
+    levels = stated_levels(forecast.raw)
+    if levels is None:
         return None
     firsts = np.array([rows[0] for rows in forecast.repair.alike()], np.intp)
     return levels if any(not isinstance(piece, Mixture) for _, piece in forecast._take(firsts)._pieces()) else None

@@ -47,7 +47,8 @@ class Piece(Forecast):
 
     def _cdf(self, points: Array) -> Array:
         """(n, L, d) to (n, L, d)."""
-        atoms, result = self._atoms(), np.empty(points.shape)
+        atoms = self._atoms()
+        result = np.empty(points.shape)
         for axis, column in enumerate(np.moveaxis(atoms.outcomes(), 2, 0)):
             values, below = distribution.staircase(column, atoms.weights)
             for place in range(points.shape[1]):
@@ -62,7 +63,7 @@ class Piece(Forecast):
 
     def _draw(self, chances: Array) -> Array:
         """(n, k) uniform numbers to (n, k, d) outcomes."""
-        if self.domain.kind == "number":
+        if self.domain.is_number:
             return self._quantiles(chances)
         atoms = self._atoms()
         places = np.arange(atoms.weights.shape[1], dtype=np.float64)[None]

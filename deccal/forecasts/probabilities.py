@@ -41,7 +41,8 @@ class Probabilities(Given):
         """From logits or log probabilities, (n, K); one column is the log odds of the second class."""
         array = _table(values, "Logits", infinite=True)
         array = np.c_[np.zeros(len(array)), array.clip(-1e4, 1e4)] if array.shape[1] == 1 else array
-        if (endless := np.isinf(array.max(axis=1))).any():
+        endless = np.isinf(array.max(axis=1))
+        if endless.any():
             message = f"{ROW_FIRST} has a logit of infinity, or none that is finite. Correct it."
             raise InputError(message, first(endless), code="infinite-logit", role="forecast")
         labels, order = _labelled(classes, array.shape[1], values)
@@ -51,7 +52,7 @@ class Probabilities(Given):
 
     def _atoms(self) -> Atoms:
         codes = np.arange(self._values.shape[1], dtype=np.float64)
-        return Atoms.plain("class", codes[None, :, None], self._values)
+        return Atoms.plain(self.domain.kind, codes[None, :, None], self._values)
 
 
 def _table(values: object, what: str, infinite: bool = False) -> Array:
@@ -64,7 +65,8 @@ def _table(values: object, what: str, infinite: bool = False) -> Array:
 
 
 def _require_probabilities(array: Array, missing: Mask) -> None:
-    sums, width = array.sum(axis=1), array.shape[1]
+    sums = array.sum(axis=1)
+    width = array.shape[1]
     # Two decimals in each of K columns put a sum off by about 0.003 √K.
     slack = min(0.1, 0.011 + 0.01 * np.sqrt(width))
     outside = any_along((array < -1e-6) | (array > 1 + 1e-6))
@@ -86,14 +88,17 @@ def _require_probabilities(array: Array, missing: Mask) -> None:
 def _labelled(classes: Classes, count: int, values: object) -> tuple[tuple[Label, ...], slice | list[int]]:
     """The labels, and the column of each: by name where a frame's columns are named after them, as `p_cat` is."""
     columns = list(getattr(values, "columns", ()))
-    labels, names = _labels(classes, count, columns), [label_key(name) for name in columns]
+    labels = _labels(classes, count, columns)
+    names = [label_key(name) for name in columns]
     keys = [label_key(label) for label in labels]
     if len(names) == 1 and classes is not None and names[0] != "0":  # one column may be named after the first class
         return labels, [1, 0] if keys[0] in (names[0], names[0].partition("_")[2]) else slice(None)
     # Columns 0, 1, 2 are how a frame numbers what has no name.
     if len(names) == count and names != [str(place) for place in range(count)]:
         for cut in range(len(names[0])):
-            if len({name[:cut] for name in names}) == 1 and set(stems := [name[cut:] for name in names]) == set(keys):
+            prefixes = {name[:cut] for name in names}
+            stems = [name[cut:] for name in names]
+            if len(prefixes) == 1 and set(stems) == set(keys):
                 return labels, [stems.index(key) for key in keys]
     return labels, slice(None)
 

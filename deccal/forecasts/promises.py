@@ -22,7 +22,9 @@ def warn_of_impossible(at: Callable[[int], Outlook], loss: Loss, promised: Array
         return
     for place in (np.nanargmin(promised), np.nanargmax(promised)):
         row, column = divmod(int(place), promised.shape[1])
-        block, own, promise = at(row), loss.take(np.array([row])), promised[row, column]
+        block = at(row)
+        own = loss.take(np.array([row]))
+        promise = promised[row, column]
         if chosen is not None and loss.continuum:
             costs = costs_on_continuum(block, own, chosen[[row]])
         else:

@@ -151,7 +151,8 @@ def _energy(values: Array, weights: Array, outcomes: Array) -> Array:
         angles = np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS
         directions = np.c_[np.cos(angles), np.sin(angles)]
     else:
-        rng, count = np.random.default_rng(0), min(dimensions, 2 * _DIRECTIONS)
+        rng = np.random.default_rng(0)
+        count = min(dimensions, 2 * _DIRECTIONS)
         frames = [rng.normal(size=(dimensions, count)) for _ in range(2 * _DIRECTIONS // count)]
         directions = np.concatenate([np.linalg.qr(frame)[0].T for frame in frames])
     along = [_crps(values @ direction, weights, outcomes @ direction) for direction in directions]

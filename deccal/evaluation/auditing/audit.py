@@ -9,8 +9,8 @@ from attrs import evolve, frozen
 from numpy.random import Generator
 
 from deccal.assembly.assemble import Assembly, assemble
-from deccal.assembly.config import ConfigLike, default_panel
-from deccal.assembly.losses import loss as named_loss
+from deccal.assembly.config import ConfigLike
+from deccal.assembly.losses import default_panel
 from deccal.assembly.registry import Registry
 from deccal.core.arrays import Array, State, unit_of
 from deccal.core.errors import BY, NAMES, InputError, counted, warn
@@ -24,10 +24,10 @@ from deccal.engine.rounds import Engine
 from deccal.evaluation.auditing.ceiling import Cells
 from deccal.evaluation.auditing.coverage import Bets, as_stated, levels_of
 from deccal.evaluation.auditing.decisions import DecisionMakers
+from deccal.evaluation.auditing.diagnostics import diagnostics_for
 from deccal.evaluation.auditing.gap import Probe, holm
 from deccal.evaluation.auditing.outside import outside_of
-from deccal.evaluation.auditing.reliability import curves_of
-from deccal.evaluation.auditing.series import check_series, events_for
+from deccal.evaluation.auditing.series import check_series
 from deccal.evaluation.auditing.tally import Tally
 from deccal.evaluation.evidence.split import DEGENERATE, Split
 from deccal.evaluation.evidence.uncertainty import Buckets, Estimate, estimates
@@ -37,8 +37,7 @@ from deccal.report.findings import Change, Story
 from deccal.report.report import Report
 
 _FEWEST_ROWS = 10
-_PANEL_MEMBERS = 30
-_CLEARLY = 0.025
+_OUTSIDE_LEVEL = 0.025  # of the test for a gap outside the kernel's coordinates
 
 
 def audit(
@@ -60,13 +59,34 @@ def audit(
 ) -> Report:
     """Find the decision maker whom a forecast misleads most, and measure by how much.
 
-    The forecast may be raw or calibrated, and the arguments are those of `deccal.calibrate`. `losses` are decision
-    makers to report on: by default newsvendors, or thresholds for classes. A decision maker may also act on the
-    `context`. Intervals allow for `groups` and `time`. Each value of `by` gets a report of its own, in `report.by`.
-    With `series`, the audit also looks for faults that average out across them, and with `origin` it keeps apart
-    rows whose errors overlap. A `censored` outcome is drawn from its own forecast's part above the value seen.
+    Some rows are searched for that decision maker, and the gap is measured on the others.
+
+    Args:
+        forecast: n forecasts, raw or calibrated.
+        outcomes: What happened: (n,) numbers or labels, or (n, d) vectors.
+        losses: The decision makers to report on. By default newsvendors, or thresholds for classes.
+        context: Columns on which a decision maker may also act.
+        weights: How much each row counts.
+        time: When each outcome occurred. Intervals allow for dependence in time.
+        groups: Rows with one label may depend on each other. Intervals allow for that.
+        by: Each value gets a report of its own, in `report.by`.
+        series: Which thing each row is about. The audit then also looks for faults that average out across them.
+        origin: When each forecast was made. Rows whose errors overlap are kept apart.
+        censored: True where the outcome is at least the value given. It is then drawn from its forecast's part above.
+        config: The components, as for `deccal.calibrate`.
+        registry: Where the config's names are looked up.
+        progress: Called with a few words at each step.
+
+    Returns:
+        The gap with its interval and p-value, and what each decision maker was promised and got.
+
+    Example:
+        >>> import numpy as np, deccal
+        >>> sales = np.random.default_rng(0).normal(12, 1, 200)
+        >>> deccal.audit(deccal.Point(np.full(200, 10.0)), sales).p_value < 0.05
+        True
     """
-    cases = read_batch(
+    batch = read_batch(
         forecast,
         outcomes,
         context=context,
@@ -79,9 +99,9 @@ def audit(
         censored=censored,
     )
     known = registry or Registry()
-    assembly = assemble(config, forecast.domain.kind, known, context=bool(cases.context), patching=False)
-    rows, _, left_out = usable(in_memory(cases))
-    return audit_rows(rows, losses, assembly, known, progress, left_out, cases)
+    assembly = assemble(config, forecast.domain.kind, known, context=bool(batch.context), patching=False)
+    rows, _, left_out = usable(in_memory(batch))
+    return audit_rows(rows, losses, assembly, known, progress, left_out, batch)
 
 
 def audit_rows(
@@ -94,18 +114,18 @@ def audit_rows(
     whole: Batch | None = None,
 ) -> Report:
     """Audit usable rows. `whole` is the table that they came from, if it is in memory."""
-    rng, rows = np.random.default_rng(assembly.seed), filled_rows(rows)
+    rng = np.random.default_rng(assembly.seed)
+    rows = filled_rows(rows)
     sample = sample_of(rows, rng)
     domain = sample.forecast.domain
     forecasts = [atoms_of(each) for each in (sample.forecast, sample.before) if each is not None]
     space = space_of(assembly, domain, fit_space(assembly, sample.outcomes, sample.weights, forecasts, rng))
     named, rivals = _decision_makers(losses, sample, registry, whole)
     unit = unit_of(sample.outcomes, sample.weights)
-    by_side = (
-        [named] * 2 if whole is None else [_committed(named, _side(side, whole)) for side in range(len(forecasts))]
-    )
+    by_side = [named if whole is None else _committed(named, _side(side, whole)) for side in range(len(forecasts))]
     auditor = _Auditor(Engine(assembly, space), by_side, rivals, unit, progress or (lambda _: None))
-    if (report := auditor.report(rows, sample, pooled=True)) is None:
+    report = auditor.report(rows, sample, pooled=True)
+    if report is None:
         raise InputError(
             f"An audit searches some rows and measures on others, and {counted(len(sample), 'row')} cannot be split "
             f"so. It takes at least {_FEWEST_ROWS}."
@@ -113,8 +133,12 @@ def audit_rows(
     report = evolve(report, left_out=left_out)
     if sample.by is None:
         return _corrected(report, {})
-    found = {key: auditor.report(own := rows_by(rows, key), sample_of(own, rng)) for key in by_counts(rows)}
-    if skipped := [key for key, each in found.items() if each is None]:
+    found = {}
+    for key in by_counts(rows):
+        own = rows_by(rows, key)
+        found[key] = auditor.report(own, sample_of(own, rng))
+    skipped = [key for key, each in found.items() if each is None]
+    if skipped:
         message = f"These values of {BY} have too few rows for an audit of their own: {NAMES}."
         warn(message, code="too-few-rows", role="by", names=tuple(skipped))
     return _corrected(report, {key: each for key, each in found.items() if each is not None})
@@ -127,11 +151,9 @@ def _decision_makers(
     domain = sample.forecast.domain
 
     def points() -> Array:
-        return sample.outcomes if sample.kind.has_size else typical_outcomes(sample.forecast)
+        return typical_outcomes(sample.forecast) if domain.classes else sample.outcomes  # a class may never have come
 
-    families = [name for name in default_panel(domain.kind) if name in registry.loss_families]
-    panel = [each for name in families for each in named_loss(name, registry=registry).members(domain, points)]
-    panel = panel[:: -(-len(panel) // _PANEL_MEMBERS) or 1]
+    panel = default_panel(domain, points, registry)
     named = members_of(losses, domain, points)
     if whole is not None:
         for member in named:
@@ -147,12 +169,14 @@ def _committed(losses: Sequence[Loss], whole: Batch) -> list[Loss]:
 def _corrected(pooled: Report, by: dict[str, Report]) -> Report:
     """Correct the p-values for their number. The whole is miscalibrated if any part is."""
     reports = [pooled, *by.values()]
-    p_values, check = [each.p_value for each in reports], pooled.series
+    p_values = [each.p_value for each in reports]
+    check = pooled.series
     if check is None or check.p_value is None:
         first, *rest = holm(p_values)
     else:
         first, *rest, across = holm([*p_values, check.p_value])
-        pooled = evolve(pooled, series=(check := evolve(check, p_value=across)))
+        check = evolve(check, p_value=across)
+        pooled = evolve(pooled, series=check)
         if check.found and across < first:  # the verdict rests on the series, so the story is of the worst
             worst = check.worst[0]
             story = Story(
@@ -174,7 +198,7 @@ def _with_outside(report: Report, squared: Estimate | None) -> Report:
     if squared is None:
         return report
     outside, most = np.sqrt(np.maximum([squared.value, squared.value + squared.margin(0.95)], 0)).tolist()
-    if squared.p_value < _CLEARLY and outside > max(report.detectable, report.gap / 2):
+    if squared.p_value < _OUTSIDE_LEVEL and outside > max(report.detectable, report.gap / 2):
         warn(
             f"The search saw a gap of {report.gap:.2g}, and losses outside the kernel's coordinates have one of about "
             f"{outside:.2g}. Raise feature_map.rank to search those too.",
@@ -183,11 +207,11 @@ def _with_outside(report: Report, squared: Estimate | None) -> Report:
     return evolve(report, outside=outside, ceiling=float(np.hypot(report.ceiling, most)))
 
 
-def _side(side: int, cases: Batch) -> Batch:
+def _side(side: int, batch: Batch) -> Batch:
     """Side 0 is the rows as they are. If a model is audited, side 1 is the same rows with the raw forecast."""
-    if side and cases.before is not None:
-        return evolve(cases, forecast=cases.before, before=None)
-    return cases.take(slice(None))  # what a calibrated forecast keeps goes with this copy
+    if side and batch.before is not None:
+        return evolve(batch, forecast=batch.before, before=None)
+    return batch.take(slice(None))  # what a calibrated forecast keeps goes with this copy
 
 
 @frozen(eq=False)
@@ -203,18 +227,19 @@ class _Auditor:
     def report(self, rows: Rows[Batch], sample: Batch, pooled: bool = False) -> Report | None:
         if len(sample) < _FEWEST_ROWS:
             return None
-        rng, caveats = np.random.default_rng(self.engine.assembly.seed), []
+        rng = np.random.default_rng(self.engine.assembly.seed)
+        caveats = []
         for role, is_degenerate, without in DEGENERATE:
             if is_degenerate(sample, deepcopy(rng)):
-                rows, sample = rows.update(without), without(sample)
+                rows = rows.update(without)
+                sample = without(sample)
                 caveats.append(role)
-        if (split := Split.of(sample, rng)) is None:
+        split = Split.of(sample, rng)
+        if split is None:
             return None
         self.progress("searching for a witness")
         # Both sides draw the same numbers, so an unchanged forecast gets the same figures.
-        sides = [
-            self._tally(rows, sample, side, split, deepcopy(rng)) for side in range(1 + (sample.before is not None))
-        ]
+        sides = [self._tally(rows, sample, side, split, deepcopy(rng)) for side in range(len(self.named))]
         tallies = [tally for tally, _, _ in sides]
 
         def sums(block: Batch) -> State:
@@ -223,7 +248,8 @@ class _Auditor:
             return {**total, **tallies[0].buckets.sums(block, found[0][1] - found[-1][1], "change")}
 
         self.progress("measuring")
-        total, reports = rows.total(sums), []
+        total = rows.total(sums)
+        reports = []
         for side, (tally, searched, measured) in enumerate(sides):
             own = {name[2:]: each for name, each in total.items() if name.startswith(f"{side}/")}
             report = tally.report(own, searched, measured, deepcopy(rng))
@@ -231,7 +257,7 @@ class _Auditor:
                 report = _with_outside(report, outside_of(self.engine, _side(side, sample), tally.cells, deepcopy(rng)))
             if pooled and sample.series is not None:
                 self.progress("comparing the series")
-                events = events_for(sample, tally.curves, tally.levels, self.unit)
+                events = tally.diagnostics.events(tally.levels, self.unit)
                 report = evolve(report, series=check_series(rows, partial(_side, side), sample, events))
             reports.append(evolve(report, too_few=tuple(caveats)))
         if sample.before is None:
@@ -247,9 +273,20 @@ class _Auditor:
         view = partial(_side, side)
         levels = levels_of(rows, view)
         seen = view(sample) if levels is None else as_stated(rows, view, sample, levels)
-        searched, measured = seen.take(split.searched(seen)), seen.take(split.measured(seen))
+        searched = seen.take(split.searched(seen))
+        measured = seen.take(split.measured(seen))
         probe = Probe.search(self.engine, searched, rng) if levels is None else Bets.search(searched, levels, self.unit)
         makers = DecisionMakers.of(self.named[side], self.rivals, view(sample))
-        buckets = Buckets.over(sample.time), Buckets.over(measured.time)
-        cells = Cells.of(view(sample), self.unit)
-        return Tally(split, probe, levels, makers, cells, curves_of(sample), self.unit, *buckets), searched, measured
+        diagnostics = diagnostics_for(sample)
+        tally = Tally(
+            split=split,
+            probe=probe,
+            levels=levels,
+            makers=makers,
+            cells=Cells.of(view(sample), diagnostics, self.unit),
+            diagnostics=diagnostics,
+            unit=self.unit,
+            buckets=Buckets.over(sample.time),
+            measured_buckets=Buckets.over(measured.time),
+        )
+        return tally, searched, measured

@@ -1,6 +1,6 @@
 """The witness against quantiles: someone who bets on which side of each the outcome falls.
 
-What lies between and beyond the quantiles is deccal's own filling, and no bet here depends on it.
+What lies between and beyond the quantiles is deccal's own interpolation, and no bet here depends on it.
 """
 
 from collections.abc import Callable, Sequence
@@ -40,7 +40,8 @@ def levels_of(rows: Rows[Batch], view: Callable[[Batch], Batch]) -> Array | None
 
 def as_stated(rows: Rows[Batch], view: Callable[[Batch], Batch], sample: Batch, levels: Array) -> Batch:
     """The sample with its own quantiles again, where drawing it left only atoms."""
-    levels, wanted = evenly_chosen(levels, _LEVELS), sample.row
+    levels = evenly_chosen(levels, _LEVELS)
+    wanted = sample.row
 
     def found(block: Batch) -> State:
         own = view(block.take(np.isin(block.row, wanted)))
@@ -69,14 +70,17 @@ class Bets:
     def search(cls, searched: Batch, levels: Array, unit: Array) -> "Bets":
         """Stake on each event in each region as its excess deserves, times the chance that the excess is real."""
         events = QuantileEvents(evenly_chosen(levels, _LEVELS), searched.names, unit)
-        columns = (Regions.of(*each) for each in columns_of(searched, _three(events.levels)))
+        columns = (Regions.of(*each) for each in columns_of(searched, _ends_and_middle(events.levels)))
         bets = cls(events, [EVERYWHERE, *columns], {})
-        ((promised,), excess), weights = events.of(searched), searched.weights[:, None]
+        (promised,), excess = events.of(searched)
+        weights = searched.weights[:, None]
         figures = weights * np.c_[np.ones(len(searched)), weights, excess.low, excess.high]
         codes = bets._codes(searched, range(len(bets.regions)))
         # Half of the prior chance of a fault is that it is everywhere. The columns share the other half.
-        priors = [0.5, *[0.5 / (len(bets.regions) - 1)] * (len(bets.regions) - 1)]
-        clearest, stakes = [], []
+        priors = np.full(len(bets.regions), 0.5 / (len(bets.regions) - 1))
+        priors[0] = 0.5
+        clearest = []
+        stakes = []
         for place, (regions, prior) in enumerate(zip(bets.regions, priors, strict=True)):
             sums = regions.bins @ summed_by(codes[place], figures, regions.bins.shape[1])
             log_odds, sizes = _evidence(sums, promised)
@@ -91,16 +95,16 @@ class Bets:
         most = np.average(totals, weights=totals**2) if (totals**2).any() else 1.0
         return evolve(bets, stakes={place: each / most for place, each in bets.stakes.items()})
 
-    def measure(self, cases: Batch, among: Mask) -> tuple[Array, Array, State]:
+    def measure(self, batch: Batch, among: Mask) -> tuple[Array, Array, State]:
         """What each row wins, (n,); its excess, low ends and then high ends, (n, 2 · levels); sums for `story`."""
         place, region, event, too_often = self.told
-        excess = self.events.by_level(cases)
+        excess = self.events.by_level(batch)
         told = excess.along(self.events.contrasts[[event]])
-        figures = np.c_[np.ones(len(cases)), (told.low if too_often else told.high)[:, 0]]
-        inside = self.regions[place].bins[region, self._codes(cases, [place])[place]]
-        sums = np.array([cases.weights * among * inside, cases.weights * among]) @ figures
+        figures = np.c_[np.ones(len(batch)), (told.low if too_often else told.high)[:, 0]]
+        inside = self.regions[place].bins[region, self._codes(batch, [place])[place]]
+        sums = np.array([batch.weights * among * inside, batch.weights * among]) @ figures
         return (
-            excess.won(self._stakes(cases)[:, None])[:, 0],
+            excess.won(self._stakes(batch)[:, None])[:, 0],
             np.c_[excess.low[:, 0], excess.high[:, 0]],
             {"story": sums},
         )
@@ -109,43 +113,50 @@ class Bets:
         return coverage_ceiling(sums, buckets, independent)
 
     def story(self, sums: State) -> Story:
-        (place, region, event, too_often), (inside, everywhere) = self.told, sums["story"]
+        place, region, event, too_often = self.told
+        inside, everywhere = sums["story"]
         where, (weight, excess) = (self.regions[place].words[region], inside) if inside[0] else ("", everywhere)
-        promised, words = float(self.events.contrasts[event] @ self.events.levels), self.events.words(event, too_often)
+        promised = float(self.events.contrasts[event] @ self.events.levels)
+        words = self.events.words(event, too_often)
         return Story(where, float(weight / everywhere[0]), words, promised, float(promised + excess / weight))
 
-    def chance_gaps(self, cases: Batch, rng: Generator) -> Array:
+    def chance_gaps(self, batch: Batch, rng: Generator) -> Array:
         """Mean winnings if each outcome fell at a random level. Ties can only lower the real ones."""
-        stakes, levels = self._stakes(cases), self.events.levels
+        stakes = self._stakes(batch)
+        levels = self.events.levels
         by_cell = stakes @ (np.tri(len(levels), len(levels) + 1) - levels[:, None])
-        cells = np.searchsorted(levels, draws_for(cases, rng))
-        independent = cases.weights @ np.take_along_axis(by_cell, cells, axis=1) / cases.weights.sum()
+        cells = np.searchsorted(levels, draws_for(batch, rng))
+        independent = batch.weights @ np.take_along_axis(by_cell, cells, axis=1) / batch.weights.sum()
         # A rare event may come in clusters, or not at all. How outcomes cluster shows in their levels as a whole.
-        ranks = self.events.by_level(cases).high[:, 0].mean(axis=1)
-        related, alone = (estimate(each, ranks).error for each in (cases, evolve(cases, time=None, groups=None)))
+        ranks = self.events.by_level(batch).high[:, 0].mean(axis=1)
+        related, alone = (estimate(each, ranks).error for each in (batch, evolve(batch, time=None, groups=None)))
         return np.asarray(independent * max(1.0, related / (alone or np.inf)))
 
-    def _codes(self, cases: Batch, places: Sequence[int]) -> dict[int, Indices]:
-        columns = [np.zeros(len(cases)), *(values for _, values in columns_of(cases, _three(self.events.levels)))]
+    def _codes(self, batch: Batch, places: Sequence[int]) -> dict[int, Indices]:
+        columns = [
+            np.zeros(len(batch)),
+            *(values for _, values in columns_of(batch, _ends_and_middle(self.events.levels))),
+        ]
         return {place: self.regions[place].codes(columns[place]) for place in places}
 
-    def _summed(self, cases: Batch) -> Array:
-        codes = self._codes(cases, list(self.stakes))
+    def _summed(self, batch: Batch) -> Array:
+        codes = self._codes(batch, list(self.stakes))
         return np.asarray(sum(self.stakes[place][each] for place, each in codes.items()))
 
-    def _stakes(self, cases: Batch) -> Array:
+    def _stakes(self, batch: Batch) -> Array:
         """(n, levels)."""
-        stakes = self._summed(cases)
+        stakes = self._summed(batch)
         return np.asarray(stakes / np.abs(stakes).sum(axis=1, keepdims=True).clip(min=1))
 
 
-def _three(levels: Array) -> Array:
+def _ends_and_middle(levels: Array) -> Array:
     return np.asarray(levels[[0, len(levels) // 2, -1]])
 
 
 def _evidence(sums: Array, promised: Array) -> tuple[Array, Array]:
     """From each region's sums, the log odds of a fault and the stake that it would deserve: (regions, events) twice."""
-    weight, squared = sums[:, :1].clip(min=1e-150), sums[:, 1:2].clip(min=1e-300)
+    weight = sums[:, :1].clip(min=1e-150)
+    squared = sums[:, 1:2].clip(min=1e-300)
     excess = Excess(*np.hsplit(sums[:, 2:] / weight, 2)).least()
     # A rare event that came once or twice must not look like proof, so the variance that was seen counts too.
     stated = promised * (1 - promised)

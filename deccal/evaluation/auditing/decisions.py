@@ -7,13 +7,14 @@ import numpy as np
 from attrs import evolve, frozen
 from numpy.random import Generator
 
-from deccal.core.arrays import Array, Indices, State
+from deccal.core.arrays import Array, Indices, State, at_most
 from deccal.core.gathering import among
 from deccal.data.batch import Batch, lined_up
 from deccal.deciding import actions as deciding
 from deccal.deciding.losses import Loss
 from deccal.deciding.plan import stocked
 from deccal.deciding.solver import solver_of
+from deccal.evaluation.auditing.diagnostics import Diagnostics
 from deccal.evaluation.evidence.uncertainty import Buckets, band, estimates
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import outlooks, without_tails
@@ -21,7 +22,7 @@ from deccal.report.findings import ActionFinding, Interval, LossFinding, Service
 
 _LISTED_ACTIONS = 12
 _BINNING_ROWS = 1000
-_TAIL_SHARE = 0.1
+_TAIL_SHARE = 0.1  # of a promised loss. If the assumed tails add more, the report says so
 
 
 @frozen(eq=False)
@@ -63,37 +64,44 @@ class DecisionMakers:
 
     @classmethod
     def of(cls, named: Sequence[Loss], rivals: Sequence[Loss], sample: Batch) -> "DecisionMakers":
-        some = sample.take(slice(None, None, -(-len(sample) // _BINNING_ROWS)))
+        some = sample.take(at_most(_BINNING_ROWS, len(sample)))
         decided = _best(some.forecast, [lined_up(loss, some) for loss in named], some.row)
         bins = [Bins.of(loss, chosen) for loss, (chosen, _) in zip(named, decided, strict=True)]
         return cls([*named, *(each for each in rivals if any(_same_actions(each, loss) for loss in named))], bins)
 
-    def sums(self, cases: Batch, buckets: Buckets) -> tuple[State, Array]:
+    def sums(self, batch: Batch, buckets: Buckets, diagnostics: Diagnostics) -> tuple[State, Array]:
         """Sums for `findings`, and each row's realised loss: (n, losses)."""
-        own = [lined_up(loss, cases) for loss in self.losses]
-        decided, flat = _best(cases.forecast, own, cases.row), without_tails(cases.forecast)
-        tailless = decided if flat is None else _best(flat, own[: len(self.bins)], cases.row)
-        sums, realised_by, excesses = dict[str, Array](), [], []
+        own = [lined_up(loss, batch) for loss in self.losses]
+        decided = _best(batch.forecast, own, batch.row)
+        flat = without_tails(batch.forecast)
+        tailless = decided if flat is None else _best(flat, own[: len(self.bins)], batch.row)
+        sums = dict[str, Array]()
+        realised_by = []
+        excesses = []
         for place, (loss, bins) in enumerate(zip(own, self.bins, strict=False)):
-            (chosen, promised), table = decided[place], loss.table(cases.forecast.domain, cases.outcomes)
-            realised = _realised(loss, table, cases, chosen)
+            chosen, promised = decided[place]
+            table = loss.table(batch.forecast.domain, batch.outcomes)
+            realised = _realised(loss, table, batch, chosen)
             realised_by.append(realised)
             excesses.append(realised - promised)
             figures = np.c_[promised, excesses[-1]]
-            chance, binned = cases.weights**2 * _variances(loss, cases, chosen, promised), bins(chosen)
+            chance = batch.weights**2 * diagnostics.loss_variances(loss, batch, chosen, promised)
+            binned = bins(chosen)
             for name, some in (("all", binned >= 0), *((each, binned == each) for each in np.unique(binned))):
-                sums |= buckets.sums(cases, figures, f"loss {place} {name}", some)
-                sums[f"mass {place} {name}"] = np.array([cases.weights[some].sum(), chance[some].sum()])
+                sums |= buckets.sums(batch, figures, f"loss {place} {name}", some)
+                sums[f"mass {place} {name}"] = np.array([batch.weights[some].sum(), chance[some].sum()])
             rivals = [
-                _realised(loss, table, cases, d[0]) for o, d in zip(own, decided, strict=True) if _same_actions(o, loss)
+                _realised(loss, table, batch, actions)
+                for rival, (actions, _) in zip(own, decided, strict=True)
+                if _same_actions(rival, loss)
             ]
-            sums[f"rivals {place}"] = np.array(rivals) @ cases.weights
-            sums[f"constants {place}"] = cases.weights @ table
+            sums[f"rivals {place}"] = np.array(rivals) @ batch.weights
+            sums[f"constants {place}"] = batch.weights @ table
             if loss.limits.has_target:
-                sums[f"service {place}"] = cases.weights @ _served(loss, cases, chosen)
-            sums[f"tails {place}"] = cases.weights @ (promised - tailless[place][1])
-        sums |= buckets.sums(cases, np.transpose(excesses).reshape(len(cases), -1), "excesses")
-        return {**sums, "weight": np.asarray(cases.weights.sum())}, np.transpose(realised_by).reshape(len(cases), -1)
+                sums[f"service {place}"] = batch.weights @ _served(loss, batch, chosen)
+            sums[f"tails {place}"] = batch.weights @ (promised - tailless[place][1])
+        sums |= buckets.sums(batch, np.transpose(excesses).reshape(len(batch), -1), "excesses")
+        return {**sums, "weight": np.asarray(batch.weights.sum())}, np.transpose(realised_by).reshape(len(batch), -1)
 
     def findings(self, sums: State, rng: Generator) -> tuple[LossFinding, ...]:
         if not self.bins:
@@ -103,15 +111,18 @@ class DecisionMakers:
         return tuple(self._finding(sums, place, (low, high)) for place, (low, high) in enumerate(ends))
 
     def _finding(self, sums: State, place: int, ends: Interval) -> LossFinding:
-        loss, weight = self.losses[place], float(sums["weight"])
+        loss = self.losses[place]
+        weight = float(sums["weight"])
 
         def finding(key: int | str, name: str) -> ActionFinding:
-            (promised, excess), (mass, chance) = estimates(sums, f"loss {place} {key}"), sums[f"mass {place} {key}"]
+            promised, excess = estimates(sums, f"loss {place} {key}")
+            mass, chance = sums[f"mass {place} {key}"]
             interval = evolve(excess, error=max(excess.error, float(np.sqrt(chance) / mass))).interval
             return ActionFinding(name, float(mass / weight), promised.value, promised.value + excess.value, interval)
 
         by_action = [finding(*each) for each in enumerate(self.bins[place].names) if f"mass {place} {each[0]}" in sums]
-        overall, constants = finding("all", ""), sums[f"constants {place}"] / weight
+        overall = finding("all", "")
+        constants = sums[f"constants {place}"] / weight
         realised = overall.realised
         regret = realised - min(constants.min(), sums[f"rivals {place}"].min() / weight)
         return LossFinding(
@@ -139,10 +150,12 @@ def _best(forecast: Forecast, losses: Sequence[Loss], positions: Indices) -> Arr
     return found
 
 
-def _served(loss: Loss, cases: Batch, chosen: Array) -> Array:
+def _served(loss: Loss, batch: Batch, chosen: Array) -> Array:
     """Whether the stock suffices, the shortage and the demand; as promised, and then as realised: (n, 6)."""
-    stock, demand, said = stocked(loss, chosen), cases.outcomes.sum(axis=1), np.empty((len(cases), 3))
-    for rows, block in outlooks(cases.forecast):
+    stock = stocked(loss, chosen)
+    demand = batch.outcomes.sum(axis=1)
+    said = np.empty((len(batch), 3))
+    for rows, block in outlooks(batch.forecast):
         said[rows] = solver_of(loss).service(block, stock[rows])
     return np.column_stack([said, demand <= stock + 1e-12 * np.abs(stock), (demand - stock).clip(0), demand.clip(0)])
 
@@ -153,23 +166,9 @@ def _service(means: Array) -> ServiceFinding:
     return ServiceFinding(*levels.tolist(), *rates.tolist())
 
 
-def _variances(loss: Loss, cases: Batch, chosen: Array, promised: Array) -> Array:
-    """For classes, the variance that the forecast gives each row's loss: (n,).
-
-    A rare class may not occur at all, and then the realised losses alone understate the noise.
-    """
-    if cases.kind.has_size:
-        return np.zeros(len(cases))
-    squared = evolve(loss, function=lambda y, **per_row: np.square(np.asarray(loss.function(y, **per_row), float)))
-    second = np.empty((len(cases), len(loss.actions)))
-    for rows, outlook in outlooks(cases.forecast):
-        second[rows] = deciding.expected_losses(outlook, squared.take(rows))
-    return np.asarray(np.maximum(second[np.arange(len(cases)), chosen.astype(np.intp)] - promised**2, 0))
-
-
-def _realised(loss: Loss, table: Array, cases: Batch, chosen: Array) -> Array:
+def _realised(loss: Loss, table: Array, batch: Batch, chosen: Array) -> Array:
     if loss.continuum:
-        return loss.continuum.cost(cases.outcomes.sum(axis=1), chosen, loss.parameters)
+        return loss.continuum.cost(batch.outcomes.sum(axis=1), chosen, loss.parameters)
     return np.asarray(table[np.arange(len(table)), chosen.astype(np.intp)])
 
 

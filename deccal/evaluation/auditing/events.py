@@ -1,4 +1,4 @@
-"""Events whose chance a forecast stated, and by how much each row outran that chance. None depends on the unit."""
+"""Events whose chance a forecast stated, and by how much each row exceeded that chance. None depends on the unit."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -26,7 +26,8 @@ class Excess:
 
     def along(self, contrasts: Array) -> "Excess":
         """The events that (new, old) contrasts make of these."""
-        plus, minus = contrasts.clip(min=0).T, contrasts.clip(max=0).T
+        plus = contrasts.clip(min=0).T
+        minus = contrasts.clip(max=0).T
         return Excess(self.low @ plus + self.high @ minus, self.high @ plus + self.low @ minus)
 
     def least(self) -> Array:
@@ -39,7 +40,7 @@ class Excess:
 
 
 class Events(Protocol):
-    def of(self, cases: Batch) -> tuple[Array, Excess]:
+    def of(self, batch: Batch) -> tuple[Array, Excess]:
         """The promised chances, (1 or n, events), and the excess of each row."""
 
     def words(self, event: int, too_often: bool) -> str:
@@ -68,22 +69,24 @@ class QuantileEvents:
         single = np.eye(len(self.levels))
         return np.array([single[upper] - (0 if lower is None else single[lower]) for lower, upper in self.spans])
 
-    def by_level(self, cases: Batch) -> Excess:
+    def by_level(self, batch: Batch) -> Excess:
         """Of outcomes below each quantile: (n, dimensions, levels)."""
         if self.unit is None:
-            excess = reached(cases, range(len(self.names)), self.levels) - self.levels
+            excess = reached(batch, range(len(self.names)), self.levels) - self.levels
             return Excess(excess, excess)
-        below, at_most = placed(cases, self.levels, self.unit)
+        below, at_most = placed(batch, self.levels, self.unit)
         return Excess(below[:, None] - self.levels, at_most[:, None] - self.levels)
 
-    def of(self, cases: Batch) -> tuple[Array, Excess]:
-        excess, promised = self.by_level(cases).along(self.contrasts), self.contrasts @ self.levels
-        low, high = (each.reshape(len(cases), -1) for each in (excess.low, excess.high))
+    def of(self, batch: Batch) -> tuple[Array, Excess]:
+        excess = self.by_level(batch).along(self.contrasts)
+        promised = self.contrasts @ self.levels
+        low, high = (each.reshape(len(batch), -1) for each in (excess.low, excess.high))
         return np.tile(promised, (1, len(self.names))), Excess(low, high)
 
     def words(self, event: int, too_often: bool) -> str:
         dimension, span = divmod(event, len(self.spans))
-        (lower, upper), name = self.spans[span], self.names[dimension]
+        lower, upper = self.spans[span]
+        name = self.names[dimension]
         top = f"{100 * self.levels[upper]:g}% quantile"
         if lower is None:
             return f"{name} was {'below' if too_often else 'at most'} its {top}"
@@ -97,8 +100,8 @@ class ClassEvents:
     curves: Sequence[int]
     classes: Sequence[object]
 
-    def of(self, cases: Batch) -> tuple[Array, Excess]:
-        said, hit = said_and_hit(cases, self.curves)
+    def of(self, batch: Batch) -> tuple[Array, Excess]:
+        said, hit = said_and_hit(batch, self.curves)
         return said, Excess(hit - said, hit - said)
 
     def words(self, event: int, too_often: bool) -> str:
@@ -112,28 +115,30 @@ def evenly_chosen(levels: Array, most: int) -> Array:
     return np.asarray(levels[np.unique(np.linspace(0, len(levels) - 1, most).round().astype(np.intp))])
 
 
-def placed(cases: Batch, levels: Array, unit: Array) -> tuple[Array, Array]:
+def placed(batch: Batch, levels: Array, unit: Array) -> tuple[Array, Array]:
     """1 where a number is below its quantile, and where it is at most that: (n, levels) twice."""
-    short = quantiles_of(cases.forecast, levels)[..., 0] - cases.outcomes
+    short = quantiles_of(batch.forecast, levels)[..., 0] - batch.outcomes
     return (short > _TIE * unit[0]).astype(np.float64), (short >= -_TIE * unit[0]).astype(np.float64)
 
 
-def reached(cases: Batch, dimensions: Sequence[int], levels: Array) -> Array:
+def reached(batch: Batch, dimensions: Sequence[int], levels: Array) -> Array:
     """Whether each outcome's PIT is at most each level: (n, dimensions, levels).
 
     An outcome on an atom is spread evenly over the atom's share of the levels.
     """
-    forecast, shape = cases.forecast, cases.outcomes.shape
+    forecast = batch.forecast
+    shape = batch.outcomes.shape
     below, at_most = (
         forecast.cdf(forecast.domain.present(each)).reshape(shape)[:, list(dimensions), None]
-        for each in (np.nextafter(cases.outcomes, -np.inf), cases.outcomes)
+        for each in (np.nextafter(batch.outcomes, -np.inf), batch.outcomes)
     )
     return np.asarray(((levels - below + 1e-12) / (at_most - below + 1e-12)).clip(0, 1))
 
 
-def said_and_hit(cases: Batch, curves: Sequence[int]) -> tuple[Array, Array]:
+def said_and_hit(batch: Batch, curves: Sequence[int]) -> tuple[Array, Array]:
     """The probability of each class in `curves`, then of the likeliest if there are over two; and 1 where it came."""
-    given, truth = cases.forecast.probabilities(), cases.outcomes
+    given = batch.forecast.probabilities()
+    truth = batch.outcomes
     classes = np.tile(curves, (len(given), 1))
     classes = np.c_[classes, given.argmax(axis=1)] if given.shape[1] > 2 else classes
     return np.take_along_axis(given, classes, axis=1), (classes == truth).astype(np.float64)

@@ -35,29 +35,29 @@ class Probe:
     def search(cls, engine: Engine, searched: Batch, rng: Generator) -> "Probe":
         atoms = atoms_of(searched.forecast)
         extra = Extra.fit(atoms, searched.context, searched.weights) if engine.assembly.rounds.extra else Extra()
-        coding = (
-            Coding.of(InMemory.of([searched]), searched) if isinstance(engine.assembly.auditor, OwnRule) else Coding()
-        )
+        coding = Coding()
+        if isinstance(engine.assembly.auditor, OwnRule):
+            coding = Coding.of(InMemory.of([searched]), searched)
         block = _embedded(engine, extra, coding, searched)
         witness = engine.search(block, rng)
         errors = engine.sample(block).errors(engine.choices(witness, block.predicted, block.extra, block.context))
         signed = evolve(witness, loss=-witness.loss) if np.vdot(witness.loss, errors) < 0 else witness
         return cls(engine, extra, coding, signed)
 
-    def choices(self, cases: Batch) -> tuple[Embedded, Array]:
-        block = _embedded(self.engine, self.extra, self.coding, cases)
+    def choices(self, batch: Batch) -> tuple[Embedded, Array]:
+        block = _embedded(self.engine, self.extra, self.coding, batch)
         return block, self.engine.choices(self.witness, block.predicted, block.extra, block.context)
 
     @property
     def largest(self) -> float:
         return float(np.abs(self.witness.loss).max())
 
-    def measure(self, cases: Batch, among: Mask) -> tuple[Array, Array, State]:
+    def measure(self, batch: Batch, among: Mask) -> tuple[Array, Array, State]:
         """Each row's gap Σₐ k(x, a) ⟨r(a), e⟩, (n,), and its e = φ(y) − p(x), (n, m). Its story needs no sums."""
-        block, choices = self.choices(cases)
+        block, choices = self.choices(batch)
         residual = self.engine.space.embed(block.outcomes) - block.predicted
         gaps = (choices * (residual @ self.witness.loss.T)).sum(axis=1)
-        # A perfect forecast must not be convicted on rounding.
+        # A perfect forecast must not be rejected for rounding errors.
         return np.where(np.abs(gaps) > 1e-12 * self.largest, gaps, 0), residual, {}
 
     def ceiling(self, sums: State, buckets: Buckets, independent: bool) -> float:
@@ -65,28 +65,29 @@ class Probe:
         unseen = _UNSEEN * space.radius / sums["rows"][0]
         return largest_norm(self.engine.assembly.family, space) * max(norm_ceiling(sums, buckets, independent), unseen)
 
-    def chance_gaps(self, cases: Batch, rng: Generator) -> Array | None:
+    def chance_gaps(self, batch: Batch, rng: Generator) -> Array | None:
         """Gaps under outcomes drawn from the forecast itself. None if it is no distribution over the anchors."""
-        space, (block, choices) = self.engine.space, self.choices(cases)
+        space = self.engine.space
+        block, choices = self.choices(batch)
         chances = space.expand(block.predicted)
         if chances.min() < -1e-9:
             return None
         losses = choices @ (self.witness.loss @ space.embed(space.anchors).T)
         losses -= (losses * chances).sum(axis=1, keepdims=True)
         places = np.arange(chances.shape[1], dtype=np.float64)[None]
-        drawn = quantiles(places, chances.clip(0), draws_for(cases, rng)).astype(np.intp)
-        return np.asarray(cases.weights @ np.take_along_axis(losses, drawn, axis=1) / cases.weights.sum())
+        drawn = quantiles(places, chances.clip(0), draws_for(batch, rng)).astype(np.intp)
+        return np.asarray(batch.weights @ np.take_along_axis(losses, drawn, axis=1) / batch.weights.sum())
 
 
-def draws_for(cases: Batch, rng: Generator) -> Array:
+def draws_for(batch: Batch, rng: Generator) -> Array:
     """Uniform numbers for a simulation: (n, draws)."""
-    return rng.random((len(cases), int(np.clip(_SIMULATED_CELLS // len(cases), 400, 2000)) - 1))
+    return rng.random((len(batch), int(np.clip(_SIMULATED_CELLS // len(batch), 400, 2000)) - 1))
 
 
-def _embedded(engine: Engine, extra: Extra, coding: Coding, cases: Batch) -> Embedded:
-    atoms = atoms_of(cases.forecast)
-    context = rule_context(engine.assembly, coding, atoms, coding.covariates(cases.known, len(cases)))
-    return embedded(engine.space, atoms, cases.outcomes, extra.encode(atoms, cases.context), cases.weights, context)
+def _embedded(engine: Engine, extra: Extra, coding: Coding, batch: Batch) -> Embedded:
+    atoms = atoms_of(batch.forecast)
+    context = rule_context(engine.assembly, coding, atoms, coding.covariates(batch.known, len(batch)))
+    return embedded(engine.space, atoms, batch.outcomes, extra.encode(atoms, batch.context), batch.weights, context)
 
 
 def tested(gap: Estimate, chance: Array | None, exact: bool) -> tuple[float, float]:
@@ -108,7 +109,10 @@ def tested(gap: Estimate, chance: Array | None, exact: bool) -> tuple[float, flo
 
 
 def holm(p_values: list[float]) -> list[float]:
-    """Holm's (1979) correction, which bounds the chance of any false alarm whatever the dependence."""
+    """Holm's (1979) correction, which bounds the chance of any false alarm whatever the dependence.
+
+    Of m p-values in rising order, the ith becomes min(1, max over j ≤ i of (m − j + 1) pⱼ).
+    """
     order = np.argsort(p_values, kind="stable")
     corrected = np.empty(len(order))
     corrected[order] = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1))

@@ -12,7 +12,8 @@ from deccal.forecasts.inner import atoms_of
 from deccal.protocols import Array, Atoms
 from deccal.protocols.spans import Spanned
 
-_ROWS, _PARTS = 2000, 8
+_ROWS = 2000
+_PARTS = 8
 
 
 def outside_of(engine: Engine, sample: Batch, cells: Cells, rng: Generator) -> Estimate | None:
@@ -23,17 +24,20 @@ def outside_of(engine: Engine, sample: Batch, cells: Cells, rng: Generator) -> E
     """
     if not isinstance(engine.space.embedding, Spanned):
         return None
-    cases = sample.take(np.sort(rng.permutation(len(sample))[:_ROWS]))
-    related = next((each for each in (cases.time, cases.groups) if each is not None), rng.permutation(len(cases)))
-    part = np.unique(np.searchsorted(np.sort(related), related) * _PARTS // len(cases), return_inverse=True)[1]
-    if (parts := int(part.max()) + 1) < 3:
+    batch = sample.take(np.sort(rng.permutation(len(sample))[:_ROWS]))
+    related = next((each for each in (batch.time, batch.groups) if each is not None), rng.permutation(len(batch)))
+    part = np.unique(np.searchsorted(np.sort(related), related) * _PARTS // len(batch), return_inverse=True)[1]
+    parts = int(part.max()) + 1
+    if parts < 3:
         return None
-    cell, weights = cells.of_rows(cases), cases.weights / cases.weights.sum()
-    shares, sizes = np.zeros((len(cases), len(cells), parts)), np.bincount(part, weights)
-    shares[np.arange(len(cases)), cell, part] = weights / np.sqrt(np.bincount(cell, weights)[cell])
-    columns = shares.reshape(len(cases), -1)
-    atoms, masses = _forecasts(atoms_of(cases.forecast).flat(), columns, rng)
-    products = products_outside(engine.assembly, engine.space, np.r_[cases.outcomes, atoms], np.r_[columns, -masses])
+    cell = cells.of_rows(batch)
+    weights = batch.weights / batch.weights.sum()
+    shares = np.zeros((len(batch), len(cells), parts))
+    sizes = np.bincount(part, weights)
+    shares[np.arange(len(batch)), cell, part] = weights / np.sqrt(np.bincount(cell, weights)[cell])
+    columns = shares.reshape(len(batch), -1)
+    atoms, masses = _forecasts(atoms_of(batch.forecast).flat(), columns, rng)
+    products = products_outside(engine.assembly, engine.space, np.r_[batch.outcomes, atoms], np.r_[columns, -masses])
     if products is None:
         return None
     apart = 1 - np.eye(parts)

@@ -36,10 +36,15 @@ class Regions:
             words = [f"{subject} is {key}" for key in (*common, "missing or rare")]
             return cls(words, np.eye(len(words)), categories=common)
         marks = round_marks(np.asarray(values, np.float64), _MARKS)
-        places, words, bins = np.arange(len(marks) + 2), [f"{subject} is missing"], []
+        places = np.arange(len(marks) + 2)
+        words = [f"{subject} is missing"]
+        bins = []
         for first, after in combinations(range(len(marks) + 2), 2):
-            ends = [f"above {shown(marks[first - 1])}"] if first else []
-            ends += [f"at most {shown(marks[after - 1])}"] if after <= len(marks) else []
+            ends = []
+            if first:
+                ends.append(f"above {shown(marks[first - 1])}")
+            if after <= len(marks):
+                ends.append(f"at most {shown(marks[after - 1])}")
             words.append(f"{subject} is {' and '.join(ends) or 'known'}")
             bins.append((places >= first) & (places < after))
         return cls(words, np.array([places == places[-1], *bins], np.float64), np.array(marks))
@@ -55,9 +60,9 @@ class Regions:
 EVERYWHERE = Regions([""], np.ones((1, 2)), np.zeros(0))
 
 
-def columns_of(cases: Batch, levels: Array) -> Iterator[tuple[str, Column]]:
+def columns_of(batch: Batch, levels: Array) -> Iterator[tuple[str, Column]]:
     """What a decision maker can tell of each row of numbers: its quantiles at three levels, and its context."""
-    low, middle, high = quantiles_of(cases.forecast, levels)[..., 0].T
+    low, middle, high = quantiles_of(batch.forecast, levels)[..., 0].T
     yield f"the {100 * levels[1]:g}% quantile", middle
     yield f"the width from the {100 * levels[0]:g}% to the {100 * levels[2]:g}% quantile", high - low
-    yield from cases.context.items()
+    yield from batch.context.items()

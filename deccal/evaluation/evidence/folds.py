@@ -25,12 +25,13 @@ class Fold:
     """Whether the test rows come after the training rows."""
 
 
-def folds_of(cases: Batch, rng: Generator) -> list[Fold]:
+def folds_of(batch: Batch, rng: Generator) -> list[Fold]:
     """Random folds that keep groups whole; with several times, later rows held out from earlier ones."""
-    if cases.time is None or not np.ptp(cases.time):
-        return partition(evolve(cases, time=None), rng)
-    if cases.origin is not None:
-        if folds := _after_origins(cases, cases.time, cases.origin, rng):
+    if batch.time is None or not np.ptp(batch.time):
+        return partition(evolve(batch, time=None), rng)
+    if batch.origin is not None:
+        folds = _after_origins(batch, batch.time, batch.origin, rng)
+        if folds:
             return folds
         warn(
             "No outcome was known by the origin of any row, so the fit is tested on later times alone, which may "
@@ -38,18 +39,18 @@ def folds_of(cases: Batch, rng: Generator) -> list[Fold]:
             code="one-origin",
             role="origin",
         )
-    second = cases.time[cases.time > cases.time.min()].min()  # the first time is never held out
-    cuts = np.unique([*np.maximum(np.quantile(cases.time, _LATER, method="higher"), second), np.inf])
-    sides = [(cases.time < begin, (cases.time >= begin) & (cases.time < end)) for begin, end in pairwise(cuts)]
-    return _folds([apart(cases, *each, rng) for each in sides][::-1], later=True)
+    second = batch.time[batch.time > batch.time.min()].min()  # the first time is never held out
+    cuts = np.unique([*np.maximum(np.quantile(batch.time, _LATER, method="higher"), second), np.inf])
+    sides = [(batch.time < begin, (batch.time >= begin) & (batch.time < end)) for begin, end in pairwise(cuts)]
+    return _folds([apart(batch, *each, rng) for each in sides][::-1], later=True)
 
 
-def _after_origins(cases: Batch, time: Array, origin: Array, rng: Generator) -> list[Fold]:
+def _after_origins(batch: Batch, time: Array, origin: Array, rng: Generator) -> list[Fold]:
     """Each stretch of origins learns only from outcomes that were known at its first. The latest comes first."""
     earliest = origin[origin >= time.min()].min(initial=np.inf)
     cuts = np.unique([*np.maximum(np.quantile(origin, _LATER, method="higher"), earliest), np.inf])
     sides = [(time <= begin, (origin >= begin) & (origin < end)) for begin, end in pairwise(cuts)]
-    return _folds([apart(cases, *each, rng) for each in sides][::-1], later=True)
+    return _folds([apart(batch, *each, rng) for each in sides][::-1], later=True)
 
 
 @frozen(eq=False)
@@ -74,37 +75,40 @@ class Dealer:
             folds[order] = np.arange(len(units)) * min(_STRETCHES, len(units)) // len(units) % FOLDS
         return cls(units, folds, by_time)
 
-    def __call__(self, cases: Batch) -> Indices:
+    def __call__(self, batch: Batch) -> Indices:
         """-1 for a row that shares nothing with the sample."""
-        own = _units(cases, self.by_time)
+        own = _units(batch, self.by_time)
         place = np.searchsorted(self.units, own).clip(max=len(self.units) - 1)
         return np.where(self.units[place] == own, self.folds[place], -1)
 
 
-def _units(cases: Batch, by_time: bool) -> np.ndarray:
-    return cases.groups if cases.groups is not None else cases.time if by_time and cases.time is not None else cases.row
+def _units(batch: Batch, by_time: bool) -> np.ndarray:
+    """What must stay in one fold: (n,)."""
+    if batch.groups is not None:
+        return batch.groups
+    return batch.time if by_time and batch.time is not None else batch.row
 
 
-def partition(cases: Batch, rng: Generator, count: int = FOLDS) -> list[Fold]:
+def partition(batch: Batch, rng: Generator, count: int = FOLDS) -> list[Fold]:
     """Folds that hold out each row once. With time they are stretches, which keep each time whole."""
-    if cases.time is not None:
-        cuts = np.quantile(cases.time, np.arange(1, count) / count, method="higher")
-        fold = np.searchsorted(cuts, cases.time, side="right")
+    if batch.time is not None:
+        cuts = np.quantile(batch.time, np.arange(1, count) / count, method="higher")
+        fold = np.searchsorted(cuts, batch.time, side="right")
     else:
-        unit = np.unique(cases.row if cases.groups is None else cases.groups, return_inverse=True)[1]
+        unit = np.unique(batch.row if batch.groups is None else batch.groups, return_inverse=True)[1]
         fold = (rng.permutation(unit.max() + 1) % count)[unit]
     return _folds([(fold != each, fold == each) for each in range(count)])
 
 
-def apart(cases: Batch, earlier: Mask, later: Mask, rng: Generator) -> tuple[Mask, Mask]:
+def apart(batch: Batch, earlier: Mask, later: Mask, rng: Generator) -> tuple[Mask, Mask]:
     """Trim earlier and later rows until no group has rows among both."""
-    if cases.groups is None:
+    if batch.groups is None:
         return earlier, later
-    if np.isin(cases.groups[earlier], cases.groups[later]).sum() > earlier.sum() / 2:
+    if np.isin(batch.groups[earlier], batch.groups[later]).sum() > earlier.sum() / 2:
         # Groups last through time, so only some of them can be held out.
-        present = rng.permutation(np.unique(cases.groups[later]))
-        later = later & np.isin(cases.groups, present[: len(present) // 2])
-    return earlier & ~np.isin(cases.groups, cases.groups[later]), later
+        present = rng.permutation(np.unique(batch.groups[later]))
+        later = later & np.isin(batch.groups, present[: len(present) // 2])
+    return earlier & ~np.isin(batch.groups, batch.groups[later]), later
 
 
 def _folds(pairs: Sequence[tuple[Mask, Mask]], later: bool = False) -> list[Fold]:

@@ -14,7 +14,7 @@ from deccal.evaluation.evidence.uncertainty import Estimate, estimate
 _RACE_ROWS = 500  # on fewer, nobody drops out
 _ENOUGH_ROWS = 4500
 CHEAP_CELLS = 400_000  # rows times coordinates below which rounds are quick, and nothing is skimped
-_ODDS = 200
+_ODDS = 200  # the likelihood ratio that disproves a forecast of classes
 CLEAR = 2.0  # standard errors
 
 
@@ -53,11 +53,12 @@ class HeldOut:
         running = {rival: np.empty(0) for rival in range(count)}
         weights = self.cases.weights[self.tested]
         for place, fold in enumerate(self.folds):
-            if place and (seen := len(next(iter(running.values())))) >= _RACE_ROWS:
+            seen = len(next(iter(running.values())))
+            if seen >= _RACE_ROWS:
                 shares = weights[:seen] / weights[:seen].sum()
                 leader = min(running.values(), key=lambda scores: float(shares @ scores))
-                cases = self.cases.take(self.tested[:seen])
-                behind = {rival: estimate(cases, scores - leader) for rival, scores in running.items()}
+                batch = self.cases.take(self.tested[:seen])
+                behind = {rival: estimate(batch, scores - leader) for rival, scores in running.items()}
                 running = {rival: running[rival] for rival, by in behind.items() if by.value <= by.margin(0.975)}
             outcomes = self.cases.outcomes[fold.test]
             for rival, scores in running.items():
@@ -71,9 +72,9 @@ class HeldOut:
 
     def gain(self, before: Array, after: Array) -> Estimate:
         """With its paired standard error. One held-out time shows no serial dependence, so its rows are taken alone."""
-        cases = self.cases.take(self.tested)
-        found = estimate(cases, before - after)
-        return found if found.freedom else estimate(evolve(cases, time=None), before - after)
+        batch = self.cases.take(self.tested)
+        found = estimate(batch, before - after)
+        return found if found.freedom else estimate(evolve(batch, time=None), before - after)
 
     def sureness(self, before: Array, after: Array) -> float:
         """The gain, in standard errors.
@@ -93,8 +94,8 @@ class HeldOut:
 
         A few outcomes that the forecast ruled out are proof enough, though too few for a standard error.
         """
-        cases = self.cases.take(self.tested)
-        if cases.kind.has_size or cases.time is not None or cases.groups is not None:
+        batch = self.cases.take(self.tested)
+        if not batch.forecast.domain.classes or batch.time is not None or batch.groups is not None:
             return False
-        weights = cases.weights * cases.weights.sum() / (cases.weights @ cases.weights)
+        weights = batch.weights * batch.weights.sum() / (batch.weights @ batch.weights)
         return bool(np.minimum(weights, 1) @ (raw - fitted) > np.log(_ODDS))

@@ -42,17 +42,17 @@ class Split:
             split = evolve(split, last=None)  # too few origins: time alone must keep the rows apart
         return split if len(chosen) > 1 and split.measured(sample).sum() > 1 else None
 
-    def searched(self, cases: Batch) -> Mask:
-        return np.isin(cases.row, self.rows)
+    def searched(self, batch: Batch) -> Mask:
+        return np.isin(batch.row, self.rows)
 
-    def measured(self, cases: Batch) -> Mask:
-        fresh = ~self.searched(cases)
-        if cases.groups is not None and self.groups is not None:
-            fresh &= ~np.isin(cases.groups, self.groups)
-        if cases.time is not None and self.begin is not None:
-            fresh &= cases.time >= self.begin
-        if cases.origin is not None and self.last is not None:
-            fresh &= cases.origin >= self.last
+    def measured(self, batch: Batch) -> Mask:
+        fresh = ~self.searched(batch)
+        if batch.groups is not None and self.groups is not None:
+            fresh &= ~np.isin(batch.groups, self.groups)
+        if batch.time is not None and self.begin is not None:
+            fresh &= batch.time >= self.begin
+        if batch.origin is not None and self.last is not None:
+            fresh &= batch.origin >= self.last
         return fresh
 
 
@@ -71,19 +71,19 @@ class Halves:
         last = sample.time[sample.time < end].max(initial=sample.time.min())
         return cls(last, max(begin, np.nextafter(last, np.inf)))
 
-    def learnt(self, cases: Batch) -> Mask:
-        return _half(cases, 0) & (True if cases.time is None else cases.time <= self.last)
+    def learnt(self, batch: Batch) -> Mask:
+        return _half(batch, 0) & (True if batch.time is None else batch.time <= self.last)
 
-    def tested(self, cases: Batch) -> Mask:
-        later = True if cases.time is None else cases.time >= self.begin
-        return _half(cases, 1) & later & (True if cases.origin is None else cases.origin >= self.last)
+    def tested(self, batch: Batch) -> Mask:
+        later = True if batch.time is None else batch.time >= self.begin
+        return _half(batch, 1) & later & (True if batch.origin is None else batch.origin >= self.last)
 
 
-def _half(cases: Batch, which: int) -> Mask:
+def _half(batch: Batch, which: int) -> Mask:
     """One half of the groups or else of the rows, as if at random. All rows, if time alone divides them."""
-    if cases.groups is None and cases.time is not None:
-        return np.ones(len(cases), bool)
-    mixed = (cases.row.astype(np.uint64) if cases.groups is None else cases.groups) * MIXER
+    if batch.groups is None and batch.time is not None:
+        return np.ones(len(batch), bool)
+    mixed = (batch.row.astype(np.uint64) if batch.groups is None else batch.groups) * MIXER
     return np.asarray((mixed ^ mixed >> np.uint64(32)) * MIXER >> np.uint64(63) == which)
 
 
@@ -98,14 +98,14 @@ def _too_few_groups(sample: Batch, rng: Generator) -> bool:
     return sample.groups is not None and bool((sample.groups == sample.groups[0]).all())
 
 
-def _timeless(cases: Batch) -> Batch:
+def _timeless(batch: Batch) -> Batch:
     """Without time, the rows of one series are what is known to be related."""
-    groups = hashed(cases.series) if cases.groups is None and cases.series is not None else cases.groups
-    return evolve(cases, time=None, origin=None, groups=groups)
+    groups = hashed(batch.series) if batch.groups is None and batch.series is not None else batch.groups
+    return evolve(batch, time=None, origin=None, groups=groups)
 
 
-def _ungrouped(cases: Batch) -> Batch:
-    return evolve(cases, groups=None)
+def _ungrouped(batch: Batch) -> Batch:
+    return evolve(batch, groups=None)
 
 
 DEGENERATE = (("times", _too_few_times, _timeless), ("groups", _too_few_groups, _ungrouped))

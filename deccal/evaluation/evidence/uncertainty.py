@@ -28,7 +28,7 @@ class Estimate:
     freedom: int
 
     def margin(self, level: float) -> float:
-        """How many units the quantile at `level` lies above the mean."""
+        """How far the quantile at `level` lies above the mean."""
         from scipy.special import stdtrit
 
         return float(stdtrit(self.freedom, level) * self.error) if self.freedom else np.inf
@@ -59,25 +59,25 @@ class Buckets:
             return cls(None)
         return cls(np.unique(np.quantile(time, np.arange(_PERIODS) / _PERIODS, method="lower")))
 
-    def sums(self, cases: Batch, figures: Array, name: str, among: Mask | bool = True) -> State:
+    def sums(self, batch: Batch, figures: Array, name: str, among: Mask | bool = True) -> State:
         """Each bucket's weight and weighted figures, (n, f): (f + 1, buckets) under `name`."""
-        columns = np.c_[np.ones(len(cases)), figures].T * (cases.weights * among)
+        columns = np.c_[np.ones(len(batch)), figures].T * (batch.weights * among)
         return {
             key: np.array([np.bincount(bucket, each, count) for each in columns], np.float64)
-            for key, bucket, count in self._places(cases, name, _BUCKETS)
+            for key, bucket, count in self._places(batch, name, _BUCKETS)
         }
 
-    def cell_sums(self, cases: Batch, figures: Array, cell: Indices, cells: int, name: str) -> State:
+    def cell_sums(self, batch: Batch, figures: Array, cell: Indices, cells: int, name: str) -> State:
         """As `sums`, in fewer buckets, for (n, f) figures that count in their row's cell alone: (cells · f + 1, ·)."""
         from scipy.sparse import csr_array
 
         sums = {}
-        for key, bucket, count in self._places(cases, name, _COARSE):
+        for key, bucket, count in self._places(batch, name, _COARSE):
             spread = csr_array(
-                (cases.weights, (bucket * cells + cell, np.arange(len(cases)))), (count * cells, len(cases))
+                (batch.weights, (bucket * cells + cell, np.arange(len(batch)))), (count * cells, len(batch))
             )
             sums[key] = np.c_[
-                np.bincount(bucket, cases.weights, count), np.asarray(spread @ figures).reshape(count, -1)
+                np.bincount(bucket, batch.weights, count), np.asarray(spread @ figures).reshape(count, -1)
             ].T
         return sums
 
@@ -86,14 +86,15 @@ class Buckets:
         """How many cosine waves these periods can spare."""
         return _waves(0 if self.periods is None else len(self.periods))
 
-    def _places(self, cases: Batch, name: str, most: int) -> Iterator[tuple[str, Indices, int]]:
+    def _places(self, batch: Batch, name: str, most: int) -> Iterator[tuple[str, Indices, int]]:
         """For each way in which rows are related: a key, each row's bucket, and how many buckets there are."""
-        timed = cases.time is not None and self.periods is not None
-        if cases.time is not None and self.periods is not None:
-            period, count = np.searchsorted(self.periods[1:], cases.time, side="right"), min(len(self.periods), most)
+        timed = batch.time is not None and self.periods is not None
+        if batch.time is not None and self.periods is not None:
+            period = np.searchsorted(self.periods[1:], batch.time, side="right")
+            count = min(len(self.periods), most)
             yield f"{name} in time", period * count // len(self.periods), count
-        if cases.groups is not None or not timed:
-            yield name, ((cases.row if cases.groups is None else cases.groups) % most).astype(np.intp), most
+        if batch.groups is not None or not timed:
+            yield name, ((batch.row if batch.groups is None else batch.groups) % most).astype(np.intp), most
 
 
 @frozen(eq=False)
@@ -115,7 +116,8 @@ def noises(sums: State, name: str, waves: int | None = None) -> Iterator[Noise]:
     for key in (name, f"{name} in time"):
         if key in sums and sums[key][0].any():
             filled = sums[key][:, sums[key][0] > 0]
-            shares, totals = filled[0] / filled[0].sum(), filled[1:] / filled[0].sum()
+            shares = filled[0] / filled[0].sum()
+            totals = filled[1:] / filled[0].sum()
             means = totals.sum(axis=1)
             residuals = totals - means[:, None] * shares
             if len(shares) < 2:
@@ -135,9 +137,9 @@ def estimates(sums: State, name: str) -> list[Estimate]:
     return [max(each, key=lambda estimate: estimate.margin(0.975)) for each in zip(*ways, strict=True)]
 
 
-def estimate(cases: Batch, figure: Array) -> Estimate:
+def estimate(batch: Batch, figure: Array) -> Estimate:
     """For rows that are all at hand."""
-    return estimates(Buckets.over(cases.time).sums(cases, figure, "figure"), "figure")[0]
+    return estimates(Buckets.over(batch.time).sums(batch, figure, "figure"), "figure")[0]
 
 
 def band(sums: State, name: str, least_errors: Array, rng: Generator) -> Array:
@@ -174,7 +176,11 @@ def _largest_normal(root: Array, rng: Generator) -> float:
 
 
 def _clustered(residuals: Array, shares: Array) -> tuple[Array, int]:
-    """The sandwich variance, corrected for each bucket's pull on the mean, as HC2 (MacKinnon and White, 1985)."""
+    """The sandwich variance, corrected for each bucket's pull on the mean, as HC2 (MacKinnon and White, 1985).
+
+    The variance is Σ r² / (1 − w) over buckets with residual r and share w of the weight, with 1 / Σ w² − 1 degrees
+    of freedom. Returns its root, (f, buckets), and those.
+    """
     effective = 1 / np.sum(shares**2)
     return np.asarray(residuals / np.sqrt(np.maximum(1 - shares, 1e-12))), max(1, round(effective) - 1)
 
@@ -184,7 +190,11 @@ def _waves(periods: int) -> int:
 
 
 def _serial(residuals: Array, waves: int) -> tuple[Array, int]:
-    """The long-run variance, from the slowest few cosine waves of the residuals (Lazarus et al., 2018)."""
+    """The long-run variance, from the slowest few cosine waves of the residuals (Lazarus et al., 2018).
+
+    Over T periods it is the mean over j = 1..ν of 2 (Σₜ rₜ cos(π j (t − ½) / T))², with ν degrees of freedom.
+    Returns its root, (f, ν), and ν.
+    """
     count = residuals.shape[1]
     terms = min(count - 1, waves)
     cosines = np.cos(np.pi * np.outer(np.arange(count) + 0.5, np.arange(1, terms + 1)) / count)

@@ -15,12 +15,12 @@ import numpy as np
 from attrs import frozen
 
 from deccal.core.arrays import Array, Mask
-from deccal.evaluation.monitoring.claims import Bet
+from deccal.evaluation.monitoring.bets import Bet
 from deccal.evaluation.monitoring.state import RECENT, STAKES
 
 LEVEL = 0.05
-_PATIENCE = 100  # half of all the money is staked within this many periods
-_FAR_SHARE = 0.1  # of the money. Losses and other events have equal parts of the rest
+_MEDIAN_START = 100  # half of the initial wealth is staked within this many periods
+_FAR_SHARE = 0.1  # of the initial wealth. Losses and other events have equal parts of the rest
 _LAG_HELD = 16  # periods for which a long lag is allowed for, after it has passed
 _AGES = np.arange(RECENT)[::-1]
 
@@ -35,8 +35,10 @@ class Bettors:
 
     @classmethod
     def of(cls, bets: Sequence[Bet], tolerance: float) -> "Bettors":
-        kinds = np.array([each.kind for each in bets])
-        less, far, event = kinds == "less", kinds == "far", kinds == "event"
+        targets = np.array([each.on for each in bets])
+        less = targets == "less"
+        far = targets == "far"
+        event = targets == "event"
         shares = np.zeros((len(bets), len(STAKES)))
         for among in (event, ~event & ~far):
             shares[among] = (1 - _FAR_SHARE) / 2 / max(1, shares[among].size)
@@ -49,7 +51,8 @@ class Bettors:
         # A share squared has no larger a mean than the share, and pays only when many rows are far out at once.
         seen = np.divide(seen**2, most, out=seen.copy(), where=self.far & (most > 0))
         allowed = said * np.where(self.less, 1 - self.tolerance, 1 + self.tolerance)
-        won, risked = np.where(self.less, allowed - seen, seen - allowed), np.where(self.less, most - allowed, allowed)
+        won = np.where(self.less, allowed - seen, seen - allowed)
+        risked = np.where(self.less, most - allowed, allowed)
         return np.asarray(np.divide(won, risked, out=np.zeros_like(won), where=risked > 0).clip(min=-1))
 
     def played(self, wealth: Array, sums: Array, period: int, lag: float) -> Array:
@@ -59,8 +62,8 @@ class Bettors:
 
 
 def unspent(period: int) -> float:
-    """The share of the money that waits for this period or a later one."""
-    return _PATIENCE / (period + _PATIENCE)
+    """The share of the initial wealth that waits for this period or a later one."""
+    return _MEDIAN_START / (period + _MEDIAN_START)
 
 
 def evidence(wealth: Array, period: int, lag: float) -> float:

@@ -6,12 +6,14 @@ from typing import Self, cast
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.core.arrays import Array, Indices
+from deccal.core.arrays import Array
 from deccal.data.batch import Batch, lined_up
 from deccal.data.keyed import Keyed
 from deccal.data.keys import Hashes, series_ids
 from deccal.deciding.losses import Loss
-from deccal.evaluation.monitoring.claims import Bet, Claims, claims_of
+from deccal.evaluation.monitoring.bets import Bet
+from deccal.evaluation.monitoring.claims import Claims, claims_of
+from deccal.evaluation.monitoring.events import Watched
 
 
 @frozen(eq=False)
@@ -19,8 +21,8 @@ class Cells:
     """One for each time and series."""
 
     bets: Sequence[Bet]
-    sized: bool
-    """Whether outcomes have a size."""
+    has_size: bool
+    """Whether outcomes do, so that a large series' losses would swamp a small one's."""
     table: Keyed
 
     @classmethod
@@ -62,23 +64,22 @@ class Watch:
     """What a monitor asks of each row."""
 
     losses: Sequence[Loss]
-    names: Sequence[str]
-    order: Indices
-    """For classes, the column of each of `names`."""
+    events: Watched
     idle: bool = False
     """After an alarm, rows are only counted."""
 
-    def cells(self, cases: Batch) -> Cells:
+    def cells(self, batch: Batch) -> Cells:
         """Of complete rows, whose forecast is as it was issued."""
-        claims = Claims((), np.zeros((3, len(cases), 0)))
+        claims = Claims((), np.zeros((3, len(batch), 0)))
         if not self.idle:
-            claims = claims_of(cases, [lined_up(each, cases) for each in self.losses], self.names, self.order)
-        time, weights = cast(Array, cases.time), cases.weights[:, None]
+            claims = claims_of(batch, [lined_up(each, batch) for each in self.losses], self.events)
+        time = cast(Array, batch.time)
+        weights = batch.weights[:, None]
         sums = np.hstack([np.ones_like(weights), weights, *(claims.figures * weights)])
-        origin = np.fmin(np.inf if cases.origin is None else cases.origin, np.nextafter(time, -np.inf))
-        table = Keyed.of([time, series_of(cases)], sums, origin[:, None], cases.series)
-        return Cells(claims.bets, cases.kind.has_size, table)
+        origin = np.fmin(np.inf if batch.origin is None else batch.origin, np.nextafter(time, -np.inf))
+        table = Keyed.of([time, series_of(batch)], sums, origin[:, None], batch.series)
+        return Cells(claims.bets, batch.kind.has_size, table)
 
 
-def series_of(cases: Batch) -> Hashes:
-    return cases.tracked if cases.by is None else series_ids(cases.series, None, len(cases))
+def series_of(batch: Batch) -> Hashes:
+    return batch.tracked if batch.by is None else series_ids(batch.series, None, len(batch))

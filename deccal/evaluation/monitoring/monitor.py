@@ -50,7 +50,8 @@ class Monitor:
     @classmethod
     def of(cls, state: MonitorState) -> Self:
         counts = state.evidence, state.tolerance, state.periods, state.rows
-        if (alarm := state.alarm) is None:
+        alarm = state.alarm
+        if alarm is None:
             sentence = (
                 f"No alarm in {counted(state.periods, 'period')} ({counted(state.rows, 'row')}): nothing is shown to "
                 f"be more than {100 * state.tolerance:g}% off its promise."
@@ -110,25 +111,36 @@ def monitor(
         weights: How much each row counts.
         censored: True where the outcome is only known to be at least the value given.
         tolerance: The share by which a loss, or the frequency of an event, may be off its promise.
+
+    Returns:
+        Whether there was an alarm and when, with who was misled and how.
+
+    Example:
+        >>> import numpy as np, deccal
+        >>> rng = np.random.default_rng(0)
+        >>> forecast = deccal.Samples(rng.normal(10, 1, (400, 50)))
+        >>> deccal.monitor(forecast, rng.normal(13, 1, 400), time=np.arange(400) // 20).direction
+        'too low'
     """
     if time is None:
         raise InputError("A monitor takes periods in turn, so it needs each row's time.", role="time")
-    cases = read_batch(forecast, outcomes, time=time, origin=origin, series=series, weights=weights, censored=censored)
-    found = monitor_cases(cases, losses, tolerance, times.style_of(time))
+    batch = read_batch(forecast, outcomes, time=time, origin=origin, series=series, weights=weights, censored=censored)
+    found = monitor_cases(batch, losses, tolerance, times.style_of(time))
     if not found.alarm:
         return found
-    return evolve(found, time=times.cell_of(time, first(np.asarray(cases.time == found.history[-1, 0]))))
+    return evolve(found, time=times.cell_of(time, first(np.asarray(batch.time == found.history[-1, 0]))))
 
 
-def monitor_cases(cases: Batch, losses: Loss | Sequence[Loss] | None, tolerance: float, style: str) -> Monitor:
-    filled_rows(usable(in_memory(cases))[0])  # refuses a table with nothing to test, and warns of rows that lack it
-    cases, forecast = filled(cases), cases.forecast
+def monitor_cases(batch: Batch, losses: Loss | Sequence[Loss] | None, tolerance: float, style: str) -> Monitor:
+    filled_rows(usable(in_memory(batch))[0])  # refuses a table with nothing to test, and warns of rows that lack it
+    forecast = batch.forecast
+    batch = filled(batch)
     members = members_of(() if losses is None else losses, forecast.domain, partial(typical_outcomes, forecast))
     for member in members:
         check_loss(forecast, member)
     members = [committed(forecast, each) for each in members]
-    state = evolve(stepping.begin(forecast.domain, cases.names, members or None, tolerance), style=style)
+    state = evolve(stepping.begin(forecast.domain, batch.names, members or None, tolerance), style=style)
     state, history = stepping.traced(
-        state, evolve(cases, weights=cases.weights / np.nanmax(cases.weights)), members or None
+        state, evolve(batch, weights=batch.weights / np.nanmax(batch.weights)), members or None
     )
-    return evolve(Monitor.of(state), history=history, dated=bool(cases.dated))
+    return evolve(Monitor.of(state), history=history, dated=bool(batch.dated))

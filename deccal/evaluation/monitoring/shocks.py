@@ -18,29 +18,34 @@ from deccal.evaluation.monitoring.cells import Cells, series_of
 from deccal.evaluation.monitoring.state import Alarm
 from deccal.report.formats import percent
 
-_FEWEST_ROWS, _MOST = 10, 0.5
+_FEWEST_ROWS = 10
+_MOST = 0.5
 _LEVELS = np.array([[0.002, 0.5, 0.998]])
 _NAMED = 5
 _SIDES = (("above", "too low"), ("below", "too high"))
 
 
-def far_out(cases: Batch, issued: Atoms, axes: int) -> Keyed:
+def far_out(batch: Batch, issued: Atoms, axes: int) -> Keyed:
     """The outcomes that are beyond every atom, and twice as far from the median as the 99.8% quantile.
 
     By time, side of one of the first `axes`, and series: their weight, and the least share of the way that the
     quantile reached.
     """
-    values, found = issued.outcomes(), [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))]
+    values = issued.outcomes()
+    found = [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))]
     for axis in range(axes):
-        own, seen = np.broadcast_to(values[..., axis], issued.weights.shape), cases.outcomes[:, axis]
+        own = np.broadcast_to(values[..., axis], issued.weights.shape)
+        seen = batch.outcomes[:, axis]
         for side, (sign, ends) in enumerate([(1, own.max(axis=1)), (-1, own.min(axis=1))], 2 * axis):
-            if len(rows := np.flatnonzero(sign * (seen - ends) > 0)):
+            rows = np.flatnonzero(sign * (seen - ends) > 0)
+            if len(rows):
                 marks = quantiles(own[rows], issued.weights[rows], _LEVELS)
-                excess, reach = sign * (seen[rows] - marks[:, 1]), sign * (marks[:, 1 + sign] - marks[:, 1])
+                excess = sign * (seen[rows] - marks[:, 1])
+                reach = sign * (marks[:, 1 + sign] - marks[:, 1])
                 far = excess > 2 * reach
                 found.append((rows[far], np.full(far.sum(), side), reach[far] / excess[far]))
     rows, sides, reached = map(np.concatenate, zip(*found, strict=True))
-    some = cases.take(rows)
+    some = batch.take(rows)
     return Keyed.of(
         [cast(Array, some.time), sides, series_of(some)], some.weights[:, None], reached[:, None], some.series
     )
@@ -50,9 +55,11 @@ def first_shock(cells: Cells, far: Keyed, names: Sequence[str]) -> Alarm | None:
     """`far` is of the same whole periods as `cells`."""
     if not len(far):
         return None
-    periods, sides = Keyed.of([cells.time], np.c_[cells.rows, cells.mass]), Keyed.of(far.keys[:2], far.sums)
+    periods = Keyed.of([cells.time], np.c_[cells.rows, cells.mass])
+    sides = Keyed.of(far.keys[:2], far.sums)
     rows, mass = periods.sums[np.searchsorted(periods.keys[0], sides.keys[0])].T
-    for place in np.flatnonzero(((shares := sides.sums[:, 0] / mass) >= _MOST) & (rows >= _FEWEST_ROWS))[:1]:
+    shares = sides.sums[:, 0] / mass
+    for place in np.flatnonzero((shares >= _MOST) & (rows >= _FEWEST_ROWS))[:1]:
         time, side = (each[place] for each in sides.keys)
         where, direction = _SIDES[side % 2]
         fault = (

@@ -43,7 +43,7 @@ class MonitorState:
     """(RECENT,): how many earlier periods had no outcome yet when each was forecast."""
     suspects: tuple[str, ...]
     suspicion: Array
-    """(suspects, bets): fading sums of what each bet won on each series."""
+    """(suspects, bets): exponentially weighted sums of what each bet won on each series."""
     periods: int = 0
     rows: int = 0
     evidence: float = 0.0
@@ -54,10 +54,18 @@ class MonitorState:
 
 
 def blank(tolerance: float, losses: tuple[str, ...], names: tuple[str, ...], bets: int) -> MonitorState:
-    shape = (bets, len(STAKES))
-    past = np.full(RECENT, -np.inf), np.zeros(RECENT)
-    arrays = np.zeros(shape), np.zeros((3, TOLD, bets))
-    return MonitorState(tolerance, losses, names, *arrays, *past, (), np.zeros((0, bets)))
+    """The state of a monitor that has seen no row."""
+    return MonitorState(
+        tolerance=tolerance,
+        losses=losses,
+        names=names,
+        wealth=np.zeros((bets, len(STAKES))),
+        sums=np.zeros((3, TOLD, bets)),
+        times=np.full(RECENT, -np.inf),
+        lags=np.zeros(RECENT),
+        suspects=(),
+        suspicion=np.zeros((0, bets)),
+    )
 
 
 def cleared(state: MonitorState) -> MonitorState:

@@ -8,11 +8,10 @@ from typing import cast
 import numpy as np
 from attrs import evolve
 
-from deccal.assembly.config import default_panel
-from deccal.assembly.losses import loss as named_loss
+from deccal.assembly.losses import default_panel
 from deccal.assembly.registry import Registry
 from deccal.core.arrays import Array, Indices, summed_by
-from deccal.core.domain import Domain, label_key
+from deccal.core.domain import Domain
 from deccal.core.errors import InputError
 from deccal.data.batch import Batch
 from deccal.data.keyed import Keyed
@@ -21,16 +20,17 @@ from deccal.deciding.losses import Loss
 from deccal.evaluation.monitoring import betting
 from deccal.evaluation.monitoring.cells import Cells, Watch
 from deccal.evaluation.monitoring.claims import count_bets
+from deccal.evaluation.monitoring.events import watched
 from deccal.evaluation.monitoring.state import SUSPECTS, MonitorState, blank
 from deccal.evaluation.monitoring.telling import alarm_of
 
 TOLERANCE = 0.05
-_DEFAULT_LOSSES = 30
 CHUNK_ROWS = 2**15
 # In one period, a series' loss and an event count for at most this many promises. So one wild outcome raises no alarm.
-_MOST_OF_SERIES, _MOST_OF_EVENTS = 100.0, 1000.0
-_MOST_SUSPICIOUS = 10.0  # promises, in one row
-_FADE = 0.85  # of a series' suspicion, in each period
+_MOST_OF_SERIES = 100.0
+_MOST_OF_EVENTS = 1000.0
+_MOST_EXCESS = 10.0  # promises, in one row
+_DECAY = 0.85  # of a series' exponentially weighted excess, in each period
 
 
 def begin(
@@ -38,12 +38,9 @@ def begin(
 ) -> MonitorState:
     """A monitor that has seen nothing. `names` are of the outcome's dimensions, and `losses` have their actions."""
     require_tolerance(tolerance)
-    if domain.classes:
-        names = [label_key(each) for each in domain.classes]
-    elif len(names) != domain.dimensions:
-        names = ["the outcome"] if domain.dimensions == 1 else [f"outcome {n + 1}" for n in range(domain.dimensions)]
+    events = watched(domain, dimensions=names)
     titles = tuple(each.name for each in (_default_losses(domain) if losses is None else losses))
-    return blank(float(tolerance), titles, tuple(names), count_bets(domain, len(titles)))
+    return blank(float(tolerance), titles, tuple(events.names), count_bets(len(titles), events))
 
 
 def require_tolerance(tolerance: object) -> None:
@@ -52,18 +49,19 @@ def require_tolerance(tolerance: object) -> None:
         raise InputError(f"{message} Write 5% as 0.05.", role="tolerance")
 
 
-def step(state: MonitorState, cases: Batch, losses: Sequence[Loss] | None = None) -> MonitorState:
+def step(state: MonitorState, batch: Batch, losses: Sequence[Loss] | None = None) -> MonitorState:
     """The state after these rows, whose forecast is as it was issued. `losses` are those that `begin` was given."""
-    return traced(state, cases, losses)[0]
+    return traced(state, batch, losses)[0]
 
 
-def traced(state: MonitorState, cases: Batch, losses: Sequence[Loss] | None = None) -> tuple[MonitorState, Array]:
+def traced(state: MonitorState, batch: Batch, losses: Sequence[Loss] | None = None) -> tuple[MonitorState, Array]:
     """As `step`, with each period's time and evidence up to an alarm: (periods, 2)."""
-    cases = cases.take(~cases.incomplete() & (cases.weights > 0))
-    assert cases.time is not None
-    (state, watch), trace = watch_of(state, cases.forecast.domain, losses), [np.zeros((0, 2))]
-    for chunk in _chunks(np.unique(np.maximum(cases.time, state.times[-1]), return_inverse=True)[1]):
-        own = cases if len(chunk) == len(cases) else cases.take(chunk)
+    batch = batch.take(~batch.incomplete() & (batch.weights > 0))
+    assert batch.time is not None
+    state, watch = watch_of(state, batch.forecast.domain, losses)
+    trace = [np.zeros((0, 2))]
+    for chunk in _chunks(np.unique(np.maximum(batch.time, state.times[-1]), return_inverse=True)[1]):
+        own = batch if len(chunk) == len(batch) else batch.take(chunk)
         state, evidence = advanced(state, evolve(watch, idle=state.alarm is not None).cells(own))
         trace.append(evidence)
     return state, np.concatenate(trace)
@@ -71,24 +69,25 @@ def traced(state: MonitorState, cases: Batch, losses: Sequence[Loss] | None = No
 
 def watch_of(state: MonitorState, domain: Domain, losses: Sequence[Loss] | None = None) -> tuple[MonitorState, Watch]:
     """The state to go on from, and what it asks of rows whose forecast is of `domain`."""
-    order = np.zeros(0, np.intp)
-    if domain.classes:
-        columns = {label_key(label): place for place, label in enumerate(domain.classes)}
-        order = np.array([columns[key] for key in state.names])
-        domain = evolve(domain, classes=tuple(domain.classes[place] for place in order))
+    events = watched(domain, state.names)
+    domain = events.domain
     losses = _default_losses(domain) if losses is None else losses
     if len(losses) != len(state.losses):  # the installed plugins have changed, so the evidence no longer adds up
         state = evolve(begin(domain, state.names, losses, state.tolerance), alarm=state.alarm, style=state.style)
-    return state, Watch(losses, state.names, order, idle=state.alarm is not None)
+    return state, Watch(losses, events, idle=state.alarm is not None)
 
 
 def advanced(state: MonitorState, cells: Cells) -> tuple[MonitorState, Array]:
     """As `traced`, after the cells of whole periods."""
     cells = cells.from_time(state.times[-1])  # a late row joins the open period
-    times, rows, trace = np.unique(cells.time), state.rows + int(cells.rows.sum()), np.zeros((0, 2))
-    periods = state.periods + int(np.sum(times > state.times[-1])) + (not state.periods and state.times[-1] in times)
+    times = np.unique(cells.time)
+    rows = state.rows + int(cells.rows.sum())
+    trace = np.zeros((0, 2))
+    periods = state.periods + int(np.sum(times > state.times[-1]))
+    if not state.periods and state.times[-1] in times:  # a cleared monitor's open period was not yet counted
+        periods += 1
     if state.alarm is None:
-        state, trace = _played(state, cells)
+        state, trace = _after_bets(state, cells)
     if state.alarm is not None:
         state = evolve(state, times=np.r_[state.times, times[times > state.times[-1]]][-len(state.times) :])
     return evolve(state, periods=periods, rows=rows), trace
@@ -97,11 +96,8 @@ def advanced(state: MonitorState, cells: Cells) -> tuple[MonitorState, Array]:
 @lru_cache(maxsize=16)
 def _default_losses(domain: Domain) -> tuple[Loss, ...]:
     """The audit's decision makers. They act on a continuum or on classes, so no typical outcomes are needed."""
-    registry = Registry()
     points = np.arange(max(2, len(domain.classes)), dtype=np.float64)[:, None].repeat(domain.dimensions, axis=1)
-    families = [named_loss(name) for name in default_panel(domain.kind) if name in registry.loss_families]
-    panel = [each for family in families for each in family.members(domain, lambda: points)]
-    return tuple(panel[:: -(-len(panel) // _DEFAULT_LOSSES) or 1])
+    return tuple(default_panel(domain, lambda: points, Registry()))
 
 
 def _chunks(period: Indices) -> Iterator[Indices]:
@@ -111,32 +107,43 @@ def _chunks(period: Indices) -> Iterator[Indices]:
     return (np.flatnonzero(chunk == each) for each in np.unique(chunk))
 
 
-def _played(state: MonitorState, cells: Cells) -> tuple[MonitorState, Array]:
+def _after_bets(state: MonitorState, cells: Cells) -> tuple[MonitorState, Array]:
     """Bet on each period in turn, up to an alarm."""
     times, firsts, period = np.unique(cells.time, return_index=True, return_inverse=True)
-    origins, (all_sums, won) = np.minimum.reduceat(cells.origin, firsts), _scaled(cells, period)
-    bettors, trace = betting.Bettors.of(cells.bets, state.tolerance), []
-    wealth, sums, count, recent, lags = state.wealth, state.sums.copy(), state.periods, state.times, state.lags.copy()
+    origins = np.minimum.reduceat(cells.origin, firsts)
+    all_sums, won = _scaled(cells, period)
+    bettors = betting.Bettors.of(cells.bets, state.tolerance)
+    trace = []
+    wealth = state.wealth
+    sums = state.sums.copy()
+    count = state.periods
+    recent = state.times
+    lags = state.lags.copy()
     after = bettors.played(wealth, sums[:, -1], count - 1, betting.lag_in_force(lags)) if count else wealth
     for time, late, own in zip(times, betting.lags_of(recent, times, origins), all_sums.swapaxes(0, 1), strict=True):
         if time > recent[-1]:
-            recent, lags = np.concatenate([recent[1:], [time]]), np.concatenate([lags[1:], [0.0]])
-            wealth, sums, count = after, np.concatenate([sums[:, 1:], own[:, None]], axis=1), count + 1
+            recent = np.concatenate([recent[1:], [time]])
+            lags = np.concatenate([lags[1:], [0.0]])
+            wealth = after
+            sums = np.concatenate([sums[:, 1:], own[:, None]], axis=1)
+            count += 1
         else:
             sums[:, -1] += own
             count = max(count, 1)
         lags[-1] = max(lags[-1], late)
-        after = bettors.played(wealth, sums[:, -1], count - 1, lag := betting.lag_in_force(lags))
-        trace.append((time, evidence := betting.evidence(after, count - 1, lag)))
+        lag = betting.lag_in_force(lags)
+        after = bettors.played(wealth, sums[:, -1], count - 1, lag)
+        evidence = betting.evidence(after, count - 1, lag)
+        trace.append((time, evidence))
         if evidence >= 1:
             break
     opened = count - state.periods
     state = evolve(state, wealth=wealth, sums=sums, times=recent, lags=lags, periods=count, evidence=evidence)
     if cells.table.labels is not None:
         ages = len(trace) - 1 - period
-        faded = won * np.where(ages >= 0, _FADE ** ages.clip(min=0), 0)[:, None] * np.where(bettors.less, -1, 1)
-        by_series = Keyed.of(cells.table.keys[1:], faded, labels=cells.table.labels)
-        state = _suspecting(state, cast(Keys, by_series.labels).tolist(), by_series.sums, _FADE**opened)
+        decayed = won * np.where(ages >= 0, _DECAY ** ages.clip(min=0), 0)[:, None] * np.where(bettors.less, -1, 1)
+        by_series = Keyed.of(cells.table.keys[1:], decayed, labels=cells.table.labels)
+        state = _with_worst_series(state, cast(Keys, by_series.labels).tolist(), by_series.sums, _DECAY**opened)
     return evolve(state, alarm=alarm_of(state, cells.bets, bettors, after) if evidence >= 1 else None), np.array(trace)
 
 
@@ -145,14 +152,22 @@ def _scaled(cells: Cells, period: Indices) -> tuple[Array, Array]:
 
     Losses that have a size count in units of what their series was promised in that period, so that all series count.
     """
-    sized, bets, periods = cells.sized, cells.bets, period[-1] + 1
+    sized = cells.has_size
+    bets = cells.bets
+    periods = period[-1] + 1
     own = (cells.sums / cells.mass[:, None, None]).swapaxes(0, 1)
     if sized:
-        means, mass, group, of_group = own, cells.mass, np.arange(len(period)), period
+        means = own
+        mass = cells.mass
+        group = np.arange(len(period))
+        of_group = period
     else:
-        mass, group, of_group = summed_by(period, cells.mass, periods), period, np.arange(periods)
+        mass = summed_by(period, cells.mass, periods)
+        group = period
+        of_group = np.arange(periods)
         means = (summed_by(period, cells.sums, periods) / mass[:, None, None]).swapaxes(0, 1)
-    units, losses = np.ones_like(means[1]), sum(each.kind == "more" for each in bets)
+    units = np.ones_like(means[1])
+    losses = sum(each.on == "more" for each in bets)
     if sized:
         units[:, : 2 * losses] = np.tile(means[1, :, :losses], 2)
     # Where no loss was promised, or no chance given, anything that is seen counts for the most.
@@ -162,17 +177,18 @@ def _scaled(cells: Cells, period: Indices) -> tuple[Array, Array]:
     means[1] = np.where(broken, 1 if sized else 1 / most, means[1])
     means[0] = np.where(broken, np.inf, means[0]).clip(max=most * means[1])
     promised = (means[1] * units)[group]
-    excess = np.divide(own[0] - own[1], promised, out=_MOST_SUSPICIOUS * (own[0] > 0), where=promised > 0)
+    excess = np.divide(own[0] - own[1], promised, out=_MOST_EXCESS * (own[0] > 0), where=promised > 0)
     sums = summed_by(of_group, (means * mass[:, None]).swapaxes(0, 1), periods).swapaxes(0, 1)
-    return sums, excess.clip(-_MOST_SUSPICIOUS, _MOST_SUSPICIOUS) * cells.rows[:, None]
+    return sums, excess.clip(-_MOST_EXCESS, _MOST_EXCESS) * cells.rows[:, None]
 
 
-def _suspecting(state: MonitorState, keys: Sequence[str], fresh: Array, fade: float) -> MonitorState:
-    """Add to each series' suspicion, and keep those that some bet has won most on."""
+def _with_worst_series(state: MonitorState, keys: Sequence[str], fresh: Array, decay: float) -> MonitorState:
+    """Update each series' exponentially weighted excess, and keep the series on which some bet has won most."""
     places = {key: place for place, key in enumerate(keys)}
     old = [places.setdefault(key, len(places)) for key in state.suspects]
     suspicion = np.concatenate([fresh, np.zeros((len(places) - len(keys), fresh.shape[1]))])
-    suspicion[old] += fade * state.suspicion
+    suspicion[old] += decay * state.suspicion
     standing = (suspicion / suspicion.max(axis=0).clip(min=1e-300)).max(axis=1)
-    kept, names = np.argsort(-standing, kind="stable")[:SUSPECTS], list(places)
+    kept = np.argsort(-standing, kind="stable")[:SUSPECTS]
+    names = list(places)
     return evolve(state, suspects=tuple(names[each] for each in kept), suspicion=suspicion[kept])

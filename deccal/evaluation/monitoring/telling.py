@@ -6,8 +6,8 @@ import numpy as np
 
 from deccal.core.arrays import Array
 from deccal.core.errors import counted
+from deccal.evaluation.monitoring.bets import Bet
 from deccal.evaluation.monitoring.betting import Bettors
-from deccal.evaluation.monitoring.claims import Bet
 from deccal.evaluation.monitoring.state import STAKES, Alarm, MonitorState
 from deccal.report.formats import number, percent
 
@@ -18,24 +18,29 @@ _GROSS = 50  # times a promise. Larger ratios have met their cap
 
 def alarm_of(state: MonitorState, bets: Sequence[Bet], bettors: Bettors, wealth: Array) -> Alarm:
     """Tell of the richest bet on a loss and the richest on an event, each if the forecast was beyond the tolerance."""
-    riches, latest = wealth.sum(axis=1), state.sums[:, ::-1][:, : state.periods]
+    wealth_by_bet = wealth.sum(axis=1)
+    latest = state.sums[:, ::-1][:, : state.periods]
     bet, stake = np.unravel_index(wealth.argmax(), wealth.shape)
     # The change is likeliest to have come when the richest bettor would have done best to start.
     periods = 1 + int(np.log1p(STAKES[stake] * bettors.gains(latest)[:, bet]).cumsum().argmax())
     seen, said, most = latest[:, :periods].sum(axis=1)
     ratios = np.divide(seen, said, out=np.where(seen > 0, np.inf, 0), where=said > 0)  # a point promises no loss
-    kinds = np.array([each.kind for each in bets])
-    is_off = (said > 0) & np.where(kinds == "less", ratios < 1 - state.tolerance, ratios > 1 + state.tolerance)
-    ranked = np.argsort(-riches, kind="stable").tolist()
+    targets = np.array([each.on for each in bets])
+    is_off = (said > 0) & np.where(targets == "less", ratios < 1 - state.tolerance, ratios > 1 + state.tolerance)
+    ranked = np.argsort(-wealth_by_bet, kind="stable").tolist()
     ranked = [ranked[0], *(each for each in ranked[1:] if is_off[each])]
-    loss = next((each for each in ranked if kinds[each] in ("more", "less")), None)
-    event = next((each for each in ranked if kinds[each] in ("event", "far")), None)
+    loss = next((each for each in ranked if targets[each] in ("more", "less")), None)
+    event = next((each for each in ranked if targets[each] in ("event", "far")), None)
     sentences = [] if loss is None else [f"the decision maker {bets[loss].subject} lost {_against(ratios[loss])}."]
     direction = bets[ranked[0] if event is None else event].direction
     if event is not None:
-        told, subject = [event], bets[event].subject
-        if (tails := bets[event].tails) and ratios[event + tails[0]] - 1 > _NEARLY * (ratios[event] - 1):
-            told, subject, direction = [event, event + tails[0]], tails[1], "too narrow"
+        told = [event]
+        subject = bets[event].subject
+        tails = bets[event].tails
+        if tails and ratios[event + tails[0]] - 1 > _NEARLY * (ratios[event] - 1):
+            told = [event, event + tails[0]]
+            subject = tails[1]
+            direction = "too narrow"
         happened, stated = (percent(each[told].sum() / most[event]) for each in (seen, said))
         sentences.append(f"the forecast was {direction}: {subject} in {happened} of rows, where it said {stated}.")
     if loss is None:

@@ -28,19 +28,24 @@ def style_of(column: object) -> str:
         return "pandas-utc" if getattr(cell, "tzinfo", None) else "pandas"
     if isinstance(cell, datetime.datetime):
         return "datetime-utc" if cell.tzinfo else "datetime"
-    return "date" if isinstance(cell, datetime.date) else "numpy" if isinstance(cell, np.datetime64) else "text"
+    if isinstance(cell, datetime.date):
+        return "date"
+    return "numpy" if isinstance(cell, np.datetime64) else "text"
 
 
 def restored(time: float, style: str) -> object:
+    """A time in the type that `style_of` found."""
     if style == "number":
         return int(time) if time.is_integer() else time
     if style == "text":
         return written(time, style)
     moment = _EPOCH + datetime.timedelta(seconds=time)
     moment = moment.replace(tzinfo=datetime.UTC) if style.endswith("-utc") else moment
-    if style.startswith("pandas") and (pandas := sys.modules.get("pandas")):
-        return pandas.Timestamp(moment)
-    return moment.date() if style == "date" else np.datetime64(moment) if style == "numpy" else moment
+    if style.startswith("pandas") and "pandas" in sys.modules:
+        return sys.modules["pandas"].Timestamp(moment)
+    if style == "date":
+        return moment.date()
+    return np.datetime64(moment) if style == "numpy" else moment
 
 
 def written(time: float, style: str) -> str:

@@ -1,0 +1,165 @@
+"""The events whose frequency a monitor watches: ranges between quantiles, or classes."""
+
+import math
+from collections.abc import Sequence
+from typing import Protocol, Self
+
+import numpy as np
+from attrs import evolve, frozen
+
+from deccal.core.arrays import Array, Indices
+from deccal.core.domain import Domain, label_key
+from deccal.data.batch import Batch
+from deccal.evaluation.auditing.events import reached
+from deccal.evaluation.monitoring.bets import Bet
+from deccal.forecasts.inner import quantiles_of
+
+_RANGES = np.array([[0, 0.1], [0, 0.5], [0.25, 0.75], [0.1, 0.9], [0.5, 1], [0.9, 1], [0, 0.002], [0.998, 1]])
+_FAR_RANGES = 2  # the last of them
+_TAILS = ((0, 5), (6, 7))  # their places, low and high
+_DIMENSIONS = 6  # with more, the rest are taken together
+_INSIDE = 1e-9  # a level that is met exactly counts for the forecast
+_TIE = 1e-6  # an outcome this near a quantile, for its size, is on it
+
+_CLASSES = 30
+_UNLIKELY = 0.01
+_CONFIDENCE_BETS = (
+    Bet("event", "the likeliest class was right", "too unsure"),
+    Bet("event", "the likeliest class was wrong", "too sure"),
+    Bet("event", f"the outcome was a class that was given under {_UNLIKELY:.0%}", "too sure"),
+)
+
+
+class Watched(Protocol):
+    @property
+    def domain(self) -> Domain:
+        """With any classes in the monitor's own order."""
+
+    @property
+    def names(self) -> Sequence[str]:
+        """Of the outcome's dimensions, or the keys of its classes."""
+
+    def __len__(self) -> int: ...
+
+    def of_rows(self, batch: Batch, stated: Array | None) -> tuple[list[Bet], Array, Array]:
+        """The bets; where each event came, (n, bets); and its probability, (bets,) or (n, bets).
+
+        `stated` are the levels of a forecast that says no more than its quantiles.
+        """
+
+
+def watched(domain: Domain, names: Sequence[str] | None = None, dimensions: Sequence[str] = ()) -> Watched:
+    """Pass the `names` of a monitor that has begun, or else what the user calls the outcome's `dimensions`."""
+    if domain.classes:
+        return _Classes.of(domain, names)
+    return _Ranges.of(domain, dimensions if names is None else names)
+
+
+@frozen(eq=False)
+class _Ranges:
+    """Outcomes between two quantiles, for each dimension."""
+
+    domain: Domain
+    names: Sequence[str]
+
+    @classmethod
+    def of(cls, domain: Domain, names: Sequence[str]) -> Self:
+        if len(names) == domain.dimensions:
+            return cls(domain, names)
+        if domain.dimensions == 1:
+            return cls(domain, ["the outcome"])
+        return cls(domain, [f"outcome {axis + 1}" for axis in range(domain.dimensions)])
+
+    def __len__(self) -> int:
+        return len(_RANGES) * min(len(self.names), _DIMENSIONS)
+
+    def of_rows(self, batch: Batch, stated: Array | None) -> tuple[list[Bet], Array, Array]:
+        if stated is None:
+            ranges = _RANGES
+            inside = _inside(batch, len(self.names))
+        else:
+            ranges = _nearest_ranges(stated)
+            inside = _inside_stated(batch, ranges)
+        names = self.names
+        if len(names) > _DIMENSIONS:
+            alone = _DIMENSIONS - 1
+            inside = np.concatenate([inside[:, :alone], inside[:, alone:].mean(axis=1, keepdims=True)], axis=1)
+            names = [*names[:alone], f"an outcome from {names[alone]} to {names[-1]}"]
+        bets = [bet for name in names for bet in _bets_on(name, ranges)]
+        return bets, inside.reshape(len(batch), -1), np.tile(ranges[:, 1] - ranges[:, 0], len(names))
+
+
+def _inside(batch: Batch, dimensions: int) -> Array:
+    """How much of each outcome lies in each range: (n, dimensions, ranges)."""
+    ends = reached(batch, range(dimensions), (_RANGES + np.array([_INSIDE, -_INSIDE])).ravel())
+    ends = np.where(np.isin(_RANGES.ravel(), (0, 1)), _RANGES.ravel(), ends)
+    return np.asarray(ends[..., 1::2] - ends[..., ::2])
+
+
+def _nearest_ranges(stated: Array) -> Array:
+    """The ranges, with the nearest stated level in place of each inner end: (ranges, 2)."""
+    inner = stated[(stated > 0) & (stated < 1)]
+    if not len(inner):
+        inner = np.zeros(1)
+    return np.where(np.isin(_RANGES, (0, 1)), _RANGES, inner[np.abs(_RANGES[..., None] - inner).argmin(axis=2)])
+
+
+def _inside_stated(batch: Batch, ranges: Array) -> Array:
+    """1 where a number lies strictly inside a range of stated quantiles: (n, 1, ranges)."""
+    gaps = batch.outcomes - quantiles_of(batch.forecast, ranges.ravel())[..., 0]
+    tie = _TIE * np.abs(batch.outcomes)
+    above = (gaps[:, ::2] > tie) | (ranges[:, 0] == 0)
+    below = (gaps[:, 1::2] < -tie) | (ranges[:, 1] == 1)
+    return np.asarray(above & below & (ranges[:, 0] < ranges[:, 1]), np.float64)[:, None]
+
+
+def _bets_on(name: str, ranges: Array) -> list[Bet]:
+    bets = [_bet_on(name, low, high) for low, high in ranges.tolist()]
+    bets[-_FAR_RANGES:] = [evolve(bet, on="far") for bet in bets[-_FAR_RANGES:]]
+    for low, high in _TAILS:
+        if ranges[low, 1] < ranges[high, 0]:
+            both = f"{name} was outside its {100 * ranges[low, 1]:g}% to {100 * ranges[high, 0]:g}% interval"
+            bets[low] = evolve(bets[low], tails=(high - low, both))
+            bets[high] = evolve(bets[high], tails=(low - high, both))
+    return bets
+
+
+def _bet_on(name: str, low: float, high: float) -> Bet:
+    if low == 0:
+        return Bet("event", f"{name} was below its {100 * high:g}% quantile", "too high")
+    if high == 1:
+        return Bet("event", f"{name} was above its {100 * low:g}% quantile", "too low")
+    return Bet("event", f"{name} was between its {100 * low:g}% and {100 * high:g}% quantiles", "too wide")
+
+
+@frozen(eq=False)
+class _Classes:
+    """Some of the classes, and whether the forecast is too sure or too unsure."""
+
+    domain: Domain
+    names: Sequence[str]
+    columns: Indices
+    """The forecast's column for each class that is watched."""
+
+    @classmethod
+    def of(cls, domain: Domain, names: Sequence[str] | None) -> Self:
+        places = {label_key(label): place for place, label in enumerate(domain.classes)}
+        names = list(places) if names is None else names
+        order = np.array([places[key] for key in names], np.intp)
+        reordered = evolve(domain, classes=tuple(domain.classes[place] for place in order))
+        return cls(reordered, names, order[:: math.ceil(len(order) / _CLASSES)])
+
+    def __len__(self) -> int:
+        return len(self.columns) + len(_CONFIDENCE_BETS)
+
+    def of_rows(self, batch: Batch, stated: Array | None) -> tuple[list[Bet], Array, Array]:
+        given = batch.forecast.probabilities()
+        truth = batch.outcomes[:, 0].astype(np.intp)
+        is_right = truth == given.argmax(axis=1)
+        highest = given.max(axis=1)
+        unlikely = given < _UNLIKELY
+        seen = np.c_[truth[:, None] == self.columns, is_right, ~is_right, unlikely[np.arange(len(given)), truth]]
+        said = np.c_[given[:, self.columns], highest, 1 - highest, (given * unlikely).sum(axis=1)]
+        labels = batch.forecast.domain.classes
+        bets = [Bet("event", f"the outcome was {labels[column]}", "too low") for column in self.columns]
+        return [*bets, *_CONFIDENCE_BETS], seen.astype(np.float64), said.clip(min=0)
