@@ -11,19 +11,32 @@ from deccal.tables.table import UNCALCULATED, Floats, Labels, Table, first
 
 
 def as_text(table: Table, column: int) -> pl.Series:
+    """A column's cells as text. Refuses types that have none, and a workbook's formulas that have no value."""
     cells = table.cells(column)
     if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
         raise InputError(
             f"{table.name}, column {table.header[column]!r} holds values of type {cells.dtype}. "
             "Store one number, date or text in each cell."
         )
-    if cells.dtype == pl.String and (row := first(cells == UNCALCULATED)) is not None:
-        raise table.refuse(column, row, "is a formula with no stored value. Open the workbook, and save it again.")
+    if cells.dtype == pl.String:
+        problem = "is a formula with no stored value. Open the workbook, and save it again."
+        table.refuse_any(column, cells == UNCALCULATED, problem)
     return cells.cast(pl.String)
 
 
 def read_numbers(table: Table, columns: Sequence[int]) -> Floats:
-    """(rows, columns), with NaN for missing cells."""
+    """Columns as numbers, under the table's decimal mark.
+
+    Args:
+        table: Its n rows are read.
+        columns: The positions of k columns.
+
+    Returns:
+        (n, k), with NaN for missing cells.
+
+    Raises:
+        InputError: For the first cell that is not a number, or whose decimal mark is in doubt.
+    """
     values = np.empty((len(table), len(columns)))
     textual = []
     for position, column in enumerate(columns):
@@ -52,30 +65,29 @@ def _parse(table: Table, columns: list[int]) -> pl.Series:
         if plain.null_count() == cells.null_count():
             return plain
 
-    def refuse(position: int, problem: str) -> InputError:
-        return table.refuse(columns[position // len(table)], position % len(table), problem)
+    def refuse_any(is_bad: pl.Series, problem: str) -> None:
+        position = first(is_bad)
+        if position is not None:
+            place, row = divmod(position, len(table))
+            raise table.refuse(columns[place], row, problem)
 
     text = spelling.tidy(cells)
-    if (position := first(text.is_not_null() & ~spelling.is_number(text))) is not None:
-        raise refuse(
-            position,
-            "is not a number. Write it without units, currency or percent signs, "
-            "or leave the cell empty if it is missing.",
-        )
+    refuse_any(
+        text.is_not_null() & ~spelling.is_number(text),
+        "is not a number. Write it without units, currency or percent signs, or leave the cell empty if it is missing.",
+    )
     if mark is None:
-        position = first(text.str.contains("," if point_is_usual else "[.,]"))
-        if position is not None:
-            raise refuse(
-                position, "is text in which the decimal mark is not certain. Pass --decimal '.' or --decimal ','."
-            )
+        refuse_any(
+            text.str.contains("," if point_is_usual else "[.,]"),
+            "is text in which the decimal mark is not certain. Pass --decimal '.' or --decimal ','.",
+        )
         mark = "."
     values = spelling.parse(text, mark)
-    if (position := first(text.is_not_null() & values.is_null())) is not None:
-        raise refuse(
-            position,
-            f"does not fit {mark!r}, the decimal mark of this table. Use one mark throughout, "
-            f"or pass --decimal {spelling.OTHER_MARK[mark]!r} if that is the one.",
-        )
+    refuse_any(
+        text.is_not_null() & values.is_null(),
+        f"does not fit {mark!r}, the decimal mark of this table. Use one mark throughout, "
+        f"or pass --decimal {spelling.OTHER_MARK[mark]!r} if that is the one.",
+    )
     return values
 
 
@@ -96,6 +108,7 @@ def canonical(text: pl.Series) -> pl.Series:
 
 
 def canonical_labels(labels: Sequence[str]) -> list[str]:
+    """`canonical` for a list, in which a blank label becomes the empty string."""
     return canonical(pl.Series(labels, dtype=pl.String)).fill_null("").to_list()
 
 
@@ -109,11 +122,12 @@ def key_cells(table: Table, column: int) -> pl.Series:
 
 
 def read_keys(table: Table, column: int) -> Labels:
+    """`key_cells` as an array (n,), with None for missing cells."""
     return np.array(key_cells(table, column).to_list(), dtype=object)
 
 
 def spells_numbers(table: Table, column: int) -> bool:
-    """Codes with leading zeros are text."""
+    """Whether a column of text holds numbers. Codes with leading zeros do not, and one that mostly does is refused."""
     text = spelling.tidy(table.cells(column))
     is_number = spelling.is_number(text)
     if not is_number.any() or text.str.contains("^0[0-9]+$").any():

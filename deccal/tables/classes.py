@@ -16,11 +16,12 @@ from deccal.tables.table import Labels, Table, first
 Seen = Sequence[str] | Counter[str]  # the distinct outcomes, in order
 
 _NO_AND_YES = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y"))
-FLAGS = {word: float(place) for pair in _NO_AND_YES if "-1" not in pair for place, word in enumerate(pair)}
+FLAGS = {"0": 0.0, "false": 0.0, "no": 0.0, "n": 0.0, "1": 1.0, "true": 1.0, "yes": 1.0, "y": 1.0}
 _PROBABILITY_WORDS = ("", "p", "pr", "prob", "proba", "probability", "class")
 
 
 def _loose(label: str) -> str:
+    """A label without regard to case or separators, and with false and true as 0 and 1."""
     folded = fold(label)
     return {"false": "0", "true": "1"}.get(folded, folded)
 
@@ -35,6 +36,7 @@ def matcher(classes: Sequence[str]) -> Callable[[str], str | None]:
 
 
 def distinct_labels(table: Table, column: int) -> Counter[str]:
+    """How often each label occurs, in the order in which they first do."""
     return Counter(key_cells(table, column).drop_nulls().to_list())
 
 
@@ -45,25 +47,37 @@ def name_classes(names: Sequence[str], labels: Seen, table: str) -> list[str]:
     if not candidates:
         raise InputError(f"{table}: two of the columns {listed(names)} name the same class. Select one.")
 
-    def fitted(classes: list[str]) -> int:
+    def labels_matched(classes: list[str]) -> int:
         return len(set(map(matcher(classes), labels)) - {None})
 
-    classes = max(candidates, key=fitted)
+    classes = max(candidates, key=labels_matched)
     # Headers are often re-cased, so the outcomes have the better claim to the spelling.
-    match, seen = matcher(classes), set(labels)
+    match = matcher(classes)
+    seen = set(labels)
     spelled = {match(label): label for label in reversed(labels)}
     return [each if each in seen else spelled.get(each, each) for each in classes]
 
 
 def name_two_classes(name: str, labels: Seen, positive: str | None, table: str) -> list[str]:
-    """The other class, then the one whose probability column `name` holds."""
+    """The two classes of a forecast that has a single column.
+
+    Args:
+        name: The column's name, whose ending may name its class.
+        labels: The outcomes.
+        positive: The class that the user says it forecasts.
+        table: What messages call the table.
+
+    Returns:
+        The other class, then the one whose probability the column holds.
+
+    Example:
+        >>> name_two_classes("p_spam", ["spam", "ham"], None, "mail.csv")
+        ['ham', 'spam']
+    """
     present = list({_loose(label): label for label in reversed(labels)}.values())
     known = [label for label in present if label.casefold() not in MISSING]
-    if len(known) > 2:  # the rest are strays, which `read_labels` refuses by their lines
-        usual = next((pair for pair in _NO_AND_YES if None not in map(matcher(known), pair)), None)
-        counts, wanted = Counter(labels), matcher(known)(positive or "")
-        commonest = sorted(known, key=lambda label: (label != wanted, -counts[label]))[:2]
-        return [matcher(known)(each) or each for each in usual] if usual else commonest
+    if len(known) > 2:
+        return _likeliest_two(known, Counter(labels), positive)
     spelled = {label.casefold() for label in known}
     usual = next((pair for pair in _NO_AND_YES if known and spelled <= set(pair)), None)
     classes = present if len(known) == 1 else known  # beside one other label, "None" is a class
@@ -86,11 +100,23 @@ def name_two_classes(name: str, labels: Seen, positive: str | None, table: str) 
     return [*(each for each in classes if each != chosen), chosen]
 
 
+def _likeliest_two(known: Sequence[str], counts: Counter[str], positive: str | None) -> list[str]:
+    """Of too many labels, the two that were meant, so that `read_labels` refuses the others by their lines."""
+    match = matcher(known)
+    for pair in _NO_AND_YES:
+        if None not in map(match, pair):
+            return [match(each) or each for each in pair]
+    wanted = match(positive or "")
+    return sorted(known, key=lambda label: (label != wanted, -counts[label]))[:2]
+
+
 def _class_in_name(name: str, classes: Sequence[str], *, is_no_and_yes: bool) -> str | None:
+    """The class that a column's name ends with, or else the yes of no and yes. None if that is in doubt."""
     match = matcher(classes)
     # The longest ending first: p_not_spam is about not_spam, where that is a class.
     for (end,) in reversed(list(stems([name]))):
-        if name.endswith(end) and (chosen := match(end)) is not None:
+        chosen = match(end)
+        if name.endswith(end) and chosen is not None:
             before = re.split(r"[\W_]+", fold(name.removesuffix(end)).strip("_."))[-1]
             # p_0 is about class 0, but model_0 may be just a model's number.
             is_doubtful = is_no_and_yes and chosen == classes[0] and before not in _PROBABILITY_WORDS
@@ -99,8 +125,9 @@ def _class_in_name(name: str, classes: Sequence[str], *, is_no_and_yes: bool) ->
 
 
 def read_labels(table: Table, column: int, classes: Sequence[str]) -> Labels:
-    """Each row's class. NA and its like are missing unless a class has that name."""
-    cells, match = key_cells(table, column), matcher(classes)
+    """Each row's class, (n,). NA and its like are missing unless a class has that name."""
+    cells = key_cells(table, column)
+    match = matcher(classes)
     found: dict[str | None, str | None] = {None: None}
     for label in cells.drop_nulls().unique(maintain_order=True):
         found[label] = match(label)

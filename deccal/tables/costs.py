@@ -12,7 +12,12 @@ from deccal.tables.table import first
 
 
 def read_costs(path: PathLike, options: ReadOptions | None = None) -> CostMatrix:
-    """Labels are spelled as classes are, so that they can be matched."""
+    """Read a table of costs. Its labels are spelled as classes are, so that they can be matched.
+
+    Args:
+        path: A table with a header such as `action,cat,dog`, and then a row for each action.
+        options: How to read it, where the file does not show that.
+    """
     table = read_table(path, options)
     filled = np.array([cells.is_not_null().to_numpy() for cells in table.frame], dtype=bool)
     used = [column for column, name in enumerate(table.header) if name.strip() or filled[column].any()]

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from deccal.core import limits
+from deccal.core.arrays import Mask
 from deccal.core.errors import InputError, listed
 from deccal.data.context import Kind, kind_of
 from deccal.data.totals import Sums
@@ -26,6 +27,7 @@ from deccal.tables.table import Floats, Labels, Table
 from deccal.tables.times import read_times, spells_dates
 
 _TOTALS = ("total", "totals", "grand_total", "sum")
+_LAST_ROWS = 50  # among which the last that is not blank is looked for
 _TIMED = (pl.Date, pl.Datetime, pl.Duration)
 
 
@@ -63,7 +65,23 @@ class Dataset:
 def extract(
     table: Table, columns: Columns, outcomes_from: Table | None = None, on: Mapping[str, str] | None = None
 ) -> Dataset:
-    """Forecasts with their outcomes, for a fit or an audit. `on` pairs columns of the first table with the second's."""
+    """Forecasts with their outcomes, for a fit or an audit.
+
+    Args:
+        table: Wide, or long with a row for each level, sample or class.
+        columns: Which columns play which role.
+        outcomes_from: A second table that holds the outcomes, joined on the columns that the two share.
+        on: More columns to join on, from their names in `table` to those in `outcomes_from`.
+
+    Returns:
+        A dataset with `outcomes` and `keywords`, whose `columns` are settled.
+
+    Example:
+        ```python
+        data = extract(read_table("past.csv"), Columns(form="point", forecast=("f",), outcome=("y",)))
+        model = deccal.calibrate(forecast_of(data), outcomes_of(data), **data.keywords)
+        ```
+    """
     if not len(table):
         raise InputError(f"{table.name} has column names but no rows. Check that it was exported in full.")
     if outcomes_from is not None:
@@ -84,50 +102,58 @@ def extract(
     labels = distinct_labels(table, outcome[0]) if columns.has_classes and not columns.classes else ()
     data = _forecasts(table, names, columns, wide, labels)
 
-    outcomes: Floats | Labels
-    if columns.has_classes:
-        outcomes = read_labels(table, outcome[0], data.classes)
-        used = np.array([label is not None for label in outcomes])
-    else:
-        numbers = read_numbers(table, outcome)
-        outcomes = numbers if len(outcome) > 1 else numbers[:, 0]
-        used = np.isnan(numbers).sum(axis=1) == 0
-    blank = np.isnan(data.values).reshape(len(table), -1)
-    used &= ~(blank.all(axis=1) if columns.form == "samples" else blank.any(axis=1))
-    return attrs.evolve(
-        data, outcomes=outcomes, keywords={**data.known, **read_past_roles(table, names, columns, used)}
-    )
+    outcomes, has_outcome = _read_outcomes(table, outcome, data)
+    is_blank = np.isnan(data.values).reshape(len(table), -1)
+    # An ensemble may lack some of its members.
+    lacks_forecast = is_blank.all(axis=1) if columns.form == "samples" else is_blank.any(axis=1)
+    roles = read_past_roles(table, names, columns, has_outcome & ~lacks_forecast)
+    return attrs.evolve(data, outcomes=outcomes, keywords={**data.known, **roles})
 
 
 def extract_forecasts(table: Table, columns: Columns, labels: Sequence[str] = ()) -> Dataset:
-    """Forecasts alone, to predict or decide. The outcome, weight, time, origin and group may be absent.
+    """Forecasts alone, to predict or decide.
 
-    `labels` are the classes to expect, where `columns` has not settled them.
+    Args:
+        table: It may lack the outcome, the roles that only past rows have, and the optional ones.
+        columns: Which columns play which role.
+        labels: The classes to expect, where `columns` has not settled them.
     """
     with naming_targets(table):
         table, columns, wide = one_row_each(table, columns)
-    data = _forecasts(table, names := Names(table.name, table.header), columns, wide, labels)
+    names = Names(table.name, table.header)
+    data = _forecasts(table, names, columns, wide, labels)
     return attrs.evolve(data, known={**data.known, **read_optional_roles(table, names, columns)})
 
 
 def stream_forecasts(
     source: Source, columns: Columns, rows: int | None = None, labels: Sequence[str] = ()
 ) -> Iterator[Dataset]:
-    """`extract_forecasts` on each batch. A long table is one batch, as its rows may be in any order."""
+    """`extract_forecasts` on each batch. A long table is one batch, as its rows may be in any order.
+
+    Args:
+        source: An open table.
+        columns: Which columns play which role. The first batch settles them for the rest.
+        rows: How many to a batch. By default that follows from the table's width.
+        labels: The classes to expect, where `columns` has not settled them.
+    """
     is_long = long_column(Names(source.name, source.header), columns) is not None
+    tables = [source.read()] if is_long else source.batches(rows)
     sums = None
-    for table, following in pairwise(chain([source.read()] if is_long else source.batches(rows), [None])):
+    # One batch ahead, so that a row of totals is refused before the last batch is handed on.
+    for table, following in pairwise(chain(tables, [None])):
         assert table is not None
         data = extract_forecasts(table, columns, labels)
-        columns, sums = data.columns, data.sums(sums)
+        columns = data.columns
+        sums = data.sums(sums)
         if following is None:
             refuse_totals(sums, table)
         yield data
 
 
 def refuse_totals(sums: Sums | None, table: Table) -> None:
-    """`table` is any part of the one that was summed."""
-    if sums is not None and (line := sums.line_of_totals()) is not None:
+    """Refuse a row that is the sum of the others. `table` is any part of the one that was summed."""
+    line = None if sums is None else sums.line_of_totals()
+    if line is not None:
         place = attrs.evolve(table, lines=np.array([line])).place(0)
         remedy = "Remove it, or leave it out with --where COLUMN!=LABEL."
         raise InputError(f"{place}: this row is the sum of all the others, and no forecast. {remedy}", code="totals")
@@ -140,20 +166,23 @@ def named(names: Names, columns: Columns) -> set[int]:
     return {column for name in given for column in names.like(name)}
 
 
+def _read_outcomes(table: Table, outcome: Sequence[int], data: Dataset) -> tuple[Floats | Labels, Mask]:
+    """The outcomes, (n,) or (n, d), and which rows have a whole one."""
+    if data.columns.has_classes:
+        labels = read_labels(table, outcome[0], data.classes)
+        return labels, np.array([label is not None for label in labels])
+    numbers = read_numbers(table, outcome)
+    is_whole = np.isnan(numbers).sum(axis=1) == 0
+    return (numbers if len(outcome) > 1 else numbers[:, 0]), is_whole
+
+
 def _forecasts(table: Table, names: Names, columns: Columns, wide: tuple[str, ...], labels: Seen) -> Dataset:
+    """What is known when a forecast is made. `wide` are the names or globs that find the forecast in `table`."""
     in_wide = attrs.evolve(columns, forecast=wide)
     context = _context(table, names, in_wide)
     in_wide = attrs.evolve(in_wide, context=tuple(context))
     layout = find_forecast(names, in_wide, named(names, in_wide), labels)
-    known = [name for keyword in required_roles() for name in columns.of(keyword)]
-    inputs = {*layout.positions, *context.values(), *(column for name in known for column in names.like(name))}
-    for name in columns.outcome:
-        if any(names[column] == name for column in inputs.intersection(names.like(name))):
-            *others, last = ["--context", *(f"--{role.flag}" for role in required_roles().values())]
-            raise InputError(
-                f"Column {name!r} of {table.name} is the outcome, so it cannot also be in the forecast, "
-                f"{', '.join(others)} or {last}: it is unknown when a forecast is made."
-            )
+    _refuse_outcome_as_input(names, columns, {*layout.positions, *context.values()})
     cells = {each.name: _values(table, column, each.kind) for each, column in context.items()}
     return Dataset(
         table=table,
@@ -164,6 +193,19 @@ def _forecasts(table: Table, names: Names, columns: Columns, wide: tuple[str, ..
         classes=tuple(each.label for each in layout.columns.classes),
         known={"context": cells or None, **read_required_roles(table, names, columns)},
     )
+
+
+def _refuse_outcome_as_input(names: Names, columns: Columns, forecast_and_context: set[int]) -> None:
+    roles = required_roles()
+    role_names = [name for keyword in roles for name in columns.of(keyword)]
+    inputs = forecast_and_context | {column for name in role_names for column in names.like(name)}
+    for name in columns.outcome:
+        if any(names[column] == name for column in inputs.intersection(names.like(name))):
+            *flags, last_flag = ["--context", *(f"--{role.flag}" for role in roles.values())]
+            raise InputError(
+                f"Column {name!r} of {names.table} is the outcome, so it cannot also be in the forecast, "
+                f"{', '.join(flags)} or {last_flag}: it is unknown when a forecast is made."
+            )
 
 
 def _context(table: Table, names: Names, columns: Columns) -> dict[ContextColumn, int]:
@@ -177,24 +219,33 @@ def _context(table: Table, names: Names, columns: Columns) -> dict[ContextColumn
             else:
                 found.setdefault(column, ContextColumn(names[column]))
     limits.require_at_most(len(found), limits.CONTEXT_COLUMNS, "context columns", "Select fewer.")
-    return {ContextColumn(each.name, each.kind or kind_of(_values(table, at))): at for at, each in found.items()}
+    settled = {}
+    for column, each in found.items():
+        kind = each.kind or kind_of(_values(table, column))
+        settled[ContextColumn(each.name, kind)] = column
+    return settled
 
 
 def _values(table: Table, column: int, kind: Kind | None = None) -> NDArray[Any]:
     """A context column as a data frame would hold it, unless its kind is settled otherwise."""
     dtype = table.cells(column).dtype
-    is_spelt = kind is None and dtype == pl.String and (spells_numbers(table, column) or spells_dates(table, column))
-    if kind == "numeric" or is_spelt or (kind is None and (dtype.is_numeric() or dtype in _TIMED)):
-        return table.cells(column).to_numpy() if dtype == pl.Duration else read_times(table, column)
-    return read_keys(table, column)
+    if kind is not None:
+        is_numeric = kind == "numeric"
+    elif dtype == pl.String:
+        is_numeric = spells_numbers(table, column) or spells_dates(table, column)
+    else:
+        is_numeric = dtype.is_numeric() or dtype in _TIMED
+    if not is_numeric:
+        return read_keys(table, column)
+    return table.cells(column).to_numpy() if dtype == pl.Duration else read_times(table, column)
 
 
 def _refuse_label_of_totals(table: Table, outcome: Sequence[int]) -> None:
     """A last row so labelled may hold means, or sum subtotals too, and then its numbers do not show it."""
-    filled = np.flatnonzero(np.any([cells.tail(50).is_not_null().to_numpy() for cells in table.frame], axis=0))
+    filled = np.flatnonzero(np.any([cells.tail(_LAST_ROWS).is_not_null().to_numpy() for cells in table.frame], axis=0))
     if len(table) < 3 or not len(filled):
         return
-    row = max(0, len(table) - 50) + int(filled[-1])
+    row = max(0, len(table) - _LAST_ROWS) + int(filled[-1])
     for column, cell in enumerate(table.frame.row(row)):
         is_total = isinstance(cell, str) and fold(cell).rstrip(":") in _TOTALS and column not in outcome
         if is_total and (table.cells(column) == cell).sum() == 1:

@@ -13,8 +13,9 @@ from deccal.tables.classes import Seen, name_classes, name_two_classes
 from deccal.tables.columns import ClassColumn, Columns
 from deccal.tables.levels import read_levels
 from deccal.tables.names import Names, fold, pair_by_name
-from deccal.tables.table import Floats, Table, first
+from deccal.tables.table import Floats, Table
 
+_ROUNDING = 1e-6  # how far a probability may lie beyond 0 or 1
 _SPREAD = re.compile(r"(.*[\W_])?(sd|std|stdev|stddev|sigma|scale|se)([\W_].*)?")
 
 
@@ -29,8 +30,16 @@ class Layout:
 
 
 def find_forecast(names: Names, columns: Columns, spared: Collection[int], labels: Seen) -> Layout:
-    """`labels` are the distinct outcomes, from which classes are named if they are not yet settled."""
-    role, dimensions = f"--{columns.form}", len(columns.outcome)
+    """Find the forecast's columns in a header.
+
+    Args:
+        names: The header.
+        columns: Gives the form of the forecast, and its names or globs.
+        spared: The positions of columns that have another role, which no glob takes.
+        labels: The distinct outcomes, from which classes are named if they are not yet settled.
+    """
+    role = f"--{columns.form}"
+    dimensions = len(columns.outcome)
     found = names.select(columns.forecast, role, spared)
     limits.require_at_most(dimensions, limits.DIMENSIONS, "outcome columns", "Select fewer.")
     if columns.form == "point":
@@ -47,36 +56,40 @@ def find_forecast(names: Names, columns: Columns, spared: Collection[int], label
         return _normal(names, columns, found)
     if columns.form == "quantiles":
         limits.require_at_most(len(found), limits.LEVELS, "quantile levels", "Select fewer.")
-        given, stated = tuple(names[column] for column in found), columns.quantile_levels
-        if stated and len(stated) != len(given):
-            raise InputError(f"--quantile-levels needs one level for each of {listed(given)}, in that order.")
-        columns = attrs.evolve(columns, forecast=given) if stated else columns
-        levels = stated or read_levels(given, columns.interval_width, names.table)
-        ordered, positions = zip(*sorted(zip(levels, found, strict=True)), strict=True)
-        return Layout(columns, positions, (len(found),), ordered)
+        return _quantiles(names, columns, found)
     limits.require_at_most(len(found), limits.CLASSES, "classes", "Merge the rarest.")
     return _classes(names, columns, found, labels)
 
 
 def read_forecast(table: Table, layout: Layout) -> Floats:
+    """The forecast's numbers, (n, *layout.shape). A single column for two classes gives (n, 2)."""
     values = read_numbers(table, layout.positions).reshape(len(table), *layout.shape)
     form = layout.columns.form
-    if form == "normal" and (row := first(values[:, 1] <= 0)) is not None:
-        raise table.refuse(
-            layout.positions[1], row, "is no standard deviation, which must be above 0. --normal takes the mean first."
-        )
-    if layout.columns.has_classes and layout.shape == (1,):
-        if form == "logits":  # the log-odds, split so that an infinite one stays a certainty
-            return np.hstack([np.minimum(-values, 0), np.minimum(values, 0)])
-        if (row := first(np.abs(values[:, 0] - 0.5) > 0.5 + 1e-6)) is not None:
-            raise table.refuse(
-                layout.positions[0],
-                row,
-                "is no probability. Divide percentages by 100, and pass log-odds with --logits.",
-            )
-        values = values.clip(0, 1)
-        return np.hstack([1 - values, values])
-    return values
+    if form == "normal":
+        problem = "is no standard deviation, which must be above 0. --normal takes the mean first."
+        table.refuse_any(layout.positions[1], values[:, 1] <= 0, problem)
+    if not (layout.columns.has_classes and layout.shape == (1,)):
+        return values
+    if form == "logits":  # the log-odds, split so that an infinite one stays a certainty
+        return np.hstack([np.minimum(-values, 0), np.minimum(values, 0)])
+    problem = "is no probability. Divide percentages by 100, and pass log-odds with --logits."
+    table.refuse_any(layout.positions[0], np.abs(values[:, 0] - 0.5) > 0.5 + _ROUNDING, problem)
+    values = values.clip(0, 1)
+    return np.hstack([1 - values, values])
+
+
+def _quantiles(names: Names, columns: Columns, found: list[int]) -> Layout:
+    """In order of level."""
+    given = tuple(names[column] for column in found)
+    levels: Sequence[float] = columns.quantile_levels
+    if not levels:
+        levels = read_levels(given, columns.interval_width, names.table)
+    elif len(levels) == len(given):
+        columns = attrs.evolve(columns, forecast=given)  # a glob may match in another order in the next table
+    else:
+        raise InputError(f"--quantile-levels needs one level for each of {listed(given)}, in that order.")
+    ordered, positions = zip(*sorted(zip(levels, found, strict=True)), strict=True)
+    return Layout(columns, positions, (len(found),), ordered)
 
 
 def _named(names: Names, columns: Columns, found: Sequence[int], shape: tuple[int, ...]) -> Layout:
@@ -100,7 +113,8 @@ def _point(names: Names, columns: Columns, found: list[int]) -> Layout:
 
 def _pair(given: Sequence[str], outcomes: Sequence[str], is_listed: bool, table: str) -> list[int]:
     """A list pairs by position unless its names say otherwise; a glob pairs by name or not at all."""
-    by_name, in_order = pair_by_name(given, outcomes), list(range(len(given)))
+    by_name = pair_by_name(given, outcomes)
+    in_order = list(range(len(given)))
     if is_listed and by_name in (None, in_order):
         return in_order
     if not is_listed and by_name is not None:
@@ -112,6 +126,7 @@ def _pair(given: Sequence[str], outcomes: Sequence[str], is_listed: bool, table:
 
 
 def _vector_samples(names: Names, columns: Columns, spared: Collection[int]) -> Layout:
+    """One glob for each outcome, with their members paired by name: (members, outcomes) in each row."""
     groups = [names.select([pattern], "--samples", spared) for pattern in columns.forecast]
     members = [[names[column] for column in group] for group in groups]
     orders = [pair_by_name(each, members[0]) for each in members]
@@ -129,7 +144,8 @@ def _normal(names: Names, columns: Columns, found: list[int]) -> Layout:
     is_spread = [bool(_SPREAD.fullmatch(fold(names[column]))) for column in found]
     is_listed = not any(map(names.is_glob, columns.forecast))
     if not is_listed and is_spread == [True, False]:
-        found, is_spread = found[::-1], is_spread[::-1]
+        found = found[::-1]
+        is_spread = is_spread[::-1]
     if len(found) != 2 or is_spread == [True, False] or not (is_listed or is_spread == [False, True]):
         raise InputError(
             f"{names.table}: --normal needs the mean's column and then the standard deviation's, as in "
@@ -149,7 +165,8 @@ def _classes(names: Names, columns: Columns, found: list[int], labels: Seen) -> 
         # Sorted, so that neither a model nor its ties depend on the order of the columns.
         classes = tuple(sorted(pairs, key=lambda each: _natural(each.label)))
     positions = [names.find(each.column, f"class {each.label!r}") for each in classes if each.column is not None]
-    if extra := sorted(set(found) - set(positions)):
+    extra = sorted(set(found) - set(positions))
+    if extra:
         raise InputError(
             f"{names.table}: {listed(names[column] for column in extra)} would be classes that the model was "
             "not fitted on. Rename or remove those columns, or fit again with them."
@@ -158,4 +175,5 @@ def _classes(names: Names, columns: Columns, found: list[int], labels: Seen) -> 
 
 
 def _natural(label: str) -> tuple[float, str]:
+    """Sorts numbers by their value, and before any text."""
     return (float(label) if re.fullmatch(r"-?\d+(\.\d+)?", label) else np.inf, label)

@@ -9,7 +9,8 @@ from deccal.core.errors import InputError, listed, warn
 
 _Kind = Literal["number", "percent", "dashed", "lower", "upper", "median"]
 
-_START, _END = r"(?<![a-z0-9])", r"(?![a-z0-9])"
+_START = r"(?<![a-z0-9])"
+_END = r"(?![a-z0-9])"
 _NUMBER = r"((?:\d*[.,])?\d+(?:e-\d+)?)"
 _WORD = r"(?:quantile|percentile|perc|pct|ql|q|p)"
 _SPELLINGS: tuple[tuple[_Kind, str], ...] = (
@@ -26,6 +27,8 @@ _RENAME = "Name the columns with their levels, as in q0.1, q0.5 and q0.9, or sta
 
 
 class _Reading(NamedTuple):
+    """What one name says of its level."""
+
     kind: _Kind
     digits: str | None
     rest: str  # the name without its level: the model or the target
@@ -36,7 +39,17 @@ class _Reading(NamedTuple):
 
 
 def read_levels(names: Sequence[str], width: float | None, table: str) -> list[float]:
-    """The level in [0, 1] of each name. `width` is that of an interval whose names do not give it."""
+    """The quantile level, in [0, 1], that each column's name gives.
+
+    Args:
+        names: The columns of one forecast.
+        width: The share of outcomes within an interval whose names do not give it.
+        table: What messages call the table.
+
+    Example:
+        >>> read_levels(["model-lo-80", "model-median", "model-hi-80"], None, "past.csv")
+        [0.1, 0.5, 0.9]
+    """
     readings = [_read(name, names, table) for name in names]
     if len({reading.rest for reading in readings}) > 1:
         raise InputError(
@@ -45,7 +58,8 @@ def read_levels(names: Sequence[str], width: float | None, table: str) -> list[f
         )
     scale = _scale([each for each in readings if each.kind == "number"], names, table)
     dashed = [each.number for each in readings if each.kind == "dashed"]  # model-q-10, or model-q-0.1
-    scales = {"percent": 100, "dashed": 1 if any(each % 1 for each in dashed) and max(dashed) <= 1 else 100}
+    are_fractions = any(each % 1 for each in dashed) and max(dashed) <= 1
+    scales = {"percent": 100, "dashed": 1 if are_fractions else 100}
     levels = []
     for name, reading in zip(names, readings, strict=True):
         if reading.kind in ("lower", "upper"):
@@ -60,15 +74,17 @@ def read_levels(names: Sequence[str], width: float | None, table: str) -> list[f
         levels.append(round(level, 12))
     if len(set(levels)) < len(levels):
         level = next(level for level in levels if levels.count(level) > 1)
-        twins = [name for name, each in zip(names, levels, strict=True) if each == level]
-        raise InputError(f"{table}: the columns {listed(twins)} all have the level {level:g}. Select one.")
-    if doubt := _doubt(readings, levels):
+        repeated = [name for name, each in zip(names, levels, strict=True) if each == level]
+        raise InputError(f"{table}: the columns {listed(repeated)} all have the level {level:g}. Select one.")
+    doubt = _doubt(readings, levels)
+    if doubt:
         remedy = "If so, state the levels with --quantile-levels."
         warn(f"{table}: {listed(names)} are read as the levels {listed(levels)}, but {doubt}. {remedy}", code="levels")
     return levels
 
 
 def _doubt(readings: list[_Reading], levels: list[float]) -> str | None:
+    """Why the levels may have been misread, if there is a reason."""
     is_end = [each.kind in ("lower", "upper") and each.digits for each in readings]
     if any(is_end) and all(abs(level - 0.5) < 0.25 for level in compress(levels, is_end)):
         return "the number may be the share that lies outside the interval, and not its width"
@@ -84,7 +100,8 @@ def _read(name: str, names: Sequence[str], table: str) -> _Reading:
     if plain == "yhat" and len(names) > 1:  # Prophet's errors are symmetric about it
         return _Reading("median", None, plain)
     for kind, pattern in _SPELLINGS:
-        if found := re.search(pattern, plain):
+        found = re.search(pattern, plain)
+        if found:
             rest = re.sub(r"[\W_]+", "", plain[: found.start()] + plain[found.end() :])
             return _Reading(kind, found[1] if found.groups() else None, rest)
     raise InputError(
@@ -112,6 +129,7 @@ def _scale(readings: list[_Reading], names: Sequence[str], table: str) -> int:
 
 
 def _width(name: str, reading: _Reading, readings: list[_Reading], given: float | None, table: str) -> float:
+    """The share of outcomes within the interval of which this column is one end."""
     if reading.digits is None:
         if given is None:
             raise InputError(

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from deccal.core import limits
+from deccal.core.arrays import Mask
 from deccal.core.errors import InputError, counted, listed, warn
 from deccal.tables import spelling
 from deccal.tables.cells import key_cells, read_numbers
@@ -40,7 +41,12 @@ def long_column(names: Names, columns: Columns) -> str | None:
 
 
 def one_row_each(table: Table, columns: Columns) -> tuple[Table, Columns, tuple[str, ...]]:
-    """Also gives what a long table's own columns imply, and the names or globs that find the forecast in the result."""
+    """Pivot a long table to one row for each forecast. A wide one is returned as it is.
+
+    Returns:
+        The wide table; `columns` with whatever a known long format implies; and the names or globs that find
+        the forecast in the wide table.
+    """
     names = Names(table.name, table.header)
     key = long_column(names, columns)
     if columns.form is not None and columns.long is None:
@@ -58,7 +64,9 @@ def one_row_each(table: Table, columns: Columns) -> tuple[Table, Columns, tuple[
     if key is not None and not columns.outcome and "observed" in names:
         columns = attrs.evolve(columns, outcome=("observed",))
     columns = attrs.evolve(columns, long=key)
-    table, wide = (table, columns.forecast) if key is None else _widen(table, columns)
+    if key is None:
+        return table, columns, columns.forecast
+    table, wide = _widen(table, columns)
     return table, columns, wide
 
 
@@ -84,9 +92,12 @@ def targets_of(table: Table) -> int | None:
 
 
 def targets_remedy(table: Table | None) -> str:
-    if table is None or (column := targets_of(table)) is None or table.cells(column).n_unique() < 2:
+    """A sentence to add to a message if the table has several targets, and else nothing."""
+    column = None if table is None else targets_of(table)
+    if table is None or column is None or table.cells(column).n_unique() < 2:
         return ""
-    targets, name = table.cells(column).unique(maintain_order=True), table.header[column].strip()
+    targets = table.cells(column).unique(maintain_order=True)
+    name = table.header[column].strip()
     return f" {table.name} has the targets {listed(targets, 6)}: choose one with --where '{name}={targets[0]}'."
 
 
@@ -107,7 +118,8 @@ def _output_types(table: Table, names: Names) -> pl.Series:
 
 def _only_type(table: Table, names: Names) -> Form:
     types = sorted(_output_types(table, names).drop_nulls().unique())
-    if len(usable := [each for each in types if each in _HUBVERSE]) != 1:
+    usable = [each for each in types if each in _HUBVERSE]
+    if len(usable) != 1:
         raise InputError(
             f"{table.name} has the output types {listed(types)}. Choose quantile, sample or pmf with "
             "--quantiles value, --samples value or --probabilities value."
@@ -155,20 +167,21 @@ def _widen(table: Table, columns: Columns) -> tuple[Table, tuple[str, ...]]:
     outcome = [column for name in columns.outcome for column in names.like(name) if column != value]
     dropped = {key, value, *names.like("output_type")}
     kept = [column for column, name in enumerate(names.names) if column not in dropped and not is_index(name)]
-    unit = [column for column in kept if column not in outcome]
-    forecasts, starts = number_rows([key_cells(table, column) for column in unit], len(table))
+    identifying = [column for column in kept if column not in outcome]
+    forecasts, starts = number_rows([key_cells(table, column) for column in identifying], len(table))
     for column in outcome:
         _require_one_outcome(table, column, starts[forecasts])
 
     values = read_numbers(table, [value])[:, 0]
     keys = _keys(table, key, columns, np.isnan(values))
-    if (row := first(keys.is_null().to_numpy() & ~np.isnan(values))) is not None:
-        raise table.refuse(key, row, "does not say what the row's value forecasts. Fill it in.")
+    is_unlabelled = keys.is_null().to_numpy() & ~np.isnan(values)
+    table.refuse_any(key, is_unlabelled, "does not say what the row's value forecasts. Fill it in.")
     rows = np.flatnonzero(keys.is_not_null().to_numpy())
     if not len(rows):
         raise InputError(f"{table.name} has no forecasts: column {names[key]!r} is empty. Check the file.")
-    keys, forecasts = keys.gather(rows), forecasts[rows]
-    _require_distinct(table.take(rows), key, keys, forecasts, [names[column] for column in unit])
+    keys = keys.gather(rows)
+    forecasts = forecasts[rows]
+    _require_distinct(table.take(rows), key, keys, forecasts, [names[column] for column in identifying])
 
     slots, suffixes = _slots(keys, forecasts, columns)
     limits.require_at_most(
@@ -176,15 +189,8 @@ def _widen(table: Table, columns: Columns) -> tuple[Table, tuple[str, ...]]:
     )
     grid = np.full((len(suffixes), len(starts)), np.nan)
     grid[slots, forecasts] = values[rows]
-    counts = np.bincount(forecasts, minlength=len(starts))
-    short = (counts > 0) & (counts < len(suffixes))
-    if columns.form != "samples" and (row := first(short)) is not None:
-        if short.sum() == np.count_nonzero(counts):
-            raise InputError(f"{table.name}: no forecast has every {names[key]!r}. Keep the values that all have.")
-        remedy = targets_remedy(table) or " To use them, keep only the values that all forecasts have."
-        message = f"{table.name}: in {counted(int(short.sum()), 'forecast')}, there is not every {names[key]!r} "
-        message += f"(first on {table.line(starts[row])}). Such forecasts count as missing."
-        warn(message + remedy, code="incomplete-forecasts", role="forecast", count=int(short.sum()))
+    if columns.form != "samples":
+        _report_incomplete(table, names[key], starts, np.bincount(forecasts, minlength=len(starts)), len(suffixes))
     added = {
         f"{columns.forecast[0]}_{suffix}": pl.Series(cells, nan_to_null=True)
         for suffix, cells in zip(suffixes, grid, strict=True)
@@ -192,13 +198,33 @@ def _widen(table: Table, columns: Columns) -> tuple[Table, tuple[str, ...]]:
     return table.take(starts).keep(kept).extend(added), tuple(added)
 
 
-def _keys(table: Table, key: int, columns: Columns, is_blank: np.typing.NDArray[np.bool_]) -> pl.Series:
+def _report_incomplete(table: Table, key_name: str, starts: Positions, counts: Positions, expected: int) -> None:
+    """Warn of forecasts that lack some level or class, and refuse if all do.
+
+    `starts` are the forecasts' first rows, and `counts` their numbers of rows.
+    """
+    is_incomplete = (counts > 0) & (counts < expected)
+    forecast = first(is_incomplete)
+    if forecast is None:
+        return
+    count = int(is_incomplete.sum())
+    if count == np.count_nonzero(counts):
+        raise InputError(f"{table.name}: no forecast has every {key_name!r}. Keep the values that all have.")
+    remedy = targets_remedy(table) or " To use them, keep only the values that all forecasts have."
+    message = (
+        f"{table.name}: in {counted(count, 'forecast')}, there is not every {key_name!r} "
+        f"(first on {table.line(starts[forecast])}). Such forecasts count as missing.{remedy}"
+    )
+    warn(message, code="incomplete-forecasts", role="forecast", count=count)
+
+
+def _keys(table: Table, key: int, columns: Columns, is_blank: Mask) -> pl.Series:
+    """Each row's level, sample id or class. NA is a label, unless the row's value `is_blank` too."""
     if columns.form != "quantiles":
         keys = key_cells(table, key)
         return keys.set(spelling.is_missing(keys) & pl.Series(is_blank), None)
     levels = read_numbers(table, [key])[:, 0]
-    if (row := first((levels < 0) | (levels > 1))) is not None:
-        raise table.refuse(key, row, "is no quantile level. Write levels from 0 to 1.")
+    table.refuse_any(key, (levels < 0) | (levels > 1), "is no quantile level. Write levels from 0 to 1.")
     return pl.Series(levels.round(7 if table.cells(key).dtype == pl.Float32 else 12), nan_to_null=True)
 
 
@@ -217,18 +243,20 @@ def _slots(keys: pl.Series, forecasts: Positions, columns: Columns) -> tuple[Pos
 
 def _require_one_outcome(table: Table, column: int, firsts: Positions) -> None:
     cells = key_cells(table, column)
-    if (row := first(cells.ne_missing(cells.gather(firsts)))) is not None:
+    row = first(cells.ne_missing(cells.gather(firsts)))
+    if row is not None:
         problem = f"differs from the outcome of the same forecast on {table.line(firsts[row])}."
         raise table.refuse(column, row, f"{problem} {_TELL_APART.format('Correct it')}")
 
 
-def _require_distinct(table: Table, key: int, keys: pl.Series, forecasts: Positions, unit: list[str]) -> None:
+def _require_distinct(table: Table, key: int, keys: pl.Series, forecasts: Positions, id_names: list[str]) -> None:
     numbers, starts = number_rows([pl.Series(forecasts), keys], len(table))
-    if (row := first(starts[numbers] != np.arange(len(table)))) is not None:
-        problem = f"repeats {table.line(starts[numbers[row]])} for the same {listed(unit)}."
+    row = first(starts[numbers] != np.arange(len(table)))
+    if row is not None:
+        problem = f"repeats {table.line(starts[numbers[row]])} for the same {listed(id_names)}."
         raise table.refuse(key, row, f"{problem} {_TELL_APART.format('Remove one')}")
     if keys.n_unique() > 1 and np.bincount(forecasts).max() == 1:
         raise InputError(
-            f"{table.name}: no two rows agree in {listed(unit)}, so each would be a forecast of its own. "
+            f"{table.name}: no two rows agree in {listed(id_names)}, so each would be a forecast of its own. "
             "Remove the columns that change within a forecast, such as a row number."
         )

@@ -9,8 +9,9 @@ from itertools import takewhile
 
 from deccal.core.errors import InputError, listed, nearest
 
+_INDEX = re.compile(r"|unnamed:_\d+|__index_level_\d+__")
 # Index columns, tidymodels' predicted label, and what an earlier run added.
-_NOT_FOR_GLOBS = re.compile(r"|unnamed:_\d+|__index_level_\d+__|\.pred_class|calibrated_.*|expected_loss.*")
+_NOT_FOR_GLOBS = re.compile(rf"{_INDEX.pattern}|\.pred_class|calibrated_.*|expected_loss.*")
 
 
 def fold(name: str) -> str:
@@ -20,11 +21,21 @@ def fold(name: str) -> str:
 
 
 def is_index(name: str) -> bool:
-    return re.fullmatch(r"|unnamed:_\d+|__index_level_\d+__", fold(name)) is not None
+    """Whether this is what a data frame's index is called when it is saved without a name."""
+    return _INDEX.fullmatch(fold(name)) is not None
 
 
 class Names:
-    """A table's header, indexed for look-up."""
+    """A table's header, indexed for look-up.
+
+    Args:
+        table: What messages call the table.
+        header: The names as they are written.
+
+    Example:
+        >>> Names("past.csv", ["Units Sold", "q10", "q90"]).select(["units_sold", "q*"], "--context")
+        [0, 1, 2]
+    """
 
     def __init__(self, table: str, header: Sequence[str]) -> None:
         self.table = table
@@ -46,6 +57,7 @@ class Names:
         return [column for column in alike if self.names[column] == name.strip()] or alike
 
     def find(self, name: str, role: str) -> int:
+        """The one column that is `like` this name. Messages say that it was wanted for `role`."""
         found = self.like(name)
         if not found:
             raise InputError(
@@ -61,6 +73,7 @@ class Names:
         return found[0]
 
     def is_glob(self, pattern: str) -> bool:
+        """A column's own name is never a glob, whatever signs it has."""
         return pattern not in self and any(sign in pattern for sign in "*?[")
 
     def select(self, patterns: Sequence[str], role: str, spared: Collection[int] = ()) -> list[int]:
@@ -85,16 +98,12 @@ class Names:
         ]
         exact = {column for column in free if fnmatchcase(self.names[column], pattern)}
         # P* takes p7 along with P1 to P6, but not "pressure".
-        shapes = {re.sub(r"[\d.]+", "0", self._folded[column]) for column in exact}
-        found = [
-            column
-            for column in free
-            if column in exact
-            or (
-                fnmatchcase(self._folded[column], loose)
-                and (not exact or re.sub(r"[\d.]+", "0", self._folded[column]) in shapes)
-            )
-        ]
+        shapes = {_shape(self._folded[column]) for column in exact}
+
+        def matches_loosely(name: str) -> bool:
+            return fnmatchcase(name, loose) and (not exact or _shape(name) in shapes)
+
+        found = [column for column in free if column in exact or matches_loosely(self._folded[column])]
         if not found:
             raise InputError(
                 f"No column of {self.table} matches {pattern!r} for {role}, leaving aside those with "
@@ -103,25 +112,37 @@ class Names:
         return [self.find(self.names[column], role) for column in found]
 
 
+def _shape(name: str) -> str:
+    """The same for names that differ only in their numbers."""
+    return re.sub(r"[\d.]+", "0", name)
+
+
 def _breaks(name: str, position: int) -> bool:
     """Whether a word or a number starts or ends here."""
-    left, right = name[position - 1], name[position]
+    left = name[position - 1]
+    right = name[position]
     if left.isalnum() and right.isalnum():
         return left.isdigit() != right.isdigit() or (left.islower() and right.isupper())
     return True
 
 
-def _shared(names: Sequence[str]) -> int:
-    """The length of the common prefix."""
-    return len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))))
+def _prefix_length(names: Sequence[str]) -> int:
+    """How many letters all the names open with alike."""
+    by_position = zip(*names, strict=False)
+    return len(list(takewhile(lambda letters: len(set(letters)) == 1, by_position)))
 
 
 def stems(names: Sequence[str]) -> Iterator[list[str]]:
-    """The names less each prefix and suffix of whole words that they share, the shortest first."""
+    """The names less each prefix and suffix of whole words that they share, the shortest first.
+
+    Example:
+        >>> list(stems(["p_cat", "p_dog"]))
+        [['cat', 'dog'], ['_cat', '_dog'], ['p_cat', 'p_dog']]
+    """
     lowered = ["".join(letter.lower()[0] for letter in name) for name in names]
     shortest = min(map(len, names))
-    prefix = min(_shared(lowered), shortest - 1)
-    suffix = min(_shared([name[::-1] for name in lowered]), shortest - 1)
+    prefix = min(_prefix_length(lowered), shortest - 1)
+    suffix = min(_prefix_length([name[::-1] for name in lowered]), shortest - 1)
     starts = [0, *(cut for cut in range(1, prefix + 1) if all(_breaks(name, cut) for name in names))]
     ends = [0, *(cut for cut in range(1, suffix + 1) if all(_breaks(name, -cut) for name in names))]
     cuts = [(start, end) for start in starts for end in ends if start + end < shortest]
@@ -146,7 +167,8 @@ def distinct(header: Iterable[str]) -> list[str]:
     given = list(header)
     names: dict[str, None] = {}
     for name in given:
-        candidate, number = name, 1
+        candidate = name
+        number = 1
         while candidate in names or (number > 1 and candidate in given):
             number += 1
             candidate = f"{name}_{number}"

@@ -20,7 +20,9 @@ def placing_errors(data: Dataset, costs: Mapping[str, str] | None = None) -> Ite
         if error.row is None or error.row >= len(data.table):
             raise
         names = _columns_at_fault(data, costs or {}, error, error.row)
-        place = data.table.place(error.row) + f", column{'s' * (len(names) > 1)} {listed(names, 4)}" * bool(names)
+        place = data.table.place(error.row)
+        if names:
+            place += f", {'columns' if len(names) > 1 else 'column'} {listed(names, 4)}"
         template = f"{place}: {error.template.replace(ROW, 'this row').replace(ROW_FIRST, 'This row')}"
         raise error.changed(template=template, row=int(data.table.lines[error.row]) - 1) from None
 
@@ -33,7 +35,8 @@ def placing(data: Dataset, costs: Mapping[str, str] | None = None, opening: str 
         with handling(held.append), placing_errors(data, costs):
             yield
     finally:
-        for each in {str(each): each for each in held}.values():
+        distinct = {str(each): each for each in held}
+        for each in distinct.values():
             if each.row is not None:
                 template = f"{data.table.name}: {each.template.replace(ROW, data.table.line(each.row))}"
                 each = each.changed(template=template, row=int(data.table.lines[each.row]) - 1)
@@ -41,6 +44,7 @@ def placing(data: Dataset, costs: Mapping[str, str] | None = None, opening: str 
 
 
 def _columns_at_fault(data: Dataset, costs: Mapping[str, str], error: InputError, row: int) -> list[str]:
+    """The columns that an error about this row should name."""
     if error.role == "loss":
         named = [costs[name] for name in costs if name in error.names]
         return named or [name for name in dict.fromkeys(costs.values()) if np.isnan(data.parameter(name)[row])]

@@ -16,18 +16,25 @@ from deccal.tables.table import Batches, Positions
 _MOST_DIGITS = 38  # of a decimal in polars
 _MONTHS = {"M": 1, "Q": 3, "Y": 12, "A": 12}
 _UNITS = {"D": "D", "h": "h", "H": "h", "min": "m", "T": "m", "s": "s", "S": "s"}
-_MONTH_NAMES, _WEEKDAYS = "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC", "SUN MON TUE WED THU FRI SAT"
+_MONTH_NAMES = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
+_EXTENSION_METADATA = b"ARROW:extension:metadata"
 
 
 def open_parquet(path: Path, name: str) -> tuple[tuple[str, ...], Batches]:
+    """A Parquet file's column names, and a function that reads its rows in batches. Messages call it `name`."""
+
     def batches(size: int) -> Iterator[tuple[pl.DataFrame, Positions]]:
         with _opened(path, name) as file:
-            start, schema = 1, file.schema_arrow
+            schema = file.schema_arrow
+            start = 1
             for batch in file.iter_batches(size) if file.metadata.num_rows else [schema.empty_table()]:
-                cells = (
-                    cells_of(each, schema.field(at).metadata).alias(str(at)) for at, each in enumerate(batch.columns)
-                )
-                yield pl.DataFrame(list(cells)), np.arange(start, start := start + len(batch), dtype=np.int64)
+                columns = [
+                    cells_of(array, schema.field(column).metadata).alias(str(column))
+                    for column, array in enumerate(batch.columns)
+                ]
+                yield pl.DataFrame(columns), np.arange(start, start + len(batch), dtype=np.int64)
+                start += len(batch)
 
     with _opened(path, name) as file:
         return tuple(file.schema_arrow.names), batches
@@ -42,27 +49,37 @@ def _opened(path: Path, name: str) -> Iterator[pq.ParquetFile]:
         raise InputError(f"{name} is a damaged or cut-off Parquet file ({error}). Copy or export it again.") from error
 
 
-def cells_of(array: pa.Array, notes: dict[bytes, bytes] | None = None) -> pl.Series:
-    """A period becomes its start, a wide decimal text, and a time with an odd offset UTC. `notes` are its field's."""
+def cells_of(array: pa.Array, metadata: dict[bytes, bytes] | None = None) -> pl.Series:
+    """An Arrow column in a type that polars has.
+
+    A period becomes its start, a wide decimal text, and a time with an odd offset UTC.
+
+    Args:
+        array: The column, chunked or not.
+        metadata: That of its field, in which pandas notes the frequency of periods.
+    """
     array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-    kind, frequency = array.type, re.search(rb'"freq": "\d*(.*?)"', (notes or {}).get(b"ARROW:extension:metadata", b""))
+    kind = array.type
     if isinstance(kind, pa.BaseExtensionType):  # as a period is once pandas has been imported
-        return cells_of(array.storage, {b"ARROW:extension:metadata": getattr(kind, "__arrow_ext_serialize__", bytes)()})
+        serialize = getattr(kind, "__arrow_ext_serialize__", bytes)
+        return cells_of(array.storage, {_EXTENSION_METADATA: serialize()})
     if pa.types.is_decimal(kind) and (kind.precision > _MOST_DIGITS or pa.types.is_decimal256(kind)):
         array = array.cast(pa.string())
     elif pa.types.is_timestamp(kind) and re.fullmatch(r"[+-]\d\d:?(?!00)\d\d", kind.tz or ""):
         array = array.cast(pa.timestamp(kind.unit, "UTC"))
     cells = pl.Series(pl.from_arrow(array))
+    frequency = re.search(rb'"freq": "\d*(.*?)"', (metadata or {}).get(_EXTENSION_METADATA, b""))
     return _starts(cells, frequency[1].decode()) if frequency else cells
 
 
 def _starts(periods: pl.Series, frequency: str) -> pl.Series:
     """pandas counts periods from 1970, and names the month or day on which they end."""
-    (unit, _, end), counts = frequency.partition("-"), periods.fill_null(0).to_numpy()
+    unit, _, end = frequency.partition("-")
+    counts = periods.fill_null(0).to_numpy()
     if unit in _MONTHS:
-        starts = (counts * _MONTHS[unit] + _MONTH_NAMES.index(end or "DEC") // 4 - 11).astype("M8[M]")
+        starts = (counts * _MONTHS[unit] + _MONTH_NAMES.index(end or "DEC") - 11).astype("M8[M]")
     elif unit == "W":
-        starts = (counts * 7 + _WEEKDAYS.index(end) // 4 - 10).astype("M8[D]")
+        starts = (counts * 7 + _WEEKDAYS.index(end) - 10).astype("M8[D]")
     elif unit in _UNITS:
         starts = counts.astype(f"M8[{_UNITS[unit]}]")
     else:

@@ -9,7 +9,7 @@ from deccal.tables.cells import read_keys, read_numbers
 from deccal.tables.classes import FLAGS
 from deccal.tables.columns import Columns
 from deccal.tables.names import Names
-from deccal.tables.table import Table, first
+from deccal.tables.table import Table
 from deccal.tables.times import read_times
 
 
@@ -63,9 +63,8 @@ def _read_role(table: Table, names: Names, role: Role, given: tuple[str, ...], r
     for name in given:
         column = names.find(name, f"--{role.flag}")
         arrays[name], is_invalid, expected = _read_column(table, column, role)
-        row = None if required is None else first(is_invalid & required)
-        if row is not None:
-            raise table.refuse(column, row, f"is not {expected}. Fill it in, or remove the row.")
+        if required is not None:
+            table.refuse_any(column, is_invalid & required, f"is not {expected}. Fill it in, or remove the row.")
     return arrays if role.takes_several else arrays[given[0]]
 
 

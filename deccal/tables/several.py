@@ -10,9 +10,11 @@ from deccal.tables.names import distinct, fold
 from deccal.tables.source import Source
 from deccal.tables.table import LINES_A_FILE, Positions
 
+_SCANNED_ROWS = 1000  # at a time, in looking ahead for a decimal mark or an order of dates
+
 
 def together(sources: Sequence[Source]) -> Source:
-    """Columns are matched by name, and are empty in a file that lacks them."""
+    """The rows of each source in turn. Columns are matched by name, and are empty in a file that lacks them."""
     if len(sources) == 1:
         return sources[0]
     names = tuple(each.name for each in sources)
@@ -26,9 +28,12 @@ def together(sources: Sequence[Source]) -> Source:
     def batches(size: int) -> Iterator[tuple[pl.DataFrame, Positions]]:
         for number, (own, source) in enumerate(zip(keys, sources, strict=True)):
             for table in source.batches(size):
-                cells, blank = dict(zip(own, table.frame, strict=True)), pl.Series([None] * len(table))
+                cells = dict(zip(own, table.frame, strict=True))
+                blank = pl.Series([None] * len(table))
                 frame = pl.DataFrame({str(at): cells.get(key, blank) for at, key in enumerate(header)})
                 yield frame, table.lines + number * LINES_A_FILE
 
-    conventions = attrs.evolve(sources[0].conventions, scan=lambda: (frame for frame, _ in batches(1000)), files=names)
+    conventions = attrs.evolve(
+        sources[0].conventions, scan=lambda: (frame for frame, _ in batches(_SCANNED_ROWS)), files=names
+    )
     return Source(f"{names[0]} (and {len(names) - 1} more)", tuple(header.values()), batches, conventions)

@@ -53,14 +53,25 @@ class Source:
 
 @contextmanager
 def open_table(path: PathLike, options: ReadOptions | None = None) -> Iterator[Source]:
-    """Open `path`, or standard input for "-". The format is told from the content, not the name."""
+    """Open `path`, or standard input for "-". The format is told from the content, not the name.
+
+    Args:
+        path: A CSV, TSV, Parquet or xlsx file. Text may be gzipped.
+        options: How to read it, where the file does not show that.
+
+    Example:
+        ```python
+        with open_table("past.csv.gz") as source:
+            rows = sum(len(table) for table in source.batches())
+        ```
+    """
     name = "standard input" if os.fspath(path) == "-" else os.fspath(path)
     with ExitStack() as stack:
         try:
             source = _open(_rereadable(path, stack), name, options or ReadOptions())
         except OSError as error:
             _, _, neighbours = next(os.walk(Path(path).parent), (None, None, []))
-            hint = nearest(Path(path).name, neighbours) * isinstance(error, FileNotFoundError)
+            hint = nearest(Path(path).name, neighbours) if isinstance(error, FileNotFoundError) else ""
             remedy = hint or " Give the path of a CSV, TSV, Parquet or xlsx file."
             raise InputError(f"Cannot read {name}: {error.strerror or error}.{remedy}") from error
         yield source
@@ -92,12 +103,18 @@ def _rereadable(path: PathLike, stack: ExitStack) -> Path:
     return copy
 
 
+def _is_parquet(magic: bytes) -> bool:
+    """The fifth byte of Parquet opens a Thrift field, which tells it from text whose first column is named PAR1."""
+    is_text = b" " <= magic[4:] <= b"~" or magic[4:].isspace()
+    return magic[:4] == b"PAR1" and not is_text
+
+
 def _open(path: Path, name: str, options: ReadOptions) -> Source:
     with path.open("rb") as file:
         magic = file.read(5)
-    separator, bom = None, False
-    # The fifth byte of Parquet opens a Thrift field, which tells it from a column named PAR1.
-    if magic[:4] == b"PAR1" and not (b" " <= magic[4:] <= b"~" or magic[4:].isspace()):
+    separator = None
+    bom = False
+    if _is_parquet(magic):
         from deccal.tables.parquet import open_parquet  # Arrow is slow to import
 
         header, batches = open_parquet(path, name)
@@ -105,7 +122,9 @@ def _open(path: Path, name: str, options: ReadOptions) -> Source:
         header, batches = open_workbook(path, name, options)
     else:
         text = open_delimited(path, name, options)
-        header, batches, separator = text.header, text.batches, text.separator
+        header = text.header
+        batches = text.batches
+        separator = text.separator
         bom = text.encoding != "utf-8"
 
     def scan() -> Iterator[pl.DataFrame]:

@@ -14,6 +14,7 @@ _PLAIN = {"\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2212": "-"} | {
 
 
 def _grammar(mark: str) -> str:
+    """The pattern of a number with this decimal mark, whose thousands may be grouped."""
     other = f"[{OTHER_MARK[mark]}]"
     whole = f"[0-9]+|[1-9][0-9]{{0,2}}(?:{other}[0-9]{{3}})+|[1-9][0-9]{{0,2}}(?:[ '’][0-9]{{3}})+"
     if mark == ".":
@@ -25,6 +26,7 @@ _GRAMMAR = {mark: _grammar(mark) for mark in OTHER_MARK}
 
 
 def is_missing(cells: pl.Series) -> pl.Series:
+    """Which cells are empty, or one of the words for a missing value."""
     return cells.str.strip_chars().str.to_lowercase().is_in(MISSING).fill_null(True)
 
 
@@ -42,6 +44,7 @@ def fits(text: pl.Series, mark: str) -> pl.Series:
 
 
 def is_number(text: pl.Series) -> pl.Series:
+    """Which tidy cells are numbers under either decimal mark."""
     return fits(text, ".") | fits(text, ",")
 
 
@@ -53,8 +56,9 @@ def parse(text: pl.Series, mark: str) -> pl.Series:
 
 def proven_mark(text: pl.Series) -> str | None:
     """The decimal mark of the first tidy cell that is a number under only one of them."""
-    point, comma = fits(text, "."), fits(text, ",")
-    telling = (point != comma).arg_true()
-    if telling.is_empty():
+    fits_point = fits(text, ".")
+    fits_comma = fits(text, ",")
+    decisive = (fits_point != fits_comma).arg_true()
+    if decisive.is_empty():
         return None
-    return "." if point[telling[0]] else ","
+    return "." if fits_point[decisive[0]] else ","

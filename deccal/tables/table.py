@@ -28,7 +28,7 @@ class Conventions:
 
     scan: Callable[[], Iterator[pl.DataFrame]]
     separator: str | None = None  # None for Parquet and workbooks
-    bom: bool = False
+    bom: bool = False  # whether text that is written back opens with a byte-order mark
     decimal: str | None = None
     day_first: bool | None = None
     files: tuple[str, ...] = ()  # if there are several
@@ -38,14 +38,17 @@ class Conventions:
     def settle_decimal(self, columns: Sequence[str] = ()) -> str | None:
         """The mark that `columns` prove, or else the one on which all columns of numbers agree."""
         if self.decimal is None and self.separator is not None and not self._searched:
-            self.decimal, self._searched = self._search(columns), True
+            self.decimal = self._search(columns)
+            self._searched = True
         return self.decimal
 
     def _search(self, columns: Sequence[str]) -> str | None:
+        """Read on until a cell of `columns` is a number under only one mark."""
         present: set[str] = set()
         for frame in self.scan() if columns else ():
             text = spelling.tidy(pl.concat(frame[each].cast(pl.String) for each in columns))
-            if mark := spelling.proven_mark(text):
+            mark = spelling.proven_mark(text)
+            if mark:
                 return mark
             present |= {mark for mark in ".," if text.str.contains(mark, literal=True).any()}
         mark = self._agreed_mark()
@@ -54,6 +57,7 @@ class Conventions:
         return mark if is_usual or present <= {mark} else None
 
     def _agreed_mark(self) -> str | None:
+        """The mark that columns of numbers prove, in the first batch where any does. None if they disagree."""
         for frame in self.scan():
             marked = (cells for cells in frame if cells.dtype == pl.String and cells.str.contains("[.,]").any())
             texts = (spelling.tidy(cells).drop_nulls() for cells in marked)
@@ -87,7 +91,9 @@ class Table:
 
     def place(self, row: int) -> str:
         """`sales.csv, line 12`, for the row at this position from 0."""
-        return f"{self.name}, " * (not self.conventions.files) + self.line(row)
+        if self.conventions.files:  # the line names its own file
+            return self.line(row)
+        return f"{self.name}, {self.line(row)}"
 
     def refuse(self, column: int, row: int, problem: str) -> InputError:
         """An error that names a cell and its value, followed by `problem`."""
@@ -95,21 +101,30 @@ class Table:
         shown = "an empty cell" if value is None else repr(str(value)[:60])
         return InputError(f"{self.place(row)}, column {self.header[column].strip()!r}: {shown} {problem}")
 
+    def refuse_any(self, column: int, is_bad: pl.Series | NDArray[np.bool_], problem: str) -> None:
+        """Raise `refuse` for the first row in which `is_bad`, (n,), holds."""
+        row = first(is_bad)
+        if row is not None:
+            raise self.refuse(column, row, problem)
+
     def take(self, rows: Positions) -> "Table":
+        """Only these rows."""
         return attrs.evolve(self, frame=self.frame[rows], lines=self.lines[rows])
 
     def keep(self, columns: Sequence[int]) -> "Table":
+        """Only these columns."""
         frame = pl.DataFrame([self.cells(column) for column in columns])
         return attrs.evolve(self, header=tuple(self.header[column] for column in columns), frame=frame)
 
     def extend(self, columns: Mapping[str, pl.Series]) -> "Table":
-        first = max(map(int, self.frame.columns), default=-1) + 1
-        added = [cells.alias(str(index)) for index, cells in enumerate(columns.values(), first)]
+        """With these columns after its own."""
+        next_id = max(map(int, self.frame.columns), default=-1) + 1
+        added = [cells.alias(str(index)) for index, cells in enumerate(columns.values(), next_id)]
         frame = pl.DataFrame([*self.frame, *added])
         return attrs.evolve(self, header=(*self.header, *columns), frame=frame)
 
 
 def first(mask: pl.Series | NDArray[np.bool_]) -> int | None:
-    """The first position at which `mask` holds."""
+    """The first position at which `mask` holds, or None if there is none."""
     found = np.flatnonzero(mask.fill_null(False).to_numpy() if isinstance(mask, pl.Series) else mask)
     return int(found[0]) if len(found) else None

@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -15,7 +16,7 @@ from deccal.core.errors import InputError, listed, nearest
 from deccal.tables.header import SAMPLE_ROWS, find_header
 from deccal.tables.options import ReadOptions
 from deccal.tables.spelling import is_number, tidy
-from deccal.tables.table import UNCALCULATED, Batches
+from deccal.tables.table import UNCALCULATED, Batches, Positions
 
 if TYPE_CHECKING:
     import fastexcel
@@ -25,6 +26,7 @@ _FORMULA = re.compile(rb"<c ([^>]*)>\s*(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)\s*(?:<v ?
 
 
 def open_workbook(path: Path, name: str, options: ReadOptions) -> tuple[tuple[str, ...], Batches]:
+    """A sheet's column names, and a function that gives its rows in batches. The sheet is read whole."""
     import fastexcel
 
     try:
@@ -40,15 +42,22 @@ def open_workbook(path: Path, name: str, options: ReadOptions) -> tuple[tuple[st
     if position is None or position >= cells.height:
         raise InputError(f"{name} has no row of column names. Check --sheet and --header-line.")
     header = tuple(cell or "" for cell in cells.row(position))
-    body, lines = cells.slice(position + 1), np.arange(position + 2, cells.height + 1, dtype=np.int64)
-    return header, lambda size: ((body[span], lines[span]) for span in [*spans(len(body), size)] or [slice(0)])
+    body = cells.slice(position + 1)
+    lines = np.arange(position + 2, cells.height + 1, dtype=np.int64)
+
+    def batches(size: int) -> Iterator[tuple[pl.DataFrame, Positions]]:
+        for span in list(spans(len(body), size)) or [slice(0)]:  # at least one, which shows the columns
+            yield body[span], lines[span]
+
+    return header, batches
 
 
 def _mended(content: bytes) -> bytes:
     """fastexcel fails on newer errors such as #SPILL!, and takes a formula with no stored value for an empty cell."""
     if not content.startswith(b"PK"):
         return content
-    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(result := io.BytesIO(), "w") as new:
+    result = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(result, "w") as new:
         is_stale = "xl/workbook.xml" in old.namelist() and b'fullCalcOnLoad="1"' in old.read("xl/workbook.xml")
         for name in old.namelist():
             is_sheet = name.startswith("xl/worksheets/") and name.endswith(".xml")
@@ -57,12 +66,14 @@ def _mended(content: bytes) -> bytes:
 
 
 def _marked(sheet: bytes, is_stale: bool) -> bytes:
+    """A sheet's XML with each error as #N/A, and each formula that was never calculated as `UNCALCULATED`."""
     has_zeros = is_stale and all(value == b"0" for _, value in _FORMULA.findall(sheet))  # as XlsxWriter leaves them
 
     def mark(cell: re.Match[bytes]) -> bytes:
-        if not has_zeros and (cell[2] or b't="str"' in cell[1]):
+        attributes, value = cell.groups()
+        if not has_zeros and (value or b't="str"' in attributes):
             return cell[0]
-        return b'<c %b t="str"><v>%b</v></c>' % (re.sub(rb'\bt="\w+"', b"", cell[1]), UNCALCULATED.encode())
+        return b'<c %b t="str"><v>%b</v></c>' % (re.sub(rb'\bt="\w+"', b"", attributes), UNCALCULATED.encode())
 
     return _FORMULA.sub(mark, _ERROR.sub(rb"\1#N/A", sheet))
 
@@ -89,6 +100,8 @@ def _choose_sheet(book: "fastexcel.ExcelReader", name: str, wanted: str | None) 
 
 
 def _cells(book: "fastexcel.ExcelReader", sheet: str, decimal: str) -> pl.DataFrame:
+    """Every cell as the text that a CSV file with this decimal mark would hold."""
+
     def load(kind: Literal["string", "float", "datetime"]) -> pl.DataFrame:
         return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_polars()
 

@@ -20,7 +20,7 @@ from deccal.core.errors import InputError, listed
 from deccal.core.files import PathLike, beside, replacing
 from deccal.report.formats import visible
 from deccal.tables.names import Names, distinct
-from deccal.tables.table import Table
+from deccal.tables.table import Conventions, Table
 
 Extended = tuple[Table, Mapping[str, ArrayLike]]
 
@@ -40,12 +40,24 @@ def require_table_name(path: PathLike) -> str:
 
 
 def write_table(path: PathLike, parts: Iterable[Extended]) -> int:
-    """Write each batch's own columns and then its new ones, and return the number of rows.
+    """Write each batch's own columns and then its new ones. A file is replaced only once all have been written.
 
-    The name of `path` gives the format, and "-" is CSV on standard output. NaN and None are written
-    as missing. A file is replaced only once every batch has been written.
+    Args:
+        path: Its name gives the format, and "-" is CSV on standard output.
+        parts: At least one batch of n rows, each with its new columns, (n,), by name. NaN and None are written
+            as missing.
+
+    Returns:
+        The number of rows.
+
+    Example:
+        ```python
+        table = read_table("new.csv")
+        write_table("out.parquet", [(table, {"order": np.zeros(len(table))})])
+        ```
     """
-    name, suffix = Path(path).name.lower(), require_table_name(path)
+    name = Path(path).name.lower()
+    suffix = require_table_name(path)
     tables = (_extended(table, added) for table, added in parts)
     if os.fspath(path) == "-":
         sys.stdout.flush()
@@ -64,7 +76,8 @@ def write_table(path: PathLike, parts: Iterable[Extended]) -> int:
 
 def _extended(table: Table, added: Mapping[str, ArrayLike]) -> Table:
     names = Names(table.name, table.header)
-    if clash := [name for name in added if name in names]:
+    clash = [name for name in added if name in names]
+    if clash:
         raise InputError(
             f"{table.name} already has {listed(clash)}, which the result would add. "
             "Rename or remove those columns first."
@@ -73,6 +86,7 @@ def _extended(table: Table, added: Mapping[str, ArrayLike]) -> Table:
 
 
 def _series(values: ArrayLike) -> pl.Series:
+    """A new column. Objects become integers or floats if all are such, and else text."""
     array = np.asarray(values)
     if array.dtype != object and array.ndim == 1:
         return pl.Series(array, nan_to_null=True)
@@ -104,20 +118,30 @@ def _writable(table: Table, column: int) -> pl.Series:
     return _guarded(cells.cast(pl.String)) if cells.dtype in (pl.String, pl.Categorical, pl.Enum) else cells
 
 
-def _write_text(file: BinaryIO, tables: Iterator[Table], *, tabbed: bool, allow_bom: bool) -> int:
-    start = next(tables)
-    conventions = start.conventions
+def _dialect(conventions: Conventions, *, tabbed: bool) -> tuple[str, bool]:
+    """The separator to write, and whether the decimal mark is a comma. Both follow the table that was read."""
     was_semicolon = conventions.separator == ";"
     # In a comma-separated table only the forecast's own cells can make the mark a comma.
     mark = conventions.decimal if conventions.separator == "," else conventions.settle_decimal()
-    comma = mark == "," or (mark is None and was_semicolon)
-    separator = "\t" if tabbed else ";" if was_semicolon or (comma and conventions.separator != ",") else ","
+    decimal_comma = mark == "," or (mark is None and was_semicolon)
+    if tabbed:
+        return "\t", decimal_comma
+    if was_semicolon or (decimal_comma and conventions.separator != ","):
+        return ";", decimal_comma
+    return ",", decimal_comma
+
+
+def _write_text(file: BinaryIO, tables: Iterator[Table], *, tabbed: bool, allow_bom: bool) -> int:
+    start = next(tables)
+    separator, decimal_comma = _dialect(start.conventions, tabbed=tabbed)
 
     def write(frame: pl.DataFrame) -> None:
-        text = frame.write_csv(include_header=False, separator=separator, decimal_comma=comma)
-        file.write(("\n".join(map(visible, text.split("\n"))) if file.isatty() else text).encode())
+        text = frame.write_csv(include_header=False, separator=separator, decimal_comma=decimal_comma)
+        if file.isatty():  # a terminal would obey a cell's control characters
+            text = "\n".join(map(visible, text.split("\n")))
+        file.write(text.encode())
 
-    if allow_bom and conventions.bom:  # without it, Excel takes UTF-8 for the local code page
+    if allow_bom and start.conventions.bom:  # without it, Excel takes UTF-8 for the local code page
         file.write("\ufeff".encode())
     header = _guarded(pl.Series(start.header, dtype=pl.String)).replace("", None)
     write(header.to_frame().transpose())
@@ -132,9 +156,11 @@ def _write_parquet(file: BinaryIO, tables: Iterator[Table], path: Path) -> int:
     """polars cannot append to Parquet, so batches wait on disk and are then streamed into one file."""
     # Beside the output, because the system's temporary folder may be in memory.
     is_device = path.exists() and not path.is_file()
-    (folder := beside(Path(tempfile.gettempdir(), "deccal") if is_device else path.resolve())).mkdir(0o700)
+    folder = beside(Path(tempfile.gettempdir(), "deccal") if is_device else path.resolve())
+    folder.mkdir(0o700)
     pieces: list[Path] = []
-    shapes, rows = [], 0
+    shapes = []
+    rows = 0
     try:
         for table in tables:
             pieces.append(folder / f"{len(pieces)}.parquet")
