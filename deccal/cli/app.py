@@ -21,6 +21,7 @@ from deccal.cli.plugins import plugins
 from deccal.cli.predict import predict
 from deccal.cli.update import update
 from deccal.core.errors import BY, LOGITS, DeccalError, DeccalWarning, Notice
+from deccal.tables.jobs.update import ABSENT_ROLE
 
 CHECK_FAILED, BAD_INPUT, BUG = 1, 2, 3
 _FLAGS = {BY: "--by", LOGITS: "--logits"}
@@ -59,9 +60,12 @@ def run(arguments: Sequence[str] | None) -> int:
     said: set[str] = set()
 
     def show(warning: Warning | str, *_: object) -> None:
-        if (message := warning.worded(_FLAGS) if isinstance(warning, Notice) else str(warning)) not in said:
-            said.add(message)
-            console.say(message, "Warning", "bold yellow")
+        message = warning.worded(_FLAGS) if isinstance(warning, Notice) else str(warning)
+        if message in said:
+            return
+        said.add(message)
+        is_note = isinstance(warning, Notice) and warning.code == ABSENT_ROLE  # usual in the output of decide
+        console.say(message, "" if is_note else "Warning", "bold yellow")
 
     try:
         with warnings.catch_warnings(action="always", category=DeccalWarning):

@@ -10,6 +10,7 @@ from rich.table import Column
 from rich.text import Text
 
 from deccal.report.formats import visible
+from deccal.tables.jobs.protocols import Listener
 
 # One console, so that a message is printed above a running progress bar and not through it.
 _MESSAGES = Console(stderr=True, markup=False, emoji=False, highlight=False)
@@ -45,3 +46,10 @@ def progress(first_step: str, *, wanted: bool = True) -> Iterator[Callable[[str]
     with Progress(*columns, console=_MESSAGES, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(visible(first_step), total=None)
         yield lambda step: bar.update(task, description=visible(step))
+
+
+@contextmanager
+def listening(*, wanted: bool = True) -> Iterator[Listener]:
+    """Shows a job's steps in a progress bar, if that is `wanted`, and prints its notes."""
+    with progress("reading the table", wanted=wanted) as step:
+        yield Listener(step, say)

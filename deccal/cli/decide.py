@@ -5,9 +5,9 @@ from typing import Annotated
 from typer import Option
 
 from deccal.assembly.registry import Registry
+from deccal.cli.extending import write_results
 from deccal.cli.flags import LOSS_HELP, ApplyFlags, ForecastFlags, ModelPath, ReadFlags, TablePaths
 from deccal.cli.limits import LimitFlags, Total, by_path_of
-from deccal.cli.streaming import write_results
 from deccal.models.model import load
 from deccal.tables.applying import Decisions
 

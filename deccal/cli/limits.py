@@ -38,11 +38,6 @@ def _field_of(name: str, limit: Limit) -> Any:
 class LimitFlags:
     """A flag for each row of the table of limits."""
 
-    @property
-    def joining(self) -> list[str]:
-        """The flags given that make a row's action depend on other rows."""
-        return [_flag_of(name) for name in self._given() if LIMITS[name].joins_rows]
-
     def specs(self, losses: list[str] | None, registry: Registry, options: ReadOptions) -> list[LossSpec]:
         """Each --loss under these limits, having refused all that can be found wrong without the table."""
         numbers: dict[str, float | str] = {}

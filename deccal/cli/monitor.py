@@ -19,14 +19,11 @@ from deccal.cli.flags import (
     Without,
 )
 from deccal.cli.losses import parse_loss
-from deccal.cli.outputs import require_writable
-from deccal.cli.reading import paths_of, read_history
+from deccal.cli.outputs import present, require_writable
 from deccal.cli.roles import require_time, roles_of
-from deccal.data.batch import read_batch
-from deccal.evaluation.monitoring.monitor import monitor_cases
+from deccal.cli.sources import open_files, paths_of
 from deccal.evaluation.monitoring.stepping import TOLERANCE, require_tolerance
-from deccal.tables.bridge import forecast_of, outcomes_of
-from deccal.tables.notices import placing, placing_errors
+from deccal.tables.jobs.monitor import monitor as run_monitor
 
 
 def monitor(
@@ -45,27 +42,13 @@ def monitor(
 ) -> None:
     """Test any forecaster's stream period by period, and say when it first broke its promise."""
     require_tolerance(tolerance)
-    tables, columns = paths_of(tables), require_time(roles_of(forecast, history))
+    paths = paths_of(tables)
+    columns = require_time(roles_of(forecast, history))
     specs = [parse_loss(each, Registry(), reading.side_options()) for each in loss or ()]
     if page is not None:
-        require_writable(page, "report", [*tables, history.outcomes_from, *(each.file for each in specs)])
-    with console.progress("reading the table") as step:
-        data, losses = read_history(tables, columns, history, reading), []
-        for each in specs:
-            with placing_errors(data, each.columns):
-                losses.append(each.bound(data))
-        step("testing each period")
-        with placing(data, {column: column for each in specs for column in each.columns.values()}):
-            cases = read_batch(forecast_of(data), outcomes_of(data), **data.keywords)
-            found = monitor_cases(cases, losses, tolerance, "text" if cases.dated else "number")
-        if page is not None:  # first, so that a closed pipe does not lose it
-            step("drawing the report")
-            found.to_html(page)
-    if as_json:
-        console.write(found.to_json())
-    else:
-        console.show(console.text(found.sentence))
-    if page is not None:
-        console.say(f"Wrote the report to {page}.")
+        require_writable(page, "report", [*paths, history.outcomes_from, *(each.file for each in specs)])
+    with console.listening() as listener, open_files(paths, reading, history, listener) as source:
+        found = run_monitor(source, columns, specs, tolerance)
+    present(found, lambda result: console.text(result.sentence), as_json=as_json, page=page)
     if fail_on_alarm and found.alarm:
         raise CheckFailed("The monitor has raised an alarm.")

@@ -5,9 +5,9 @@ from typing import Annotated
 from attrs import evolve
 from typer import Option
 
+from deccal.cli.extending import write_results
 from deccal.cli.flags import ApplyFlags, ForecastFlags, ModelPath, ReadFlags, TablePaths
 from deccal.cli.limits import Total, by_path_of
-from deccal.cli.streaming import write_results
 from deccal.cli.values import numbers
 from deccal.core.errors import InputError, listed
 from deccal.models.model import load

@@ -8,7 +8,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from deccal.cli import console
-from deccal.cli.cluster import needs_cluster
 from deccal.cli.endings import CheckFailed
 from deccal.cli.flags import (
     TABLES_HELP,
@@ -21,14 +20,11 @@ from deccal.cli.flags import (
     Without,
 )
 from deccal.cli.outputs import require_writable
-from deccal.cli.reading import paths_of, read_history
 from deccal.cli.roles import require_fitted_with, require_time, roles_of
+from deccal.cli.sources import open_source, paths_of
 from deccal.core.errors import InputError
 from deccal.models.model import Model, load
-from deccal.tables.applying import used_by
-from deccal.tables.bridge import forecast_of, outcomes_of
-from deccal.tables.history import remembering
-from deccal.tables.notices import placing
+from deccal.tables.jobs.update import update as run_update
 
 
 def update(
@@ -53,16 +49,21 @@ def update(
     """
     if not tables and not clear_alarm:
         raise InputError("Name the table of new outcomes, as in deccal update MODEL TABLE.")
-    paths, output = paths_of(tables or ()), model_path if output is None else output
+    paths = paths_of(tables or ())
+    output = model_path if output is None else output
     require_writable(output, "model", [*paths, history.outcomes_from])
     if not Path(model_path).is_file():
         load(model_path)  # which says what is wrong, before a lock is left beside a mistyped name
     with _locked(output):
         model = load(model_path)
-        model = model.clear_alarm() if clear_alarm else model
-        model = _learnt(model, paths, forecast, history, reading, scheduler) if paths else model
+        lines = []
+        if clear_alarm:
+            model = model.clear_alarm()
+            lines.append("Started the monitor afresh.")
+        if paths:
+            model = _updated(model, paths, forecast, history, reading, scheduler)
+            lines += str(model.last_update).splitlines()
         model.save(output)
-    lines = [*["Started the monitor afresh."] * clear_alarm, *str(model.last_update).splitlines() * bool(paths)]
     for line in (*lines, model.monitor.sentence):
         console.show(console.text(line))
     console.say(f"Saved the model to {output}.")
@@ -70,7 +71,7 @@ def update(
         raise CheckFailed("The monitor has raised an alarm. Once it is dealt with, pass --clear-alarm.")
 
 
-def _learnt(
+def _updated(
     model: Model,
     paths: Sequence[str],
     forecast: ForecastFlags,
@@ -78,21 +79,12 @@ def _learnt(
     reading: ReadFlags,
     scheduler: str | None,
 ) -> Model:
-    columns = require_time(roles_of(forecast, history, model).without("groups"))
+    columns = require_time(roles_of(forecast, history, model))
     require_fitted_with(columns, model)
     # A table that was made for predict or decide need not have these.
     optional = [role for role, flag in (("origin", forecast.origin), ("weight", history.weight)) if flag is None]
-    with console.progress("reading the table") as step:
-        if needs_cluster(paths, columns, scheduler, reading.where, history.outcomes_from):
-            from deccal.dask.live import updated_with
-
-            step("learning on the cluster")
-            return updated_with(model, paths[0], columns, optional, scheduler)
-        data = read_history(paths, columns, history, reading, optional)
-        step("learning")
-        with placing(data):
-            updated = model.update(forecast_of(data), outcomes_of(data), **used_by(model, data.keywords))
-    return remembering(updated, data.columns)
+    with open_source(paths, reading, history, scheduler) as source:
+        return run_update(source, columns, model, optional)
 
 
 @contextmanager

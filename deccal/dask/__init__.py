@@ -7,9 +7,7 @@ if _absent := [name for name in ("dask", "distributed", "pandas", "pyarrow") if 
         f'deccal.dask needs {", ".join(_absent)}. Install deccal with its extra: pip install ".[dask]"', name=_absent[0]
     )
 
-from deccal.dask.fitting import audit, calibrate
-from deccal.dask.live import backtest, update
-from deccal.dask.results import decide, predict
+from deccal.dask.functions import audit, backtest, calibrate, decide, predict, update
 from deccal.dask.roles import columns
 
 __all__ = ["audit", "backtest", "calibrate", "columns", "decide", "predict", "update"]

@@ -15,6 +15,9 @@ from dask.utils import natural_sort_key
 from deccal.core.errors import InputError
 from deccal.core.files import PathLike
 
+DESCRIPTION = "Parquet files"
+"""What a message calls a folder that the workers have written."""
+
 _PARTITION_BYTES = 2**28
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")

@@ -27,7 +27,7 @@ from deccal.tables.names import Names
 from deccal.tables.parquet import cells_of
 from deccal.tables.table import Conventions, Positions, Table
 
-_SPECIMEN_ROWS = 1000
+_SAMPLE_ROWS = 1000
 _TASK_CELLS = 2**22
 
 
@@ -38,18 +38,22 @@ class Partitions:
     name: str
     frame: dd.DataFrame
     sizes: Sequence[int]
-    specimen: Table
+    sample: Table
     """A few rows from all over, with every class: what must hold for all partitions is settled on these."""
+
+    @property
+    def size(self) -> int:
+        return sum(self.sizes)
 
     @property
     def task_rows(self) -> int:
         """How many rows one task takes: enough to outweigh Dask's own work, and few enough to bound memory."""
-        return max(1024, min(TASK_ROWS, _TASK_CELLS // len(self.specimen.header)))
+        return max(1024, min(TASK_ROWS, _TASK_CELLS // len(self.sample.header)))
 
     @property
     def opening(self) -> str:
-        """Of a warning that rests on the specimen."""
-        return f"In a sample of the {sum(self.sizes):,} rows: " * (len(self.specimen) < sum(self.sizes))
+        """Of a warning that rests on the sample."""
+        return f"In a sample of the {self.size:,} rows: " if len(self.sample) < self.size else ""
 
     def placed(self) -> list[tuple[Delayed, int, int]]:
         """Each partition, with its first row and its size."""
@@ -66,9 +70,8 @@ class _Seen:
     sums: Sums | None = None
 
 
-def surveyed(table: object, columns: Columns, client: Client, *, outcomes: bool) -> Partitions:
-    """Count the rows and take a specimen, in one pass that keeps nothing else."""
-    name, frame = opened(table)
+def surveyed(name: str, frame: dd.DataFrame, columns: Columns, client: Client, *, outcomes: bool) -> Partitions:
+    """Count the rows and take a sample, in one pass that keeps nothing else."""
     header = header_of(frame._meta)
     names = Names(name, header)
     if (key := long_column(names, columns)) is not None:
@@ -84,8 +87,8 @@ def surveyed(table: object, columns: Columns, client: Client, *, outcomes: bool)
     seen: _Seen = folded(client, _together, looks, "deccal-survey").result()
     if not sum(seen.sizes):
         raise InputError(f"{name} has column names but no rows. Check how it was filtered or exported.")
-    refuse_totals(seen.sums, specimen := _table(name, header, seen.cells, seen.rows))
-    return Partitions(name, frame, seen.sizes, specimen)
+    refuse_totals(seen.sums, sample := _table(name, header, seen.cells, seen.rows))
+    return Partitions(name, frame, seen.sizes, sample)
 
 
 def _summed(names: Names, columns: Columns, outcomes: bool) -> list[int]:
@@ -189,9 +192,9 @@ def _together(parts: Sequence[_Seen]) -> _Seen:
 
 
 def _thinned(seen: _Seen) -> _Seen:
-    if len(seen.rows) <= _SPECIMEN_ROWS:
+    if len(seen.rows) <= _SAMPLE_ROWS:
         return seen
-    kept = np.linspace(0, len(seen.rows) - 1, _SPECIMEN_ROWS).astype(np.int64)
+    kept = np.linspace(0, len(seen.rows) - 1, _SAMPLE_ROWS).astype(np.int64)
     if seen.outcome is not None:
         firsts = seen.cells.to_series(seen.outcome).arg_unique().head(limits.CLASSES + 1)
         kept = np.union1d(kept, firsts.to_numpy())

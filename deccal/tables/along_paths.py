@@ -7,6 +7,8 @@ from attrs import evolve, frozen
 
 from deccal.core.arrays import Array
 from deccal.core.errors import InputError
+from deccal.data.along_paths import PERIODS, read_periods
+from deccal.data.context import Context
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.joint import OfPaths
 from deccal.tables.dataset import Dataset
@@ -34,11 +36,17 @@ class ByPath:
     def periods(self, data: Dataset) -> Array | float | None:
         return data.parameter(self.total) if isinstance(self.total, str) else self.total
 
+    def periods_column(self, data: Dataset) -> Context:
+        """Each row's number of periods, as a column that stays beside the rows."""
+        return {PERIODS: read_periods(self.periods(data), len(data.table))}
+
     def joined(self, data: Dataset, forecast: Forecast) -> tuple[Dataset, OfPaths]:
         """A path is read from its first period's row."""
-        paths = (
-            forecast.paths(self.draws or 0) if self.total is None else forecast.total(np.asarray(self.periods(data)))
-        )
+        paths: OfPaths
+        if self.total is None:
+            paths = forecast.paths(self.draws or 0)
+        else:
+            paths = forecast.total(np.asarray(self.periods(data)))
         return evolve(data, table=data.table.take(paths.rows), values=data.values[paths.rows], known={}), paths
 
 
@@ -48,7 +56,8 @@ def keys_of_paths(data: Dataset) -> Table:
 
 def key_columns(data: Dataset) -> list[int]:
     """The columns that tell paths apart, in the table's order."""
-    names, columns = Names(data.table.name, data.table.header), data.columns
+    names = Names(data.table.name, data.table.header)
+    columns = data.columns
     keys = [*(columns.series or columns.by), *columns.of("origin")]
     found = [column for name in keys for column in names.like(name)] or names.like(str(columns.time))
     return sorted(set(found))

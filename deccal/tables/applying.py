@@ -12,6 +12,7 @@ from deccal.core.arrays import Array
 from deccal.core.errors import InputError, about, listed
 from deccal.data.batch import read_key
 from deccal.data.keys import hashed
+from deccal.data.roles import ROLES
 from deccal.deciding.limits import LIMITS
 from deccal.deciding.losses import Loss, OpenLoss, require_loss
 from deccal.forecasts.forecast import Forecast
@@ -21,6 +22,7 @@ from deccal.tables.bridge import forecast_of
 from deccal.tables.cells import read_keys
 from deccal.tables.dataset import Dataset
 from deccal.tables.names import Names
+from deccal.tables.notices import placing_errors
 
 LEVELS = (0.1, 0.5, 0.9)
 Results = dict[str, ArrayLike]
@@ -28,14 +30,22 @@ Mix = Mapping[Any, float] | None
 
 
 def calibrated(model: Model, data: Dataset, mix: Mix) -> Forecast:
-    return model.predict(forecast_of(data), **used_by(model, data.known), prevalence=mix)
+    """The model's forecast for each row of `data`."""
+    return model.predict(forecast_of(data), **known_roles(model, data.known), prevalence=mix)
 
 
-def used_by(model: Model, roles: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the roles that the model was not fitted with."""
+def known_roles(model: Model, roles: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the `roles`, by keyword, that the model's predictions take."""
+    unused = unused_roles(model)
+    known = ("context", *(keyword for keyword, role in ROLES.items() if role.is_known))
+    return {keyword: cells for keyword, cells in roles.items() if keyword in known and keyword not in unused}
+
+
+def unused_roles(model: Model) -> frozenset[str]:
+    """The keywords of the roles that a model takes only if it was fitted with them, and this one was not."""
     contents = contents_of(model)
-    unused = {"context": not contents.context, "by": contents.by is None, "series": not has_series(model)}
-    return {role: cells for role, cells in roles.items() if not unused.get(role)}
+    is_used = {"context": bool(contents.context), "by": contents.by is not None, "series": has_series(model)}
+    return frozenset(keyword for keyword in is_used if not is_used[keyword])
 
 
 def has_series(model: Model) -> bool:
@@ -55,6 +65,9 @@ class Predictions:
     @property
     def joins_rows(self) -> bool:
         return self.draws is not None
+
+    def for_table_of(self, rows: int | None) -> Self:
+        return self
 
     def settled(self, data: Dataset, forecast: Forecast, all_points: Callable[[], Array] | None = None) -> Self:
         is_silent = not (self.levels or self.mean or self.thresholds or self.draws or forecast.classes)
@@ -88,11 +101,22 @@ class LossSpec:
     limits: Mapping[str, float | str] = field(factory=dict)  # for `Loss.subject_to`: numbers, or names of columns
     per: Sequence[str] = ()
     settings: Mapping[str, str] = field(factory=dict)  # the limits that hold for all rows, as text
+    is_positional: bool = False  # whether the loss may bring its own value for each row of the table
+
+    @classmethod
+    def of(cls, loss: Loss) -> Self:
+        """A loss that was built in Python."""
+        return cls(lambda _: loss, is_positional=True)
 
     @property
     def costs(self) -> Mapping[str, str]:
         """All columns of numbers that it reads, by option."""
         return {**self.columns, **{key: each for key, each in self.limits.items() if isinstance(each, str)}}
+
+    @property
+    def joining_limits(self) -> list[str]:
+        """The names of its limits that make a row's action depend on other rows."""
+        return [name for name in (*self.limits, *self.settings) if LIMITS[name].joins_rows]
 
     def bound(self, data: Dataset | None) -> Loss:
         """`data` may be None if no column is read."""
@@ -113,10 +137,24 @@ class LossSpec:
         limits |= {key: read(key, each) if isinstance(each, str) else each for key, each in self.limits.items()}
         return loss.subject_to(**limits)
 
-    def purses(self, data: Dataset) -> Array:
+    def budget_groups(self, data: Dataset) -> Array:
         """A number for the labels in `per`, which is the same in any part of the table. NaN where one is missing."""
         hashes = hashed(read_key(_labels(data, self.per), len(data.table), "per"))
         return np.where(hashes == 0, np.nan, hashes >> np.uint64(11))
+
+
+def bound_losses(specs: Sequence[LossSpec], data: Dataset) -> list[Loss]:
+    """Each loss with its columns from `data`. An error names the cell at fault."""
+    losses = []
+    for spec in specs:
+        with placing_errors(data, spec.costs):
+            losses.append(spec.bound(data))
+    return losses
+
+
+def cost_columns(specs: Sequence[LossSpec]) -> dict[str, str]:
+    """All columns of numbers that these losses read, each under its own name, since their options may clash."""
+    return {column: column for spec in specs for column in spec.costs.values()}
 
 
 def _labels(data: Dataset, columns: Sequence[str]) -> dict[str, object]:
@@ -142,14 +180,18 @@ class Decisions:
     @property
     def joins_rows(self) -> bool:
         """Whether a row's result hangs on other rows, so that the table cannot be read in batches."""
-        if any(LIMITS[name].joins_rows for name in (*self.spec.limits, *self.spec.settings)):
+        if self.spec.joining_limits:
             return True
         return not self.costs and self.spec.bound(None).limits.joins_rows
 
-    def purses(self, data: Dataset) -> Array | None:
+    def for_table_of(self, rows: int | None) -> Self:
+        """`rows` is the length of the whole table, if that is known."""
+        return evolve(self, rows=rows) if self.spec.is_positional else self
+
+    def budget_groups(self, data: Dataset) -> Array | None:
         """A number for the rows that share each budget; None if all share one."""
         if self.spec.per:
-            return self.spec.purses(data)
+            return self.spec.budget_groups(data)
         loss = self.spec.bound(data)
         if self.rows is None or "per" not in loss.limits.values:
             return None
@@ -208,8 +250,10 @@ def _is_whole(action: object) -> bool:
 def _whole_if_possible(actions: np.ndarray, loss: Loss) -> ArrayLike:
     if actions.dtype.kind != "f":
         return actions
-    absent = np.isnan(actions)
-    possible = actions[~absent].tolist() if loss.continuum else np.asarray(loss.actions, np.float64).tolist()
-    if not all(map(_is_whole, possible)):
-        return actions
-    return np.where(absent, np.array(None), np.nan_to_num(actions).astype(np.int64).astype(object))
+    possible = actions[~np.isnan(actions)].tolist() if loss.continuum else np.asarray(loss.actions, np.float64).tolist()
+    return as_integers(actions) if all(map(_is_whole, possible)) else actions
+
+
+def as_integers(numbers: Array) -> np.ndarray:
+    """Whole numbers as Python's integers, with None for NaN, so that they are written without a decimal mark."""
+    return np.where(np.isnan(numbers), np.array(None), np.nan_to_num(numbers).astype(np.int64).astype(object))

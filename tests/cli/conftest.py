@@ -90,4 +90,4 @@ def cli(folder, capsys):
 @pytest.fixture
 def small_batches(monkeypatch):
     monkeypatch.setattr(source, "_BATCH_ROWS", 64)
-    monkeypatch.setattr("deccal.cli.streaming._FIRST_ROWS", 16)
+    monkeypatch.setattr("deccal.tables.jobs.local._SAMPLE_ROWS", 16)

@@ -137,7 +137,7 @@ def test_no_other_failure_reads_as_a_failed_audit(cli, monkeypatch, error, statu
         raise error
 
     monkeypatch.delenv("DECCAL_TRACEBACK", raising=False)
-    monkeypatch.setattr("deccal.cli.audit.audit_forecast", fail)
+    monkeypatch.setattr("deccal.cli.audit.run_audit", fail)
     ended = cli(f"audit new.csv {SALES}")
     assert ended.status == status
     assert len(ended.err.splitlines()) == (status != 130)

@@ -8,8 +8,7 @@ import polars as pl
 import pytest
 
 from deccal.cli.app import run
-from deccal.cli.cluster import needs_cluster
-from deccal.tables.columns import Columns
+from deccal.cli.sources import needs_cluster
 
 ROLES = ["--point", "forecast", "--outcome", "demand"]
 FIT = [*ROLES, "--set", "rounds.max=1"]
@@ -49,7 +48,7 @@ def test_audit(cluster, capsys):
 
 def test_only_a_folder_of_parquet_files_asks_for_a_cluster(cluster, tmp_path):
     (tmp_path / "other").mkdir()
-    assert [needs_cluster([each], Columns(), None) for each in ("parts", "whole.parquet", "other")] == [
+    assert [needs_cluster([each], None) for each in ("parts", "whole.parquet", "other")] == [
         True,
         False,
         False,

@@ -1,5 +1,7 @@
 """A backtest, from the user's columns to its result."""
 
+from collections.abc import Callable
+
 from attrs import evolve
 from numpy.typing import ArrayLike
 
@@ -8,15 +10,15 @@ from deccal.assembly.registry import Registry
 from deccal.core.errors import InputError
 from deccal.core.progress import Progress
 from deccal.data.along_paths import PERIODS, read_periods
-from deccal.data.batch import read_batch, require_forecast
-from deccal.data.rows import InMemory
+from deccal.data.batch import Batch, read_batch, require_forecast
+from deccal.data.rows import InMemory, Rows
 from deccal.deciding.losses import Loss
 from deccal.evaluation.monitoring.times import style_of
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import check_loss
 from deccal.models.backtesting.deciding import AGAINST, Decider, read_against
 from deccal.models.backtesting.replay import History
-from deccal.models.backtesting.running import run
+from deccal.models.backtesting.running import Keep, run
 from deccal.models.calibrate import assembly_for
 from deccal.report.backtest import Backtest
 
@@ -64,7 +66,48 @@ def backtest(
     cases = read_batch(forecast, outcomes, time=time, censored=censored, **roles)
     beside = {} if against is None else {AGAINST: read_against(against, len(cases))}
     cases = evolve(cases, beside=beside if total is None else {**beside, PERIODS: read_periods(total, len(cases))})
-    history = History.of(InMemory.of([cases]), cases, start, style_of(time))
-    decider = Decider.of(loss, cases, history.typical_outcomes())
-    check_loss(forecast, decider.loss)
-    return run(history, decider, assembly_for(cases, config, registry), lambda _, results: [results], progress)
+    return backtest_rows(
+        InMemory.of([cases]),
+        cases,
+        loss,
+        start=start,
+        style=style_of(time),
+        config=config,
+        registry=registry,
+        progress=progress,
+    )
+
+
+def backtest_rows(
+    rows: Rows[Batch],
+    like: Batch,
+    loss: Loss,
+    *,
+    start: object,
+    style: str,
+    table_rows: int | None = None,
+    bind: Callable[[Batch], Loss] | None = None,
+    keep: Keep = lambda _, results: [results],
+    config: ConfigLike = None,
+    registry: Registry | None = None,
+    progress: Progress | None = None,
+) -> Backtest:
+    """As `backtest`, of rows that may be on a cluster.
+
+    Args:
+        rows: All rows, with any rival decisions and numbers of periods beside them.
+        like: The same rows as one batch, or a sample of them.
+        loss: The one decision maker.
+        start: The first time that is scored.
+        style: How the user writes times.
+        table_rows: The number of `rows`, if `like` is only a sample.
+        bind: Makes the loss of a block, if its costs lie beside the rows. `loss` is then that of `like`.
+        keep: Is given each block's decisions. What it returns is gathered in the result.
+    """
+    history = History.of(rows, like, start, style)
+    decider = Decider.of(loss, like, history.typical_outcomes(), bind)
+    if table_rows is None:
+        check_loss(like.forecast, decider.loss)
+    else:
+        decider.loss.require_rows(len(like) if bind else table_rows, None)
+    return run(history, decider, assembly_for(like, config, registry), keep, progress)

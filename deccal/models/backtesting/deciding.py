@@ -28,7 +28,7 @@ from deccal.models.contents import Contents
 from deccal.models.repair import repair_of
 from deccal.models.strangers import warn_of_strangers
 
-AGAINST, PURSE = "against", "purse"
+AGAINST, BUDGET_GROUP = "against", "purse"
 """Beside the rows: the decisions to compare with, and a number for the rows that share a budget."""
 
 
@@ -62,7 +62,7 @@ class Decider:
         def purses(block: Batch) -> Keyed:
             self.against(block)
             own, some = self.facing(block), is_decidable(block) & self.loss.limits.joins_rows
-            per = np.broadcast_to(block.beside.get(PURSE, own.limits.values.get("per", 0.0)), len(block))
+            per = np.broadcast_to(block.beside.get(BUDGET_GROUP, own.limits.values.get("per", 0.0)), len(block))
             origins = origins_of(block)[some := some & ~np.isnan(per)]
             return Keyed.of([per[some]], np.zeros((len(origins), 1)), np.c_[origins, -origins])
 
