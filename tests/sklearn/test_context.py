@@ -35,6 +35,7 @@ def told_apart(wrapper, X, y):
     return np.mean((wrapper.predict(X) - y) ** 2) < 1.5  # the noise is 1, and the shops add 14
 
 
+@pytest.mark.slow
 def test_a_named_column_is_learnt_and_stays_a_category(shops):
     X, y = shops
     wrapper = blind(["shop"], cv=TimeSeriesSplit(3)).fit(X, y)
@@ -60,7 +61,8 @@ def test_a_named_column_is_learnt_and_stays_a_category(shops):
     ids=["position", "array", "sparse", "lists", "polars"],
 )
 def test_every_kind_of_table_gives_its_columns(shops, context, form):
-    X, y = form(shops[0]), shops[1]
+    X = form(shops[0])
+    y = shops[1]
     assert told_apart(clone(blind(context, cv=2)).fit(X, y), X, y)
 
 
@@ -69,8 +71,10 @@ def test_without_context_the_columns_are_not_seen(shops):
     assert np.ptp(wrapper.predict(shops[0])) < 1e-9
 
 
+@pytest.mark.slow
 def test_a_classifier_uses_it_too(shops):
-    X, y = shops[0], shops[1] > 4
+    X = shops[0]
+    y = shops[1] > 4
     assert DecisionCalibratedClassifier(DummyClassifier(), context=["shop"], config=CHEAP).fit(X, y).score(X, y) > 0.99
 
 

@@ -21,6 +21,7 @@ EXEMPT = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::deccal.DeccalWarning")
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=lambda _: EXEMPT)
 def test_scikit_learns_check(estimator, check):

@@ -13,6 +13,7 @@ from sklearn.svm import SVC
 from deccal.sklearn import DecisionCalibratedClassifier, GapScorer
 
 QUICK = {"rounds": {"max": 1}}
+AS_GIVEN = {"rounds": {"max": 0}, "start": "as-given"}  # where only the raw forecast matters
 WRAPS = {
     "bare": lambda shape: SVC(decision_function_shape=shape),
     "pipeline": lambda shape: make_pipeline(StandardScaler(), SVC(decision_function_shape=shape)),
@@ -20,15 +21,18 @@ WRAPS = {
 }
 
 
-@pytest.mark.parametrize("count", [3, 4])
-@pytest.mark.parametrize("wrap", WRAPS)
+@pytest.mark.parametrize("count", [3, pytest.param(4, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "wrap", ["bare", *(pytest.param(name, marks=pytest.mark.slow) for name in ("pipeline", "search"))]
+)
 def test_one_against_one_margins_give_what_one_against_the_rest_do(wrap, count, rng):
     y = rng.integers(count, size=200)
-    x, found = rng.normal(2 * np.eye(count)[y]), []
+    x = rng.normal(2 * np.eye(count)[y])
+    found = []
     for shape in ("ovo", "ovr"):
         trained = WRAPS[wrap](shape).fit(x, y)
         wrappers = [
-            DecisionCalibratedClassifier(each, cv=2, config=QUICK) for each in (trained, FrozenEstimator(trained))
+            DecisionCalibratedClassifier(each, cv=2, config=AS_GIVEN) for each in (trained, FrozenEstimator(trained))
         ]
         found.append(
             [*(each.fit(x, y).raw_forecast(x).probabilities() for each in wrappers), GapScorer()(trained, x, y)]
@@ -40,9 +44,11 @@ def test_one_against_one_margins_give_what_one_against_the_rest_do(wrap, count, 
 @pytest.mark.parametrize(
     ("estimator", "unit"), [(SGDClassifier(random_state=0), 1000), (RidgeClassifier(1e9, fit_intercept=False), 1)]
 )
+@pytest.mark.slow
 def test_margins_of_any_size_are_calibrated(estimator, unit, rng):
     z = rng.normal(size=6000)
-    x, y = unit * z[:, None], rng.random(6000) < expit(2 * z)
+    x = unit * z[:, None]
+    y = rng.random(6000) < expit(2 * z)
     wrapper = DecisionCalibratedClassifier(FrozenEstimator(estimator.fit(x[:3000], y[:3000])), config=QUICK)
     assert np.abs(wrapper.fit(x[3000:], y[3000:]).predict_proba(x)[:, 1] - expit(2 * z)).mean() < 0.025
 
