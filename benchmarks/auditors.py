@@ -52,7 +52,8 @@ def world(classes, distinct, rng):
 def trial(classes, distinct, family, seed):
     """Each search's share of milp's bound, whether milp closed, and the processor seconds of milp and default."""
     sample, space = world(classes, distinct, np.random.default_rng(seed))
-    found, seconds = [], []
+    found = []
+    seconds = []
     for auditor in (Milp(time_limit=120, features=classes, groups=distinct), *SEARCHES.values()):
         began = time.process_time()
         found.append(auditor.search(sample, space, family, BestResponse(), np.random.default_rng(seed)))
@@ -84,7 +85,8 @@ def main():
     seeds = range(parser.parse_args().seeds)
     header = ["Classes", "Forecasts", "Family", "Actions", "Closed", *SEARCHES, "milp, s", "default, s"]
     print("|", " | ".join(header), "|\n" + "|---" * len(header) + "|")
-    labels, everything = [], []
+    labels = []
+    everything = []
     for classes, distinct, family in CASES:
         trials = [trial(classes, distinct, family, seed) for seed in seeds]
         shares, closed, seconds = map(np.array, zip(*trials, strict=True))

@@ -26,7 +26,8 @@ def drawn(rng, probabilities):
 
 
 def numbers(rng, n):
-    means, spread = rng.normal(size=n), rng.lognormal(0, 0.3, n)
+    means = rng.normal(size=n)
+    spread = rng.lognormal(0, 0.3, n)
     return normal(means, spread), rng.normal(means, spread), {}
 
 
@@ -47,12 +48,14 @@ def rare_class(rng, n):
 
 
 def weighted(rng, n):
-    means, spread = rng.normal(size=n), rng.lognormal(0, 0.7, n)
+    means = rng.normal(size=n)
+    spread = rng.lognormal(0, 0.7, n)
     return normal(means, spread), rng.normal(means, spread), {"weights": spread}
 
 
 def grouped(rng, n):
-    means, groups = rng.normal(size=n), np.arange(n) // 10
+    means = rng.normal(size=n)
+    groups = np.arange(n) // 10
     errors = (rng.normal(size=n // 10)[groups] + rng.normal(size=n)) / np.sqrt(2)
     return normal(means), means + errors, {"groups": groups}
 
@@ -85,7 +88,8 @@ def confused(rng, n):
 
 def subgroup(rng, n):
     """One site of five has errors twice as large as forecast."""
-    means, site = rng.normal(size=n), rng.choice(list("abcde"), n)
+    means = rng.normal(size=n)
+    site = rng.choice(list("abcde"), n)
     return normal(means), rng.normal(means, np.where(site == "a", 2, 1)), {"context": {"site": site}}
 
 
@@ -125,7 +129,8 @@ def in_series(shock, bias):
     return case
 
 
-DECILES, UPPER = np.arange(1, 10) / 10, [0.5, 0.9, 0.95]
+DECILES = np.arange(1, 10) / 10
+UPPER = [0.5, 0.9, 0.95]
 CALIBRATED = {
     "numbers": numbers,
     "5 classes": classes,

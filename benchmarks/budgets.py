@@ -26,7 +26,8 @@ def seconds(model, level, loss):
 def main():
     warnings.simplefilter("ignore", deccal.DeccalWarning)
     rng = np.random.default_rng(0)
-    level, price = rng.gamma(4, 25, ROWS), rng.uniform(1, 5, ROWS).round(2)
+    level = rng.gamma(4, 25, ROWS)
+    price = rng.uniform(1, 5, ROWS).round(2)
     demand = level[:5000] * rng.lognormal(0.1, 0.3, 5000)
     for name, outcomes, terms in (
         ("any amount", demand, {}),

@@ -15,9 +15,11 @@ from scipy import stats
 
 import deccal
 
-REGISTRY, CONFIG = deccal.Registry(), {"auditor": {"steps": 1, "restarts": 1}}
+REGISTRY = deccal.Registry()
+CONFIG = {"auditor": {"steps": 1, "restarts": 1}}
 COSTS = np.array([(1, 9), (1, 3), (1, 1), (3, 1), (9, 1), (19, 1)])  # the default newsvendors
-PLACES, DECILES = np.array([0.0, 1, 2, 3]), np.arange(1, 10) / 10
+PLACES = np.array([0.0, 1, 2, 3])
+DECILES = np.arange(1, 10) / 10
 GRID = (np.arange(200_000) + 0.5) / 200_000
 
 
@@ -40,7 +42,8 @@ def serial(rng, n):
 
 def numbers(said, true, stated=False):
     """From standard normal scores to a report, each decision maker's true loss, and the true decCE."""
-    orders, outcomes = said.ppf(COSTS[:, 0] / COSTS.sum(axis=1)), true.ppf(GRID)
+    orders = said.ppf(COSTS[:, 0] / COSTS.sum(axis=1))
+    outcomes = true.ppf(GRID)
     short = outcomes[:, None] - orders
     losses = np.maximum(COSTS[:, 0] * short, -COSTS[:, 1] * short).mean(axis=0)
     line = np.linspace(*np.quantile(outcomes, [1e-5, 1 - 1e-5]), 100_000)
@@ -62,7 +65,8 @@ def numbers(said, true, stated=False):
 
 def rare_class(rng, scores, keywords):
     said = rng.choice([0.01, 0.02, 0.04, 0.15], len(scores))
-    true, weights = said + 0.02, keywords.get("weights")
+    true = said + 0.02
+    weights = keywords.get("weights")
     happened = stats.norm.cdf(scores) < true
     report = deccal.audit(deccal.Probabilities(said), happened, config=CONFIG, registry=REGISTRY, **keywords)
     levels = np.array([0.1, 0.25, 0.5, 0.75, 0.9])[:, None]  # the default thresholds

@@ -1,4 +1,4 @@
-"""How soon does the monitor notice a change, and how often does it cry wolf?
+"""How soon does the monitor notice a change, and how often is its alarm false?
 
 python benchmarks/monitor.py [--runs 100] [--periods 2000]
 """
@@ -10,7 +10,10 @@ import scipy.stats
 
 import deccal
 
-ROWS, CHANGE, MEAN, SPREAD = 50, 100, 100.0, 25.0
+ROWS = 50
+CHANGE = 100
+MEAN = 100.0
+SPREAD = 25.0
 CHANGES = {
     "level up 30%": lambda y: y + 0.3 * MEAN,
     "level down 30%": lambda y: y - 0.3 * MEAN,
@@ -35,7 +38,8 @@ def delay(rng, change, periods=200):
 def false_alarm(rng, periods, shared, origins, rows=5):
     """A true forecast. `shared` of each error's variance is the mean of the shocks since the row's origin."""
     time = np.arange(periods) + 1000
-    origin, walk = origins(rng, time), rng.normal(size=periods + 1000).cumsum()
+    origin = origins(rng, time)
+    walk = rng.normal(size=periods + 1000).cumsum()
     common = (walk[time] - walk[origin]) / np.sqrt(time - origin)
     errors = np.sqrt(shared) * common.repeat(rows) + np.sqrt(1 - shared) * rng.normal(size=periods * rows)
     roles = {"time": time.repeat(rows), "origin": origin.repeat(rows), "series": np.tile(np.arange(rows), periods)}
@@ -57,7 +61,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--periods", type=int, default=2000)
-    arguments, rng = parser.parse_args(), np.random.default_rng(0)
+    arguments = parser.parse_args()
+    rng = np.random.default_rng(0)
     print(f"Median delay in periods, with {ROWS} rows each and a change in period {CHANGE}")
     for name, change in CHANGES.items():
         print(f"  {name:44}{np.median([delay(rng, change) for _ in range(arguments.runs)]):g}", flush=True)

@@ -39,7 +39,8 @@ MIB = 2**20
 
 def table(series, begin, end):
     """Rows of an ensemble, period by period. The bias depends on the spread, which takes rounds to repair."""
-    rng, (period, shop) = np.random.default_rng(begin + 1), np.divmod(np.arange(begin, end), series)
+    rng = np.random.default_rng(begin + 1)
+    (period, shop) = np.divmod(np.arange(begin, end), series)
     mean = np.random.default_rng(0).lognormal(3, 0.5, series)[shop] + rng.normal(0, 2, len(shop))
     spread = rng.uniform(1, 4, len(shop))
     members = mean[:, None] + spread[:, None] * ndtri((np.arange(len(MEMBERS)) + 0.5) / len(MEMBERS))
@@ -72,9 +73,11 @@ def usage():
 @contextmanager
 def measured(found, job, workers=list):
     """The peaks are those since the processes began. `workers` gives the usage of each."""
-    begun, before = time.perf_counter(), [usage(), *workers()]
+    begun = time.perf_counter()
+    before = [usage(), *workers()]
     yield
-    seconds, after = time.perf_counter() - begun, [usage(), *workers()]
+    seconds = time.perf_counter() - begun
+    after = [usage(), *workers()]
     cpu = sum(each["cpu"] for each in after) - sum(each["cpu"] for each in before)
     found[job] = {"seconds": seconds, "cpu": cpu, "peak": after[0]["peak"]}
     found[job] |= {"workers": sum(each["peak"] for each in after[1:])} if after[1:] else {}
@@ -92,10 +95,12 @@ def in_memory(rows):
         own = table(rows // PERIODS, *stages(rows)[job])
         return deccal.Samples(own[MEMBERS]), own["demand"], {"series": own["shop"], "time": own["period"]}
 
-    found, (forecast, outcomes, roles) = {}, given("fit")
+    found = {}
+    (forecast, outcomes, roles) = given("fit")
     with measured(found, "fit"):
         model = deccal.calibrate(forecast, outcomes, **roles, progress=tell)
-    found["fit"]["rounds"], (forecast, outcomes, roles) = model.summary.rounds, given("update")
+    found["fit"]["rounds"] = model.summary.rounds
+    (forecast, outcomes, roles) = given("update")
     with measured(found, "update"):
         model = model.update(forecast, outcomes, **roles)
     forecast, _, roles = given("decide")
@@ -105,7 +110,8 @@ def in_memory(rows):
 
 
 def of_classes(job, rows, model, classes):
-    found, (forecast, outcomes) = {}, overconfident(rows, classes, int(job != "fit"))
+    found = {}
+    (forecast, outcomes) = overconfident(rows, classes, int(job != "fit"))
     fitted = deccal.load(model) if job == "predict" else None
     with measured(found, job):
         if job == "fit":
@@ -151,7 +157,8 @@ def on_cluster(folder):
         def workers():
             return client.run(usage).values()
 
-        found, columns = {}, deccal.dask.columns(samples="member_*", outcome="demand", series="shop", time="period")
+        found = {}
+        columns = deccal.dask.columns(samples="member_*", outcome="demand", series="shop", time="period")
         with measured(found, "fit", workers):
             model = deccal.dask.calibrate(f"{folder}/fit", columns, client=client, progress=tell)
         found["fit"]["rounds"] = model.summary.rounds
@@ -218,7 +225,8 @@ def rows_part(folder, quick):
 
 
 def classes_part(folder, quick):
-    rows, results = 1_000 if quick else 10_000, {"fit": {}, "audit": {}, "predict": {}}
+    rows = 1_000 if quick else 10_000
+    results = {"fit": {}, "audit": {}, "predict": {}}
     for classes in (10, 30) if quick else (10, 100, 1000):
         for job, found in results.items():
             found[classes] = fresh(of_classes, job, rows, folder / "model", classes)
@@ -235,12 +243,14 @@ def dask_part(folder, quick):
 
 
 def files_part(folder, quick):
-    model, results = folder / "model", {}
+    model = folder / "model"
+    results = {}
     rounds = fresh(fit_for_files, folder, model)["rounds"]
     for rows in (5_000, 50_000) if quick else (10**6, 10**7):
         fresh(write_parts, folder / str(rows), 100, 0, rows)
         for suffix in ("parquet", "csv"):
-            source, output = folder / f"in.{suffix}", folder / f"out.{suffix}"
+            source = folder / f"in.{suffix}"
+            output = folder / f"out.{suffix}"
             fresh(write_file, folder / str(rows), source)
             for job, options in (("predict", ["--levels", "0.1,0.5,0.9"]), ("decide", ["--loss", LOSS])):
                 found = command(job, model, source, *options, "-o", output)
@@ -268,7 +278,8 @@ def main():
         name, *arguments = json.loads(given.measure)
         print(json.dumps(MEASUREMENTS[name](*arguments)))
         return
-    if unknown := set(given.parts) - set(PARTS):
+    unknown = set(given.parts) - set(PARTS)
+    if unknown:
         parser.error(f"no part is called {unknown.pop()}; there are {', '.join(PARTS)}")
     os.environ.update(dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1"))
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}.")

@@ -37,7 +37,8 @@ CASES = {  # the forecast's columns, the outcome, and the most rounds
 def table(rows, seed):
     """The bias depends on the spread, which no start repairs, so rounds are kept."""
     rng = np.random.default_rng(seed)
-    mean, spread = rng.normal(50, 5, rows), rng.uniform(1, 4, rows)
+    mean = rng.normal(50, 5, rows)
+    spread = rng.uniform(1, 4, rows)
     members = mean[:, None] + spread[:, None] * ndtri((np.arange(len(MEMBERS)) + 0.5) / len(MEMBERS))
     demand = mean + 3 * np.cos(2 * spread) + spread * rng.normal(size=rows)
     plain = mean + 1 + 1.5 * spread * rng.normal(size=rows)
@@ -49,7 +50,8 @@ def serve(model, path, output, *columns):
     import deccal
 
     warnings.simplefilter("ignore", deccal.DeccalWarning)
-    values, fitted = pl.read_parquet(path, columns=columns).to_numpy(), deccal.load(model)
+    values = pl.read_parquet(path, columns=columns).to_numpy()
+    fitted = deccal.load(model)
     forecast = deccal.Samples(values) if len(columns) > 1 else deccal.Point(values[:, 0])
     loss = deccal.loss("newsvendor", under=4, over=1)
     fitted.predict(forecast[:10]).decide(loss)  # imports are not serving
@@ -114,7 +116,8 @@ def main():
     parser.add_argument("--only", default="", help="the cases whose name holds this text")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        other = checkout_of(arguments.other, folder := Path(name))
+        folder = Path(name)
+        other = checkout_of(arguments.other, folder)
         table(FIT_ROWS, 0).write_parquet(folder / "past.parquet")
         table(arguments.rows, 1).write_parquet(folder / "new.parquet")
         times = " | ".join(f"{door}: other, s | this, s | Times quicker" for door in ("Python", "Command"))
@@ -125,4 +128,7 @@ def main():
 
 
 if __name__ == "__main__":
-    serve(*sys.argv[2:]) if sys.argv[1:2] == ["serve"] else main()
+    if sys.argv[1:2] == ["serve"]:
+        serve(*sys.argv[2:])
+    else:
+        main()

@@ -65,7 +65,8 @@ def judged(quantiles, outcomes, weights):
     """CRPS, and the worst relative gap between a newsvendor's promised and realised loss."""
     gaps = []
     for place in NEWSVENDORS:
-        orders, level = quantiles[:, place], LEVELS[place]
+        orders = quantiles[:, place]
+        level = LEVELS[place]
         promised = pinball(quantiles - orders[:, None], level).mean(axis=1) @ weights
         gaps.append(abs(promised / (pinball(outcomes - orders, level) @ weights) - 1))
     return 2 * np.average(pinball(outcomes[:, None] - quantiles, LEVELS).mean(axis=1), weights=weights), max(gaps)
@@ -99,7 +100,8 @@ def by_aci(turns, rate):
     """Gibbs and Candès (2021), for each series and level, on all its past errors."""
     shifts = {}
     for past, _, new in turns:
-        errors, found = past.y - past.f, np.empty((len(new), len(LEVELS)))
+        errors = past.y - past.f
+        found = np.empty((len(new), len(LEVELS)))
         own = dict(list(errors.groupby(past.series)))
         for key, rows in new.groupby("series").indices.items():
             shift = shifts.get(key, 0)

@@ -9,7 +9,10 @@ import numpy as np
 
 import deccal
 
-SERIES, PERIODS, LEARNT, TESTED = 40, 7, 50, 100
+SERIES = 40
+PERIODS = 7
+LEARNT = 50
+TESTED = 100
 SELLER = deccal.loss("newsvendor", under=4, over=1)
 
 
@@ -19,13 +22,15 @@ def demand(rng, origins, level, rho):
     for period in range(1, PERIODS):
         errors[..., period] = rho * errors[..., period - 1] + np.sqrt(1 - rho**2) * errors[..., period]
     series, origin, period = np.indices(errors.shape).reshape(3, -1)
-    point, cutoff = level[series] * rng.lognormal(0, 0.2, len(series)), PERIODS * np.asarray(origins)[origin]
+    point = level[series] * rng.lognormal(0, 0.2, len(series))
+    cutoff = PERIODS * np.asarray(origins)[origin]
     roles = {"series": series, "origin": cutoff, "time": cutoff + period + 1}
     return deccal.Point(point), rng.poisson(1.1 * point * np.exp(0.25 * errors.ravel())), roles
 
 
 def figures(totals, sums):
-    (low, high), (orders, promised) = totals.quantiles([0.05, 0.95]).T, totals.decisions(SELLER)
+    (low, high) = totals.quantiles([0.05, 0.95]).T
+    (orders, promised) = totals.decisions(SELLER)
     realised = np.maximum(4 * (sums - orders), orders - sums).mean()
     return np.mean((low <= sums) & (sums <= high)), promised.mean() / realised
 
@@ -36,7 +41,8 @@ def trial(rng, rho):
     model = deccal.calibrate(point, seen, **roles)
     point, seen, roles = demand(rng, range(LEARNT, LEARNT + TESTED), level, rho)
     forecast = model.predict(point, **roles)
-    totals, apart = forecast.total(PERIODS), deccal.Samples(forecast.sample(200).reshape(-1, PERIODS, 200).sum(axis=1))
+    totals = forecast.total(PERIODS)
+    apart = deccal.Samples(forecast.sample(200).reshape(-1, PERIODS, 200).sum(axis=1))
     return *figures(totals, totals.gather(seen)), *figures(apart, totals.gather(seen))
 
 

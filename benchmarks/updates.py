@@ -14,12 +14,14 @@ from threadpoolctl import threadpool_limits
 import deccal
 
 LEVELS = np.arange(1, 100) / 100
-FITTED_PERIODS, AROUND = 20, 5  # a figure is the median of so many updates either side of its own
+FITTED_PERIODS = 20
+AROUND = 5  # a figure is the median of so many updates either side of its own
 
 
 def periods(rng, sizes, times):
     """Counts whose level wanders, with a row for each series and time."""
-    when, series = np.repeat(times, len(sizes)), np.tile(np.arange(len(sizes)), len(times))
+    when = np.repeat(times, len(sizes))
+    series = np.tile(np.arange(len(sizes)), len(times))
     outcomes = rng.poisson(sizes[series] * (1 + 0.2 * np.sin(when / 30)) * rng.gamma(20, 1 / 20, len(when)))
     return deccal.Point(sizes[series]), outcomes, {"time": when, "series": series}
 
@@ -37,7 +39,10 @@ def row(count, updates):
     rng = np.random.default_rng(0)
     sizes = rng.lognormal(3, 1, count)
     forecast, outcomes, roles = periods(rng, sizes, np.arange(FITTED_PERIODS))
-    model, figures, refits, bytes_ = deccal.calibrate(forecast, outcomes, **roles), [], [], []
+    model = deccal.calibrate(forecast, outcomes, **roles)
+    figures = []
+    refits = []
+    bytes_ = []
     for number in range(1, updates + AROUND + 1):
         forecast, outcomes, roles = periods(rng, sizes, [FITTED_PERIODS + number - 1])
         measured = min(abs(number - 10), abs(number - updates)) <= AROUND

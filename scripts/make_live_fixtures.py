@@ -55,7 +55,8 @@ def cases(rng):
     table["origin"] = table["time"] // 3 * 3 - 1
     yield "paths", "Point", table, {"rounds": {"max": 0}}, 60, 84
 
-    first, second = counts(rng, 86, factor=risen), counts(rng, 86)
+    first = counts(rng, 86, factor=risen)
+    second = counts(rng, 86)
     pairs = {name: np.c_[first[name], second[name]] for name in ("values", "outcomes")}
     yield "vector", "Point", first | pairs, {"rounds": {"max": 0}}, 60, 85
 

@@ -15,18 +15,22 @@ import deccal
 from deccal.models.archive import FORMAT
 
 FOLDER = Path(__file__).parents[1] / "tests" / "models" / "saved" / f"format-{FORMAT}"
-ROWS, NEW = 400, 5
+ROWS = 400
+NEW = 5
 
 
 def cases(rng):
     """Name, form, values, outcomes, columns and config. Between them they use every part of the format."""
-    level, shop = rng.gamma(6, 5, ROWS), rng.choice(["north", "south"], ROWS)
-    heat, members = rng.normal(size=ROWS), level[:, None] + rng.normal(size=(ROWS, 6))
+    level = rng.gamma(6, 5, ROWS)
+    shop = rng.choice(["north", "south"], ROWS)
+    heat = rng.normal(size=ROWS)
+    members = level[:, None] + rng.normal(size=(ROWS, 6))
     counts = rng.poisson(level * np.where(shop == "north", 1.5, 1) + 5 * np.abs(heat))
     true = rng.dirichlet(np.ones(3), ROWS)
     sharp = true**3 / (true**3).sum(axis=1, keepdims=True)
     labels = (rng.random((ROWS, 1)) > true.cumsum(axis=1)[:, :-1]).sum(axis=1)
-    pairs, few = rng.gamma(6, 5, (ROWS, 2)), {"rounds": {"max": 6}}
+    pairs = rng.gamma(6, 5, (ROWS, 2))
+    few = {"rounds": {"max": 6}}
     small = {**few, "feature_map": {"knots": 16}}
     yield (
         "number-context",
@@ -62,7 +66,8 @@ def cases(rng):
 
 def live_model(rng):
     """Fitted on paths of censored sales, and updated until its monitor has raised an alarm."""
-    time, series = np.arange(720) // 12, np.arange(720) % 12
+    time = np.arange(720) // 12
+    series = np.arange(720) % 12
     demand = rng.poisson(np.where(time < 54, 30, 150) * rng.gamma(20, 1 / 20, (20, 12)).repeat(3, axis=0).ravel())
     columns = {"time": time, "origin": time // 3 * 3 - 1, "series": series}
     stock = np.where(time < 54, rng.integers(30, 60, 720), 1000)

@@ -19,14 +19,17 @@ import deccal
 from deccal.sklearn import DecisionCalibratedClassifier, DecisionCalibratedRegressor
 from deccal_builtins.patchers.zhao import Zhao
 
-ROWS, NEW = 300, 5
+ROWS = 300
+NEW = 5
 
 
 def cases(rng):
     """Name, wrapper, features and outcomes. Between them they hold every class that a fitted wrapper can."""
     x = rng.normal(size=(ROWS, 2))
-    twins, labels = np.tile(x, 4), (x[:, 0] + rng.normal(size=ROWS)).round().clip(-1, 1).astype(int)
-    y, few = np.exp(x[:, 0] / 2) * rng.gamma(4, 5, ROWS), {"rounds": {"max": 4}, "start": "as-given"}
+    twins = np.tile(x, 4)
+    labels = (x[:, 0] + rng.normal(size=ROWS)).round().clip(-1, 1).astype(int)
+    y = np.exp(x[:, 0] / 2) * rng.gamma(4, 5, ROWS)
+    few = {"rounds": {"max": 4}, "start": "as-given"}
     by_hand = deccal.Registry()
     by_hand.patchers.add("mine", Zhao)
     yield "number", DecisionCalibratedRegressor(), x, y.round()

@@ -20,7 +20,9 @@ METHODS = {
     "defaults": {"rounds": {}},
     "defaults, no start": {"start": "as-given", "rounds": {}},
 }
-ROUNDS, ROWS, SEEDS = [0, 1, 3, 10, 30], [100, 300, 1000, 3000], [0, 1]
+ROUNDS = [0, 1, 3, 10, 30]
+ROWS = [100, 300, 1000, 3000]
+SEEDS = [0, 1]
 YARDSTICKS = {"the paper's rules, βR₁ = 10": Gradient(scaled=False), "sharp rules": Gradient()}
 
 
@@ -41,7 +43,8 @@ def draw(n, seed):
 def judge():
     """Gaps against E[φ(y) | x] on a grid of x, so that no outcome's noise enters them."""
     signal = np.linspace(-2, 2, 500)
-    space, unused = theory.fit_space(*draw(20_000, 99)), np.zeros(len(signal))
+    space = theory.fit_space(*draw(20_000, 99))
+    unused = np.zeros(len(signal))
     truth = theory.coordinates(space, deccal.Parametric(truth_of(signal)), unused).predicted
 
     def gaps(model):

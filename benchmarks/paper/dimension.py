@@ -16,8 +16,11 @@ from deccal import theory
 DIMENSIONS = [10, 100, 1000, 10_000]
 ROWS = [100, 400, 1600, 6400, 25_600]
 REPEATS = 20
-FIT_DIMENSIONS, FIT_ROWS, NEW_ROWS = [2, 6, 24, 96], [150, 600, 2400], 3000
-FIT_EPSILON, BANDWIDTH = 0.02, 2.0
+FIT_DIMENSIONS = [2, 6, 24, 96]
+FIT_ROWS = [150, 600, 2400]
+NEW_ROWS = 3000
+FIT_EPSILON = 0.02
+BANDWIDTH = 2.0
 
 
 def quantal_optimum(sums):
@@ -28,11 +31,13 @@ def quantal_optimum(sums):
     sizes, which, counts = np.unique(np.abs(sums), return_inverse=True, return_counts=True)
 
     def solution(log_multiplier):
-        low, high = np.zeros(len(sizes)), np.full(len(sizes), BETA)
+        low = np.zeros(len(sizes))
+        high = np.full(len(sizes), BETA)
         for _ in range(40):
             middle = (low + high) / 2
             rising = sizes / np.cosh(middle) ** 2 > 2 * np.exp(log_multiplier) * middle
-            low, high = np.where(rising, middle, low), np.where(rising, high, middle)
+            low = np.where(rising, middle, low)
+            high = np.where(rising, high, middle)
         return low
 
     found = brentq(lambda log_multiplier: counts @ solution(log_multiplier) ** 2 - BETA**2 / 4, -40, 20)
@@ -88,7 +93,8 @@ def fitted_gaps(n, d, **kernel):
         "rounds": {"epsilon": FIT_EPSILON},
     }
     model = deccal.calibrate(deccal.Point(points), outcomes, config=config)
-    own, stop = mean_error(model, points, outcomes), model.summary.history[-1].gap
+    own = mean_error(model, points, outcomes)
+    stop = model.summary.history[-1].gap
     new = [mean_error(model, *world(rng, NEW_ROWS, d)) for _ in range(2)]
     return stop, root_of_product(own, own), float(np.hypot(stop, model.summary.outside)), root_of_product(*new)
 

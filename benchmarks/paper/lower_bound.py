@@ -8,7 +8,8 @@ from deccal import theory
 
 DIMENSIONS = [10, 30, 100, 300, 1000, 3000, 10_000]
 AUDITED = [10, 100, 1000, 10_000]
-TRIALS, WINS = 12, 8
+TRIALS = 12
+WINS = 8
 CONFIG = {
     "preset": "paper",
     "feature_map": {"name": "linear", "scaled": False, "rank": 4096},
@@ -37,7 +38,8 @@ def mostly_rejects(d, n, rng):
     wins = losses = 0
     while wins < WINS and losses <= TRIALS - WINS:
         won = rejects(d, n, False, rng)
-        wins, losses = wins + won, losses + (not won)
+        wins = wins + won
+        losses = losses + (not won)
     return wins == WINS
 
 
@@ -68,7 +70,8 @@ def main():
     row("d", "rows for the audit", "/ √d", f"false alarms in {TRIALS}")
     audited = []
     for d in AUDITED:
-        audited.append(n := rows_for_the_audit(d, 2 * audited[-1] if audited else 10, rng))
+        n = rows_for_the_audit(d, 2 * audited[-1] if audited else 10, rng)
+        audited.append(n)
         row(d, n, n / d**0.5, sum(rejects(d, n, True, rng) for _ in range(TRIALS)))
 
     figure, (rows, fading) = panels(2)

@@ -35,7 +35,8 @@ def misestimate(forecast, outcomes, loss):
 
 def main():
     rng = np.random.default_rng(0)
-    (members, outcomes), (new, new_outcomes) = draw(10_000, rng), draw(20_000, rng)
+    (members, outcomes) = draw(10_000, rng)
+    (new, new_outcomes) = draw(20_000, rng)
     raw = deccal.Samples(new)
 
     def calibrated(kernel):

@@ -15,7 +15,9 @@ from deccal.protocols import Witness
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from paper import literal
 
-ROWS, ACTIONS, EPSILON = 4000, 8, 0.005
+ROWS = 4000
+ACTIONS = 8
+EPSILON = 0.005
 
 
 @frozen
@@ -41,8 +43,11 @@ def engine(forecasts, outcomes, **config):
 def transcribed(forecasts, outcomes, rng):
     """One round as written, and one that keeps α · Gram from round to round and so needs no n³ product."""
     anchors = np.r_[outcomes, forecasts]
-    gram, alpha, seen = np.minimum.outer(anchors, anchors), np.eye(ROWS, 2 * ROWS, ROWS), np.arange(ROWS)
-    losses, r2 = gram[:, rng.integers(2 * ROWS, size=ACTIONS)], np.sqrt(anchors.max())
+    gram = np.minimum.outer(anchors, anchors)
+    alpha = np.eye(ROWS, 2 * ROWS, ROWS)
+    seen = np.arange(ROWS)
+    losses = gram[:, rng.integers(2 * ROWS, size=ACTIONS)]
+    r2 = np.sqrt(anchors.max())
     begun = process_time()
     choices = literal.quantal(alpha, losses, BETA)
     wanted = literal.algorithm_1(alpha, seen, gram, choices, epsilon=EPSILON, r1=1, r2=r2)
