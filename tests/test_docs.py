@@ -1,10 +1,8 @@
 """Every example in the README and the docs runs: Python blocks, `deccal` commands and TOML configs."""
 
 import importlib
-import os
 import re
-import subprocess
-import sys
+import shlex
 import tomllib
 from pathlib import Path
 
@@ -12,7 +10,7 @@ import pytest
 import typer.main
 
 import deccal
-from deccal.cli.app import app
+from deccal.cli.app import app, run
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -31,23 +29,33 @@ def runnable(page):
     ]
 
 
+def command_lines(text):
+    """The arguments of each command in a shell block. They run in this process, which saves starting one for each."""
+    for line in text.replace("\\\n", " ").splitlines():
+        words = shlex.split(line, comments=True)
+        if words:
+            assert words[0] == "deccal", line
+            yield words[1:]
+
+
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::deccal.DeccalWarning")
 @pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     namespace = {"__name__": "__main__"}
     for kind, text in runnable(page):
         if kind == "python":
             exec(compile(text, str(page), "exec"), namespace)
         else:
-            done = subprocess.run(["bash", "-eo", "pipefail", "-c", text], capture_output=True, text=True, check=False)
-            assert done.returncode == 0, f"{text}\n{done.stderr}"
+            for arguments in command_lines(text):
+                assert run(arguments) == 0, shlex.join(arguments)
 
 
 def test_the_config_pages_file_is_a_config(tmp_path):
     (text,) = (text for kind, text in blocks(ROOT / "docs" / "config.md") if kind == "toml")
-    (path := tmp_path / "config.toml").write_text(text)
+    path = tmp_path / "config.toml"
+    path.write_text(text)
     with pytest.warns(deccal.DeccalWarning, match="too few rows"):
         config = deccal.calibrate(deccal.Point([1]), [1], config=path).config
     assert config["auditor"].items() >= tomllib.loads(text)["auditor"].items()
