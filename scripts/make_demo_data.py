@@ -29,7 +29,7 @@ import polars as pl
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
-FOLDER = Path(__file__).parents[1] / "deccal" / "demo"
+FOLDER = Path(__file__).parents[1] / "deccal" / "cli" / "demos"
 SEED = 0
 ROWS_PER_PART = 8_000
 CATEGORIES = ["carrier", "origin", "dest"]
