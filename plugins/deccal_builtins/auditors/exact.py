@@ -49,10 +49,12 @@ class Exact:
         policies = panel.policies(sample)
         who = f"the family's {counted(len(policies), 'listed member')}"
         if isinstance(family, ConvexFamily):
-            for policy in policies:
-                policy[:, -1] *= self.scaled
+            if not self.scaled:
+                for policy in policies:
+                    policy[:, -1] = 0  # the paper's class has no fixed costs
             found = Gradient(scaled=self.scaled).policies(sample, space, family, rule, rng)
-            policies, who = [*found, *policies], f"{who} and {len(found)} found by gradient ascent"
+            policies = [*found, *policies]
+            who = f"{who} and {len(found)} found by gradient ascent"
         over = f"a panel of {counted(len(policies), 'decision maker')} ({who}) under the configured rule"
 
         if isinstance(family, Constrained) and not isinstance(family, ConvexFamily):
@@ -75,7 +77,7 @@ def _solved(
 ) -> tuple[Witness, int]:
     """The best witness among the policies that there was time for, and how many those are: at least one."""
     solvers = {count: _solver(family, space, count) for count in {len(policy) for policy in policies}}
-    found = list[Witness]()
+    found: list[Witness] = []
     for policy in policies:
         if found and time.monotonic() >= deadline:
             break
@@ -98,7 +100,8 @@ def _solver(family: Constrained, space: Space, actions: int) -> Callable[[Array]
     _require_small(actions, space)
     import cvxpy
 
-    loss, owner = cvxpy.Variable((actions, space.dimension)), f"The loss family {type(family).__name__}"
+    loss = cvxpy.Variable((actions, space.dimension))
+    owner = f"The loss family {type(family).__name__}"
     constraints = list(family.constraints(loss, space))
 
     def solve(errors: Array) -> Array:

@@ -32,7 +32,8 @@ class Gradient:
         self, sample: Sample, space: Space, family: LossFamily, rule: DecisionRule, rng: Generator, /
     ) -> Witness:
         if isinstance(family, ConvexFamily):
-            panel, policies = Panel(family, space, []), self.policies(sample, space, family, rule, rng)
+            panel = Panel(family, space, [])
+            policies = self.policies(sample, space, family, rule, rng)
         else:
             panel = panel_of(family, sample, space, rng)
             policies = panel.policies(sample)

@@ -2,9 +2,8 @@
 
 import numpy as np
 from attrs import frozen
-from numpy.typing import NDArray
 
-from deccal.protocols import Array, Sample
+from deccal.protocols import Array, Indices, Sample
 
 _ROUNDING = 1e-6  # of the leading component's size
 
@@ -21,9 +20,11 @@ class View:
     def along(cls, sample: Sample, axes: Array) -> "View":
         """One scale serves all the features, so that distances keep their proportions."""
         values = np.c_[sample.predicted, sample.extra] @ axes
-        low, high = values.min(axis=0), values.max(axis=0)
+        low = values.min(axis=0)
+        high = values.max(axis=0)
+        middle = (low + high) / 2
         half = float((high - low).max(initial=0)) / 2 or 1.0
-        return cls((values - (low + high) / 2) / half, axes / half, -(low + high) / 2 / half)
+        return cls((values - middle) / half, axes / half, -middle / half)
 
     def policy(self, weights: Array) -> Array:
         """Weights on [features, 1] as weights on [p, extra, 1]: (actions, q + 1) to (actions, m + e + 1)."""
@@ -39,19 +40,21 @@ def principal_axes(columns: Array) -> Array:
         axes = across.T
     else:
         squares, axes = np.linalg.eigh(centred.T @ centred)
-        sizes, axes = np.sqrt(squares[::-1].clip(0)), axes[:, ::-1]
+        sizes = np.sqrt(squares[::-1].clip(0))
+        axes = axes[:, ::-1]
     return np.asarray(axes[:, sizes > max(_ROUNDING * sizes[0], 1e-12 * np.linalg.norm(columns))])
 
 
-def duplicates(values: Array) -> NDArray[np.intp]:
+def distinct_codes(values: Array) -> Indices:
     """The same number, from 0 up, for rows of (n, c) values that are equal."""
     rows = np.ascontiguousarray(values + 0.0)  # adding 0 makes −0 and 0 the same bytes
     return np.unique(rows.view(np.dtype((np.void, rows[0].nbytes))).ravel(), return_inverse=True)[1]
 
 
-def halved(values: Array, count: int) -> NDArray[np.intp]:
+def bisected(values: Array, count: int) -> Indices:
     """At most `count` groups of near rows, made by cutting the most scattered at its mean: (n, q) to (n,)."""
-    group, scatter = np.zeros(len(values), np.intp), np.zeros((count, values.shape[1]))
+    group = np.zeros(len(values), np.intp)
+    scatter = np.zeros((count, values.shape[1]))
     scatter[0] = values.var(axis=0) * len(values)
     for new in range(1, count):
         old, column = np.unravel_index(scatter.argmax(), scatter.shape)

@@ -40,7 +40,8 @@ def best_intervals(values: Array, cuts: Array, residual: Array, actions: int, su
 
 def _longest(gains: Array, steps: int) -> tuple[float, list[int]]:
     """The best path of `steps` steps from the first end to the last, and the ends that it passes."""
-    best, before = gains[0], []
+    best = gains[0]
+    before = []
     for _ in range(steps - 1):
         through = best[:, None] + gains
         best = through.max(axis=0)

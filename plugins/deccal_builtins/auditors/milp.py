@@ -21,7 +21,7 @@ from deccal.protocols import (
     require_at_most,
     summed_by,
 )
-from deccal_builtins.auditors.groups import View, duplicates, halved, principal_axes
+from deccal_builtins.auditors.groups import View, bisected, distinct_codes, principal_axes
 from deccal_builtins.auditors.intervals import best_intervals, cuts_of
 from deccal_builtins.auditors.panels import best_witness
 from deccal_builtins.auditors.program import TOLERANCE, Program, support_of
@@ -69,11 +69,23 @@ class Milp:
             "Use fewer, or the auditor 'gradient'.",
         )
         work = _Search(self, sample, space, family, rule, time.monotonic() + self.time_limit)
-        distinct = int(duplicates(np.c_[sample.predicted, sample.extra]).max()) + 1
-        small = distinct <= self.groups and distinct * (family.actions - 1) <= _SMALL
-        if self.features != 1 and (self.features or small or distinct <= min(family.actions, self.groups)):
-            return work.jointly(rng)
-        return work.one_at_a_time()
+        distinct = int(distinct_codes(np.c_[sample.predicted, sample.extra]).max()) + 1
+        if self.features is None:
+            is_easy = distinct * (family.actions - 1) <= _SMALL or distinct <= family.actions
+            jointly = is_easy and distinct <= self.groups
+        else:
+            jointly = self.features > 1
+        return work.jointly(rng) if jointly else work.one_at_a_time()
+
+
+@frozen(eq=False)
+class _IntervalRule:
+    """The best rule on one feature."""
+
+    gap: float
+    view: View
+    weights: Array  # (actions, 2), on [feature, 1]
+    grouped: bool  # whether distinct values had to take the same action
 
 
 @frozen(eq=False)
@@ -86,19 +98,22 @@ class _Search:
     deadline: float
 
     def one_at_a_time(self) -> Witness:
-        sample, m = self.sample, self.space.dimension
+        """Each leading component of the forecast, and each extra column, by dynamic programming."""
+        sample = self.sample
+        m = self.space.dimension
         components = principal_axes(sample.predicted)[:, :_COMPONENTS]
         varied = np.flatnonzero(np.ptp(sample.extra, axis=0))
         axes = np.zeros((m + sample.extra.shape[1], max(1, components.shape[1] + len(varied))))
         axes[:m, : components.shape[1]] = components
         axes[m + varied, components.shape[1] + np.arange(len(varied))] = 1
-        residual, found = residual_of(sample), list[tuple[float, View, Array, bool]]()
+        residual = residual_of(sample)
+        found: list[_IntervalRule] = []
         for axis in axes.T:
             if found and time.monotonic() >= self.deadline:
                 break
             view = View.along(sample, axis[:, None])
             found.append(self._intervals(view, residual, _APART))
-        bound, view, weights, grouped = max(found, key=lambda each: each[0])
+        best = max(found, key=lambda each: each.gap)
         over = (
             f"best-response rules with {counted(self.family.actions, 'action')} that see one feature "
             f"({counted(components.shape[1], 'principal component')} of the forecast, "
@@ -107,21 +122,27 @@ class _Search:
         )
         if len(found) < axes.shape[1]:
             over += f"; time ran out, so only the first {len(found)} of the features"
-        return self._witness([(view, weights)], grouped, bound, over)
+        return self._witness([(best.view, best.weights)], best.grouped, best.gap, over)
 
     def jointly(self, rng: Generator) -> Witness:
-        sample, options, actions = self.sample, self.options, self.family.actions
+        """Several features at once, by a mixed-integer program on groups of rows."""
+        sample = self.sample
+        options = self.options
+        actions = self.family.actions
         spread = float(np.linalg.norm(sample.predicted.std(axis=0)))
         # The forecast counts as much as one extra column, unless it varies by rounding alone.
         size = 1 / spread if spread > 1e-9 * self.space.radius else 0.0
-        sizes = np.r_[np.full(self.space.dimension, size), np.ones(sample.extra.shape[1])]
-        every = sizes[:, None] * principal_axes(np.c_[sample.predicted, sample.extra] * sizes)
+        scales = np.r_[np.full(self.space.dimension, size), np.ones(sample.extra.shape[1])]
+        columns = np.c_[sample.predicted, sample.extra]
+        every = scales[:, None] * principal_axes(columns * scales)
         if every.shape[1] < 2:
             return self.one_at_a_time()
-        view, residual = View.along(sample, every[:, : options.features]), residual_of(sample)
-        group = duplicates(np.c_[sample.predicted, sample.extra])
-        if grouped := bool(group.max() >= options.groups):
-            group = halved(view.values, options.groups)
+        view = View.along(sample, every[:, : options.features])
+        residual = residual_of(sample)
+        group = distinct_codes(columns)
+        grouped = bool(group.max() >= options.groups)
+        if grouped:
+            group = bisected(view.values, options.groups)
         require_at_most(
             (group.max() + 1) * actions * (actions - 1),
             _CONSTRAINTS,
@@ -131,7 +152,7 @@ class _Search:
         sizes = np.bincount(group)
         means = summed_by(group, view.values, len(sizes)) / sizes[:, None]
         lead = View(view.values[:, :1], view.axes[:, :1], view.offset[:1])
-        _, _, line, _ = self._intervals(lead, residual, options.margin)
+        line = self._intervals(lead, residual, options.margin).weights
         start = np.c_[line[:, :1], np.zeros((actions, means.shape[1] - 1)), line[:, 1]]
         program = Program(means, summed_by(group, residual, len(sizes)), self.family, self.space, options.margin)
         solution = program.solve(start, self.deadline, rng)
@@ -148,13 +169,13 @@ class _Search:
         bound = solution.bound * (1 + TOLERANCE)
         return self._witness([(view, solution.weights), (view, start)], grouped, bound, over)
 
-    def _intervals(self, view: View, residual: Array, apart: float) -> tuple[float, View, Array, bool]:
-        """The best rule on one feature: its gap, view and weights, and whether distinct values were grouped."""
+    def _intervals(self, view: View, residual: Array, apart: float) -> _IntervalRule:
         values = view.values[:, 0]
         cuts = cuts_of(values, self.options.groups, apart)
         support = partial(support_of, self.family, space=self.space)
         gap, weights = best_intervals(values, cuts, residual, self.family.actions, support)
-        return gap, view, weights, bool(np.sum(np.diff(np.sort(values)) > apart) > len(cuts))
+        possible_cuts = np.sum(np.diff(np.sort(values)) > apart)
+        return _IntervalRule(gap, view, weights, grouped=bool(possible_cuts > len(cuts)))
 
     def _witness(self, rules: list[tuple[View, Array]], grouped: bool, bound: float, over: str) -> Witness:
         """The best of `rules`, measured on the rows themselves under the configured rule."""

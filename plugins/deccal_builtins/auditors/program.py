@@ -12,12 +12,13 @@ import numpy as np
 from attrs import evolve, frozen
 from numpy.random import Generator
 
-from deccal.protocols import Array, Constrained, ConvexFamily, Space
-from deccal_builtins.auditors.within import asked
+from deccal.protocols import Array, Constrained, ConvexFamily, Indices, Space
+from deccal_builtins.auditors.within import checked_call
 from deccal_builtins.loss_families.sets import Constraints, Variable
 
 TOLERANCE = 1e-6  # of the sum of the groups' own gaps
-_TRIED_RULES, _FIRST_PLANES = 512, 128
+_TRIED_RULES = 512
+_FIRST_PLANES = 128
 _LISTED = 2**14
 
 
@@ -26,7 +27,7 @@ class Solution:
     weights: Array  # (actions, q + 1), on [features, 1]
     gap: float
     bound: float
-    closed: bool
+    closed: bool  # whether the bound meets the gap
 
 
 @frozen(eq=False)
@@ -45,9 +46,11 @@ class Program:
         sides = [evolve(self, errors=sign * self.errors / total) for sign in (1, -1)]
         bounds, fits = zip(*(side._unconstrained() for side in sides), strict=True)
         rules = np.concatenate([start[None], self._decisive(np.concatenate([*fits, self._voronoi(rng)]))])
-        rules = rules[np.sort(np.unique([self._cells(each) for each in rules], axis=0, return_index=True)[1])]
+        rules = rules[_first_of_each(np.array([self._cells(each) for each in rules]))]
         gaps = np.array([[side._gap(weights) for weights in rules] for side in sides])
-        weights, gap, bound = rules[gaps.max(axis=0).argmax()], float(gaps.max()), 0.0
+        weights = rules[gaps.max(axis=0).argmax()]
+        gap = float(gaps.max())
+        bound = 0.0
         for done, (side, own, loose) in enumerate(zip(sides, gaps, bounds, strict=True)):
             until = time.monotonic() + (deadline - time.monotonic()) / (2 - done)
             weights, gap, tight = side._improve(weights, gap, loose, rules[np.argsort(-own)], until)
@@ -59,9 +62,11 @@ class Program:
 
         With as many features as groups any way is a best response, and this spares the solver its worst case.
         """
-        (groups, q), actions = self.features.shape, self.family.actions
+        groups, q = self.features.shape
+        actions = self.family.actions
         if max(actions, 2) ** (groups - 1) > _LISTED:  # as if each group had an action of its own
             return float(self._support(self.errors).sum()), np.zeros((0, actions, q + 1))
+        # A subset of groups is a number in base 2, and a way to give them actions is one in base `actions`.
         bits = 2 ** np.arange(groups)
         of_subset = self._support((np.arange(2**groups)[:, None] // bits % 2) @ self.errors)
         ways = np.arange(actions ** (groups - 1))[:, None] // actions ** np.arange(groups) % actions
@@ -75,12 +80,13 @@ class Program:
     ) -> tuple[Array, float, float]:
         """For gaps of this sign: better weights, their gap, and a tighter bound."""
         cells = np.concatenate([self._cells(each) for each in tried])
-        cells = cells[np.sort(np.unique(cells, axis=0, return_index=True)[1])][:_FIRST_PLANES]
+        cells = cells[_first_of_each(cells)][:_FIRST_PLANES]
         while bound > gap + TOLERANCE and time.monotonic() < until:
             found, relaxed, optimal = self._relaxed(cells, until)
             bound = min(bound, relaxed)
             if found is not None and self._gap(found) > gap:
-                weights, gap = found, self._gap(found)
+                weights = found
+                gap = self._gap(found)
             if found is None or not optimal:
                 break
             new = [cell for cell in self._cells(found) if not (cells == cell).all(axis=1).any()]
@@ -93,13 +99,17 @@ class Program:
         """One solve: any weights found, an upper bound, and whether it finished."""
         import cvxpy
 
-        (groups, q), actions = self.features.shape, self.family.actions
+        groups, q = self.features.shape
+        actions = self.family.actions
         weights = cvxpy.Variable((actions, q + 1), bounds=[-1, 1])
-        taken, gained = cvxpy.Variable((groups, actions), boolean=True), cvxpy.Variable((groups, actions))
+        taken = cvxpy.Variable((groups, actions), boolean=True)
+        gained = cvxpy.Variable((groups, actions))
         view = np.c_[self.features, np.ones(groups)]
-        expected, big = view @ weights.T, 2 * np.abs(view).sum(axis=1) + self.margin
+        expected = view @ weights.T
+        big = 2 * np.abs(view).sum(axis=1) + self.margin
         gains, held = self._gains(cells)
-        most, least = (np.tile(self._support(s * self.errors)[:, None], actions) for s in (1, -1))
+        most = np.tile(self._support(self.errors)[:, None], actions)
+        least = np.tile(self._support(-self.errors)[:, None], actions)  # negated
         constraints = [
             *held,
             cvxpy.sum(taken, axis=1) == 1,
@@ -147,7 +157,8 @@ class Program:
 
     def _voronoi(self, rng: Generator) -> Array:
         """Rules that take the action of the nearest of some points, as first guesses: (rules, actions, q + 1)."""
-        (groups, q), actions = self.features.shape, self.family.actions
+        groups, q = self.features.shape
+        actions = self.family.actions
         picks = rng.permuted(np.tile(np.arange(max(groups, actions)), (_TRIED_RULES, 1)), axis=1)
         points = self.features[picks[:, :actions] % groups]
         points[1::2] += 0.3 * rng.standard_normal((_TRIED_RULES // 2, actions, q))
@@ -175,6 +186,11 @@ class Program:
         return support_of(self.family, errors, self.space)
 
 
+def _first_of_each(rows: Array) -> Indices:
+    """Where each distinct row first occurs, in order."""
+    return np.sort(np.unique(rows, axis=0, return_index=True)[1])
+
+
 def support_of(family: ConvexFamily, errors: Array, space: Space) -> Array:
-    """The largest ⟨r, G⟩ over the family, for each error G: (..., m) to (...)."""
-    return np.asarray((asked(family, "worst", errors, space) * errors).sum(axis=-1))
+    """The family's support function, the largest ⟨r, G⟩, for each error G: (..., m) to (...)."""
+    return np.asarray((checked_call(family, "worst", errors, space) * errors).sum(axis=-1))

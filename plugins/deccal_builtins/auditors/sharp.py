@@ -6,18 +6,35 @@ import numpy as np
 from numpy.random import Generator
 
 from deccal.protocols import Array, Sample, softmax
+from deccal_builtins.thinning import thinned
 
 _LIMIT = 30.0  # on the norm of an action's weights, in units of the features' spread
-_RATE, _MOMENTUM = 0.75, 0.8
+_RATE = 0.75
+_MOMENTUM = 0.8
 _ERROR_AXES = 32
+_AXIS_ROWS = 2500
+_EXACT_COLUMNS = 512  # with more, principal axes come from a random sketch
 _FLOOR = -30.0  # keeps single precision clear of denormal numbers, which are slow
 
 
 def sharp_policy(sample: Sample, actions: int, restarts: int, steps: int, components: int, rng: Generator) -> Array:
-    """Logits on [p, extra, 1] whose softmax has a large Σₐ ‖Gₐ‖: (actions, m + e + 1)."""
+    """Logits on [p, extra, 1] whose softmax k has a large gap on the ball, Σₐ ‖E[(φ(y) − p(x)) k(a)]‖.
+
+    Args:
+        sample: The rows to search.
+        actions: How many the decision maker has.
+        restarts: How many starting points are climbed.
+        steps: How many steps each takes.
+        components: How many principal components of p(x) the rule sees.
+        rng: Draws the starting points.
+
+    Returns:
+        (actions, m + e + 1).
+    """
     shares = sample.weights / sample.weights.sum()
     features = np.c_[sample.predicted, sample.extra]
-    mean, m = shares @ features, sample.predicted.shape[1]
+    mean = shares @ features
+    m = sample.predicted.shape[1]
     centred = _single(features - mean)
     spread = float(np.sqrt(shares @ np.einsum("nm,nm->n", centred[:, :m], centred[:, :m])))
     # Forecasts that differ by rounding alone must not be magnified.
@@ -37,28 +54,32 @@ def _single(array: Array) -> Array:
 
 
 def _axes(rows: Array, count: int) -> Array:
-    """The leading principal axes, (m, at most count), from a bounded number of rows."""
-    some = rows[:: -(-len(rows) // 2500)]
-    if some.shape[1] > 512:  # a sketch of the row space keeps this linear in m
+    """The leading principal axes, (m, at most count), from a bounded number of rows.
+
+    The sketch is the range finder of Halko, Martinsson and Tropp (2011), "Finding structure with randomness".
+    """
+    some = rows[thinned(len(rows), _AXIS_ROWS)]
+    if some.shape[1] > _EXACT_COLUMNS:  # a sketch of the row space keeps this linear in m
         sketch = np.random.default_rng(0).standard_normal((len(some), 2 * count), np.float32)
         basis = np.linalg.qr(some.T @ (some @ np.linalg.qr(some.T @ sketch)[0]))[0]
-        return np.asarray(basis @ _axes(some @ basis, count)) if basis.shape[1] <= 512 else basis[:, :count]
+        return np.asarray(basis @ _axes(some @ basis, count)) if basis.shape[1] <= _EXACT_COLUMNS else basis[:, :count]
     return np.asarray(np.linalg.eigh(some.T @ some)[1][:, -count:])
 
 
 def _climb(view: Array, residual: Array, actions: int, restarts: int, steps: int, rng: Generator) -> Array:
     """Normalised momentum ascent, with every restart in one array. Returns the best: (actions, features)."""
-    across, residual_across = np.ascontiguousarray(view.T), np.ascontiguousarray(residual.T)
+    view_t = np.ascontiguousarray(view.T)
+    residual_t = np.ascontiguousarray(residual.T)
     weights = 2 * view[rng.integers(len(view), size=restarts * actions)]
     weights[:, -1] = 0
     velocity = np.zeros_like(weights)
     for step in range(steps + 1):
-        choices = softmax((weights @ across).reshape(restarts, actions, -1), axis=1, floor=_FLOOR)
+        choices = softmax((weights @ view_t).reshape(restarts, actions, -1), axis=1, floor=_FLOOR)
         errors = choices.reshape(len(weights), -1) @ residual
         lengths = np.linalg.norm(errors, axis=1, keepdims=True)
         if step == steps:
             break
-        gains = ((errors / (lengths + 1e-20)) @ residual_across).reshape(choices.shape)
+        gains = ((errors / (lengths + 1e-20)) @ residual_t).reshape(choices.shape)
         gains -= np.einsum("ran,ran->rn", choices, gains)[:, None]
         gains *= choices
         slope = (gains.reshape(len(weights), -1) @ view).reshape(restarts, -1)

@@ -9,10 +9,13 @@ from numpy.random import Generator
 from deccal.protocols import Array, ConvexFamily, DecisionRule, Panel, Sample, Smooth, Space, checked, choices_of
 from deccal_builtins.decision_rules.quantal import Quantal
 from deccal_builtins.loss_families.sets import onto_sphere
+from deccal_builtins.thinning import thinned
 
 _MOMENTUM = 0.6
-_GROW, _SHRINK = 1.3, 0.5
+_GROW = 1.3
+_SHRINK = 0.5
 TIE = 1e-9  # gaps this near, in proportion, are equal: rounding must not steer a search
+_SPREAD_ROWS = 500
 _DRAWS = 4  # starting points tried for each restart
 
 
@@ -63,7 +66,7 @@ def residual_of(sample: Sample) -> Array:
     return np.asarray((sample.observed - sample.predicted) * (sample.weights / sample.weights.sum())[:, None])
 
 
-def asked(family: ConvexFamily, method: Literal["worst", "project"], given: Array, space: Space) -> Array:
+def checked_call(family: ConvexFamily, method: Literal["worst", "project"], given: Array, space: Space) -> Array:
     """The family's answer, checked here so that a fault is not blamed on whoever meets it next."""
     return checked(getattr(family, method)(given, space), given.shape, f"loss family {type(family).__name__}", method)
 
@@ -83,13 +86,17 @@ def policies_within(
 
     If `free`, each action also has a fixed cost and weights on the extra columns. Else those are zero.
     """
-    shares, m = sample.weights / sample.weights.sum(), space.dimension
-    mean, extra_mean = shares @ sample.predicted, shares @ sample.extra
+    shares = sample.weights / sample.weights.sum()
+    m = space.dimension
+    mean = shares @ sample.predicted
+    extra_mean = shares @ sample.extra
     centred = sample.predicted - mean
     # The free columns get the forecasts' spread, so that one step size suits all.
     spread = max(float(np.sqrt(shares @ (centred**2).sum(axis=1))), 0.01 * space.radius)
-    view = np.c_[centred, spread * (sample.extra - extra_mean), np.full(len(sample), spread)] if free else None
-    objective = Objective(sample.predicted if view is None else view, residual_of(sample), space, family)
+    view = sample.predicted
+    if free:
+        view = np.c_[centred, spread * (sample.extra - extra_mean), np.full(len(sample), spread)]
+    objective = Objective(view, residual_of(sample), space, family)
 
     starts = _starts(objective, objective.view - shares @ objective.view, restarts * _DRAWS, rng)
     size = float(np.linalg.norm(starts[..., :m], axis=-1).max()) or 1.0
@@ -118,7 +125,7 @@ def _starts(objective: Objective, centred: Array, count: int, rng: Generator) ->
     if objective.family.actions > 1:
         liked -= liked.mean(axis=1, keepdims=True)
     m = objective.space.dimension
-    loss = asked(objective.family, "worst", -liked[..., :m], objective.space)
+    loss = checked_call(objective.family, "worst", -liked[..., :m], objective.space)
     rest = onto_sphere(-liked, float(np.linalg.norm(loss, axis=-1).max()) or 1.0)[..., m:]
     return np.concatenate([loss, rest], axis=-1)
 
@@ -132,30 +139,36 @@ def _levelled(policy: Array, pivots: Array, slack: float, objective: Objective, 
         lead -= lead.mean(axis=1, keepdims=True)
         policy = policy - (lead - lead.clip(-slack, slack)) * along[:, None]
         if not free:
-            policy = asked(objective.family, "project", policy, objective.space)
+            policy = checked_call(objective.family, "project", policy, objective.space)
     return policy
 
 
 def _climb(objective: Objective, policy: Array, rule: DecisionRule, size: float, steps: int) -> Array:
     """Normalised momentum steps. A restart's step grows while its gap does, and shrinks when it falls."""
-    m, best, velocity = objective.space.dimension, policy.copy(), np.zeros_like(policy)
-    best_gaps, last, rates = np.full(len(policy), -1.0), np.zeros(len(policy)), np.full(len(policy), 0.5)
+    m = objective.space.dimension
+    best = policy.copy()
+    velocity = np.zeros_like(policy)
+    best_gaps = np.full(len(policy), -1.0)
+    last = np.zeros(len(policy))
+    rates = np.full(len(policy), 0.5)
     for step in range(steps + 1):
-        smooth = rule if isinstance(rule, SmoothRule) else _stand_in(objective, policy, step / max(1, steps))
+        smooth = rule if isinstance(rule, SmoothRule) else _surrogate(objective, policy, step / max(1, steps))
         gaps, slope = objective.gap_and_slope(policy, rule, smooth)
         better = gaps > best_gaps * (1 + TIE)
-        best[better], best_gaps[better] = policy[better], gaps[better]
-        rates, last = np.minimum(rates * np.where(gaps >= last * (1 - TIE), _GROW, _SHRINK), 4), gaps
+        best[better] = policy[better]
+        best_gaps[better] = gaps[better]
+        rates = np.minimum(rates * np.where(gaps >= last * (1 - TIE), _GROW, _SHRINK), 4)
+        last = gaps
         steepest = np.linalg.norm(slope, axis=-1).max(axis=1)
         slope /= np.where(steepest * size > TIE * gaps, steepest, np.inf)[:, None, None]
         velocity = _MOMENTUM * velocity + (1 - _MOMENTUM) * slope
         policy = policy + size * rates[:, None, None] * velocity
-        policy[..., :m] = asked(objective.family, "project", policy[..., :m], objective.space)
+        policy[..., :m] = checked_call(objective.family, "project", policy[..., :m], objective.space)
     return best
 
 
-def _stand_in(objective: Objective, policy: Array, done: float) -> Quantal:
+def _surrogate(objective: Objective, policy: Array, done: float) -> Quantal:
     """A smooth rule to climb on, for one with no derivative. It sharpens as the search goes."""
     leads = (policy - policy.mean(axis=1, keepdims=True)).reshape(-1, policy.shape[-1])
-    spread = float((objective.view[:: -(-len(objective.view) // 500)] @ leads.T).std(axis=0).mean())
+    spread = float((objective.view[thinned(len(objective.view), _SPREAD_ROWS)] @ leads.T).std(axis=0).mean())
     return Quantal((2 + 8 * done) / spread if spread > 1e-100 else 1.0)

@@ -16,7 +16,8 @@ class Exponential(InBall):
     """R₂. By default √e, which covers the whole ball."""
 
     def standardise(self, outcomes: Array, weights: Array, /) -> tuple[Array, Array]:
-        if not self.scaled and (longest := np.linalg.norm(outcomes, axis=1).max()) > ROUNDING:
+        longest = np.linalg.norm(outcomes, axis=1).max()
+        if not self.scaled and longest > ROUNDING:
             raise InputError(
                 f"The exponential kernel needs outcomes and forecasts in the unit ball, and one has length "
                 f"{longest:.6g}. Rescale them, or set feature_map.scaled = true."
@@ -25,4 +26,4 @@ class Exponential(InBall):
 
     def gram(self, a: Array, b: Array, /) -> Array:
         # A new outcome beyond the ball counts as on its edge.
-        return np.asarray(np.exp(onto_ball(self.steadied(a), 1) @ onto_ball(self.steadied(b), 1).T))
+        return np.asarray(np.exp(onto_ball(self.rounded(a), 1) @ onto_ball(self.rounded(b), 1).T))

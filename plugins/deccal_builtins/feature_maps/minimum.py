@@ -23,7 +23,9 @@ class Min:
     def fit(self, outcomes: Array, weights: Array, rng: Generator, /) -> State:
         unit = unit_of(outcomes, weights) if self.unit is None else np.array([self.unit])
         knots = knots_of(outcomes[:, 0], weights, self.knots)
-        return {"knots": knots if len(knots) > 1 else knots + np.r_[0, unit], "unit": unit}
+        if len(knots) == 1:  # constant outcomes still need one cell
+            knots = knots + np.r_[0, unit]
+        return {"knots": knots, "unit": unit}
 
     def bind(self, state: State, /) -> Embedding:
         return _Survival(state["knots"], np.sqrt(np.diff(state["knots"]) / state["unit"]))
@@ -76,7 +78,8 @@ def knots_of(values: Array, weights: Array, count: int) -> Array:
     if len(distinct) <= count:
         return distinct
     seen = np.unique(values[weights > 0])
-    depths = np.r_[0, 2 ** np.arange(max(1, int(np.log2(max(2, len(values) / count))) + 1))]
+    doublings = int(np.log2(max(2, len(values) / count))) + 1
+    depths = np.r_[0, 2 ** np.arange(doublings)]
     ends = [each[np.r_[depths, -1 - depths] % len(each)] for each in (distinct, seen)]
     by_rank = weighted_quantiles(values, weights, np.linspace(0.001, 0.999, count // 2))
     inner = np.linspace(by_rank[0], by_rank[-1], count // 2)

@@ -15,5 +15,6 @@ class Polynomial(InBall):
 
     def gram(self, a: Array, b: Array, /) -> Array:
         if self.scaled:  # a new outcome beyond the fitted ball counts as on its edge
-            a, b = onto_ball(self.steadied(a), 1), onto_ball(self.steadied(b), 1)
+            a = onto_ball(self.rounded(a), 1)
+            b = onto_ball(self.rounded(b), 1)
         return np.asarray((self.offset + a @ b.T) ** self.degree)

@@ -24,7 +24,7 @@ class Scaled(Kernel):
     def standardised(self) -> bool:  # type: ignore[override]
         return self.scaled
 
-    def steadied(self, points: Array, /) -> Array:
+    def rounded(self, points: Array, /) -> Array:
         """Scaled points without their last digits, which a change of unit disturbs and a smooth kernel magnifies."""
         return np.round(points, 8) if self.scaled else points
 
@@ -40,7 +40,8 @@ class Growing(Scaled):
         state = super().fit(outcomes, weights, rng)
         if self.radius is None:
             return state
-        if (longest := state["radius"][0]) > self.radius * ROUNDING:
+        longest = state["radius"][0]
+        if longest > self.radius * ROUNDING:
             raise InputError(
                 f"An outcome or forecast has ‖φ(y)‖ = {longest:.6g}, and feature_map.radius is "
                 f"{self.radius:.6g}. Raise it, or leave it out."
@@ -73,5 +74,5 @@ class Radial(Scaled):
     def gram(self, a: Array, b: Array, /) -> Array:
         from scipy.spatial.distance import cdist
 
-        distances = cdist(self.steadied(a), self.steadied(b))
+        distances = cdist(self.rounded(a), self.rounded(b))
         return self.profile(np.asarray(distances / (self.bandwidth or np.sqrt(a.shape[1]) / 4)))

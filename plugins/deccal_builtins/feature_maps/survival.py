@@ -16,8 +16,10 @@ from deccal.protocols import Array
 
 _ROUNDING = 1e-14  # a mass this small would pass for negative weight
 _ONE = np.uintp(1)
-_ROW, _TABLE = (types.Array(types.float64, axes, "C", readonly=True, aligned=False) for axes in (1, 2))
-_FILLED, _PLACES = types.float64[:, ::1], types.uintp[:, ::1]
+_ROW = types.Array(types.float64, 1, "C", readonly=True, aligned=False)
+_TABLE = types.Array(types.float64, 2, "C", readonly=True, aligned=False)
+_FILLED = types.float64[:, ::1]
+_PLACES = types.uintp[:, ::1]
 _Loop = TypeVar("_Loop", bound=Callable[..., None])
 
 
@@ -25,9 +27,11 @@ def curves_of(values: Array, weights: Array, knots: Array, roots: Array) -> Arra
     """The coordinates, (n, m), of atoms with (1 or n, k) `values` and (n, k) `weights`, on m + 1 `knots`."""
     if values.shape not in (weights.shape, (1, weights.shape[1])) or not 0 < len(roots) == len(knots) - 1:
         raise ValueError(f"The shapes {values.shape}, {weights.shape} and {knots.shape} do not go together.")
-    cells, across = np.empty(values.shape, np.uintp), np.empty(values.shape)
+    cells = np.empty(values.shape, np.uintp)
+    across = np.empty(values.shape)
     _bracket(_plain(values), _plain(knots), cells, across)
-    _gather(cells, across, _plain(weights), _plain(roots), points := np.empty((len(weights), len(roots))))
+    points = np.empty((len(weights), len(roots)))
+    _gather(cells, across, _plain(weights), _plain(roots), points)
     return points
 
 
@@ -64,10 +68,12 @@ def _compiled(*arguments: object) -> Callable[[_Loop], _Loop]:
 @_compiled(_TABLE, _ROW, _PLACES, _FILLED)
 def _bracket(values: Array, knots: Array, cells: NDArray[np.uintp], across: Array) -> None:
     """As `protocols.bracket`. Rows are alike, so each atom is sought from its cell in the row before."""
-    last, middle = np.uintp(len(knots) - 2), np.uintp((len(knots) - 2) // 2)
+    last = np.uintp(len(knots) - 2)
+    middle = np.uintp((len(knots) - 2) // 2)
     for row in range(len(values)):
         for atom in range(values.shape[1]):
-            value, cell = values[row, atom], cells[row - 1, atom] if row else middle
+            value = values[row, atom]
+            cell = cells[row - 1, atom] if row else middle
             while cell and value < knots[cell]:
                 cell -= _ONE
             while cell < last and value >= knots[cell + _ONE]:
@@ -85,7 +91,8 @@ def _gather(cells: NDArray[np.uintp], across: Array, weights: Array, roots: Arra
             points[row, column] = 0.0
         # Each weight is shared between its two knots, keeping the mean. The lowest knot needs no column.
         for atom in range(weights.shape[1]):
-            cell, upper = cells[own, atom], weights[row, atom] * across[own, atom]
+            cell = cells[own, atom]
+            upper = weights[row, atom] * across[own, atom]
             points[row, cell] += upper
             if cell:
                 points[row, cell - _ONE] += weights[row, atom] - upper
@@ -120,13 +127,16 @@ def _pool(points: Array, roots: Array, curves: Array) -> None:
         last = _ONE
         while last < np.uintp(m):
             if curve[last] > curve[last - _ONE]:
-                first, weight = last, roots[last] * roots[last]
+                first = last
+                weight = roots[last] * roots[last]
                 total = curve[last] * weight
                 while True:
                     if first and total > curve[first - _ONE] * weight:
-                        joins = first = first - _ONE
+                        first -= _ONE
+                        joins = first
                     elif last + _ONE < np.uintp(m) and curve[last + _ONE] * weight > total:
-                        joins = last = last + _ONE
+                        last += _ONE
+                        joins = last
                     else:
                         break
                     total += curve[joins] * roots[joins] * roots[joins]

@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from deccal import Loss
 from deccal.protocols import Space, Trait
-from deccal_builtins.loss_families.sets import Cone, bets
+from deccal_builtins.loss_families.sets import Cone, random_contrasts
 
 
 @frozen
@@ -16,6 +16,6 @@ class Ball(Cone):
         return frozenset({"relative-frame", "ball"})
 
     def members(self, space: Space, rng: Generator, /) -> Sequence[Loss]:
-        """Random members, whose actions each bet on one outcome against another."""
-        drawn = enumerate(bets(self, space, rng), 1)
-        return [space.loss(bet, f"ball member {number}") for number, bet in drawn]
+        """Random members, whose actions each contrast one outcome with another."""
+        drawn = enumerate(random_contrasts(self, space, rng), 1)
+        return [space.loss(each, f"ball member {number}") for number, each in drawn]

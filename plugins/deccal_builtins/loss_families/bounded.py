@@ -42,7 +42,8 @@ class Bounded:
 
     def members(self, space: Space, rng: Generator, /) -> Sequence[Loss]:
         """Random members, whose actions each cost `span` on some classes, or on one side of a knot."""
-        shape, count = (MEMBERS, self.actions), len(space.anchors)
+        shape = (MEMBERS, self.actions)
+        count = len(space.anchors)
         if space.domain.kind == "class":
             paid = rng.random((*shape, count)) < 0.5
         else:

@@ -33,37 +33,42 @@ class CobbDouglas:
         return frozenset({"number", "vector"})
 
     def members(self, space: Space, rng: Generator, /) -> Sequence[Loss]:
-        goods, fixed = space.domain.dimensions, np.atleast_1d(self.fixed or 0.0)
+        goods = space.domain.dimensions
+        fixed = np.atleast_1d(self.fixed or 0.0)
         if self.shares is not None:
             shares = _rows(np.asarray(self.shares), goods)
             count = count_of(self.actions, {"shares": len(shares), "fixed": len(fixed)}) or 1
             function = partial(_function, np.broadcast_to(shares, (count, goods)) / (self.scale or 1), fixed)
             return [Loss(range(count), function, name="cobb-douglas")]
-        count, members = count_of(self.actions, {"fixed": len(fixed)}) or 2, []
+        count = count_of(self.actions, {"fixed": len(fixed)}) or 2
+        members = []
         scale = self.scale or float(np.linalg.norm(space.anchors, axis=1).max()) or 1.0
         # Shares near a corner tell the goods apart best. With one good there is nothing to draw.
         drawn = rng.dirichlet(np.full(goods, 1 / goods), (MEMBERS if goods > 1 else 1, count))
         for number, shares in enumerate(drawn, 1):
-            function, name = partial(_function, shares / scale, fixed), f"cobb-douglas member {number}"
-            members.append(levelled(function, space, name, self.fixed is None))
+            function = partial(_function, shares / scale, fixed)
+            name = f"cobb-douglas member {number}"
+            members.append(levelled(function, space, name, level=self.fixed is None))
         return members
 
 
 def _rows(shares: Array, goods: int) -> Array:
-    """(actions, goods)."""
+    """The checked shares, with a row for each action: (actions, goods)."""
     if shares.size % goods or (shares.ndim > 1 and shares.shape[1:] != (goods,)):
         raise InputError(
             f"`shares` has shape {shares.shape}, and an outcome has {goods} goods. Give {goods} shares for each action."
         )
     rows = shares.reshape(-1, goods)
-    if len(wrong := rows[(rows < 0).any(axis=1) | (np.abs(rows.sum(axis=1) - 1) > 1e-6)]):
+    wrong = rows[(rows < 0).any(axis=1) | (np.abs(rows.sum(axis=1) - 1) > 1e-6)]
+    if len(wrong):
         raise InputError(f"An action's `shares` must not be negative and must sum to 1, unlike {wrong[0]}.")
     return rows
 
 
 def _function(weights: Array, fixed: Array, outcomes: Array) -> Array:
     exponents = outcomes.reshape(len(outcomes), -1) @ weights.T
-    if (largest := exponents.max(initial=0)) > _LARGEST_EXPONENT:
+    largest = exponents.max(initial=0)
+    if largest > _LARGEST_EXPONENT:
         raise InputError(
             f"A Cobb-Douglas utility comes to exp({largest:.4g}) on these outcomes. "
             "Set `scale` to the size of a large outcome."

@@ -14,7 +14,8 @@ class Convex(BySlopes, Cone):
         from scipy.optimize import isotonic_regression
 
         roots = roots_of(space)
-        rows, widths = (points / roots).reshape(-1, len(roots)), roots**2
+        rows = (points / roots).reshape(-1, len(roots))
+        widths = roots**2
         slopes = np.array([isotonic_regression(row, weights=widths).x for row in rows])
         return np.asarray(slopes.reshape(points.shape) * roots)
 

@@ -60,7 +60,10 @@ class CostMatrix:
             return [_abstaining(naming, self.abstain)]
         named = [_abstaining(naming, cost) for cost in (None, *_ABSTAIN)] if len(classes) <= _MOST_NAMED else []
         drawn = enumerate(rng.random((MEMBERS, _DRAWN_ACTIONS, len(classes))), 1)
-        return named + [Loss.from_matrix(c, classes=classes, name=f"cost-matrix member {n}") for n, c in drawn]
+        random = [
+            Loss.from_matrix(each, classes=classes, name=f"cost-matrix member {number}") for number, each in drawn
+        ]
+        return named + random
 
 
 def _abstaining(loss: Loss, cost: float | None) -> Loss:

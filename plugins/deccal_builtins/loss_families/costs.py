@@ -17,8 +17,10 @@ Cost = float | Array
 
 def refuse(name: str, value: Cost, wrong: ArrayLike, wanted: str) -> None:
     """Raise if the option is `wrong` anywhere, and name the first such row if it has rows."""
-    if len(places := np.flatnonzero(wrong)):
-        row, where = (int(places[0]), f" in {ROW}") if np.ndim(value) else (None, "")
+    places = np.flatnonzero(wrong)
+    if len(places):
+        row = int(places[0]) if np.ndim(value) else None
+        where = "" if row is None else f" in {ROW}"
         message = f"`{name}` must be {wanted}, not {np.ravel(value)[places[0]]:g}{where}. Correct it."
         raise InputError(message, row, code="bad-option", role="loss", names=(name,))
 
@@ -29,7 +31,7 @@ def is_cost(_: object, option: "Attribute[Cost | None]", value: Cost | None) -> 
 
 
 def is_finite(_: object, option: "Attribute[Option]", value: Option) -> None:
-    if value is not None and not (np.size(array := np.asarray(value)) and np.isfinite(array).all()):
+    if value is not None and not (np.asarray(value).size and np.isfinite(np.asarray(value)).all()):
         raise InputError(f"`{option.name}` must be one or more finite numbers, not {value!r:.60}.")
 
 

@@ -16,7 +16,8 @@ _LISTED_ORDERS = 200
 class Newsvendor:
     """Order a for the demand y, and pay under · (y − a)₊ + over · (a − y)₊. For vectors, y is their total.
 
-    With no costs given, the members are the cost ratios 1:9, 1:3, 1:1, 3:1, 9:1 and 19:1.
+    The best order is the demand's quantile at under / (under + over). With no costs given, the members are the cost
+    ratios 1:9, 1:3, 1:1, 3:1, 9:1 and 19:1.
     """
 
     under: Cost | None = field(default=None, validator=is_cost)
@@ -52,7 +53,8 @@ class Newsvendor:
         return frozenset({"number", "vector"})
 
     def only(self) -> Loss | None:
-        if self.actions is None or len(costs := self._costs()) > 1:
+        costs = self._costs()
+        if self.actions is None or len(costs) > 1:
             return None
         return self._loss(*costs[0], grid_of(self.actions))
 
@@ -70,7 +72,8 @@ class Newsvendor:
         return members
 
     def _costs(self) -> Sequence[tuple[Cost, Cost]]:
-        return [pair] if (pair := pair_of(self.under, self.over)) else _RATIOS
+        pair = pair_of(self.under, self.over)
+        return [pair] if pair else _RATIOS
 
     def _terms(self) -> dict[str, Cost]:
         terms = {"pack": self.pack, "on_hand": self.on_hand, "minimum": self.minimum, "setup": self.setup}
@@ -78,7 +81,8 @@ class Newsvendor:
 
     def _loss(self, under: Cost, over: Cost, orders: Array) -> Loss:
         options = {"under": under, "over": over, **self._terms()}
-        seller, name = _Seller(for_all(options), orders), f"newsvendor:{shown(options)}"
+        seller = _Seller(for_all(options), orders)
+        name = f"newsvendor:{shown(options)}"
         step = None if self.pack is None else seller.step
         continuum = Continuum(seller.level, seller.cost, step) if self.actions is None else None
         return Loss(orders, seller.table, by_row(options), name=name, continuum=continuum, stock=seller.stock)

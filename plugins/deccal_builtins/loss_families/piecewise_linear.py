@@ -51,19 +51,20 @@ class PiecewiseLinear:
         return Loss(range(count), function, name="piecewise-linear")
 
     def members(self, space: Space, rng: Generator, /) -> Sequence[Loss]:
-        if only := self.only():
+        only = self.only()
+        if only is not None:
             return [only]
-        count, members = self._count() or 2, []
+        count = self._count() or 2
+        members = []
         slopes = [np.abs(each).max() for each in (self.below, self.above) if each is not None]
         steepest = max(slopes, default=1.0) or 1.0
         for number in range(1, _MEMBERS + 1):
             drawn = [*steepest * rng.uniform(-1, 1, (2, count)), np.quantile(space.anchors, rng.random(count))]
             stated = (self.below, self.above, self.turn, self.fixed)
             pairs = zip(stated, [*drawn, np.zeros(count)], strict=True)
-            function = partial(
-                _function, *(np.broadcast_to(each if own is None else own, count) for own, each in pairs)
-            )
-            members.append(levelled(function, space, f"piecewise-linear member {number}", self.fixed is None))
+            options = [np.broadcast_to(default if own is None else own, count) for own, default in pairs]
+            function = partial(_function, *options)
+            members.append(levelled(function, space, f"piecewise-linear member {number}", level=self.fixed is None))
         return members
 
     def _count(self) -> int | None:

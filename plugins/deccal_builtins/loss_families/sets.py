@@ -34,14 +34,14 @@ def signs_of(errors: Array) -> Array:
     return np.where(np.abs(errors) > 1e-11 * np.abs(errors).max(axis=-1, keepdims=True), np.sign(errors), 0)
 
 
-def bets(family: ConvexFamily, space: Space, rng: Generator) -> Array:
-    """Random members, whose actions each bet on one anchor against another: (MEMBERS, actions, m)."""
+def random_contrasts(family: ConvexFamily, space: Space, rng: Generator) -> Array:
+    """Random members, whose actions each best tell one anchor from another: (MEMBERS, actions, m)."""
     pairs = space.anchors[rng.integers(len(space.anchors), size=(MEMBERS, 2, family.actions))]
     return np.array([family.worst(space.embed(one) - space.embed(other), space) for one, other in pairs])
 
 
-def levelled(function: Callable[[Array], ArrayLike], space: Space, name: str, level: bool = True) -> Loss:
-    """A loss with, if `level`, fixed costs that make its actions equal on average over the anchors, lest one rule."""
+def levelled(function: Callable[[Array], ArrayLike], space: Space, name: str, *, level: bool = True) -> Loss:
+    """A loss with, if `level`, fixed costs that make its actions equal on average, so that none dominates."""
     mean = np.asarray(function(np.asarray(space.outcomes))).mean(axis=0)
     return Loss(range(len(mean)), partial(_less, function, mean) if level else function, name=name)
 
@@ -96,8 +96,10 @@ class BySlopes:
 
     def members(self: ConvexFamily, space: Space, rng: Generator, /) -> Sequence[Loss]:
         """Random members. They keep their end slopes beyond the knots, and so their shape."""
-        name, knots, roots = type(self).__name__.lower(), space.anchors[:, 0], roots_of(space)
-        curves = [partial(_curve, knots, (loss * roots).T) for loss in bets(self, space, rng)]
+        name = type(self).__name__.lower()
+        knots = space.anchors[:, 0]
+        roots = roots_of(space)
+        curves = [partial(_curve, knots, (loss * roots).T) for loss in random_contrasts(self, space, rng)]
         return [levelled(curve, space, f"{name} member {number}") for number, curve in enumerate(curves, 1)]
 
 
@@ -107,7 +109,8 @@ def roots_of(space: Space) -> Array:
 
 
 def _curve(knots: Array, rises: Array, outcomes: Array) -> Array:
-    """Broken lines that rise by (m, actions) between the knots."""
-    heights, slopes = np.cumsum(rises, axis=0) - rises, rises / np.diff(knots)[:, None]
+    """Piecewise-linear functions that rise by (m, actions) between the knots."""
+    heights = np.cumsum(rises, axis=0) - rises
+    slopes = rises / np.diff(knots)[:, None]
     cell = np.searchsorted(knots[1:-1], outcomes)
     return np.asarray(heights[cell] + slopes[cell] * (outcomes - knots[cell])[:, None])

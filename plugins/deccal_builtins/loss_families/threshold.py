@@ -35,8 +35,9 @@ class Threshold:
     def members(self, space: Space, rng: Generator, /) -> Sequence[Loss]:
         events = self._events(space)
         costs: list[tuple[Cost, Cost]] = [(1 - level, level) for level in _LEVELS]
-        if pair := pair_of(self.miss, self.false_alarm):
-            costs = [pair]
+        stated = pair_of(self.miss, self.false_alarm)
+        if stated:
+            costs = [stated]
         elif len(events) * len(costs) > _MOST_MEMBERS:
             costs = [(0.75, 0.25)]
         return [_loss(space, at, *pair) for at in events for pair in costs]
@@ -53,11 +54,13 @@ class Threshold:
 
 
 def _loss(space: Space, at: Label, miss: Cost, false_alarm: Cost) -> Loss:
-    costs, is_class = {"miss": miss, "false_alarm": false_alarm}, space.domain.kind == "class"
+    costs = {"miss": miss, "false_alarm": false_alarm}
+    is_class = space.domain.kind == "class"
     name = f"threshold:at={at if is_class else format(at, 'g')},{shown(costs)}"
     return Loss(("wait", "act"), partial(_function, at, is_class, for_all(costs)), by_row(costs), name=name)
 
 
 def _function(at: Label, is_class: bool, costs: Mapping[str, Cost], outcomes: Array, **per_row: Array) -> Array:
-    happened, given = np.asarray(outcomes == at if is_class else np.greater(outcomes, float(at))), {**costs, **per_row}
+    happened = np.asarray(outcomes == at if is_class else np.greater(outcomes, float(at)))
+    given = {**costs, **per_row}
     return np.column_stack([given["miss"] * happened, given["false_alarm"] * ~happened])

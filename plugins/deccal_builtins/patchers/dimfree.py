@@ -13,7 +13,8 @@ class DimFree(Additive):
     """
 
     def solve(self, sums: State, witness: Witness, epsilon: float | None, /) -> State:
-        errors, overlap = sums["errors"] / sums["weight"], sums["overlap"] / sums["weight"]
+        errors = sums["errors"] / sums["weight"]
+        overlap = sums["overlap"] / sums["weight"]
         lengths = np.linalg.norm(errors, axis=1, keepdims=True)
         directions: Array = errors / np.where(lengths > 0, lengths, 1)
         if epsilon is None:

@@ -10,7 +10,10 @@ _LARGEST = 3.0  # a Newton step overshoots where the forecast all but ruled a cl
 
 @frozen
 class Tilt:
-    """p ∝ p · exp(Uᵀk), with U a damped diagonal Newton step on log loss. No class is ever ruled out."""
+    """p ∝ p · exp(Uᵀk), with U a damped diagonal Newton step on log loss. No class is ever ruled out.
+
+    For the action a and the class c, U = step · Σ k(a) (1[y = c] − p(c)) / (Σ k(a) p(c) (1 − p(c)) + damping).
+    """
 
     step: float = field(default=0.5, validator=[validators.gt(0), validators.le(1)])
     """The share of the Newton step to take."""

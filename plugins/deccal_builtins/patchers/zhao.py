@@ -20,6 +20,7 @@ class Zhao(Additive):
     """The share of the regression to apply; the paper's is 1."""
 
     def solve(self, sums: State, witness: Witness, epsilon: float | None, /) -> State:
-        errors, overlap = sums["errors"] / sums["weight"], sums["overlap"] / sums["weight"]
+        errors = sums["errors"] / sums["weight"]
+        overlap = sums["overlap"] / sums["weight"]
         ridge = self.ridge or _PRIOR_ROWS * sums["squared weight"] / sums["weight"] ** 2
         return {"shifts": self.step * np.linalg.solve(overlap + ridge * np.eye(len(overlap)), errors)}

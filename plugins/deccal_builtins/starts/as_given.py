@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from attrs import frozen
 
 from deccal.protocols import Array, Atoms, State
-from deccal_builtins.starts.reach import beyond, fit_reach
+from deccal_builtins.starts.extrapolation import extrapolated_frame, fit_range
 
 
 @frozen
@@ -17,11 +17,11 @@ class AsGiven:
         return [self]
 
     def fit(self, forecast: Atoms, outcomes: Array, weights: Array, /) -> State:
-        return fit_reach(forecast.mean(), outcomes) if self.follow and forecast.kind != "class" else {}
+        return fit_range(forecast.mean(), outcomes) if self.follow and forecast.kind != "class" else {}
 
     def apply(self, state: State, forecast: Atoms, /) -> Atoms:
         if not state:
             return forecast
-        centre, scale = beyond(state, forecast.mean())
+        centre, scale = extrapolated_frame(state, forecast.mean())
         values = (forecast.outcomes() - centre[:, None]) / scale[:, None]
         return Atoms(forecast.kind, values, forecast.weights, centre, scale)

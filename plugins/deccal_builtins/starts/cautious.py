@@ -4,15 +4,17 @@ import numpy as np
 from attrs import evolve, frozen
 
 from deccal.protocols import Array, Atoms, Covariates, State, Trait, ordered, softmax, weighted_quantiles
+from deccal_builtins.thinning import thinned
 
-_DOUBT = 0.3  # the prior standard deviation of each parameter
+_PRIOR_SD = 0.3  # the prior standard deviation of each parameter
 # The odds on a fault below which a forecast is left as given. Numbers ask for more, since any repair also turns
 # exact quantiles, or a formula, into weighted points.
 _LEAST_ODDS = {"class": 1 / 3, "number": 2.0}
 _BIASED_CLASSES = 20  # with more, only the temperature is fitted
 _NEWTON_STEPS = 8
-_STRETCHES = 30  # of time, taken as independent of each other
-_FEWEST_ERRORS, _KEPT_ERRORS = 5, 128
+_TIME_BLOCKS = 30  # taken as independent of each other
+_FEWEST_ERRORS = 5
+_KEPT_ERRORS = 128
 _LEAST = 1e-12
 
 
@@ -46,14 +48,15 @@ class Cautious:
     def fit_rows(self, forecast: Atoms, outcomes: Array, weights: Array, rows: Covariates, /) -> State:
         """So few parameters cannot learn single rows, so one fit serves every fold."""
         if forecast.kind != "class" and not (forecast.spread() > _LEAST * np.abs(forecast.mean())).any():
-            return _errors(outcomes - forecast.mean(), weights)
+            return _past_errors(outcomes - forecast.mean(), weights)
         if forecast.kind == "vector":
             return {}
         forecast, features = _features(forecast)
-        seen = _observed(forecast, features, outcomes)
-        slopes = (seen - np.einsum("nk,nkf->nf", forecast.weights, features)) * weights[:, None]
-        say = weights * weights.sum() / (weights @ weights) / _dependence(slopes, rows)
-        tilt, log_odds = _posterior(forecast.weights, features, seen, say)
+        observed = _observed(forecast, features, outcomes)
+        slopes = (observed - np.einsum("nk,nkf->nf", forecast.weights, features)) * weights[:, None]
+        # These sum to the effective number of independent rows.
+        row_weights = weights * weights.sum() / (weights @ weights) / _design_effect(slopes, rows)
+        tilt, log_odds = _posterior(forecast.weights, features, observed, row_weights)
         if log_odds < np.log(_LEAST_ODDS[forecast.kind]):
             return {}
         return {"tilt": tilt, "chance": np.array(1 / (1 + np.exp(-log_odds)))}
@@ -62,15 +65,16 @@ class Cautious:
         return self.apply(state, forecast)
 
 
-def _errors(errors: Array, weights: Array) -> State:
+def _past_errors(errors: Array, weights: Array) -> State:
+    """A point forecast's (n, d) errors as a distribution, widened about their mean by √((n + 1) / (n − 1))."""
     count = len(errors)
     if count < _FEWEST_ERRORS or not errors.any():
         return {}
     if count > _KEPT_ERRORS and errors.shape[1] == 1:
         errors = weighted_quantiles(errors, weights, (np.arange(_KEPT_ERRORS) + 0.5) / _KEPT_ERRORS)
         weights = np.ones(_KEPT_ERRORS)
-    some = slice(None, None, -(-len(errors) // _KEPT_ERRORS))
-    # A new error also carries the doubt about the mean of so few.
+    some = thinned(len(errors), _KEPT_ERRORS)
+    # A new error also carries the uncertainty in the mean of so few.
     mean = np.average(errors, axis=0, weights=weights)
     wider = mean + (errors[some] - mean) * np.sqrt((count + 1) / (count - 1))
     return {"errors": wider, "masses": weights[some] / weights[some].sum()}
@@ -79,7 +83,8 @@ def _errors(errors: Array, weights: Array) -> State:
 def _features(forecast: Atoms) -> tuple[Atoms, Array]:
     """The forecast with its atoms in order, and what a tilt multiplies at each: (n, k, f)."""
     if forecast.kind == "class":
-        count, logits = forecast.weights.shape[1], np.log(forecast.weights.clip(1e-4))[..., None]
+        count = forecast.weights.shape[1]
+        logits = np.log(forecast.weights.clip(1e-4))[..., None]
         biases = np.eye(count, count if count <= _BIASED_CLASSES else 0) / np.sqrt(2)
         return forecast, np.concatenate([logits, np.broadcast_to(biases, (len(forecast), *biases.shape))], axis=2)
     from scipy.special import ndtri
@@ -100,25 +105,41 @@ def _tilted(weights: Array, features: Array, tilt: Array) -> Array:
     return softmax(np.log(weights.clip(1e-300)) + features @ tilt)
 
 
-def _dependence(slopes: Array, rows: Covariates) -> float:
-    """How many rows are worth one independent row: by how much more their sums vary within groups or times."""
-    found, slopes = 1.0, slopes - slopes.mean(axis=0)
-    times = None if rows.time is None else np.unique(rows.time, return_inverse=True)[1]
-    for codes in (rows.groups, None if times is None else times * _STRETCHES // (times.max() + 1)):
-        if codes is not None:
-            together = sum(np.sum(np.bincount(codes, each) ** 2) for each in slopes.T)
-            found = max(found, together / (np.sum(slopes**2) + _LEAST))
+def _design_effect(slopes: Array, rows: Covariates) -> float:
+    """How many rows are worth one independent row: Kish (1965), "Survey Sampling".
+
+    It is the variance of the (n, f) slopes' sum with rows clustered, by group or by time, over that with none.
+    """
+    found = 1.0
+    slopes = slopes - slopes.mean(axis=0)
+    clusterings = [] if rows.groups is None else [rows.groups]
+    if rows.time is not None:
+        times = np.unique(rows.time, return_inverse=True)[1]
+        clusterings.append(times * _TIME_BLOCKS // (times.max() + 1))
+    for codes in clusterings:
+        clustered = sum(np.sum(np.bincount(codes, each) ** 2) for each in slopes.T)
+        found = max(found, clustered / (np.sum(slopes**2) + _LEAST))
     return found
 
 
-def _posterior(weights: Array, features: Array, seen: Array, say: Array) -> tuple[Array, float]:
-    """The likeliest tilt, and the log of the odds on a tilt against none, by Laplace's approximation."""
-    tilt, prior = np.zeros(features.shape[2]), np.eye(features.shape[2]) / _DOUBT**2
+def _posterior(weights: Array, features: Array, observed: Array, row_weights: Array) -> tuple[Array, float]:
+    """The posterior mode of the tilt θ, and the log Bayes factor of a tilt against none.
+
+    Atom j gets a weight ∝ wⱼ exp⟨θ, fⱼ⟩, with θ ~ N(0, σ² I). By Laplace's approximation the log factor is
+    L(θ) − L(0) − ‖θ‖² / 2σ² − ½ log det(σ² H), for the log likelihood L and the log posterior's curvature H at the
+    mode: Kass and Raftery (1995), "Bayes factors".
+    """
+    tilt = np.zeros(features.shape[2])
+    prior = np.eye(features.shape[2]) / _PRIOR_SD**2
     for _ in range(_NEWTON_STEPS):
         tilted = _tilted(weights, features, tilt)
         expected = np.einsum("nk,nkf->nf", tilted, features)
-        apart = ((features - expected[:, None]) * np.sqrt(tilted * say[:, None])[..., None]).reshape(-1, len(tilt))
-        curvature = apart.T @ apart + prior
-        tilt += np.linalg.solve(curvature, say @ (seen - expected) - prior @ tilt).clip(-_DOUBT, _DOUBT)
-    gain = say @ (seen @ tilt - np.log((weights * np.exp(features @ tilt)).sum(axis=1))) - tilt @ prior @ tilt / 2
-    return tilt, float(gain - np.linalg.slogdet(curvature * _DOUBT**2)[1] / 2)
+        centred = ((features - expected[:, None]) * np.sqrt(tilted * row_weights[:, None])[..., None]).reshape(
+            -1, len(tilt)
+        )
+        curvature = centred.T @ centred + prior
+        gradient = row_weights @ (observed - expected) - prior @ tilt
+        tilt += np.linalg.solve(curvature, gradient).clip(-_PRIOR_SD, _PRIOR_SD)
+    normalisers = (weights * np.exp(features @ tilt)).sum(axis=1)
+    gain = row_weights @ (observed @ tilt - np.log(normalisers)) - tilt @ prior @ tilt / 2
+    return tilt, float(gain - np.linalg.slogdet(curvature * _PRIOR_SD**2)[1] / 2)

@@ -5,10 +5,11 @@ from typing import Literal
 import numpy as np
 
 from deccal.protocols import Array, State, hats, piles_at_zero, unit_of, weighted_quantiles
-from deccal_builtins.starts.reach import beyond, fit_reach
+from deccal_builtins.starts.extrapolation import extrapolated_frame, fit_range
 
 Frame = Literal["absolute", "shift", "ratio", "root", "spread", "fitted"]
 _TREND_KNOTS = 5
+_REWEIGHTINGS = 4
 
 
 def floor_of(sizes: Array, outcomes: Array, weights: Array) -> Array:
@@ -19,22 +20,25 @@ def floor_of(sizes: Array, outcomes: Array, weights: Array) -> Array:
 
 
 def fit_frame(frame: Frame, means: Array, spreads: Array, outcomes: Array, weights: Array) -> State:
-    """All arrays are (n, d) but the weights."""
+    """What a frame learns from the forecasts' means and spreads and the outcomes, (n, d) each, and (n,) weights."""
     if frame == "absolute":
-        return fit_reach(means, outcomes)
+        return fit_range(means, outcomes)
     if frame == "fitted":
         fits = [_fit_trend(*columns, weights) for columns in zip(means.T, spreads.T, outcomes.T, strict=True)]
         return {f"{name} {axis}": values for axis, fit in enumerate(fits) for name, values in fit.items()}
     floor = floor_of(spreads if frame == "spread" else np.abs(means), outcomes, weights)
-    flags = {"signed": outcomes.min(axis=0) < 0, "zeros": frame == "ratio" and piles_at_zero(outcomes)}
-    return {"floor": floor, **{name: np.asarray(flag, np.float64) for name, flag in flags.items()}}
+    return {
+        "floor": floor,
+        "signed": np.asarray(outcomes.min(axis=0) < 0, np.float64),
+        "zeros": np.asarray(frame == "ratio" and piles_at_zero(outcomes), np.float64),
+    }
 
 
 def frame_of(frame: Frame, state: State, means: Array, spreads: Array) -> tuple[Array, Array]:
-    """Centre and scale: (n, d) each."""
+    """The centre and scale of forecasts with these means and spreads: all are (n, d)."""
     match frame:
         case "absolute":
-            return beyond(state, means)
+            return extrapolated_frame(state, means)
         case "shift":
             return means, np.ones_like(means)
         case "ratio":
@@ -56,25 +60,32 @@ def _sizes(state: State, means: Array) -> Array:
 
 
 def _fit_trend(means: Array, spreads: Array, outcomes: Array, weights: Array) -> State:
-    """The bias and the size of the errors as broken lines in the forecast, with Huber's (1964) weights."""
+    """The errors' bias and size, as piecewise-linear functions of the forecast's mean f. All arrays are (n,).
+
+    The model is y = f + bias(f) + (size(f) + gain · spread) · z, with E|z| about 1. It is fitted by iteratively
+    reweighted least squares, with the weights of Huber (1964), "Robust estimation of a location parameter".
+    """
     from scipy.optimize import nnls
 
     knots = np.unique(weighted_quantiles(means, weights, np.linspace(0.005, 0.995, _TREND_KNOTS)))
-    basis, errors = hats(means, knots), outcomes - means
+    basis = hats(means, knots)
+    errors = outcomes - means
     typical = float(np.average(np.abs(errors), weights=weights)) or float(np.abs(outcomes).max()) or 1.0
-    errors, sizes, misses = errors / typical, np.ones(len(means)), np.ones(len(means))
+    errors = errors / typical
+    sizes = np.ones(len(means))
+    residuals = np.ones(len(means))
     varies = np.ptp(spreads) > 1e-6 * spreads.max()  # a constant spread would repeat the hats
-    wider = np.c_[basis, varies * spreads / typical]
-    for _ in range(4):
-        # Huber's weights: a far-off outcome pulls no harder than one that is two sizes off.
-        pull = weights / sizes**2 / np.maximum(1, misses / sizes / 2)
-        gram = basis.T @ (basis * pull[:, None])
-        bias = np.linalg.solve(gram + 1e-9 * np.trace(gram) * np.eye(len(knots)), basis.T @ (pull * errors))
-        misses = np.abs(errors - basis @ bias)
+    size_basis = np.c_[basis, spreads / typical if varies else np.zeros(len(means))]
+    for _ in range(_REWEIGHTINGS):
+        # Huber's weights: a far-off outcome has no more influence than one that is two sizes off.
+        robust = weights / sizes**2 / np.maximum(1, residuals / sizes / 2)
+        gram = basis.T @ (basis * robust[:, None])
+        bias = np.linalg.solve(gram + 1e-9 * np.trace(gram) * np.eye(len(knots)), basis.T @ (robust * errors))
+        residuals = np.abs(errors - basis @ bias)
         root = np.sqrt(weights) / sizes
-        width = nnls(wider * root[:, None], np.minimum(misses, 6 * sizes) * root, maxiter=200)[0]
-        floor = max(0.1 * float(np.median(wider @ width)), 1e-3)
-        sizes = np.maximum(wider @ width, floor)
+        width = nnls(size_basis * root[:, None], np.minimum(residuals, 6 * sizes) * root, maxiter=200)[0]
+        floor = max(0.1 * float(np.median(size_basis @ width)), 1e-3)
+        sizes = np.maximum(size_basis @ width, floor)
     return {"knots": knots, "bias": typical * bias, "size": typical * np.r_[width[:-1], floor], "gain": width[-1:]}
 
 

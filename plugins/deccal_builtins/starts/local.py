@@ -3,11 +3,11 @@ from typing import get_args
 
 import numpy as np
 from attrs import evolve, field, frozen, validators
-from numpy.typing import NDArray
 
 from deccal.protocols import (
     Array,
     Atoms,
+    Indices,
     Parts,
     State,
     Trait,
@@ -19,10 +19,12 @@ from deccal.protocols import (
 )
 from deccal_builtins.feature_maps.minimum import knots_of
 from deccal_builtins.starts.frames import Frame, fit_frame, frame_of
+from deccal_builtins.thinning import thinned
 
 _KNOTS = (1, 2, 5, 12, 28, 64)
 _GRID = 128
-_NEIGHBOURS, _NEIGHBOUR_CELLS = 150, 10_000
+_NEIGHBOURS = 150
+_NEIGHBOUR_CELLS = 10_000
 _TRIED_ROWS = 1000
 
 
@@ -58,9 +60,8 @@ class Local:
         sizes = [self]
         if self.knots is None and self.neighbours is None:
             sizes = [*(evolve(self, knots=knots) for knots in _KNOTS), evolve(self, neighbours=_NEIGHBOURS)]
-        return [
-            evolve(each, frame=frame) for frame in ([self.frame] if self.frame else get_args(Frame)) for each in sizes
-        ]
+        frames = [self.frame] if self.frame else get_args(Frame)
+        return [evolve(each, frame=frame) for frame in frames for each in sizes]
 
     def fit(self, forecast: Atoms, outcomes: Array, weights: Array, /) -> State:
         means, spreads = self._summaries(forecast)
@@ -83,7 +84,7 @@ class Local:
         return Atoms("number", state["grid"][None, :, None], weights, centre, scale)
 
     def blend_fits(self, state: State, other: object, other_state: State, share: float, /) -> State | None:
-        """For numbers in one frame, two broken lines in the forecast's rank make one, on the knots of both."""
+        """For numbers in one frame, two fits are piecewise linear in the forecast's rank, and so is their mean."""
         if not (type(self) is type(other) is Local and self.frame == other.frame and "masses" in state):
             return None
         if not all(np.array_equal(state[name], other_state[name]) for name in state.keys() - {"knots", "masses"}):
@@ -98,16 +99,33 @@ class Local:
 
 
 def histograms(means: Array, past: Array, weights: Array, count: int, grid: Array | None = None) -> State:
-    """For each knot in the forecast's rank, the distribution of `past` on one shared grid."""
+    """For each knot in the forecast's rank, the distribution of `past` on one shared grid.
+
+    It is bilinear binning: each row's weight is shared between the two knots around its rank, and the two grid points
+    around its value, so that the mean is kept.
+
+    Args:
+        means: Each past forecast's mean, (n,).
+        past: Each past outcome, in its frame, (n,).
+        weights: (n,).
+        count: How many knots, evenly spaced in rank.
+        grid: Rising values; by default, about 128 that cover `past`.
+
+    Returns:
+        A state for `masses_at`, whose `masses` are (count, len(grid)).
+    """
     levels = np.linspace(0, 1, 257)
     marks, place = np.unique(weighted_quantiles(means, weights, levels), return_inverse=True)
     ranks = np.bincount(place, levels) / np.bincount(place)
-    knots, grid = np.linspace(0, 1, count), knots_of(past, weights, _GRID) if grid is None else grid
-    (row, down), (column, along) = bracket(np.interp(means, marks, ranks), knots), bracket(past, grid)
+    knots = np.linspace(0, 1, count)
+    grid = knots_of(past, weights, _GRID) if grid is None else grid
+    row, down = bracket(np.interp(means, marks, ranks), knots)
+    column, along = bracket(past, grid)
     masses = np.zeros((count + 1) * (len(grid) + 1))
     for below, share in ((0, 1 - down), (1, down)):
         for right, part in ((0, 1 - along), (1, along)):
-            masses += np.bincount((row + below) * (len(grid) + 1) + column + right, weights * share * part, len(masses))
+            cells = (row + below) * (len(grid) + 1) + column + right
+            masses += np.bincount(cells, weights * share * part, len(masses))
     masses = masses.reshape(count + 1, -1)[:-1, :-1]
     # A knot with no rows near it, as between two values of a coarse forecast, borrows from those beside it.
     closeness = 0.1 ** np.abs(np.subtract.outer(np.arange(count), np.arange(count))).clip(max=200)
@@ -126,16 +144,19 @@ def masses_at(state: State, means: Array) -> Array:
     return np.asarray(hats(np.interp(means, state["marks"], state["ranks"]), state["knots"]) @ state["masses"])
 
 
-def _neighbours(state: State, means: Array, count: int) -> NDArray[np.intp]:
+def _neighbours(state: State, means: Array, count: int) -> Indices:
     from scipy.spatial import KDTree
 
-    ranks = list(range(1, min(count, len(state["past"]), max(4, _NEIGHBOUR_CELLS // means.shape[1])) + 1))
+    most = max(4, _NEIGHBOUR_CELLS // means.shape[1])
+    ranks = list(range(1, min(count, len(state["past"]), most) + 1))
     return np.asarray(KDTree(state["means"] / state["unit"]).query(means / state["unit"], ranks)[1])
 
 
 def _nearest(state: State, means: Array, count: int) -> tuple[Array, Array]:
+    """The neighbours' outcomes in their frames, (n, k, d), less the noise in their mean; and weights, (n, k)."""
     found = _neighbours(state, means, count)
-    values, weights = state["past"][found], state["weights"][found]
+    values = state["past"][found]
+    weights = state["weights"][found]
     weights = weights / weights.sum(axis=1, keepdims=True)
     if "noise" in state:
         values -= (state["noise"] * (np.einsum("nk,nkd->nd", weights, values) - state["middle"]))[:, None]
@@ -143,18 +164,27 @@ def _nearest(state: State, means: Array, count: int) -> tuple[Array, Array]:
 
 
 def _noise(state: State, count: int) -> State:
-    """In each dimension, the share of the neighbours' mean that tells nothing of a row that is not among them."""
-    past, weights = state["past"], state["weights"]
-    rows = np.arange(len(past))[:: -(-len(past) // _TRIED_ROWS)]
-    found, mean = _neighbours(state, state["means"][rows], count), np.average(past, axis=0, weights=weights)
+    """In each dimension, the share of the neighbours' mean that tells nothing of a row that is not among them.
+
+    It is 1 less the slope of the regression of each row's outcome on its neighbours' leave-one-out mean.
+    """
+    past = state["past"]
+    weights = state["weights"]
+    rows = np.arange(len(past))[thinned(len(past), _TRIED_ROWS)]
+    found = _neighbours(state, state["means"][rows], count)
+    mean = np.average(past, axis=0, weights=weights)
     others = weights[found] * (found != rows[:, None]) + 1e-300
-    said = np.einsum("nk,nkd->nd", others / others.sum(axis=1, keepdims=True), past[found]) - mean
-    shares, seen = weights[rows] / weights[rows].sum(), past[rows] - mean
-    slope = shares @ (said * seen) / (size := shares @ said**2 + 1e-300)
+    predicted = np.einsum("nk,nkd->nd", others / others.sum(axis=1, keepdims=True), past[found]) - mean
+    shares = weights[rows] / weights[rows].sum()
+    observed = past[rows] - mean
+    variance = shares @ predicted**2 + 1e-300
+    slope = shares @ (predicted * observed) / variance
     # Neighbours share their noise, so a slope is believed only beyond its standard error.
-    signal = _beyond_error(slope, np.sqrt(2 * shares**2 @ (said * (seen - slope * said)) ** 2) / size).clip(0, 1)
+    error = np.sqrt(2 * shares**2 @ (predicted * (observed - slope * predicted)) ** 2) / variance
+    signal = _shrunk(slope, error).clip(0, 1)
     return {"noise": 1 - signal, "middle": mean}
 
 
-def _beyond_error(found: Array, error: Array) -> Array:
+def _shrunk(found: Array, error: Array) -> Array:
+    """An estimate b with the standard error s, shrunk to b · (1 − s² / b²)₊."""
     return np.asarray(found * (1 - error**2 / (found**2 + 1e-300)).clip(0))

@@ -1,33 +1,47 @@
-"""Temperature scaling with a floor, then matrix scaling with a ridge, after Guo et al. (2017)."""
+"""Temperature scaling with a floor, then matrix scaling with a ridge."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from deccal.protocols import Array, State, softmax
+from deccal.protocols import Array, Indices, State, softmax
+from deccal_builtins.thinning import thinned
 
 _LEAST = 1e-12
 _SHALLOW = 3.0  # log odds within which a probability's depth is much like its log
 _MATRIX_CLASSES = 200  # beyond this, only the diagonal is fitted
 _CELLS = 300_000  # four parameters need no more
+_FEWEST_ROWS = 2000
 
 
-def fit(probabilities: Array, labels: NDArray[np.intp], weights: Array, ridge: float) -> State:
-    some = slice(None, None, -(-len(labels) // max(2000, _CELLS // probabilities.shape[1])))
+def fit(probabilities: Array, labels: Indices, weights: Array, ridge: float) -> State:
+    """Fit both steps on log loss.
+
+    First z = τ · log(p + floor) + γ · p − δ · log(1 − log p / 3), centred. Then the logits are z (I + D + W) + b,
+    with D diagonal, and a ridge on b, D and W. See Guo, Pleiss, Sun and Weinberger (2017), "On calibration of modern
+    neural networks".
+
+    Args:
+        probabilities: (n, K).
+        labels: The classes that happened, as codes, (n,).
+        weights: (n,).
+        ridge: The penalty on the second step, which `inf` leaves out.
+    """
+    some = thinned(len(labels), max(_FEWEST_ROWS, _CELLS // probabilities.shape[1]))
     state = {"temperature": _fit_temperature(np.maximum(probabilities[some], 0), labels[some], weights[some])}
     if np.isfinite(ridge):
-        state |= _fit_matrix(
-            _features(state, probabilities), labels, weights * weights.sum() / (weights @ weights), ridge
-        )
+        effective = weights * weights.sum() / (weights @ weights)  # they sum to the effective number of rows
+        state |= _fit_matrix(_features(state, probabilities), labels, effective, ridge)
     return state
 
 
 def apply(state: State, probabilities: Array) -> Array:
+    """The repaired probabilities, none of which is 0: (n, K) twice."""
     scaled = softmax(_adjusted(_features(state, probabilities), state)) + _LEAST
     return np.asarray(scaled / scaled.sum(axis=1, keepdims=True))
 
 
 def _features(state: State, probabilities: Array) -> Array:
-    (sharpness, floor), bend = np.exp(state["temperature"][:2]), state["temperature"][2]
+    sharpness, floor = np.exp(state["temperature"][:2])
+    bend = state["temperature"][2]
     logits = sharpness * np.log(np.maximum(probabilities, 0) + floor) + bend * probabilities
     for depth in state["temperature"][3:]:  # which format 1 lacks
         logits += depth * _depths(probabilities)
@@ -46,7 +60,7 @@ def _adjusted(features: Array, state: State) -> Array:
     return np.asarray(adjusted + features @ state["matrix"] if state["matrix"].size else adjusted)
 
 
-def _loss_and_slopes(logits: Array, labels: NDArray[np.intp], weights: Array) -> tuple[float, Array]:
+def _loss_and_slopes(logits: Array, labels: Indices, weights: Array) -> tuple[float, Array]:
     """The weighted sum of log losses, and its gradient in the logits."""
     rows = np.arange(len(labels))
     logits = logits - logits.max(axis=1, keepdims=True)
@@ -57,19 +71,20 @@ def _loss_and_slopes(logits: Array, labels: NDArray[np.intp], weights: Array) ->
     return float(np.sum(weights * (np.log(totals) - logits[rows, labels]), dtype=np.float64)), slopes
 
 
-def _fit_temperature(probabilities: Array, labels: NDArray[np.intp], weights: Array) -> Array:
+def _fit_temperature(probabilities: Array, labels: Indices, weights: Array) -> Array:
     """The logs of τ and of the floor, γ and δ."""
     from scipy.optimize import minimize
 
     depths = _depths(probabilities)
 
     def objective(logs: Array) -> tuple[float, Array]:
-        (sharpness, floor), (bend, depth) = np.exp(logs[:2]), logs[2:]
+        sharpness, floor = np.exp(logs[:2])
+        bend, depth = logs[2:]
         lifted = probabilities + floor
         logits = sharpness * np.log(lifted)
         loss, slopes = _loss_and_slopes(logits + bend * probabilities + depth * depths, labels, weights)
         by_floor = sharpness * np.vdot(slopes, floor / lifted)
-        # A weak pull towards τ = 1 and γ = δ = 0 keeps a forecast with no mistakes yet from becoming certain.
+        # A weak penalty towards τ = 1 and γ = δ = 0 keeps a forecast with no mistakes yet from becoming certain.
         gradient = np.array(
             [
                 np.vdot(slopes, logits) + logs[0],
@@ -91,13 +106,14 @@ def _fit_temperature(probabilities: Array, labels: NDArray[np.intp], weights: Ar
     return np.asarray(min(found, key=lambda each: each.fun).x)
 
 
-def _fit_matrix(features: Array, labels: NDArray[np.intp], weights: Array, ridge: float) -> State:
+def _fit_matrix(features: Array, labels: Indices, weights: Array, ridge: float) -> State:
     """Off the diagonal the ridge is K times heavier, since there are K times as many entries."""
     from scipy.optimize import minimize
 
     count = features.shape[1]
     width = count if count <= _MATRIX_CLASSES else 0
-    features, weights = features.astype(np.float32), weights.astype(np.float32)
+    features = features.astype(np.float32)
+    weights = weights.astype(np.float32)
     size = float(np.mean(features**2)) + 1e-12
     penalty = ridge * np.r_[np.full(count, 5.0), np.full(count, 10 * size), np.full(count * width, 10 * size * count)]
     # Steps are taken in units of each parameter's own curvature.

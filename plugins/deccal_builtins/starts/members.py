@@ -4,12 +4,24 @@ import numpy as np
 
 from deccal.protocols import Array, Atoms, State, ordered, piles_at_zero, unit_of
 from deccal_builtins.starts.frames import floor_of
+from deccal_builtins.thinning import thinned
 
 _CELLS = 200_000  # four parameters need no more
+_FEWEST_ROWS = 2000
 
 
 def fit(forecast: Atoms, outcomes: Array, weights: Array) -> State:
-    """Member i becomes a + b · centre + (s · spread + t) · zᵢ, where z is the standardised member."""
+    """Member i becomes a + b · centre + (s · spread + t) · zᵢ, where z is the standardised member.
+
+    The four numbers minimise the mean CRPS, which for sorted members xᵢ of weights wᵢ is
+    2 Σᵢ wᵢ (1[xᵢ > y] − Fᵢ)(xᵢ − y), where Fᵢ is the weight below xᵢ and half of its own. This is member-by-member
+    postprocessing: Van Schaeybroeck and Vannitsem (2015), "Ensemble post-processing using member-by-member approaches".
+
+    Args:
+        forecast: Of n numbers.
+        outcomes: (n, 1).
+        weights: (n,).
+    """
     from scipy.optimize import minimize
 
     means = forecast.mean()
@@ -18,30 +30,33 @@ def fit(forecast: Atoms, outcomes: Array, weights: Array) -> State:
         "reach": np.array([means.min(), np.average(means[:, 0], weights=weights), means.max()]),
         "zeros": np.array(float(piles_at_zero(outcomes))),
     }
-    some = slice(None, None, -(-len(outcomes) // max(2000, _CELLS // forecast.weights.shape[1])))
-    forecast, seen, shares = forecast.take(some), outcomes[some], weights[some] / weights[some].sum()
+    some = thinned(len(outcomes), max(_FEWEST_ROWS, _CELLS // forecast.weights.shape[1]))
+    forecast = forecast.take(some)
+    observed = outcomes[some]
+    shares = weights[some] / weights[some].sum()
     means, spreads, values = _standardised(state, forecast)
     members, masses = ordered(values, forecast.weights)
-    fixed = (np.sort(forecast.outcomes()[..., 0]) == 0) & bool(state["zeros"])
-    below, masses = np.cumsum(masses, axis=1) - masses / 2, masses * shares[:, None]
-    unit = float(np.average(np.abs(seen - means)[:, 0], weights=shares)) or float(unit_of(outcomes, weights)[0])
+    stays_zero = (np.sort(forecast.outcomes()[..., 0]) == 0) & bool(state["zeros"])
+    below = np.cumsum(masses, axis=1) - masses / 2
+    masses = masses * shares[:, None]
+    unit = float(np.average(np.abs(observed - means)[:, 0], weights=shares)) or float(unit_of(outcomes, weights)[0])
     # Each column is of the order of the errors, so that one tolerance suits every parameter and every unit.
     norms = np.array([1, unit / (means.std() + unit), unit / spreads.mean(), 1])
-    shifts, widths = (
-        np.c_[np.full(len(seen), unit), means - state["reach"][1]],
-        np.c_[spreads, np.full(len(seen), unit)],
-    )
-    low, high = outcomes.min(), outcomes.max()
+    shifts = np.c_[np.full(len(observed), unit), means - state["reach"][1]]
+    widths = np.c_[spreads, np.full(len(observed), unit)]
+    low = outcomes.min()
+    high = outcomes.max()
 
     def objective(steps: Array) -> tuple[float, Array]:
         given = steps * norms
         free = means + shifts @ given[:2, None] + (widths @ given[2:, None]) * members
         # Members beyond every outcome are censored, as they will be at a bound.
-        moved = np.where(fixed, 0, free.clip(low, high))
-        pull = 2 * masses * ((moved > seen) - below)
-        crps = float(np.vdot(pull, moved - seen))
-        pull *= moved == free
-        return crps / unit, np.r_[pull.sum(axis=1) @ shifts, (pull * members).sum(axis=1) @ widths] * norms / unit
+        moved = np.where(stays_zero, 0, free.clip(low, high))
+        slopes = 2 * masses * ((moved > observed) - below)
+        crps = float(np.vdot(slopes, moved - observed))
+        slopes *= moved == free  # a censored member does not move
+        gradient = np.r_[slopes.sum(axis=1) @ shifts, (slopes * members).sum(axis=1) @ widths]
+        return crps / unit, gradient * norms / unit
 
     bounds = [(None, None), (None, None), (1e-6, None), (0, None)]
     found = minimize(objective, np.array([0, 0, 1 / norms[2], 0]), jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6)
@@ -49,18 +64,22 @@ def fit(forecast: Atoms, outcomes: Array, weights: Array) -> State:
 
 
 def apply(state: State, forecast: Atoms) -> Atoms:
+    """The forecast with its members moved as `fit` found."""
     offset, slope, stretch, widening = state["coefficients"]
     low, middle, high = state["reach"]
     means, spreads, values = _standardised(state, forecast)
     # Beyond the calibration range the slope is unknown, so the centre moves with the forecast.
-    centre, scale = means + offset + slope * (means.clip(low, high) - middle), stretch * spreads + widening
+    centre = means + offset + slope * (means.clip(low, high) - middle)
+    scale = stretch * spreads + widening
     if state["zeros"]:  # a member that says "none" goes on saying so
         moved = np.where(forecast.outcomes()[..., 0] == 0, 0, centre + scale * values)
-        values, centre = moved / scale, np.zeros_like(centre)
+        values = moved / scale
+        centre = np.zeros_like(centre)
     return Atoms("number", values[..., None], forecast.weights, centre, scale)
 
 
 def _standardised(state: State, forecast: Atoms) -> tuple[Array, Array, Array]:
     """Means and spreads, (n, 1), and members, (n, k)."""
-    means, spreads = forecast.mean(), np.maximum(forecast.spread(), state["floor"])
+    means = forecast.mean()
+    spreads = np.maximum(forecast.spread(), state["floor"])
     return means, spreads, (forecast.outcomes()[..., 0] - means) / spreads

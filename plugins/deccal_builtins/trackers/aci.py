@@ -37,8 +37,10 @@ class Aci:
 
 
 def _table(rows: Tracked) -> Array:
+    """The fit's quantiles at the shifted levels. Shifts are interpolated between the levels that are tracked."""
     from scipy.special import ndtri
 
     shifts = rows.own.reshape(-1, len(_TRACKED)) @ hats(tables.LEVELS, tables.LEVELS[_TRACKED]).T
-    table = tables.read(tables.quantiles_of(rows.fitted), ndtri((tables.LEVELS + shifts).clip(1e-6, 1 - 1e-6)))
+    levels = (tables.LEVELS + shifts).clip(1e-6, 1 - 1e-6)
+    table = tables.read(tables.quantiles_of(rows.fitted), ndtri(levels))
     return tables.possible(rows.fitted, tables.rising(table))

@@ -61,8 +61,9 @@ def _changes(state: State, rows: Tracked) -> tuple[Array, Array, Array]:
         own[_OWN_SPEEDS] = slopes / (curvatures + _PRIOR)
     fresh = memory.freshness(state, rows.ahead).T[..., None]
     relevant = memory.relevance(rows.ahead)[:, None]
-    faded = _at_horizon(pooled, fresh, relevant), _at_horizon(own, fresh, relevant)[_OWN_SPEEDS]
-    return logits, pooled, np.concatenate(faded)
+    of_pool = _at_horizon(pooled, fresh, relevant)
+    of_series = _at_horizon(own, fresh, relevant)[_OWN_SPEEDS]
+    return logits, pooled, np.concatenate([of_pool, of_series])
 
 
 def _at_horizon(changes: Array, fresh: Array, relevant: Array) -> Array:
@@ -100,10 +101,8 @@ def review(state: State, rows: Tracked, resolved: Resolved) -> Review:
         _newton(state, speed, logits, softmax(logits[0] + pooled[speed]), seen, faded[:, [speed]])
         for speed in range(SPEEDS)
     ]
-    sums |= {
-        "of classes": np.array([each[0] for each in steps]),
-        "of temperatures": np.array([each[1] for each in steps]),
-    }
+    sums["of classes"] = np.array([of_classes for of_classes, _ in steps])
+    sums["of temperatures"] = np.array([of_temperatures for _, of_temperatures in steps])
     terms = np.zeros((len(seen), 0))
     if rows.own.size:  # a series learns what the pool's changes leave
         shared = softmax(logits[0] + np.tensordot(state["trust"][:SPEEDS], changes[:SPEEDS], 1))
@@ -122,12 +121,15 @@ def _newton(
     state: State, speed: int, logits: Array, chances: Array, seen: Array, weights: Array
 ) -> tuple[Array, Array]:
     """The rows' part in one half-life's equations, made linear about the parameters that gave them their `chances`."""
-    offsets, temperatures = state["offsets"][speed], state["temperatures"][speed]
+    offsets = state["offsets"][speed]
+    temperatures = state["temperatures"][speed]
     apart = logits - np.einsum("nk,tnk->tn", chances, logits)[..., None]
-    heft, errors = chances * _caution(chances, seen) * weights, (seen - chances) * weights
+    curvatures = chances * _caution(chances, seen) * weights
+    errors = (seen - chances) * weights
     # Twice the diagonal is never less than the offsets' whole curvature, and takes no matrix of classes by classes.
-    own = 2 * (heft * (1 - chances)).sum(axis=0)
-    cross, among = np.einsum("nk,tnk->kt", heft, apart), np.einsum("snk,tnk->st", apart * heft, apart)
+    own = 2 * (curvatures * (1 - chances)).sum(axis=0)
+    cross = np.einsum("nk,tnk->kt", curvatures, apart)
+    among = np.einsum("snk,tnk->st", apart * curvatures, apart)
     of_classes = own * offsets + cross @ temperatures + errors.sum(axis=0)
     of_temperatures = offsets @ cross + among @ temperatures + np.einsum("nk,tnk->t", errors, apart)
     return np.c_[own, cross, of_classes], np.c_[among, of_temperatures]
@@ -139,11 +141,11 @@ def learn(state: State, own: Array, sums: State, terms: Array, elapsed: float) -
     ridge = (_RIDGE * new["mass"] + 1) * np.eye(_EXPERTS)
     new["trust"] = memory.least_within(new["gram"] + ridge, new["target"], _GROUPS, _MOST_TRUST)
     new["sureness"] = state["sureness"] * FADES[-1] ** elapsed + sums["sureness"]
-    new |= {
-        name: state[name] * FADES[:, None, None] ** elapsed + sums[name] for name in ("of classes", "of temperatures")
-    }
+    for name in ("of classes", "of temperatures"):
+        new[name] = state[name] * FADES[:, None, None] ** elapsed + sums[name]
     # The offsets are eliminated, which leaves two equations for the temperatures.
-    classes, among = new["of classes"], new["of temperatures"]
+    classes = new["of classes"]
+    among = new["of temperatures"]
     solved = classes[..., 1:] / (classes[..., :1] + _PRIOR)
     left = among - classes[..., 1:3].swapaxes(1, 2) @ solved
     new["temperatures"] = np.asarray(np.linalg.solve(left[..., :2] + _PRIOR * np.eye(2), left[..., 2:]))[..., 0]

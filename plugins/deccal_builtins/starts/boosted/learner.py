@@ -1,21 +1,27 @@
-"""One boosted figure: lines, then effects of categories, then trees on what is left (Friedman, 2001)."""
+"""One boosted figure: lines, then effects of categories, then trees on what is left."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import cast
 
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.protocols import Array, Covariates, State
+from deccal.protocols import Array, Covariates, Indices, State
 from deccal_builtins.starts.boosted import additive, trees
-from deccal_builtins.starts.boosted.problem import Codes, Problem
+from deccal_builtins.starts.boosted.problem import Problem
+from deccal_builtins.starts.boosted.states import nested, part
+from deccal_builtins.thinning import thinned
 
 _DIRECTIONS = 12  # trees move the margins along at most this many
 _FLAGGED = 8  # a column with no more categories gets a flag for each
 _RANKED_ROWS = 40  # trees may single out a category that has this many
-_LARGE_TREES, _SMALL_TREES = 48, 6  # leaves
+_LARGE_TREES = 48  # leaves
+_SMALL_TREES = 6
 _SOON = 40  # trees: large ones that stop so soon may be too large
-_COMPARED_ROWS, _BLOCK_ROWS = 1000, 4096
+_COMPARED_ROWS = 1000
+_DIRECTION_ROWS = 2000
+_BLOCK_ROWS = 4096
 _LARGEST = 1e30  # within single precision
 
 
@@ -24,8 +30,8 @@ class Columns:
     """All that the learner sees of n rows."""
 
     numbers: Array  # (n, p), with NaN for gaps
-    categories: Sequence[Codes]
-    folds: Codes
+    categories: Sequence[Indices]
+    folds: Indices
 
     @classmethod
     def of(cls, rows: Covariates, own: Array, state: State) -> "Columns":
@@ -33,7 +39,8 @@ class Columns:
         numbers = [own, *rows.numeric.values(), *([] if rows.horizon is None else [rows.horizon])]
         categories = [*rows.categorical.values(), *([] if rows.series is None else [rows.series])]
         if "pairs" in state:
-            place = np.searchsorted(state["pairs"], pairs := _pairs(rows)).clip(max=len(state["pairs"]) - 1)
+            pairs = _pairs(rows)
+            place = np.searchsorted(state["pairs"], pairs).clip(max=len(state["pairs"]) - 1)
             categories.append(np.where(state["pairs"][place] == pairs, place, -1))
         return cls(np.column_stack(numbers), categories, rows.folds)
 
@@ -58,26 +65,46 @@ def _pairs(rows: Covariates) -> Array:
 
 
 def fit(problem: Problem, columns: Columns, start: Array, rate: float, most: int, large: bool) -> tuple[State, Array]:
-    """What moves the (n, m) margins `start`, and each row's out-of-fold move."""
+    """Learn to move the margins, once without each fold.
+
+    A row's move is ⟨β, x⟩ + Σⱼ effectⱼ(categoryⱼ) + Σₜ treeₜ(x), each term fitted on what those before it leave.
+    See Friedman (2001), "Greedy function approximation: a gradient boosting machine".
+
+    Args:
+        problem: The objective, weights and folds.
+        columns: What is known of the n rows.
+        start: The margins to move, (n, m).
+        rate: The trees' learning rate.
+        most: The most rounds of trees.
+        large: Whether to try large trees before small ones.
+
+    Returns:
+        The state, and each row's out-of-fold move, (n, m).
+    """
     state = dict(_standardising(columns.numbers))
-    standard, margins = _standardised(state, columns.numbers), np.repeat(start[None], problem.count, axis=0)
-    margins += standard @ state.setdefault("lines", additive.fit_lines(problem, standard, margins))
+    standard = _standardised(state, columns.numbers)
+    margins = np.repeat(start[None], problem.count, axis=0)
+    state["lines"] = additive.fit_lines(problem, standard, margins)
+    margins += standard @ state["lines"]
     del standard  # with hundreds of columns, each copy counts
     # Coarse columns go first, so that a fine one is shrunk towards them.
     for place, codes in sorted(enumerate(columns.categories), key=lambda each: each[1].max()):
-        margins += state.setdefault(f"effects {place}", additive.fit_effects(problem, codes, margins))[:, codes]
-        state[f"counts {place}"] = np.bincount(codes % (codes.max() + 2), minlength=codes.max() + 2)[:, None].astype(
-            np.float64
-        )
+        effects = additive.fit_effects(problem, codes, margins)
+        margins += effects[:, codes]
+        slots = codes.max() + 2  # the last is for the code -1
+        state[f"effects {place}"] = effects
+        state[f"counts {place}"] = np.bincount(codes % slots, minlength=slots)[:, None].astype(np.float64)
     state["directions"] = _directions(problem, margins, start)
     features = [_features(state, columns, slice(None), fold) for fold in range(problem.count)]
-    sizes, grown = (_LARGE_TREES, _SMALL_TREES) if large else (_SMALL_TREES,), list[tuple[float, list[State]]]()
-    for leaves in sizes:
-        if not grown or len(grown[0][1][0]["roots"]) < _SOON * len(state["directions"]):
-            grown.append(trees.grow(problem, features, margins, state["directions"], leaves, rate, most))
-    del features
-    for fold, own in enumerate(min(grown, key=lambda each: each[0])[1]):
-        state |= under(f"trees {fold}", own)
+    grow = partial(trees.grow, problem, features, margins, state["directions"], rate=rate, most=most)
+    loss, forests = grow(leaves=_LARGE_TREES if large else _SMALL_TREES)
+    if large and len(forests[0]["roots"]) < _SOON * len(state["directions"]):
+        small_loss, small_forests = grow(leaves=_SMALL_TREES)
+        if small_loss < loss:
+            forests = small_forests
+    del features, grow
+    for fold, own in enumerate(forests):
+        state |= nested(f"trees {fold}", own)
     return state, apply(state, columns)
 
 
@@ -88,15 +115,17 @@ def apply(state: State, columns: Columns) -> Array:
 
 
 def _moves(state: State, columns: Columns) -> Array:
-    count, directions = len(state["lines"]), state["directions"]
-    standard, is_new = _standardised(state, columns.numbers), (columns.folds < 0) | (columns.folds >= count)
+    count = len(state["lines"])
+    directions = state["directions"]
+    standard = _standardised(state, columns.numbers)
+    is_new = (columns.folds < 0) | (columns.folds >= count)
     moves = np.zeros((len(standard), directions.shape[1]))
     for fold in range(count):
         rows = is_new | (columns.folds == fold)
         move = standard[rows] @ state["lines"][fold]
         for place, codes in enumerate(columns.categories):
             move += additive.effects_at(state[f"effects {place}"][fold], codes[rows])
-        own = trees.predict(within(f"trees {fold}", state), _features(state, columns, rows, fold), len(directions))
+        own = trees.predict(part(f"trees {fold}", state), _features(state, columns, rows, fold), len(directions))
         moves[rows] += (move + own @ directions) / np.where(is_new[rows], count, 1)[:, None]
     return moves
 
@@ -106,22 +135,13 @@ def disagreement(state: State, columns: Columns) -> Array:
 
     It is measured among the folds that learnt from a row, since the one that did not stands apart for that reason.
     """
-    count, some = len(state["lines"]), columns.take(slice(None, None, -(-len(columns.folds) // _COMPARED_ROWS)))
+    count = len(state["lines"])
+    some = columns.take(thinned(len(columns.folds), _COMPARED_ROWS))
     if count < 3:
         return np.zeros(state["directions"].shape[1])
     others = (evolve(some, folds=(some.folds + step) % count) for step in range(1, count))
-    return np.asarray(
-        np.var([apply(state, each) for each in others], axis=0, ddof=1).mean(axis=0) * (count - 1) / count
-    )
-
-
-def under(name: str, state: State) -> dict[str, Array]:
-    """One state as a part of another."""
-    return {f"{name}/{key}": values for key, values in state.items()}
-
-
-def within(name: str, state: State) -> State:
-    return {key.removeprefix(f"{name}/"): values for key, values in state.items() if key.startswith(f"{name}/")}
+    variances = np.var([apply(state, each) for each in others], axis=0, ddof=1)
+    return np.asarray(variances.mean(axis=0) * (count - 1) / count)
 
 
 def _standardising(numbers: Array) -> State:
@@ -150,11 +170,14 @@ def _features(state: State, columns: Columns, rows: slice | np.ndarray, fold: in
     """For one fold's trees: the numbers, and each category as its effect and, if there are few, as flags."""
     features = [((columns.numbers[rows] - state["mean"]) / state["spread"]).clip(-_LARGEST, _LARGEST)]
     for place, codes in enumerate(columns.categories):
-        effects, counts = state[f"effects {place}"][fold], state[f"counts {place}"]
+        effects = state[f"effects {place}"][fold]
+        counts = state[f"counts {place}"]
         # A rare category's effect is mostly its own rows' noise, which trees would learn back.
         is_common = additive.effects_at(counts, codes[rows]) >= _RANKED_ROWS
         ranks = additive.effects_at(effects @ state["directions"][:2].T, codes[rows])
-        features.append(np.where(is_common, ranks if effects.any() else codes[rows, None] + 0 * ranks, np.nan))
+        if not effects.any():  # the trees may still single a category out, by its code
+            ranks = np.broadcast_to(codes[rows, None], ranks.shape).astype(np.float64)
+        features.append(np.where(is_common, ranks, np.nan))
         if len(counts) <= _FLAGGED + 1:
             features.append(cast(Array, codes[rows, None] == np.arange(len(counts) - 1)))
     return np.concatenate(features, axis=1, dtype=np.float32)
@@ -168,7 +191,6 @@ def _directions(problem: Problem, margins: Array, start: Array) -> Array:
         return np.array([[-1.0, 1.0]])
     if count <= _DIRECTIONS:
         return np.eye(count)
-    some = slice(None, None, -(-len(start) // 2000))
-    return np.asarray(
-        np.linalg.svd(np.r_[(margins[0] - start)[some], 0.01 * slopes[some]], full_matrices=False)[2][:_DIRECTIONS]
-    )
+    some = thinned(len(start), _DIRECTION_ROWS)
+    moves = np.r_[(margins[0] - start)[some], 0.01 * slopes[some]]
+    return np.asarray(np.linalg.svd(moves, full_matrices=False).Vh[:_DIRECTIONS])

@@ -7,7 +7,7 @@ from attrs import frozen
 
 from deccal.protocols import Array
 
-_BEND = 1.5  # in scales: beyond this an error pulls no harder
+_BEND = 1.5  # in scales: beyond this the loss is linear
 
 
 class Objective(Protocol):
@@ -17,6 +17,8 @@ class Objective(Protocol):
 
 @frozen(eq=False)
 class Huber:
+    """r² / 2 for a residual r within the bend, and linear beyond it (Huber, 1964)."""
+
     errors: Array
 
     def __call__(self, margins: Array, /) -> tuple[Array, Array, Array]:
@@ -27,7 +29,7 @@ class Huber:
 
 @frozen(eq=False)
 class Gamma:
-    """The log of the mean of positive sizes."""
+    """Gamma deviance, y · exp(−m) + m up to constants, for the log m of the mean of positive sizes y."""
 
     sizes: Array
 
@@ -38,7 +40,7 @@ class Gamma:
 
 @frozen(eq=False)
 class Tweedie:
-    """The log of the mean of amounts that may be zero, with the power 1.5."""
+    """Tweedie deviance with the power 1.5, 2 (√μ + y / √μ) up to constants, for amounts y ≥ 0 of mean μ = exp(m)."""
 
     amounts: Array
 
@@ -50,13 +52,16 @@ class Tweedie:
 
 @frozen(eq=False)
 class LogLoss:
+    """−log softmax(m)[y], for logits m."""
+
     seen: Array  # (n, K): 1 for the class that happened
 
     def __call__(self, margins: Array, /) -> tuple[Array, Array, Array]:
         logits = margins.T.copy()  # sums over few classes are far quicker this way round
         logits -= logits.max(axis=0)
         odds = np.exp(logits)
-        chances = (odds / (totals := odds.sum(axis=0))).T
+        totals = odds.sum(axis=0)
+        chances = (odds / totals).T
         # Every class moves at once, which the diagonal alone would overshoot.
         overlap = len(logits) / (len(logits) - 1)
         return (

@@ -2,25 +2,23 @@
 
 import numpy as np
 from attrs import frozen
-from numpy.typing import NDArray
 
-from deccal.protocols import Array
+from deccal.protocols import Array, Indices
 from deccal_builtins.starts.boosted.objectives import Objective
-
-Codes = NDArray[np.intp]
 
 
 @frozen(eq=False)
 class Problem:
     objective: Objective
     weights: Array  # (n,), with a mean of 1
-    folds: Codes  # (n,)
+    folds: Indices  # (n,)
 
     @property
     def count(self) -> int:
+        """How many folds there are."""
         return int(self.folds.max()) + 1
 
-    def pulls(self, fold: int, margins: Array) -> tuple[float, Array, Array]:
+    def derivatives(self, fold: int, margins: Array) -> tuple[float, Array, Array]:
         """The loss on the fold's rows; and the weighted slopes and curvatures of the others, (n, m) each."""
         losses, slopes, curvatures = self.objective(margins)
         learnt = (self.weights * (self.folds != fold))[:, None]
@@ -31,4 +29,5 @@ class Problem:
         return np.asarray(margins[self.folds, np.arange(len(self.folds))])
 
     def loss(self, margins: Array) -> float:
+        """The held-out loss of each fold's margins, (folds, n, m)."""
         return float(self.objective(self.held_out(margins))[0] @ self.weights)

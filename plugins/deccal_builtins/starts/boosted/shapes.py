@@ -4,19 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from deccal.protocols import Array, Atoms, State
-from deccal_builtins.starts.boosted.learner import under, within
-from deccal_builtins.starts.boosted.problem import Codes
+from deccal.protocols import Array, Atoms, Indices, State
+from deccal_builtins.starts.boosted.states import nested, part
 from deccal_builtins.starts.local import histograms, masses_at
 
 Frame = tuple[Array, Array, Array]
 """Each row's centre and scale, and a figure by whose rank rows are alike: (n, d) each."""
 
 _KNOTS = (1, 2, 5, 12, 28)
-_VECTORS, _VECTOR_CELLS = 400, 20_000
+_VECTORS = 400
+_VECTOR_CELLS = 20_000
 
 
-def fit(frames: Sequence[Frame], outcomes: Array, weights: Array, folds: Codes) -> State:
+def fit(frames: Sequence[Frame], outcomes: Array, weights: Array, folds: Indices) -> State:
     """For numbers, the frame and the number of knots with the least held-out CRPS. For vectors, pooled errors."""
     if outcomes.shape[1] > 1:
         errors = (outcomes - frames[0][0]) / frames[0][1]
@@ -29,18 +29,22 @@ def fit(frames: Sequence[Frame], outcomes: Array, weights: Array, folds: Codes) 
     place, knots = min(tried, key=lambda each: _crps(frames[each[0]], each[1], outcomes, weights, folds))
     state = {"frame": np.array(place), **_histograms(frames[place], knots, outcomes, weights)}
     for fold in range(folds.max() + 1):
-        state |= under(str(fold), _histograms(frames[place], knots, outcomes, weights * (folds != fold), state["grid"]))
+        state |= nested(
+            str(fold), _histograms(frames[place], knots, outcomes, weights * (folds != fold), state["grid"])
+        )
     return state
 
 
-def apply(state: State, frames: Sequence[Frame], folds: Codes) -> Atoms:
+def apply(state: State, frames: Sequence[Frame], folds: Indices) -> Atoms:
+    """Each row's distribution, from errors outside its own fold. A new row, of fold -1, gets them all."""
     centre, scale, alike = frames[int(state["frame"])]
     if "errors" in state:
         unseen = (folds[:, None] != state["folds"]) + 1e-12
         return Atoms("vector", state["errors"][None], unseen / unseen.sum(axis=1, keepdims=True), centre, scale)
     masses = masses_at(state, alike[:, 0])
     for fold in np.unique(folds[folds >= 0]):
-        if own := within(str(fold), state):
+        own = part(str(fold), state)
+        if own:
             masses[folds == fold] = masses_at(own, alike[folds == fold, 0])
     return Atoms("number", state["grid"][None, :, None], masses, centre, scale)
 
@@ -51,12 +55,14 @@ def _histograms(frame: Frame, knots: int, outcomes: Array, weights: Array, grid:
     return histograms(alike[:, 0], ((outcomes - centre) / scale)[:, 0], weights * scale[:, 0], knots, grid)
 
 
-def _crps(frame: Frame, knots: int, outcomes: Array, weights: Array, folds: Codes) -> float:
+def _crps(frame: Frame, knots: int, outcomes: Array, weights: Array, folds: Indices) -> float:
     """With odd folds held out from even ones, and the other way about."""
-    (centre, scale, alike), total = frame, 0.0
+    centre, scale, alike = frame
+    total = 0.0
     for side in (folds % 2 == 0, folds % 2 == 1):
         state = _histograms(frame, knots, outcomes, weights * ~side)
-        masses, errors = masses_at(state, alike[side, 0]), state["grid"] - ((outcomes - centre) / scale)[side]
+        masses = masses_at(state, alike[side, 0])
+        errors = state["grid"] - ((outcomes - centre) / scale)[side]
         slopes = (errors > 0) - np.cumsum(masses, axis=1) + masses / 2
         total += float(np.einsum("nk,nk,nk->n", masses, errors, slopes) @ (weights * scale[:, 0])[side])
     return total

@@ -6,9 +6,10 @@ from attrs import evolve, field, frozen, validators
 from deccal.protocols import Array, Atoms, Covariates, State, piles_at_zero, softmax
 from deccal_builtins.starts import logits
 from deccal_builtins.starts.boosted import learner, shapes
-from deccal_builtins.starts.boosted.learner import Columns, under, within
+from deccal_builtins.starts.boosted.learner import Columns
 from deccal_builtins.starts.boosted.objectives import Gamma, Huber, LogLoss, Objective, Tweedie
 from deccal_builtins.starts.boosted.problem import Problem
+from deccal_builtins.starts.boosted.states import nested, part
 from deccal_builtins.starts.frames import fit_frame, frame_of
 
 _FOLDS = 4
@@ -44,56 +45,81 @@ class Boosted:
     def fit_rows(self, forecast: Atoms, outcomes: Array, weights: Array, rows: Covariates, /) -> State:
         # Early rows of a short history may all lie in one fold, which would leave nothing to learn from.
         folds = rows.folds if np.ptp(rows.folds) else np.arange(len(rows)) % _FOLDS
-        columns = evolve(Columns.of(rows, _shown(forecast), pairs := learner.fit_pairs(rows)), folds=folds)
-
-        def boost(objective: Objective, start: Array, say: Array, seen: Columns, large: bool) -> tuple[State, Array]:
-            return learner.fit(Problem(objective, say / say.mean(), folds), seen, start, self.rate, self.trees, large)
-
+        pairs = learner.fit_pairs(rows)
+        columns = evolve(Columns.of(rows, _shown(forecast), pairs), folds=folds)
         if forecast.kind == "class":
-            rough = logits.fit(forecast.weights, outcomes[:, 0].astype(np.intp), weights, np.inf)
-            seen = LogLoss((outcomes == np.arange(forecast.weights.shape[1])).astype(np.float64))
-            odds, _ = boost(seen, np.log(logits.apply(rough, forecast.weights)), weights, columns, True)
-            return {**pairs, **under("rough", rough), **under("odds", odds)}
-        state = under("rough", fit_frame("fitted", forecast.mean(), forecast.spread(), outcomes, weights))
-        centre, scale = _rough(state, forecast)
+            return {**pairs, **self._fit_classes(forecast, outcomes, weights, columns)}
+
+        state = nested("rough", fit_frame("fitted", forecast.mean(), forecast.spread(), outcomes, weights))
         if piles_at_zero(outcomes) and outcomes.min() >= 0:  # a shift would smear the pile, so only the mean moves
-            state["usual"] = np.average(outcomes, axis=0, weights=weights) + 1e-100
-            start = _log_amounts(state, centre)
-            amounts, moves = boost(Tweedie(outcomes / state["usual"]), start, weights, columns, True)
-            state |= under("amounts", amounts)
-            frames = _amount_frames(state, start + moves)
+            learnt, frames = self._fit_amounts(_rough(state, forecast)[0], outcomes, weights, columns)
         else:
-            # Large errors cost most, but the largest series must not be all that the trees see.
-            say = weights * np.sqrt((scale / scale.mean(axis=0)).mean(axis=1))
-            shifts, moves = boost(Huber((outcomes - centre) / scale), np.zeros_like(centre), say, columns, True)
-            centre = centre + scale * moves
-            sizes = np.abs(outcomes - centre) / scale + _LEAST_SIZE
-            state["size"] = np.average(sizes, axis=0, weights=weights)
-            # The folds' mean errs less than each of them, by just as much as they disagree.
-            spared = learner.disagreement(shifts, columns) / (np.pi / 2 * state["size"] ** 2)
-            state["narrowing"] = np.sqrt(1 - spared.clip(max=_MOST_SPARED))
-            beside = columns.beside(np.c_[centre[:, :_SHOWN], moves[:, :_SHOWN]])
-            widths, moves = boost(Gamma(sizes / state["size"]), np.zeros_like(centre), weights, beside, False)
-            state |= under("centre", shifts) | under("scale", widths)
-            frames = _error_frames(state, centre, scale, moves)
-        return {**pairs, **state, **under("shape", shapes.fit(frames, outcomes, weights, folds))}
+            learnt, frames = self._fit_errors(*_rough(state, forecast), outcomes, weights, columns)
+        return {**pairs, **state, **learnt, **nested("shape", shapes.fit(frames, outcomes, weights, folds))}
 
     def apply_rows(self, state: State, forecast: Atoms, rows: Covariates, /) -> Atoms:
         columns = Columns.of(rows, _shown(forecast), state)
         if forecast.kind == "class":
-            start = np.log(logits.apply(within("rough", state), forecast.weights))
-            return evolve(forecast, weights=softmax(start + learner.apply(within("odds", state), columns)))
+            start = np.log(logits.apply(part("rough", state), forecast.weights))
+            return evolve(forecast, weights=softmax(start + learner.apply(part("odds", state), columns)))
         centre, scale = _rough(state, forecast)
         if "usual" in state:
-            frames = _amount_frames(
-                state, _log_amounts(state, centre) + learner.apply(within("amounts", state), columns)
-            )
+            moves = learner.apply(part("amounts", state), columns)
+            frames = _amount_frames(state, _log_amounts(state, centre) + moves)
         else:
-            centre = centre + scale * (moves := learner.apply(within("centre", state), columns))
-            beside = columns.beside(np.c_[centre[:, :_SHOWN], moves[:, :_SHOWN]])
+            moves = learner.apply(part("centre", state), columns)
+            centre = centre + scale * moves
             scale = scale * np.where(rows.folds[:, None] < 0, state["narrowing"], 1)
-            frames = _error_frames(state, centre, scale, learner.apply(within("scale", state), beside))
-        return shapes.apply(within("shape", state), frames, rows.folds)
+            log_scales = learner.apply(part("scale", state), _with_centre(columns, centre, moves))
+            frames = _error_frames(state, centre, scale, log_scales)
+        return shapes.apply(part("shape", state), frames, rows.folds)
+
+    def _fit_classes(self, forecast: Atoms, outcomes: Array, weights: Array, columns: Columns) -> State:
+        """Temperature scaling, and then moves of its logits on log loss."""
+        rough = logits.fit(forecast.weights, outcomes[:, 0].astype(np.intp), weights, np.inf)
+        objective = LogLoss((outcomes == np.arange(forecast.weights.shape[1])).astype(np.float64))
+        odds, _ = self._boost(objective, np.log(logits.apply(rough, forecast.weights)), weights, columns)
+        return nested("rough", rough) | nested("odds", odds)
+
+    def _fit_amounts(
+        self, centre: Array, outcomes: Array, weights: Array, columns: Columns
+    ) -> tuple[State, list[shapes.Frame]]:
+        """Moves of the log mean, on Tweedie deviance; and the out-of-fold frames."""
+        state = {"usual": np.average(outcomes, axis=0, weights=weights) + 1e-100}
+        start = _log_amounts(state, centre)
+        amounts, moves = self._boost(Tweedie(outcomes / state["usual"]), start, weights, columns)
+        return state | nested("amounts", amounts), _amount_frames(state, start + moves)
+
+    def _fit_errors(
+        self, centre: Array, scale: Array, outcomes: Array, weights: Array, columns: Columns
+    ) -> tuple[State, list[shapes.Frame]]:
+        """Moves of the centre on Huber's loss, then of the log scale on gamma deviance; and the out-of-fold frames."""
+        zeros = np.zeros_like(centre)
+        # Large errors cost most, but the largest series must not be all that the trees see.
+        by_size = weights * np.sqrt((scale / scale.mean(axis=0)).mean(axis=1))
+        shifts, moves = self._boost(Huber((outcomes - centre) / scale), zeros, by_size, columns)
+        centre = centre + scale * moves
+
+        sizes = np.abs(outcomes - centre) / scale + _LEAST_SIZE
+        size = np.average(sizes, axis=0, weights=weights)
+        # The folds' mean errs less than each of them, by just as much as they disagree.
+        spared = learner.disagreement(shifts, columns) / (np.pi / 2 * size**2)
+        state = {"size": size, "narrowing": np.sqrt(1 - spared.clip(max=_MOST_SPARED))}
+        wider = _with_centre(columns, centre, moves)
+        widths, log_scales = self._boost(Gamma(sizes / size), zeros, weights, wider, large=False)
+        state |= nested("centre", shifts) | nested("scale", widths)
+        return state, _error_frames(state, centre, scale, log_scales)
+
+    def _boost(
+        self, objective: Objective, start: Array, weights: Array, columns: Columns, *, large: bool = True
+    ) -> tuple[State, Array]:
+        problem = Problem(objective, weights / weights.mean(), columns.folds)
+        return learner.fit(problem, columns, start, self.rate, self.trees, large)
+
+
+def _with_centre(columns: Columns, centre: Array, moves: Array) -> Columns:
+    """The scale's trees also see where the centre went, and how far it moved."""
+    return columns.beside(np.c_[centre[:, :_SHOWN], moves[:, :_SHOWN]])
 
 
 def _shown(forecast: Atoms) -> Array:
@@ -107,7 +133,7 @@ def _shown(forecast: Atoms) -> Array:
 
 def _rough(state: State, forecast: Atoms) -> tuple[Array, Array]:
     """A centre and a scale from the forecast alone."""
-    return frame_of("fitted", within("rough", state), forecast.mean(), forecast.spread())
+    return frame_of("fitted", part("rough", state), forecast.mean(), forecast.spread())
 
 
 def _log_amounts(state: State, centre: Array) -> Array:

@@ -15,8 +15,10 @@ if TYPE_CHECKING:
 
 _OPTIONS = {"tree_method": "hist", "grow_policy": "lossguide", "lambda": 10, "colsample_bynode": 0.7, "max_bin": 256}
 _FIXED = {"nthread": 1, "base_score": 0.0, "verbosity": 0}  # one thread gives the same trees anywhere
-_DEPTH, _FEWEST_ROWS = 8, 10  # in a leaf
-_PATIENCE, _LEAST_GAIN = 8, 2e-4  # trees; and what they must gain together for each row, in units of its curvature
+_DEPTH = 8
+_FEWEST_ROWS = 10  # in a leaf
+_PATIENCE = 8  # trees
+_LEAST_GAIN = 2e-4  # of those trees together, for each row, in units of its curvature
 _COLUMNS_OF_A_TREE = 60
 _HISTOGRAMS = 6000  # nodes times columns that each fold caches, at 4 kB each
 _CELLS = 2**15  # rows times trees at a time, so that they stay in the processor's cache
@@ -27,7 +29,17 @@ def grow(
 ) -> tuple[float, list[State]]:
     """The held-out loss, and each fold's trees, which move its margins along (r, m) directions.
 
-    The folds grow side by side, and all stop where their held-out loss is least.
+    The folds grow side by side, and all stop where their held-out loss is least. See Chen and Guestrin (2016),
+    "XGBoost: a scalable tree boosting system".
+
+    Args:
+        problem: The objective, weights and folds.
+        features: For each fold, (n, p).
+        margins: Where each fold begins, (folds, n, m).
+        directions: (r, m). Each round grows a tree for each.
+        leaves: The most leaves of a tree.
+        rate: The learning rate.
+        most: The most rounds.
     """
     try:
         import xgboost
@@ -47,13 +59,17 @@ def grow(
     blank = np.zeros((margins.shape[1], len(directions)))
     tables = [xgboost.QuantileDMatrix(each, blank, nthread=1) for each in features]
     boosters = [xgboost.Booster({**options, "seed": fold}, [table]) for fold, table in enumerate(tables)]
-    losses, moved = list[float](), [blank] * problem.count
+    losses: list[float] = []
+    moved = [blank] * problem.count
     for number in range(most + 1):
-        pulls = [problem.pulls(fold, margins[fold] + moved[fold] @ directions) for fold in range(problem.count)]
-        losses.append(sum(loss for loss, _, _ in pulls) / len(blank))
+        derivatives = [
+            problem.derivatives(fold, margins[fold] + moved[fold] @ directions) for fold in range(problem.count)
+        ]
+        losses.append(sum(loss for loss, _, _ in derivatives) / len(blank))
         if number == most or (number >= _PATIENCE and min(losses[:-_PATIENCE]) - min(losses) < _LEAST_GAIN * usual):
             break
-        for fold, (booster, table, (_, slopes, curvatures)) in enumerate(zip(boosters, tables, pulls, strict=True)):
+        for fold, (booster, table) in enumerate(zip(boosters, tables, strict=True)):
+            _, slopes, curvatures = derivatives[fold]
             booster.boost(table, number, grad=slopes @ directions.T, hess=curvatures @ directions.T**2)
             moved[fold] = booster.predict(table, output_margin=True, validate_features=False).reshape(blank.shape)
     best = int(np.argmin(losses))
@@ -73,7 +89,8 @@ def _as_arrays(booster: "xgboost.Booster", count: int) -> State:
         return np.array([value for tree in trees for value in tree[key]], np.float64)
 
     sizes = np.array([len(tree["left_children"]) for tree in trees], np.int32)
-    roots, left = np.cumsum(sizes) - sizes, joined("left_children")
+    roots = np.cumsum(sizes) - sizes
+    left = joined("left_children")
     is_leaf = left < 0
     if (joined("right_children") != left + 1)[~is_leaf].any():
         raise PluginError(
@@ -92,15 +109,18 @@ def _as_arrays(booster: "xgboost.Booster", count: int) -> State:
 def predict(trees: State, features: Array, outputs: int) -> Array:
     """The sum of the trees at (n, p) features: (n, outputs)."""
     roots, left, column = (trees[key].astype(np.intp) for key in ("roots", "left", "column"))
-    found, largest = np.zeros((len(features), outputs)), np.finfo(np.float32).max
+    found = np.zeros((len(features), outputs))
+    largest = np.finfo(np.float32).max
     if not len(roots):
         return found
     single = features.astype(np.float32)
     both = np.stack([np.where(np.isnan(single), gap, single) for gap in (-largest, largest)], axis=2)
-    members, step = trees["outputs"][:, None] == np.arange(outputs), max(1, _CELLS // len(roots))
+    members = trees["outputs"][:, None] == np.arange(outputs)
+    step = max(1, _CELLS // len(roots))
     for first in range(0, len(features), step):
         block = both[first : first + step]
-        nodes, starts = roots[None], np.arange(0, block.size, block[0].size)[:, None]
+        nodes = roots[None]
+        starts = np.arange(0, block.size, block[0].size)[:, None]
         for _ in range(_DEPTH):
             nodes = left.take(nodes) + (block.take(starts + column.take(nodes)) >= trees["cut"].take(nodes))
         found[first : first + step] = trees["value"].take(nodes).astype(np.float64) @ members
