@@ -114,6 +114,7 @@ def test_too_large_a_problem_is_refused():
         Exact().search(sample, class_space(200), Ball(actions=1000), Quantal(), np.random.default_rng(0))
 
 
+@pytest.mark.slow
 def test_cvxpy_is_imported_on_use_only():
     code = "import sys, deccal; deccal.Registry().auditors.entry('milp'); sys.exit('cvxpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

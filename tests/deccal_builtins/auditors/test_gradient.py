@@ -104,9 +104,9 @@ def test_one_forecast_for_all_rows_has_the_gap_of_its_mean_error(auditor, action
 
 
 def test_too_many_actions_for_the_rows_are_refused():
-    sample, space = number_sample(2000)
+    sample, space = number_sample(20_000)
     with pytest.raises(ValueError, match="rows times actions is more than the limit"):
-        Gradient().search(sample, space, Newsvendor(4, 1, "0:99999"), Quantal(), np.random.default_rng(0))
+        Gradient().search(sample, space, Newsvendor(4, 1, "0:9999"), Quantal(), np.random.default_rng(0))
 
 
 def test_best_response_does_not_choose_by_the_last_bit():

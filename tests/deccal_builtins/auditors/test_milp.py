@@ -58,6 +58,7 @@ def no_guesses(monkeypatch):
 @pytest.mark.usefixtures("no_guesses")
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(("family", "n"), [(Bounded(actions=2), 9), (Ball(actions=2), 8), (Bounded(actions=3), 6)])
+@pytest.mark.slow
 def test_it_equals_brute_force(family, n, seed):
     sample = scattered(n, seed)
     witness = search(sample, class_space(3), family)
@@ -72,7 +73,7 @@ def test_it_equals_brute_force_on_numbers_for_a_family_that_is_not_symmetric():
     assert witness.gap == pytest.approx(true_gap(witness, sample, rule))
 
 
-@pytest.mark.parametrize("apart", [0, 1e-8])
+@pytest.mark.parametrize("apart", [0, pytest.param(1e-8, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("family", [Bounded(actions=2), Ball(actions=2)])
 def test_near_duplicates_with_opposite_errors_are_not_told_apart(family, apart):
     rng = np.random.default_rng(3)
@@ -121,7 +122,7 @@ def test_many_rows_are_grouped_and_the_bound_says_so():
     assert 0 < witness.gap == pytest.approx(true_gap(witness, sample, rule))
 
 
-@pytest.mark.parametrize("time_limit", [1e-9, 0.5])
+@pytest.mark.parametrize("time_limit", [1e-9, pytest.param(0.5, marks=pytest.mark.slow)])
 def test_a_time_out_keeps_true_bounds_and_is_not_called_optimal(time_limit):
     sample, family = scattered(150, 0), Bounded(actions=6)
     witness = search(sample, class_space(3), family, features=2, groups=150, time_limit=time_limit)
@@ -149,6 +150,7 @@ def test_a_list_of_members_is_refused_at_assembly():
 
 @pytest.mark.filterwarnings("ignore:.*outside the calibration range")
 @pytest.mark.parametrize("name", ["exact", "milp"])
+@pytest.mark.slow
 def test_it_drives_calibration_and_an_audit_by_config_alone(name):
     config = {"auditor": {"name": name, "time_limit": 30}, "start": {"name": "as-given"}, "rounds": {"max": 3}}
     report = deccal.calibrate(*misleading("number", 400), config=config).audit(*misleading("number", 400, 1))

@@ -47,6 +47,7 @@ def test_missing_values_are_told_as_such(rng):
 
 
 @pytest.mark.parametrize("family", ["ball", "newsvendor"])
+@pytest.mark.slow
 def test_a_fit_mends_the_interaction_and_survives_saving(rng, tmp_path, family):
     forecast, outcomes, context, _ = shops(rng, 2000)
     model = deccal.calibrate(forecast, outcomes, context=context, config={**ROUNDS, "loss_family": family})

@@ -1,5 +1,7 @@
 """The warning for a loss that the kernel cannot hold."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -14,13 +16,15 @@ SQUARED = deccal.Loss(GRID, lambda y: (y.reshape(len(y), -1)[:, :1] - GRID) ** 2
 STEP = deccal.Loss(["wait", "act"], lambda y: np.where(y.reshape(len(y), -1)[:, :1] > 0.5, [4, 0], [0, 1]))
 
 
-def calibrated(kernel=None, *, noise=1.0, d=(), point=False, start="as-given", change=lambda y: y):
+@cache
+def calibrated(kernel=None, *, noise=1.0, d=(), point=False, neighbours=None, change=lambda y: y):
     """The forecast after one round, which is all that it takes to pass through the kernel."""
     rng = np.random.default_rng(0)
     signal = rng.normal(size=(400, *d))
     outcomes = change(signal + noise * (0.5 + rng.normal(size=signal.shape)))
     members = change(signal[:, None] + 0.5 * noise * rng.normal(size=(400, 5, *d)))
     forecast = deccal.Point(change(signal)) if point else deccal.Samples(members)
+    start = "as-given" if neighbours is None else {"name": "local", "frame": "shift", "neighbours": neighbours}
     config = {"feature_map": kernel, "start": start, "rounds": {"stop": "gap", "epsilon": 1e-9, "max": 1}}
     with pytest.warns(deccal.DeccalWarning, match="rounds.max"):
         model = deccal.calibrate(forecast, outcomes, config=config)
@@ -68,7 +72,7 @@ def test_a_loss_that_is_held_passes_quietly(kernel, loss):
         {"noise": 0.01},
         {"change": lambda y: np.round(np.exp(y))},
         {"d": (2,)},
-        {"d": (6,), "noise": 0.2, "start": {"name": "local", "frame": "shift", "neighbours": 30}},
+        {"d": (6,), "noise": 0.2, "neighbours": 30},
     ],
     ids=["plain", "sharp", "counts", "pairs", "sharp vectors"],
 )

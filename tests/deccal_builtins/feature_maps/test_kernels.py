@@ -74,6 +74,7 @@ def test_coordinates_do_not_depend_on_the_unit(name):
 
 
 @pytest.mark.parametrize("name", FORMULAS)
+@pytest.mark.slow
 def test_a_fit_does_not_depend_on_the_unit(name):
     rng = np.random.default_rng(0)
     signal = rng.normal(size=(200, 2))
@@ -180,6 +181,7 @@ def test_the_compiled_loops_refuse_arrays_that_they_would_overrun(rng):
             call(np.ones((4, 3)))
 
 
+@pytest.mark.slow
 def test_the_compiled_loops_run_with_no_room_for_their_cache(tmp_path):
     resource = pytest.importorskip("resource")
     code = (

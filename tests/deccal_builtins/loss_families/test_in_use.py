@@ -26,6 +26,7 @@ def config_of(kind, family, auditor="gradient"):
     return {"feature_map": SMALL[kind], "loss_family": family, "auditor": {"name": auditor}, **PLAIN}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("auditor", ["gradient", "exact"])
 @pytest.mark.parametrize(("kind", "name"), CASES)
 def test_a_family_convicts_a_biased_forecast_and_its_rounds_lower_the_gap(kind, name, auditor):

@@ -8,6 +8,7 @@ import pytest
 import deccal
 
 ROWS, DRAWS = 7, 12
+SEEDS = [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 6))]  # each needs a solver's proof
 
 
 def problem(seed, *names):
@@ -39,7 +40,7 @@ def optimum(draws, price, budget, under, over, on_hand=0, minimum=None, setup=No
     return cp.Problem(cp.Minimize(loss), limits).solve(cp.HIGHS, mip_rel_gap=0), limits[0].dual_value
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize(
     "names", [(), ("on_hand",), ("pack",), ("minimum", "setup"), ("pack", "on_hand", "minimum", "setup")]
 )
@@ -57,7 +58,7 @@ def test_orders_reach_the_optimum_within_the_budget(seed, names):
         np.testing.assert_allclose(plan["shadow_price"], dual, atol=1e-7)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", SEEDS[:4])
 def test_listed_orders_reach_the_optimum(seed):
     draws, options, price, budget = problem(seed)
     loss = deccal.loss("newsvendor", actions=np.arange(120, -1, -6), **options).subject_to(budget=budget, price=price)
