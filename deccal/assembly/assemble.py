@@ -13,6 +13,7 @@ from deccal.assembly.registry import OF_ROUNDS, Origin, Registry, lacking, requi
 from deccal.core.domain import Kind
 from deccal.core.errors import ConfigError, DeccalError, PluginError, listed
 from deccal.core.kinds import KINDS
+from deccal.core.outcome_kind import OutcomeKind, kind_named
 from deccal.protocols import (
     Auditor,
     DecisionRule,
@@ -27,6 +28,7 @@ from deccal.protocols import (
     Trait,
 )
 from deccal.protocols.kernel import RANK
+from deccal.protocols.values import kinds_among
 
 _DATA = [frozenset[Trait](each) for each in ((), ("zeros",), ("spread", "zeros"), ("spread",))]
 """All that the rows may turn out to be like, the most accommodating last."""
@@ -81,6 +83,10 @@ class Assembly:
         return cast(Patcher, self.parts["patcher"].component)
 
     @property
+    def outcome_kind(self) -> OutcomeKind:
+        return kind_named(self.kind)
+
+    @property
     def traits(self) -> frozenset[Trait]:
         features, family = self.parts["feature_map"].traits, self.parts["loss_family"].traits
         held: set[Trait] = {self.kind}
@@ -92,9 +98,10 @@ class Assembly:
 
     def complaint(self, part: Configured, data: frozenset[Trait] = frozenset()) -> str | None:
         """Why `part` cannot work here, if it cannot."""
-        takes = [kind.plural for name, kind in KINDS.items() if name in part.traits]
-        if takes and self.kind not in part.traits:
-            return f"it takes {' and '.join(takes)}"
+        takes = kinds_among(part.traits)
+        if takes and self.kind not in takes:
+            words = (KINDS[name].plural if name in KINDS else f"the kind {name!r}" for name in takes)
+            return f"it takes {' and '.join(words)}"
         if isinstance(part.component, Objects):
             parts = Parts(self.traits | data, self.feature_map, self.family, self.rule, self.auditor, self.patcher)
             return part.component.objection(parts)
@@ -123,7 +130,8 @@ def assemble(
     patching: bool = True,
 ) -> Assembly:
     """Build every component, and refuse parts that cannot work together. An audit does no `patching`."""
-    layer = with_defaults(layer_of(config), kind, context, horizon, patching)
+    given = layer_of(config)
+    layer = with_defaults(given, kind_named(kind), context, horizon, patching)
     tables = cast(dict[str, dict[str, object]], layer)
     seed = layer["seed"]
     if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
@@ -156,10 +164,12 @@ def assemble(
             raise ConfigError(_refusal(assembly, part, why, registry, skip))
     if patching and (why := _unsuited(assembly, assembly.starts)):
         raise ConfigError(_start_refusal(assembly, why, registry))
+    if "tracker" not in given and assembly.tracker and assembly.complaint(assembly.tracker):
+        assembly = evolve(assembly, tracker=None)  # a kind needs no tracker, so the default one may not take it
     if patching and assembly.tracker and (why := assembly.complaint(assembly.tracker)):
         names = [repr(part.name) for part in _by_default("tracker", registry) if not assembly.complaint(part)]
         raise ConfigError(
-            f"The {assembly.tracker} cannot work with a forecast of {KINDS[kind].plural}: {why}. "
+            f"The {assembly.tracker} cannot work with a forecast of {assembly.outcome_kind.plural}: {why}. "
             f"Set tracker.name = {' or '.join(names) or 'another tracker'}."
         )
     return assembly
@@ -215,7 +225,7 @@ def _settings(starts: Sequence[Configured]) -> list[Configured]:
 
 def _unsuited(assembly: Assembly, starts: Sequence[Configured]) -> str | None:
     """Why no setting of `starts` can suit this kind of outcome, whatever the rows turn out to be like."""
-    settings, possible = _settings(starts), _DATA if KINDS[assembly.kind].has_size else _DATA[:1]
+    settings, possible = _settings(starts), _DATA if assembly.outcome_kind.has_size else _DATA[:1]
     if any(not assembly.complaint(part, data) for data in possible for part in settings):
         return None
     return assembly.complaint(settings[0], possible[-1])
@@ -224,7 +234,7 @@ def _unsuited(assembly: Assembly, starts: Sequence[Configured]) -> str | None:
 def _start_refusal(assembly: Assembly, why: str, registry: Registry) -> str:
     names = [repr(part.name) for part in _by_default("start", registry) if not _unsuited(assembly, [part])]
     remedy = f"Set start.name = {' or '.join(names[:6])}, or leave" if names else "Leave"
-    plural = KINDS[assembly.kind].plural
+    plural = assembly.outcome_kind.plural
     return f"The {assembly.starts[0]} cannot work with a forecast of {plural}: {why}. {remedy} `start` out."
 
 
@@ -257,7 +267,7 @@ def _refusal(assembly: Assembly, part: Configured, why: str, registry: Registry,
         partners.append("rounds.projection = 'ball'")
         remedies.append("rounds.projection = 'own'")
     if not partners:
-        partners = [f"a forecast of {KINDS[assembly.kind].plural}"]
+        partners = [f"a forecast of {assembly.outcome_kind.plural}"]
         if part.kind != "feature_map":
             partners[0] += f" under the {assembly.parts['feature_map']}"
     return (

@@ -13,6 +13,7 @@ from attrs import field, fields_dict, frozen, validators
 from deccal.assembly.registry import PROTOCOLS
 from deccal.core.errors import ConfigError, listed, nearest
 from deccal.core.files import PathLike
+from deccal.core.outcome_kind import OutcomeKind
 from deccal.protocols import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Start, Tracker
 
 Options = Mapping[str, object]
@@ -93,10 +94,6 @@ def default_tracker() -> str:
     return cast(dict[str, str], _defaults()["base"]["tracker"])["name"]
 
 
-def default_panel(kind: str) -> list[str]:
-    return cast(list[str], _defaults()["panel"][kind])
-
-
 def layer_of(config: ConfigLike) -> Layer:
     """Any config as a mapping of known keys, in which each component is a table."""
     if isinstance(config, str | os.PathLike):
@@ -138,18 +135,25 @@ def _same(name: object, inherited: object) -> bool:
     return name is None or (isinstance(name, str) and isinstance(inherited, str) and name == inherited)
 
 
-def with_defaults(layer: Layer, kind: str, context: bool, horizon: bool, patching: bool) -> Layer:
-    defaults, preset = _defaults(), layer.get("preset")
+def with_defaults(layer: Layer, kind: OutcomeKind, context: bool, horizon: bool, patching: bool) -> Layer:
+    """The user's layer over all the defaults that apply. An audit does no `patching`."""
+    defaults = _defaults()
     presets = defaults["preset"]
+    preset = layer.get("preset")
     if preset is not None and (not isinstance(preset, str) or preset not in presets):
         raise ConfigError(f"There is no preset {preset!r}.{nearest(preset, presets)} It may be {listed(presets)}.")
-    under = [
-        defaults["base"],
-        defaults["kind"][kind],
-        *(defaults["context"].get(key, {}) for key in (["always", "fit", kind] if patching else ["always"]) if context),
-        defaults["covariates"] if patching and (context or horizon) else {},
-        {} if preset is None else presets[preset],
-    ]
+    under: list[object] = [defaults["base"]]
+    if context:
+        under.append(defaults["context"]["always"])
+    if patching and context:
+        under.append(defaults["context"]["fit"])
+    if patching and (context or horizon):
+        under.append(defaults["covariates"])
+    under.append(layer_of(kind.defaults().config))
+    if patching and context:
+        under.append(layer_of(kind.defaults().with_context))
+    if preset is not None:
+        under.append(presets[preset])
     result = merged(*cast(list[Layer], under), layer)
     auditor = cast(Layer, result["auditor"])
     if preset is not None and isinstance(name := auditor["name"], str):

@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from importlib import metadata
 from typing import Generic, TypeVar, cast
 
@@ -10,7 +11,10 @@ import pluggy
 from attrs import frozen, has
 
 from deccal.core.errors import ConfigError, PluginError, listed, nearest
+from deccal.core.kinds import KINDS
+from deccal.core.outcome_kind import KindName, OutcomeKind
 from deccal.protocols import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Start, Tracker
+from deccal.protocols.values import PROPERTIES
 
 GROUP = "deccal"
 PROTOCOLS: Mapping[str, type] = {
@@ -69,10 +73,19 @@ class Failure:
     error: str
 
 
+def protocol_of(kind: str) -> type:
+    """That of a table's entries."""
+    return OutcomeKind if kind == "outcome_kind" else PROTOCOLS[kind]
+
+
 def lacking(candidate: object, kind: str) -> list[str]:
-    """The methods of a kind's protocol that a class or object does not have."""
-    wanted = [name for name in vars(PROTOCOLS[kind]) if not name.startswith("_")]
-    absent = [name for name in wanted if not callable(getattr(candidate, name, None))]
+    """The members of a table's protocol that a class or object does not have."""
+
+    def is_present(name: str, member: object) -> bool:
+        return hasattr(candidate, name) if isinstance(member, property) else callable(getattr(candidate, name, None))
+
+    members = vars(protocol_of(kind)).items()
+    absent = [name for name, member in members if not name.startswith("_") and not is_present(name, member)]
     return absent or sorted(getattr(candidate, "__abstractmethods__", ()))
 
 
@@ -113,16 +126,12 @@ class Table(Generic[Component]):
     def entry(self, name: str) -> Entry[Component]:
         """The component of this name, or an error that says what there is."""
         if name not in self._claims:
-            broken = "".join(
-                f" The plugin {each.origin} failed to load, and may be the one that has it: {each.error}"
-                for each in self._registry.failures
-            )
             other = "".join(
                 f" That name belongs under {kind}." for kind, table in self._registry.tables.items() if name in table
             )
             raise ConfigError(
                 f"There is no {self.kind} named {name!r}.{other or nearest(name, self)} "
-                f"{self.kind}.name may be {listed(self, 40)}.{broken}"
+                f"{self.kind}.name may be {listed(self, 40)}.{self._failures()}"
             )
         claims = self._claims[name]
         if len(claims) > 1:
@@ -134,11 +143,51 @@ class Table(Generic[Component]):
         """Every claim to a name, rival ones too."""
         return [claim for name in self for claim in self._claims[name]]
 
+    def _failures(self) -> str:
+        return "".join(
+            f" The plugin {each.origin} failed to load, and may be the one that has it: {each.error}"
+            for each in self._registry.failures
+        )
+
     def __iter__(self) -> Iterator[str]:
         return iter(sorted(self._claims))
 
     def __contains__(self, name: object) -> bool:
         return name in self._claims
+
+
+class KindTable(Table[OutcomeKind]):
+    """The kinds of outcome. It always has the standard ones."""
+
+    def __init__(self, registry: "Registry") -> None:
+        super().__init__("outcome_kind", registry)
+        for name, kind in KINDS.items():
+            self._claims[name] = [Entry(name, type(kind), _own_origin())]
+
+    def add(self, name: str, factory: type[OutcomeKind]) -> None:
+        """Register a kind's class under its own `name`."""
+        if inspect.isclass(factory) and not lacking(factory, self.kind) and factory().name != name:
+            raise PluginError(f"{factory.__name__} calls itself {factory().name!r}. Register it under that name.")
+        if name in PROPERTIES:
+            raise PluginError(f"{name!r} is a trait already, and cannot name a kind. Choose another name.")
+        super().add(name, factory)
+
+    def named(self, name: str) -> str:
+        """The name as a `Domain` needs it, from its bare text, such as a saved model has."""
+        if name in KINDS:
+            return name
+        if name not in self:
+            raise PluginError(
+                f"The model needs the kind of outcome {name!r}, and the kinds here are {listed(self)}. Install the "
+                "plugin that has it, or add it to a registry's outcome_kinds and pass that registry to deccal.load."
+                f"{self._failures()}"
+            )
+        return KindName(self.entry(name).factory())
+
+
+@cache
+def _own_origin() -> Origin:
+    return Origin("deccal", metadata.version("deccal"))
 
 
 class Registry:
@@ -149,6 +198,7 @@ class Registry:
 
     def __init__(self, *, installed: bool = True) -> None:
         self.failures: list[Failure] = []
+        self.outcome_kinds = KindTable(self)
         self.feature_maps = Table[FeatureMap]("feature_map", self)
         self.loss_families = Table[LossFamily]("loss_family", self)
         self.decision_rules = Table[DecisionRule]("decision_rule", self)

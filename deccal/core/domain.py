@@ -73,3 +73,8 @@ class Domain:
         if self.classes:
             return f"{len(self.classes)} {kind.plural}"
         return f"{kind.plural} of {self.dimensions}" if kind.is_vector else kind.plural
+
+
+def numeric_domain(dimensions: int) -> Domain:
+    """What bare numbers are taken for: one is a number, and several are a vector."""
+    return Domain("number" if dimensions == 1 else "vector", dimensions)

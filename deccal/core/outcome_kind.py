@@ -26,6 +26,7 @@ class KindDefaults:
     """A further layer, for a fit with context."""
 
 
+@runtime_checkable
 class OutcomeKind(Protocol):
     """What an outcome is. Inside deccal it is always d numbers. A kind has no options."""
 

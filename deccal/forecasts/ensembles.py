@@ -5,27 +5,34 @@ import numpy as np
 from deccal.core import inputs, limits
 from deccal.core.arrays import Array, any_along
 from deccal.core.atoms import Atoms
-from deccal.core.domain import Domain
-from deccal.core.errors import InputError
+from deccal.core.domain import Domain, numeric_domain
+from deccal.core.errors import InputError, about
+from deccal.core.outcome_kind import KindName, OutcomeKind
 from deccal.forecasts.given import Given
 
 
-def _domain(dimensions: int) -> Domain:
-    limits.require_at_most(dimensions, limits.DIMENSIONS, "dimensions", "Are the rows and columns swapped?")
-    return Domain("number" if dimensions == 1 else "vector", dimensions)
-
-
 class Point(Given):
-    """One predicted outcome for each row: (n,) numbers or (n, d) vectors."""
+    """One predicted outcome for each row.
+
+    Args:
+        values: (n,) numbers or (n, d) vectors. A row with a NaN has no forecast.
+        kind: A plugin's kind of outcome, such as `Angles()`, if they are not plain numbers or vectors.
+
+    Example:
+        >>> Point([3.0, 4.5]).mean().tolist()
+        [3.0, 4.5]
+    """
 
     __slots__ = ("_names",)
 
-    def __init__(self, values: object) -> None:
+    def __init__(self, values: object, *, kind: OutcomeKind | None = None) -> None:
         array = inputs.numbers(values, "Point forecasts")
         if array.ndim not in (1, 2) or 0 in array.shape[1:]:
             raise InputError(f"Point forecasts must have shape (n,) or (n, d), not {array.shape}.")
-        array = array[:, None] if array.ndim == 1 else array
-        super().__init__(_domain(array.shape[1]), array, any_along(np.isnan(array)), values)
+        if array.ndim == 1:
+            array = array[:, None]
+        domain, array = _of_kind(array, kind)
+        super().__init__(domain, array, any_along(np.isnan(array)), values)
         self._names = inputs.names_of(values)
 
     def _atoms(self) -> Atoms:
@@ -33,11 +40,20 @@ class Point(Given):
 
 
 class Samples(Given):
-    """Ensemble members or draws: (n, k) numbers or (n, k, d) vectors. Missing members are skipped."""
+    """Ensemble members or draws, all equally likely.
+
+    Args:
+        values: (n, k) numbers or (n, k, d) vectors. Missing members are skipped.
+        kind: A plugin's kind of outcome, such as `Angles()`, if they are not plain numbers or vectors.
+
+    Example:
+        >>> Samples([[1, 2, 6], [4, 6, None]]).mean().tolist()
+        [3.0, 5.0]
+    """
 
     __slots__ = ()
 
-    def __init__(self, values: object) -> None:
+    def __init__(self, values: object, *, kind: OutcomeKind | None = None) -> None:
         array = inputs.numbers(values, "Samples")
         if array.ndim not in (2, 3) or 0 in array.shape[1:]:
             raise InputError(
@@ -45,15 +61,39 @@ class Samples(Given):
                 "For one number in each row, use deccal.Point."
             )
         limits.require_at_most(array.shape[1], limits.MEMBERS, "members", "Are the rows and columns swapped?")
-        if array.ndim == 2 or array.shape[2] == 1:
-            array = array.reshape(*array.shape[:2], 1)
+        if array.ndim == 2:
+            array = array[..., None]
+        domain, array = _of_kind(array, kind)
+        if domain.dimensions == 1:
             array.sort(axis=1)
-        super().__init__(_domain(array.shape[2]), array, ~any_along(~any_along(np.isnan(array), 2)), values)
+        is_present = ~any_along(np.isnan(array), 2)
+        super().__init__(domain, array, ~any_along(is_present), values)
 
     def _atoms(self) -> Atoms:
         values: Array = self._values
         present = ~any_along(np.isnan(values), 2)
-        if not present.all():
+        if not present.all():  # a missing member becomes a copy of the last one, with no weight
             last = values.shape[1] - 1 - present[:, ::-1].argmax(axis=1)
             values = np.where(present[..., None], values, values[np.arange(len(self)), last][:, None])
         return Atoms.plain(self.domain.kind, values, present / present.sum(axis=1, keepdims=True))
+
+
+def _of_kind(values: Array, kind: OutcomeKind | None) -> tuple[Domain, Array]:
+    """The domain of (n, ..., d) values, and the values as its kind reads them."""
+    dimensions = values.shape[-1]
+    limits.require_at_most(dimensions, limits.DIMENSIONS, "dimensions", "Are the rows and columns swapped?")
+    if kind is None:
+        return numeric_domain(dimensions), values
+    if isinstance(kind, str | type) or not isinstance(kind, OutcomeKind):
+        raise InputError(f"`kind` must be a kind of outcome itself, such as Angles(), not {kind!r:.60}.")
+    if dimensions > 1 and not kind.is_vector:
+        raise InputError(f"A forecast of {kind.plural} has one number for each outcome, and this has {dimensions}.")
+    domain = Domain(KindName(kind), dimensions)
+    try:
+        with about("forecast"):
+            read = kind.read(domain.present(values.reshape(-1, dimensions)), domain)
+    except InputError as error:
+        if error.row is None:
+            raise
+        raise error.changed(row=error.row // (values[0].size // dimensions)) from None  # it counted members
+    return domain, np.array(read, np.float64).reshape(values.shape)

@@ -6,6 +6,7 @@ import numpy as np
 from attrs import field, frozen
 
 from deccal.core.arrays import Array, State
+from deccal.core.kinds import KINDS
 from deccal.protocols.covariates import Covariates
 
 Trait = str
@@ -23,6 +24,11 @@ Trait = str
 """
 PROPERTIES = ("simplex", "slopes", "ball", "relative-frame", "spread", "zeros", "cautious")
 """The traits that name no kind of outcome."""
+
+
+def kinds_among(traits: frozenset[Trait]) -> list[str]:
+    """The kinds of outcome that some traits name, with the standard ones first."""
+    return [name for name in KINDS if name in traits] + sorted(traits.difference(KINDS, PROPERTIES))
 
 
 @frozen(eq=False)

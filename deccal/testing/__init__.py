@@ -3,7 +3,7 @@
 A check returns None, or raises an AssertionError that says what broke. Each takes the same keywords:
 
 - `outcomes`: typical outcomes, as (n,) numbers or labels, or (n, d) vectors. Left out, the check makes
-  some up, for each kind of outcome that the component takes.
+  some up, for each standard kind of outcome that the component takes. A plugin's kind needs them.
 - `config`: the partners to check it with. Left out, the defaults, or else the first that it accepts.
 - `registry`: where the config's names are looked up.
 """
@@ -12,6 +12,7 @@ from deccal.testing.auditors import check_auditor
 from deccal.testing.decision_rules import check_decision_rule
 from deccal.testing.feature_maps import check_feature_map
 from deccal.testing.loss_families import check_loss_family
+from deccal.testing.outcome_kinds import check_outcome_kind
 from deccal.testing.patchers import check_patcher
 from deccal.testing.starts import check_start
 from deccal.testing.trackers import check_tracker
@@ -21,6 +22,7 @@ __all__ = [
     "check_decision_rule",
     "check_feature_map",
     "check_loss_family",
+    "check_outcome_kind",
     "check_patcher",
     "check_start",
     "check_tracker",

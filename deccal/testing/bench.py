@@ -12,18 +12,20 @@ from deccal.assembly.assemble import Assembly, assemble
 from deccal.assembly.config import ConfigLike, layer_of
 from deccal.assembly.registry import Registry
 from deccal.core import inputs
-from deccal.core.domain import Kind
+from deccal.core.domain import Kind, numeric_domain
 from deccal.core.errors import ConfigError, InputError
+from deccal.core.kinds import KINDS
 from deccal.data.coding import Coding, Vocabulary
 from deccal.engine.embedding import fit_space, space_of
 from deccal.engine.rounds import Embedded
 from deccal.engine.rule_context import rule_context
 from deccal.protocols import Array, Atoms, Covariates, Declares, Domain, Sample, Space, Trait
+from deccal.protocols.values import kinds_among
 from deccal.testing.asserting import blamed
 from deccal.testing.component import require_component
 
 _ROWS, _FORECASTS, _MEMBERS = 60, 5, 4
-_KINDS: tuple[Kind, ...] = ("number", "vector", "class")
+_DOMAINS = {"number": Domain("number"), "vector": Domain("vector", 2), "class": Domain("class", 1, ("a", "b", "c"))}
 _PARTNERS = ("feature_map", "loss_family", "decision_rule")
 
 
@@ -72,13 +74,14 @@ def run(
     registry: Registry | None,
 ) -> None:
     """Check what all components share, and then `check` on each kind of outcome that this one can work with."""
+    known = registry or Registry()
     with blamed(component):
-        require_component(component, kind)
+        require_component(component, kind, known.outcome_kinds)
         traits = component.traits() if isinstance(component, Declares) else frozenset()
-    kinds = [each for each in _KINDS if each in traits] or list(_KINDS)
-    cases = [_made_up(each) for each in kinds] if outcomes is None else [_read(outcomes, kinds == ["class"])]
-    known, refusals, passed = registry or Registry(), [], list[str]()
-    for domain, values in cases:
+    samples = _samples(kinds_among(traits) or list(KINDS), outcomes, known)
+    refusals = []
+    passed = list[str]()
+    for domain, values in samples:
         with blamed(component, f", on {domain}", _advice(traits, passed)):
             try:
                 assembly = _partnered({**layer_of(config), kind: {"name": component}}, kind, domain.kind, known)
@@ -86,16 +89,16 @@ def run(
                 refusals.append(error)
                 continue
             weights = generator().uniform(0.5, 1.5, len(values))
-            check(Bench(assembly, domain, values, weights, _forecast(domain, values)))
+            check(Bench(assembly, domain, values, weights, wrong_forecast(domain, values)))
             passed.append(domain.kind)
-    if len(refusals) == len(cases):
+    if len(refusals) == len(samples):
         with blamed(component, " has no partners to be checked with; name some in `config`"):
             raise refusals[0]
 
 
 def _advice(traits: frozenset[Trait], passed: list[str]) -> str:
     """A component that names no kind of outcome is taken to work on all."""
-    if traits & set(_KINDS) or not passed:
+    if kinds_among(traits) or not passed:
         return ""
     kinds = ", ".join(f'"{each}"' for each in passed)
     return (
@@ -117,37 +120,54 @@ def _partnered(layer: Mapping[str, object], kind: str, outcome: Kind, registry: 
     raise refusals[0]
 
 
-def _made_up(kind: Kind) -> tuple[Domain, Array]:
-    if kind == "class":
-        return Domain(kind, 1, ("a", "b", "c")), np.arange(_ROWS, dtype=np.float64)[:, None] % 3
-    domain = Domain(kind, 1 if kind == "number" else 2)
+def _samples(kinds: list[Kind], outcomes: object, registry: Registry) -> list[tuple[Domain, Array]]:
+    """The (n, d) outcomes to check with, for a component that takes these kinds."""
+    standard = [name for name in kinds if name in KINDS]
+    if outcomes is None:
+        if not standard:
+            raise InputError(f"A check cannot make up outcomes of the kind {kinds[0]!r}. Give some as `outcomes`.")
+        return [made_up(name) for name in standard]
+    samples = [given_sample(outcomes, registry.outcome_kinds.named(name)) for name in kinds if name not in KINDS]
+    if standard:
+        samples.append(given_sample(outcomes, "class" if standard == ["class"] else None))
+    return samples
+
+
+def made_up(kind: Kind) -> tuple[Domain, Array]:
+    """Outcomes of a standard kind."""
+    domain = _DOMAINS[kind]
+    if domain.classes:
+        return domain, np.arange(_ROWS, dtype=np.float64)[:, None] % len(domain.classes)
     return domain, generator().gamma(4.0, 1.0, (_ROWS, domain.dimensions))
 
 
-def _read(outcomes: object, as_classes: bool) -> tuple[Domain, Array]:
-    if as_classes or inputs.array_of(outcomes, "Outcomes").dtype.kind not in "iuf":
+def given_sample(outcomes: object, kind: Kind | None) -> tuple[Domain, Array]:
+    """The user's outcomes, as many as a check wants. With no `kind`, the standard one that they look like."""
+    if kind == "class" or inputs.array_of(outcomes, "Outcomes").dtype.kind not in "iuf":
         codes, _, labels = inputs.categories(outcomes, "Outcomes")
-        domain = Domain("class", 1, tuple(each if isinstance(each, int | float) else str(each) for each in labels))
+        classes = tuple(each if isinstance(each, int | float) else str(each) for each in labels)
+        domain = Domain(kind or "class", 1, classes)
         values = np.where(codes < 0, np.nan, codes)[:, None]
     else:
         values = np.atleast_1d(inputs.numbers(outcomes, "Outcomes"))
         values = values[:, None] if values.ndim == 1 else values
-        domain = Domain("number" if values.shape[1] == 1 else "vector", values.shape[1])
+        domain = Domain(kind, values.shape[1]) if kind else numeric_domain(values.shape[1])
     if values.ndim != 2 or np.isnan(values).any() or len(np.unique(values, axis=0)) < 2:
         raise InputError("A check needs (n,) or (n, d) outcomes, with none missing and at least two that differ.")
-    return domain, values[np.resize(generator().permutation(len(values)), _ROWS)]
+    values = values[np.resize(generator().permutation(len(values)), _ROWS)]
+    return domain, domain.outcome_kind.read(domain.present(values), domain)
 
 
-def _forecast(domain: Domain, outcomes: Array) -> Atoms:
+def wrong_forecast(domain: Domain, outcomes: Array) -> Atoms:
     """Each stretch of the outcomes gets a forecast that suits another. So few keep an exact auditor quick."""
     rng, order = generator(), np.argsort(outcomes.sum(axis=1))
     stretch = np.argsort(order) * _FORECASTS // len(order)
     wrong = np.roll(order.reshape(_FORECASTS, -1), _FORECASTS // 2, axis=0)
     members = outcomes[rng.permuted(wrong, axis=1)[:, :_MEMBERS]]
     weights = rng.dirichlet(np.full(_MEMBERS, 5.0), _FORECASTS)
-    if domain.kind != "class":
+    if not domain.classes:
         return Atoms.plain(domain.kind, members[stretch], weights[stretch])
     codes = np.arange(len(domain.classes), dtype=np.float64)
     chances = 0.7 * np.einsum("fj,fjk->fk", weights, members == codes)
     chances += 0.3 * rng.dirichlet(np.full(len(codes), 5.0), _FORECASTS)
-    return Atoms.plain("class", codes[None, :, None], chances[stretch])
+    return Atoms.plain(domain.kind, codes[None, :, None], chances[stretch])

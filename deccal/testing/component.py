@@ -1,14 +1,14 @@
 """What holds of any component: its methods can be called as deccal calls them, and its options can be saved."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import TypeVar
 
 import attrs
 
 from deccal.assembly import options
-from deccal.assembly.registry import PROTOCOLS, lacking, require_one_kind_of_fields
+from deccal.assembly.registry import lacking, protocol_of, require_one_kind_of_fields
 from deccal.core.errors import listed
 from deccal.core.kinds import KINDS
 from deccal.protocols import (
@@ -16,6 +16,7 @@ from deccal.protocols import (
     Constrained,
     ConvexFamily,
     Declares,
+    Describes,
     HasRadius,
     Migrates,
     Narrows,
@@ -28,6 +29,7 @@ from deccal.testing.asserting import require
 
 Component = TypeVar("Component")
 _OPTIONAL: Mapping[str, Sequence[type]] = {
+    "outcome_kind": (Describes,),
     "tracker": (Migrates,),
     "loss_family": (HasRadius, ConvexFamily, Constrained, Narrows),
     "decision_rule": (Smooth,),
@@ -35,17 +37,18 @@ _OPTIONAL: Mapping[str, Sequence[type]] = {
 }
 
 
-def require_component(component: object, kind: str) -> None:
+def require_component(component: object, kind: str, outcome_kinds: Iterable[str] = KINDS) -> None:
+    """`kind` is its table's key, and `outcome_kinds` are those that its traits may name."""
     require(not isinstance(component, type), f"pass an instance, not the class {component!r}")
     require(not isinstance(component, str), f"pass the component itself, not its name {component!r}")
     absent = lacking(component, kind)
     require(not absent, f"a {kind.replace('_', ' ')} needs the methods {listed(absent)}")
     require_one_kind_of_fields(type(component))
-    for protocol in (PROTOCOLS[kind], Declares, Objects, *_OPTIONAL.get(kind, ())):
+    for protocol in (protocol_of(kind), Declares, Objects, *_OPTIONAL.get(kind, ())):
         require_signatures(component, protocol)
     if isinstance(component, Declares):
         traits = component.traits()
-        known = (*KINDS, *PROPERTIES)
+        known = (*outcome_kinds, *PROPERTIES)
         require(
             isinstance(traits, frozenset) and traits <= set(known),
             f"traits must return a frozenset of {listed(known)}, not {traits!r}",

@@ -24,7 +24,7 @@ def _check(bench: Bench) -> None:
     if isinstance(features, Kernel):
         shift, scale = features.standardise(outcomes, bench.weights)
         _gram(features, (outcomes - shift) / scale)
-    if bench.domain.kind == "class":  # every class is among the points
+    if bench.domain.classes:  # every class is among the points
         outcomes = np.r_[outcomes, bench.forecast.values[0]]
     weights = np.pad(bench.weights, (0, len(outcomes) - len(bench.weights)))
     state = purely(features.fit, outcomes, weights, generator())

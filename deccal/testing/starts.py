@@ -31,7 +31,7 @@ def check_start(
 
 
 def _check(bench: Bench) -> None:
-    parts = bench.assembly.candidates(frozenset(() if bench.domain.kind == "class" else {"spread"}))
+    parts = bench.assembly.candidates(frozenset({"spread"} if bench.domain.outcome_kind.has_size else ()))
     for one, other in pairwise([_candidate(part, bench) for part in parts]):
         if isinstance(one.part.component, Blends):
             raw, rows = bench.forecast, _covariates(len(bench.forecast))

@@ -17,7 +17,7 @@ class AsGiven:
         return [self]
 
     def fit(self, forecast: Atoms, outcomes: Array, weights: Array, /) -> State:
-        return fit_range(forecast.mean(), outcomes) if self.follow and forecast.kind != "class" else {}
+        return fit_range(forecast.mean(), outcomes) if self.follow and forecast.outcome_kind.has_size else {}
 
     def apply(self, state: State, forecast: Atoms, /) -> Atoms:
         if not state:

@@ -27,7 +27,7 @@ class Cautious:
     """
 
     def traits(self) -> frozenset[Trait]:
-        return frozenset({"cautious"})
+        return frozenset({"number", "vector", "class", "cautious"})
 
     def candidates(self) -> Sequence["Cautious"]:
         return [self]

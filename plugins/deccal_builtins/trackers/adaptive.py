@@ -1,6 +1,6 @@
 from attrs import frozen
 
-from deccal.protocols import Array, Atoms, Resolved, Review, State, Tracked
+from deccal.protocols import Array, Atoms, Resolved, Review, State, Tracked, Trait
 from deccal_builtins.trackers import classes, migration
 from deccal_builtins.trackers.numbers import tracker as numbers
 
@@ -13,6 +13,9 @@ class Adaptive:
     happened less what was said. Classes get an offset each, and a temperature. Where nothing drifts, it learns to leave
     the fit alone.
     """
+
+    def traits(self) -> frozenset[Trait]:
+        return frozenset({"number", "vector", "class"})
 
     def begin(self, fitted: Atoms, outcomes: Array, /) -> tuple[State, int]:
         return classes.begin(fitted) if fitted.kind == "class" else numbers.begin(fitted, outcomes)

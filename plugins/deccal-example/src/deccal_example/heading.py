@@ -18,7 +18,7 @@ class Heading:
     """s. Left out, the family has a member for each of 1, 2 and 4."""
 
     def traits(self) -> frozenset[Trait]:
-        return frozenset({"number"})
+        return frozenset({"number", "angle"})
 
     def members(self, space: Space, rng: Generator, /) -> Sequence[Loss]:
         return [self._loss(each) for each in ([self.sharpness] if self.sharpness else [1, 2, 4])]

@@ -1,7 +1,7 @@
 import numpy as np
 from attrs import field, frozen, validators
 
-from deccal.protocols import Array, Kernel
+from deccal.protocols import Array, Kernel, Trait
 
 
 @frozen
@@ -12,6 +12,9 @@ class Periodic(Kernel):
     """One whole turn, in the outcome's units."""
     concentration: float = field(default=2.0, validator=validators.gt(0))
     """κ. A larger one tells nearer directions apart."""
+
+    def traits(self) -> frozenset[Trait]:
+        return frozenset({"number", "vector", "angle"})
 
     def gram(self, a: Array, b: Array, /) -> Array:
         angles = 2 * np.pi * (a[:, None] - b[None]) / self.period  # (n, k, d)

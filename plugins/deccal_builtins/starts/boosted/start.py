@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import evolve, field, frozen, validators
 
-from deccal.protocols import Array, Atoms, Covariates, State, piles_at_zero, softmax
+from deccal.protocols import Array, Atoms, Covariates, State, Trait, piles_at_zero, softmax
 from deccal_builtins.starts import logits
 from deccal_builtins.starts.boosted import learner, shapes
 from deccal_builtins.starts.boosted.learner import Columns
@@ -32,6 +32,9 @@ class Boosted:
     """The share of each tree's step that is taken. Lower is slower, and may be a little more accurate."""
     trees: int = field(default=500, validator=validators.ge(0))
     """The most trees for each figure. They stop sooner when held-out rows stop gaining."""
+
+    def traits(self) -> frozenset[Trait]:
+        return frozenset({"number", "vector", "class"})
 
     def candidates(self) -> Sequence["Boosted"]:
         return [self]
