@@ -50,8 +50,9 @@ class Same:
         return forecast
 
 registry = deccal.Registry(installed=False)
-assert not any(table.entries() for table in registry.tables.values())
-for table, factory in zip(registry.tables.values(), (Bell, Guess, Least, First, Means, Same)):
+tables = [table for table in registry.tables.values() if table is not registry.outcome_kinds]
+assert not any(table.entries() for table in tables)
+for table, factory in zip(tables, (Bell, Guess, Least, First, Means, Same)):
     table.add("mine", factory)
 config = {kind: "mine" for kind, table in registry.tables.items() if "mine" in table}  # a fit needs no tracker
 

@@ -83,7 +83,12 @@ def winds(tmp_path):
 def test_the_plugins_command_lists_the_example(scripts, tmp_path):
     listing = json.loads(run(scripts / "deccal", "plugins", "--json", cwd=tmp_path))
     found = {(each["kind"], each["name"]) for each in listing["components"] if each["distribution"] == "deccal-example"}
-    assert found == {("feature_map", "periodic"), ("loss_family", "heading"), ("auditor", "jitter")}
+    assert found == {
+        ("outcome_kind", "angle"),
+        ("feature_map", "periodic"),
+        ("loss_family", "heading"),
+        ("auditor", "jitter"),
+    }
 
 
 @pytest.mark.parametrize("auditor", ["jitter", "gradient", "exact"])

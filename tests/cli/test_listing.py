@@ -39,7 +39,7 @@ def troubled(folder):
 
 def test_every_component_has_its_summary_and_defaults(cli):
     components = json.loads(cli("plugins --json").out)["components"]
-    assert len({each["kind"] for each in components}) == 7
+    assert len({each["kind"] for each in components}) == 8
     assert all(each["summary"] and each["distribution"] for each in components)
     shown = cli("plugins").out
     assert all(f"  {each['name']} ({each['distribution']})" in shown for each in components)

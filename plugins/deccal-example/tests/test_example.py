@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from deccal_example import Heading, Jitter, Periodic
+from deccal_example import Angles, Heading, Jitter, Periodic
 
 import deccal
-from deccal.testing import check_auditor, check_feature_map, check_loss_family
+from deccal.testing import check_auditor, check_feature_map, check_loss_family, check_outcome_kind
 
 WINDS = np.linspace(0, 355, 72)
 
@@ -13,6 +13,7 @@ def test_contracts() -> None:
     check_feature_map(Periodic(), outcomes=WINDS)
     check_loss_family(Heading(), outcomes=WINDS, config={"feature_map": Periodic()})
     check_auditor(Jitter())
+    check_outcome_kind(Angles(), outcomes=WINDS)
 
 
 def test_a_whole_turn_changes_nothing() -> None:
