@@ -6,7 +6,10 @@ import signal
 import sys
 from typing import NoReturn
 
-INTERRUPTED, PIPE_CLOSED, TERMINATED = 130, 141, 143  # as a shell reports SIGINT, SIGPIPE and SIGTERM
+# As a shell reports SIGINT, SIGPIPE and SIGTERM.
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+TERMINATED = 143
 
 
 class _Terminated(BaseException):
@@ -23,7 +26,8 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     # A library that is interrupted while it loads may report a broken installation, and there is nothing to clear up.
-    if (usual := signal.getsignal(signal.SIGINT)) is signal.default_int_handler:
+    usual = signal.getsignal(signal.SIGINT)
+    if usual is signal.default_int_handler:
         signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
     try:
         from deccal.cli.app import run

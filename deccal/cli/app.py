@@ -23,7 +23,9 @@ from deccal.cli.update import update
 from deccal.core.errors import BY, LOGITS, DeccalError, DeccalWarning, Notice
 from deccal.tables.jobs.update import ABSENT_ROLE
 
-CHECK_FAILED, BAD_INPUT, BUG = 1, 2, 3
+CHECK_FAILED = 1
+BAD_INPUT = 2
+BUG = 3
 _FLAGS = {BY: "--by", LOGITS: "--logits"}
 
 app = typer.Typer(
@@ -72,8 +74,9 @@ def run(arguments: Sequence[str] | None) -> int:
             warnings.showwarning = show  # type: ignore[assignment]
             app(args=arguments, prog_name="deccal", windows_expand_args=False)  # a glob may be of columns
     except SystemExit as end:
-        # typer and rich answer a closed pipe with 1, which would read as a failed audit.
-        return PIPE_CLOSED if end.code == 1 else end.code if isinstance(end.code, int) else 0
+        if end.code == 1:  # how typer and rich answer a closed pipe, which would read as a failed audit
+            return PIPE_CLOSED
+        return end.code if isinstance(end.code, int) else 0
     except KeyboardInterrupt:
         return INTERRUPTED
     except CheckFailed as failure:

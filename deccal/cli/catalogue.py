@@ -37,7 +37,8 @@ def components_of(registry: Registry) -> list[Component]:
     found = []
     for kind, table in registry.tables.items():
         for entry in table.entries():
-            origin, description = entry.origin, inspect.cleandoc(entry.factory.__doc__ or "")
+            origin = entry.origin
+            description = inspect.cleandoc(entry.factory.__doc__ or "")
             summary = " ".join(description.partition("\n\n")[0].split())
             options = _options(entry.factory)
             found.append(Component(kind, entry.name, str(origin), origin.version, summary, description, options))
@@ -45,7 +46,9 @@ def components_of(registry: Registry) -> list[Component]:
 
 
 def _options(factory: type) -> tuple[Option, ...]:
-    notes = {name: note for owner in reversed(factory.__mro__) for name, note in _attribute_docstrings(owner).items()}
+    notes: dict[str, str] = {}
+    for owner in reversed(factory.__mro__):
+        notes |= _attribute_docstrings(owner)
     return tuple(
         Option(name, _shown(each.default), each.default is attrs.NOTHING, notes.get(each.name, ""))
         for name, each in fields_of(factory).items()

@@ -9,7 +9,7 @@ from deccal.cli.extending import write_results
 from deccal.cli.flags import LOSS_HELP, ApplyFlags, ForecastFlags, ModelPath, ReadFlags, TablePaths
 from deccal.cli.limits import LimitFlags, Total, by_path_of
 from deccal.models.model import load
-from deccal.tables.applying import Decisions
+from deccal.tables.jobs.results import Decisions
 
 
 def decide(
@@ -36,7 +36,9 @@ def decide(
 
     The model remembers its columns. Name them only if they differ, or if it was made in Python.
     """
-    registry, by_path = Registry(), by_path_of(total, paths)
-    spec, model = limits.spec(loss, registry, reading.side_options(), "decide"), load(model_path, registry=registry)
+    registry = Registry()
+    by_path = by_path_of(total, paths)
+    spec = limits.spec(loss, registry, reading.side_options(), "decide")
+    model = load(model_path, registry=registry)
     wanted = Decisions(spec, all_actions, explain=explain)
     write_results(model, tables, wanted, [model_path, spec.file], applying, forecast, reading, by_path)

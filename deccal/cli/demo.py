@@ -32,22 +32,24 @@ def demo(
     """See it work on real forecasts of flight delays."""
     is_live = story is Story.LIVE
     tables = live.tables if is_live else flights.tables
-    require_writable(page, "report", () if folder is None else _write_tables(Path(folder), tables()))
+    written = [] if folder is None else _write_tables(Path(folder), tables())
+    require_writable(page, "report", written)
     with console.progress("reading the flights") as step:
         if is_live:
             season = live.run(step)
-            told, draw = stories.of_routes(season), season.backtest.to_html
+            told = stories.of_routes(season)
+            draw = season.backtest.to_html
         else:
             found = flights.run(step)
-            told, draw = stories.of_flights(found), found.report.to_html
+            told = stories.of_flights(found)
+            draw = found.report.to_html
         step("drawing the report")
         draw(page)
     console.show(Group(*told))
     console.say(f"The full report is in {page}.")
     if folder is None:
-        console.say(
-            f"To try the other commands on these flights, get them with: deccal demo {'live ' * is_live}--data ."
-        )
+        command = "deccal demo live" if is_live else "deccal demo"
+        console.say(f"To try the other commands on these flights, get them with: {command} --data .")
     elif is_live:
         columns = "--point forecast --outcome late --series route --time week"
         console.say(f"Next, try: deccal fit {Path(folder, 'history.csv')} {columns} -o routes.deccal")

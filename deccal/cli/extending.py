@@ -9,8 +9,8 @@ from deccal.cli.settings import mix_of
 from deccal.cli.sources import open_source, paths_of
 from deccal.models.model import Model
 from deccal.tables.along_paths import ByPath
-from deccal.tables.applying import Decisions, Predictions
 from deccal.tables.jobs.extend import extend
+from deccal.tables.jobs.results import Decisions, Predictions
 
 
 def write_results(

@@ -23,9 +23,11 @@ from deccal.deciding.losses import Loss
 def find(module: str, attribute: str, hint: str) -> tuple[object, str | None]:
     """The object and its file. `module` is a dotted name, sought in the working folder first, or a .py file."""
     is_file = module.endswith(".py")
-    name, folder = (Path(module).stem, Path(module).parent) if is_file else (module, Path())
+    name = Path(module).stem if is_file else module
+    folder = Path(module).parent if is_file else Path()
     # It stays on the path, since a loss may import its neighbours when it is called.
-    if (entry := os.fspath(folder.absolute())) not in sys.path:
+    entry = os.fspath(folder.absolute())
+    if entry not in sys.path:
         sys.path.insert(0, entry)
     try:
         importlib.invalidate_caches()
@@ -96,7 +98,8 @@ def _made_by(function: Callable[..., object], where: str, given: Mapping[str, ob
 def _from_function(
     function: Callable[..., ArrayLike], where: str, fixed: Mapping[str, object], by_row: Mapping[str, object]
 ) -> Loss:
-    parameters, keywords = _parameters(function), dict(fixed)
+    parameters = _parameters(function)
+    keywords = dict(fixed)
     if "actions" not in keywords:
         raise InputError(
             f"--loss {where} lacks its argument {next(iter(parameters))!r}. If that is the outcomes, give the actions, "

@@ -12,7 +12,7 @@ from deccal.cli.losses import parse_loss
 from deccal.core.errors import InputError
 from deccal.deciding.limits import LIMITS, Groups, Limit, Limits, Numbers, Setting
 from deccal.tables.along_paths import ByPath
-from deccal.tables.applying import LossSpec
+from deccal.tables.jobs.losses import LossSpec
 from deccal.tables.options import ReadOptions
 
 _DEFAULT_LOSS = "newsvendor"  # for a target, which needs no costs

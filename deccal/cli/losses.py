@@ -10,8 +10,8 @@ from deccal.assembly.registry import Registry
 from deccal.cli import imported, values
 from deccal.core.errors import InputError, listed, nearest
 from deccal.deciding.losses import Loss
-from deccal.tables.applying import LossSpec
 from deccal.tables.costs import read_costs
+from deccal.tables.jobs.losses import LossSpec
 from deccal.tables.options import ReadOptions
 
 _TABLE = re.compile(r"[^=]*\.(?:csv|tsv|txt|tab|xlsx|parquet|pq)(?:\.gz)?", re.IGNORECASE)
@@ -25,20 +25,31 @@ def parse_loss(text: str, registry: Registry, options: ReadOptions | None = None
     if head not in registry.loss_families:
         if _TABLE.fullmatch(text) or os.path.isfile(text):  # noqa: PTH113 (this one never raises)
             return _from_costs(text, options)
-        if found := _PYTHON.fullmatch(text):
+        found = _PYTHON.fullmatch(text)
+        if found:
             return _from_python(found["module"], found["name"], found["options"] or "", registry)
-    known = fields_of(factory := registry.loss_families.entry(head).factory)
-    name, fixed, columns = _options(rest)
-    if unknown := [key for key in (*fixed, *columns) if key not in known]:
+    return _from_family(head, rest, registry)
+
+
+def _from_family(head: str, options: str, registry: Registry) -> LossSpec:
+    factory = registry.loss_families.entry(head).factory
+    known = fields_of(factory)
+    name, fixed, columns = _options(options)
+    unknown = [key for key in (*fixed, *columns) if key not in known]
+    if unknown:
         raise InputError(
             f"--loss {head} has no option {unknown[0]!r}.{nearest(unknown[0], known)} "
             f"Its options are {listed([*known, 'name'], 40)}."
         )
-    if texts := [key for key, each in fixed.items() if isinstance(each, str) and takes_rows(factory, key)]:
+    texts = [key for key, each in fixed.items() if isinstance(each, str) and takes_rows(factory, key)]
+    if texts:
         raise InputError(f"--loss {head}: {texts[0]} must be a number. For a column, write @{fixed[texts[0]]}.")
-    if whole := [key for key in columns if not takes_rows(factory, key)]:
+    constant = [key for key in columns if not takes_rows(factory, key)]
+    if constant:
         by_row = [key for key in known if takes_rows(factory, key)]
-        raise InputError(f"--loss {head}: {whole[0]} cannot differ by row. The options that can are {listed(by_row)}.")
+        raise InputError(
+            f"--loss {head}: {constant[0]} cannot differ by row. The options that can are {listed(by_row)}."
+        )
     return _checked(LossSpec(lambda own: family_loss(head, name=name, registry=registry, **fixed, **own), columns))
 
 
@@ -51,6 +62,7 @@ def _options(text: str) -> tuple[str | None, dict[str, object], dict[str, str]]:
 
 
 def _checked(spec: LossSpec) -> LossSpec:
+    """A loss that reads no column is built now, so that its errors come before the table is read."""
     if spec.columns:
         return spec
     loss = spec.build({})

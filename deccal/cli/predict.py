@@ -11,7 +11,7 @@ from deccal.cli.limits import Total, by_path_of
 from deccal.cli.values import numbers
 from deccal.core.errors import InputError, listed
 from deccal.models.model import load
-from deccal.tables.applying import Predictions
+from deccal.tables.jobs.results import Predictions
 
 
 def predict(
@@ -38,7 +38,8 @@ def predict(
 
     The model remembers its columns. Name them only if they differ, or if it was made in Python.
     """
-    by_path, model = by_path_of(total, paths) if total is not None else None, load(model_path)
+    by_path = by_path_of(total, paths) if total is not None else None
+    model = load(model_path)
     wanted = Predictions(numbers(levels, "--levels", "0.1,0.5,0.9"), mean, numbers(exceed, "--exceed", "100"))
     if model.classes and wanted != Predictions():
         raise InputError("--levels, --mean and --exceed are for numbers, and this model is for classes. Omit them.")

@@ -19,10 +19,12 @@ def config_of(flags: ConfigFlags) -> Layer:
     settings: Layer = {}
     for setting in flags.settings or ():
         key, text = values.pair(setting, "--set", "--set rounds.max=20.")
-        *tables, last = [key, "name"] if key in PROTOCOLS and not text.startswith("{") else key.split(".")
+        names_component = key in PROTOCOLS and not text.startswith("{")  # auditor=exact is auditor.name=exact
+        *tables, last = [key, "name"] if names_component else key.split(".")
         place = settings
         for name in tables:
-            if not isinstance(inner := place.setdefault(name, {}), dict):
+            inner = place.setdefault(name, {})
+            if not isinstance(inner, dict):
                 raise ConfigError(f"--set {key}: {name} has been set to one value, so it has no keys. Drop one.")
             place = inner
         place[last] = values.value(text)
@@ -53,6 +55,7 @@ def require_sound(config: Layer, columns: Columns, registry: Registry, *, patchi
 
 
 def mix_of(text: str | None, model: Model | None) -> dict[str, float] | Literal["estimate"] | None:
+    """The class mix that --prevalence states, checked against the model's classes."""
     if text is None:
         return None
     if model is None or model.classes is None:
@@ -61,7 +64,8 @@ def mix_of(text: str | None, model: Model | None) -> dict[str, float] | Literal[
         return "estimate"
     shares = {}
     for label, given in values.pairs(text, "--prevalence", "--prevalence a=0.3,b=0.7, or write estimate.").items():
-        if isinstance(share := values.value(given), bool) or not isinstance(share, int | float):
+        share = values.value(given)
+        if isinstance(share, bool) or not isinstance(share, int | float):
             raise InputError(f"--prevalence: the share of {label!r} must be a number such as 0.3, not {given!r}.")
         shares[label] = float(share)
     stated_mix(dict(shares.items()), contents_of(model).pooled.domain)

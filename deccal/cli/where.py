@@ -24,7 +24,8 @@ class Condition(NamedTuple):
 
 
 def condition_of(text: str) -> Condition:
-    if (found := _CONDITION.fullmatch(text)) is None:
+    found = _CONDITION.fullmatch(text)
+    if found is None:
         raise InputError(f"--where takes COLUMN=VALUE or COLUMN!=VALUE, not {text!r}.")
     return Condition(values.unquoted(found[1]), values.unquoted(found[3].strip()), is_wanted=not found[2])
 
@@ -32,18 +33,17 @@ def condition_of(text: str) -> Condition:
 def where(source: Source, conditions: Sequence[Condition]) -> Source:
     """Conditions on columns that the table lacks are passed over. Values wanted of one column are alternatives."""
     names = Names(source.name, source.header)
-    tests: dict[tuple[int, bool], list[str]] = {}
-    for column, value, is_wanted in (each for each in conditions if each.column in names):
-        tests.setdefault((names.find(column, "--where"), is_wanted), []).extend(canonical_labels([value]))
+    tests: dict[tuple[int, bool], list[str]] = {}  # the labels, by column and by whether they are wanted
+    for condition in conditions:
+        if condition.column in names:
+            test = (names.find(condition.column, "--where"), condition.is_wanted)
+            tests.setdefault(test, []).extend(canonical_labels([condition.value]))
 
     def batches(size: int) -> Iterator[tuple[pl.DataFrame, Positions]]:
         kept = 0
         for table in source.batches(size):
-            met = (
-                pl.DataFrame([_meets(table, *test, labels) for test, labels in tests.items()])
-                .select(pl.all_horizontal(pl.all()))
-                .to_series()
-            )
+            passes = pl.DataFrame([_meets(table, *test, labels) for test, labels in tests.items()])
+            met = passes.select(pl.all_horizontal(pl.all())).to_series()
             kept += int(met.sum())
             yield table.frame.filter(met), table.lines[met.to_numpy()]
         if not kept and len(table):

@@ -22,11 +22,12 @@ from deccal.data.along_paths import path_keys
 from deccal.data.batch import read_key
 from deccal.data.known import read_times
 from deccal.tables.along_paths import key_columns
-from deccal.tables.applying import Decisions, Results, known_roles
+from deccal.tables.applying import known_roles
 from deccal.tables.columns import Columns
 from deccal.tables.dataset import Dataset, extract_forecasts
 from deccal.tables.jobs.extension import Extension, Trial
 from deccal.tables.jobs.protocols import Written
+from deccal.tables.jobs.results import Decisions, Results
 from deccal.tables.notices import placing_errors
 from deccal.tables.table import Table
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from urllib.parse import unquote
 
 import dask.dataframe as dd
@@ -10,6 +10,7 @@ import fsspec  # type: ignore[import-untyped]
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from attrs import frozen
 from dask.utils import natural_sort_key
 
 from deccal.core.errors import InputError
@@ -27,35 +28,31 @@ _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _Keys = Mapping[str, str | None]
 
 
+@frozen
+class _Piece:
+    """What one partition is read from."""
+
+    path: str
+    row_groups: list[int]
+    keys: _Keys  # from folders named like store=7
+
+
 def read_folder(name: str) -> dd.DataFrame:
     """Every column that any file has, and those in the folders' names. `name` may also be one file, or a glob."""
     files, root = fsspec.url_to_fs(name)
-    if files.isdir(root):
-        inside = [path for path in files.find(root) if not _HIDDEN.search(path.removeprefix(root))]
-        paths = [path for path in inside if path.endswith((".parquet", ".parq", ".pq"))]
-    elif not (paths := [root] if files.exists(root) else files.glob(root)):
-        raise FileNotFoundError(name)
-    if not paths:
-        raise InputError(f"{name} holds no Parquet files. Their names must end in .parquet, .parq or .pq.")
-    pieces: list[tuple[str, list[int], _Keys]] = []
+    pieces: list[_Piece] = []
     schemas = []
-    for path in sorted(paths, key=natural_sort_key):
+    for path in _paths(name, files, root):
         try:
             with files.open(path) as raw, pq.ParquetFile(raw) as file:
                 schemas.append(file.schema_arrow.remove_metadata())
-                pieces += [(path, groups, _keys(path.removeprefix(root))) for groups in _runs(file.metadata)]
+                pieces += [_Piece(path, groups, _keys(path.removeprefix(root))) for groups in _runs(file.metadata)]
         except pa.ArrowException as error:
             raise InputError(f"Cannot read {path}: {error} Check that the Parquet files are whole.") from error
-        if lost := [
-            each for each in schemas[0].names if each not in schemas[-1].names and not _UNNAMED_INDEX.match(each)
-        ]:
-            raise InputError(f"{path} lacks a column of the first file, {lost[0]!r}. Add it, if only with gaps.")
-    stored = pa.unify_schemas(schemas, promote_options="permissive")
-    fields = [each for each in stored if not _UNNAMED_INDEX.fullmatch(each.name)]
-    for key in dict.fromkeys(key for *_, keys in pieces for key in keys if key not in stored.names):
-        is_whole = all(_WHOLE.fullmatch(keys.get(key) or "0") for *_, keys in pieces)  # and 007 is not
-        fields.append(pa.field(key, pa.int64() if is_whole else pa.string()))
-    schema = pa.schema(each.with_nullable(True) for each in fields)
+        for column in schemas[0].names:
+            if column not in schemas[-1].names and not _UNNAMED_INDEX.match(column):
+                raise InputError(f"{path} lacks a column of the first file, {column!r}. Add it, if only with gaps.")
+    schema = _schema(schemas, pieces)
     meta = _frame(schema.empty_table())
     return dd.from_map(_read, pieces, args=[files, schema], meta=meta, enforce_metadata=False, label="deccal-read")
 
@@ -76,6 +73,29 @@ def write_part(part: pd.DataFrame, path: str) -> None:
             pq.write_table(pa.Table.from_pandas(part, preserve_index=False).replace_schema_metadata(), file)
 
 
+def _paths(name: str, files: fsspec.AbstractFileSystem, root: str) -> list[str]:
+    if files.isdir(root):
+        visible = [path for path in files.find(root) if not _HIDDEN.search(path.removeprefix(root))]
+        paths = [path for path in visible if path.endswith((".parquet", ".parq", ".pq"))]
+        if not paths:
+            raise InputError(f"{name} holds no Parquet files. Their names must end in .parquet, .parq or .pq.")
+    else:
+        paths = [root] if files.exists(root) else files.glob(root)
+        if not paths:
+            raise FileNotFoundError(name)
+    return sorted(paths, key=natural_sort_key)
+
+
+def _schema(schemas: Sequence[pa.Schema], pieces: Sequence[_Piece]) -> pa.Schema:
+    """The files' columns, and then the folders' keys. Arrow's own discovery would read the key 007 as a number."""
+    stored = pa.unify_schemas(schemas, promote_options="permissive")
+    fields = [field for field in stored if not _UNNAMED_INDEX.fullmatch(field.name)]
+    for key in dict.fromkeys(key for piece in pieces for key in piece.keys if key not in stored.names):
+        is_whole = all(_WHOLE.fullmatch(piece.keys.get(key) or "0") for piece in pieces)
+        fields.append(pa.field(key, pa.int64() if is_whole else pa.string()))
+    return pa.schema(field.with_nullable(True) for field in fields)
+
+
 def _keys(path: str) -> _Keys:
     pairs = (map(unquote, folder.split("=", 1)) for folder in path.split("/")[:-1] if "=" in folder)
     return {key: None if value == _NO_KEY else value for key, value in pairs}
@@ -94,15 +114,14 @@ def _runs(metadata: pq.FileMetaData) -> list[list[int]]:
     return runs
 
 
-def _read(piece: tuple[str, list[int], _Keys], files: fsspec.AbstractFileSystem, schema: pa.Schema) -> pd.DataFrame:
-    path, groups, keys = piece
-    with files.open(path) as raw, pq.ParquetFile(raw) as file:
-        table = file.read_row_groups(groups) if groups else file.read()
+def _read(piece: _Piece, files: fsspec.AbstractFileSystem, schema: pa.Schema) -> pd.DataFrame:
+    with files.open(piece.path) as raw, pq.ParquetFile(raw) as file:
+        table = file.read_row_groups(piece.row_groups) if piece.row_groups else file.read()
 
     def column(field: pa.Field) -> pa.Array:
         if field.name in table.column_names:
             return table[field.name].cast(field.type)
-        key = keys.get(field.name)
+        key = piece.keys.get(field.name)
         return pa.nulls(len(table), field.type) if key is None else pa.repeat(key, len(table)).cast(field.type)
 
     return _frame(pa.Table.from_arrays(list(map(column, schema)), schema=schema))

@@ -21,13 +21,15 @@ from deccal.models.model import Model
 from deccal.report.backtest import Backtest
 from deccal.report.report import Report
 from deccal.tables.along_paths import ByPath
-from deccal.tables.applying import Decisions, LossSpec, Mix, Predictions
+from deccal.tables.applying import Mix
 from deccal.tables.columns import Columns
 from deccal.tables.jobs.audit import audit as run_audit
 from deccal.tables.jobs.backtest import backtest as run_backtest
 from deccal.tables.jobs.extend import extend
 from deccal.tables.jobs.fit import fit
+from deccal.tables.jobs.losses import LossSpec
 from deccal.tables.jobs.protocols import SILENT, Listener
+from deccal.tables.jobs.results import Decisions, Predictions
 from deccal.tables.jobs.update import update as run_update
 
 _Class = TypeVar("_Class", bound=Label)

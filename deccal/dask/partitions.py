@@ -62,10 +62,12 @@ class Partitions:
 
 
 @frozen(eq=False)
-class _Seen:
+class _Survey:
+    """What has been seen of some consecutive partitions."""
+
     sizes: list[int]
-    cells: pl.DataFrame
-    rows: Positions
+    cells: pl.DataFrame  # of a sample of the rows
+    rows: Positions  # of that sample, from the first partition's start
     outcome: int | None  # the column of classes
     sums: Sums | None = None
 
@@ -74,7 +76,8 @@ def surveyed(name: str, frame: dd.DataFrame, columns: Columns, client: Client, *
     """Count the rows and take a sample, in one pass that keeps nothing else."""
     header = header_of(frame._meta)
     names = Names(name, header)
-    if (key := long_column(names, columns)) is not None:
+    key = long_column(names, columns)
+    if key is not None:
         raise InputError(
             f"{name} is a long table, with a row for each {key}, and one forecast's rows may lie in several "
             "partitions. Pivot it to one row for each forecast."
@@ -83,11 +86,14 @@ def surveyed(name: str, frame: dd.DataFrame, columns: Columns, client: Client, *
         raise InputError(f"Name the outcome's column. Those of {name} are {listed(header)}.")
     outcome = names.select(columns.outcome, "--outcome")[0] if outcomes and columns.has_classes else None
     summed = _summed(names, columns, outcomes)
-    looks = client.compute([dask.delayed(_look)(each, name, header, outcome, summed) for each in frame.to_delayed()])
-    seen: _Seen = folded(client, _together, looks, "deccal-survey").result()
+    surveys = client.compute(
+        [dask.delayed(_survey_of)(each, name, header, outcome, summed) for each in frame.to_delayed()]
+    )
+    seen: _Survey = folded(client, _joined, surveys, "deccal-survey").result()
     if not sum(seen.sizes):
         raise InputError(f"{name} has column names but no rows. Check how it was filtered or exported.")
-    refuse_totals(seen.sums, sample := _table(name, header, seen.cells, seen.rows))
+    sample = _table(name, header, seen.cells, seen.rows)
+    refuse_totals(seen.sums, sample)
     return Partitions(name, frame, seen.sizes, sample)
 
 
@@ -118,6 +124,7 @@ def require_size(part: pd.DataFrame, name: str, size: int) -> None:
 
 
 def opened(table: object) -> tuple[str, dd.DataFrame]:
+    """What messages call the table, and its lazy frame."""
     if isinstance(table, dd.DataFrame):
         return "the Dask data frame", table
     if not isinstance(table, str | os.PathLike):
@@ -160,9 +167,11 @@ def _table(name: str, header: tuple[str, ...], cells: pl.DataFrame, rows: Positi
     return Table(name, header, cells, rows + 1, Conventions(lambda: iter([cells])))
 
 
-def _look(part: pd.DataFrame, name: str, header: tuple[str, ...], outcome: int | None, summed: list[int]) -> _Seen:
+def _survey_of(
+    part: pd.DataFrame, name: str, header: tuple[str, ...], outcome: int | None, summed: list[int]
+) -> _Survey:
     if not len(part):
-        return _Seen([0], pl.DataFrame(), np.zeros(0, np.int64), outcome)
+        return _Survey([0], pl.DataFrame(), np.zeros(0, np.int64), outcome)
     table = table_of(part, name, 0)
     if table.header != header:
         raise InputError(
@@ -171,17 +180,18 @@ def _look(part: pd.DataFrame, name: str, header: tuple[str, ...], outcome: int |
         )
     is_typed = summed and all(table.cells(column).dtype.is_numeric() for column in summed)
     sums = Sums.of(read_numbers(table, summed), table.lines) if is_typed else None
-    return _thinned(_Seen([len(part)], table.frame, table.lines - 1, outcome, sums))
+    return _thinned(_Survey([len(part)], table.frame, table.lines - 1, outcome, sums))
 
 
-def _together(parts: Sequence[_Seen]) -> _Seen:
+def _joined(parts: Sequence[_Survey]) -> _Survey:
     starts = np.cumsum([0, *(sum(each.sizes) for each in parts)])
     sums = None
     for each, start in zip(parts, starts, strict=False):
-        sums = sums if each.sums is None else evolve(each.sums, line=each.sums.line + start).plus(sums)
+        if each.sums is not None:
+            sums = evolve(each.sums, line=each.sums.line + start).plus(sums)
     filled = [each.cells for each in parts if len(each.rows)]
     return _thinned(
-        _Seen(
+        _Survey(
             [size for each in parts for size in each.sizes],
             pl.concat(filled, how="vertical_relaxed") if filled else pl.DataFrame(),
             np.concatenate([each.rows + start for each, start in zip(parts, starts, strict=False)]),
@@ -191,7 +201,8 @@ def _together(parts: Sequence[_Seen]) -> _Seen:
     )
 
 
-def _thinned(seen: _Seen) -> _Seen:
+def _thinned(seen: _Survey) -> _Survey:
+    """With evenly spaced rows, and the first row of each class."""
     if len(seen.rows) <= _SAMPLE_ROWS:
         return seen
     kept = np.linspace(0, len(seen.rows) - 1, _SAMPLE_ROWS).astype(np.int64)

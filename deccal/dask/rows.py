@@ -1,6 +1,5 @@
 """The engine's rows, on a cluster: sums and draws come to the driver, and the rows stay on the workers."""
 
-import operator
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
@@ -15,6 +14,7 @@ from deccal.dask.tasks import TaskBlocks, folded, sent
 from deccal.data.rows import B, C, InMemory, Join, Rows, Stack, T, overlaps, shares
 
 _Folded = tuple[T | None, list[DeccalWarning]]
+"""A result, and the warnings that arose on the workers while it was made."""
 
 
 class OnCluster(Rows[B]):
@@ -24,7 +24,9 @@ class OnCluster(Rows[B]):
     """
 
     def __init__(self, client: Client, parts: Sequence[Future], sizes: Sequence[int] | None = None) -> None:
-        self._client, self.parts, self._known_sizes = client, parts, sizes
+        self._client = client
+        self.parts = parts
+        self._known_sizes = sizes
 
     def total(self, function: Callable[[B], State], /) -> State:
         return self.fold(function, _sum) or {}
@@ -33,10 +35,11 @@ class OnCluster(Rows[B]):
         if not self.parts:
             return None
         whole = folded(self._client, partial(_joined, join), self._each(_fold, (function, join)), "deccal-join")
-        found: _Folded[T] = whole.result()
-        for each in found[1]:
-            warn(each)
-        return found[0]
+        folded_parts: _Folded[T] = whole.result()
+        result, warnings = folded_parts
+        for warning in warnings:
+            warn(warning)
+        return result
 
     def update(self, function: Callable[[B], C], /) -> "OnCluster[C]":
         return OnCluster(self._client, self._each(_update, function))
@@ -47,13 +50,15 @@ class OnCluster(Rows[B]):
             return None
         taken = [pair for pair in zip(self.parts, shares(self._sizes, n, rng), strict=True) if len(pair[1])]
         pieces = client.gather(client.map(_take, *zip(*taken, strict=True), key="deccal-draw", pure=False))
-        blocks: list[B] = reduce(operator.iadd, pieces, [])
+        blocks: list[B] = [block for piece in pieces for block in piece]
         return type(blocks[0]).join(blocks)
 
     def sort(self, key: Callable[[B], Array], stack: Stack[B], /, together: bool = False) -> "OnCluster[B]":
-        if not (filled := np.flatnonzero(self._sizes).tolist()):
+        filled = np.flatnonzero(self._sizes).tolist()
+        if not filled:
             return self
-        parts, sizes = [self.parts[each] for each in filled], [self._sizes[each] for each in filled]
+        parts = [self.parts[each] for each in filled]
+        sizes = [self._sizes[each] for each in filled]
         return OnCluster(self._client, sorted_parts(self._client, parts, sizes, key, stack, together))
 
     def span(self, rows: slice, /) -> "OnCluster[B]":
@@ -73,7 +78,8 @@ class OnCluster(Rows[B]):
         return self._known_sizes
 
     def _each(self, task: Callable[..., object], work: object) -> list[Future]:
-        key, given = f"deccal-{task.__name__.lstrip('_')}", [sent(self._client, work)] * len(self.parts)
+        key = f"deccal-{task.__name__.lstrip('_')}"
+        given = [sent(self._client, work)] * len(self.parts)
         return list(self._client.map(task, self.parts, given, key=key, pure=False))
 
 

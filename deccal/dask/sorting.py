@@ -1,9 +1,10 @@
-"""A stable sort of rows that stay on the workers.
+"""A stable sort of rows that stay on the workers: a sample sort.
 
-Marks from a sample of the keys give each row its part of the result. The rows then move there in a few stages, so that
-no task holds many rows and the number of tasks grows little faster than the table.
+Splitters from a sample of the keys give each row its part of the result. The rows then move there in a few stages, so
+that no task holds many rows and the number of tasks grows little faster than the table.
 """
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -18,12 +19,26 @@ from deccal.dask.tasks import TASK_ROWS, TaskBlocks, bytes_in, sent
 from deccal.data.rows import B, Stack, sorted_blocks
 
 _FAN_OUT = 8
-_MARKED = 32  # sampled rows for each part of the result
+_SAMPLED = 32  # rows for each part of the result
 _FEWEST_PARTS = 16  # where rows of one key stay together, since work on each key as a whole is dear
 
 
 @frozen(eq=False)
-class _Bound(Generic[B]):
+class _Order(Generic[B]):
+    """The arguments of `Rows.sort`."""
+
+    key: Callable[[B], Array]
+    stack: Stack[B]
+    together: bool
+
+    def ranks(self, part: TaskBlocks[B], start: int) -> np.ndarray:
+        """Each row's key and then its position, as a complex number: NumPy orders those by one and then the other."""
+        positions = 0 if self.together else np.arange(start, start + len(part))
+        return np.asarray(np.concatenate([self.key(block) for block in part.blocks]) + 1j * positions)
+
+
+@frozen(eq=False)
+class _Routed(Generic[B]):
     """Rows on their way, with the part of the result that each belongs to."""
 
     block: B
@@ -36,6 +51,16 @@ class _Bound(Generic[B]):
         return bytes_in(self)
 
 
+@frozen(eq=False)
+class _Bucket:
+    """All rows for the parts from `begin` up to `end`, as futures of `_Routed`."""
+
+    begin: int
+    end: int
+    pieces: Sequence[Future]
+    sizes: Sequence[int] = ()  # of the pieces, once they have been counted
+
+
 def sorted_parts(
     client: Client,
     parts: Sequence[Future],
@@ -45,64 +70,69 @@ def sorted_parts(
     together: bool,
 ) -> list[Future]:
     """As `Rows.sort`, of parts that are not empty."""
-    total, starts = sum(sizes), np.cumsum([0, *sizes[:-1]]).tolist()
-    count = max(-(-total // TASK_ROWS), _FEWEST_PARTS * together)
-    tools = {"tools": sent(client, (key, stack, together)), "pure": False}
-    samples = client.map(_sample, parts, starts, share=_MARKED * count / total, key="deccal-marks", **tools)
+    total = sum(sizes)
+    starts = np.cumsum([0, *sizes[:-1]]).tolist()
+    count = math.ceil(total / TASK_ROWS)
+    if together:
+        count = max(count, _FEWEST_PARTS)
+    order = sent(client, _Order(key, stack, together))
+    options = {"order": order, "pure": False}
+
+    samples = client.map(_sample, parts, starts, share=_SAMPLED * count / total, key="deccal-sample", **options)
     sample = np.sort(np.concatenate(client.gather(samples)))
-    marks = np.unique(sample[np.arange(1, count) * len(sample) // count])
-    bound = client.map(_bound, parts, starts, marks=sent(client, marks), key="deccal-bind", **tools)
-    ranges = [(0, len(marks) + 1, list(zip(bound, sizes, strict=True)))]
-    del bound  # each stage lets go of the last one's rows
-    while any(end - begin > 1 for begin, end, _ in ranges):
-        moved = [each for own in ranges for each in _moved(client, *own, tools)]
-        lengths = iter(client.gather(client.map(len, [each for *_, own in moved for each in own], pure=False)))
-        ranges = [(begin, end, [(each, size) for each in own if (size := next(lengths))]) for begin, end, own in moved]
-    pieces = [[each for each, _ in own] for *_, own in ranges if own]
-    return list(client.map(_sorted, pieces, key="deccal-sort", **tools))
+    splitters = np.unique(sample[np.arange(1, count) * len(sample) // count])
+
+    routed = client.map(_routed, parts, starts, splitters=sent(client, splitters), key="deccal-route", **options)
+    buckets = [_Bucket(0, len(splitters) + 1, routed, sizes)]
+    del routed  # each stage lets go of the last one's rows
+    while any(bucket.end - bucket.begin > 1 for bucket in buckets):
+        buckets = _counted(client, [narrow for bucket in buckets for narrow in _narrowed(client, bucket, order)])
+    pieces = [list(bucket.pieces) for bucket in buckets if bucket.pieces]
+    return list(client.map(_sorted, pieces, key="deccal-sort", **options))
 
 
-def _moved(
-    client: Client, begin: int, end: int, pieces: Sequence[tuple[Future, int]], tools: dict[str, object]
-) -> list[tuple[int, int, list[Future]]]:
-    """One stage: the rows for the parts from `begin` to `end` are split among a few narrower ranges."""
-    if end - begin == 1 or not pieces:
-        return [(begin, begin + 1, [each for each, _ in pieces])]
-    cuts = np.unique(np.linspace(begin, end, _FAN_OUT + 1).astype(int)).tolist()
-    sizes = np.array([size for _, size in pieces])
-    task = (np.cumsum(sizes) - sizes) // (_FAN_OUT * TASK_ROWS)
-    groups = [[pieces[place][0] for place in np.flatnonzero(task == each).tolist()] for each in np.unique(task)]
-    split = client.map(_split, groups, cuts=cuts, key="deccal-split", **tools)
-    return [
-        (*ends, client.map(operator.getitem, split, [place] * len(split), key="deccal-move", pure=False, priority=1))
-        for place, ends in enumerate(pairwise(cuts))
-    ]
+def _narrowed(client: Client, bucket: _Bucket, order: Future) -> list[_Bucket]:
+    """One stage: a bucket's rows are split among a few narrower buckets."""
+    if bucket.end - bucket.begin == 1 or not bucket.pieces:
+        return [_Bucket(bucket.begin, bucket.begin + 1, bucket.pieces)]
+    cuts = np.unique(np.linspace(bucket.begin, bucket.end, _FAN_OUT + 1).astype(int)).tolist()
+    sizes = np.array(bucket.sizes)
+    tasks = (np.cumsum(sizes) - sizes) // (_FAN_OUT * TASK_ROWS)  # the task that splits each piece
+    groups = [[bucket.pieces[at] for at in np.flatnonzero(tasks == task).tolist()] for task in np.unique(tasks)]
+    split = client.map(_split, groups, cuts=cuts, order=order, key="deccal-split", pure=False)
+    narrower = []
+    for position, (begin, end) in enumerate(pairwise(cuts)):
+        pieces = client.map(operator.getitem, split, [position] * len(split), key="deccal-move", pure=False, priority=1)
+        narrower.append(_Bucket(begin, end, pieces))
+    return narrower
 
 
-_Tools = tuple[Callable[[B], Array], Stack[B], bool]
+def _counted(client: Client, buckets: Sequence[_Bucket]) -> list[_Bucket]:
+    """With their sizes, and without empty pieces."""
+    every = [piece for bucket in buckets for piece in bucket.pieces]
+    size_of = dict(zip(every, client.gather(client.map(len, every, pure=False)), strict=True))
+    counted = []
+    for bucket in buckets:
+        pieces = [piece for piece in bucket.pieces if size_of[piece]]
+        counted.append(_Bucket(bucket.begin, bucket.end, pieces, [size_of[piece] for piece in pieces]))
+    return counted
 
 
-def _ranks(part: TaskBlocks[B], start: int, tools: _Tools[B]) -> np.ndarray:
-    """Each row's key and then its position, as a complex number: NumPy orders those by one and then the other."""
-    key, _, together = tools
-    positions = 0 if together else np.arange(start, start + len(part))
-    return np.asarray(np.concatenate([key(each) for each in part.blocks]) + 1j * positions)
+def _sample(part: TaskBlocks[B], start: int, share: float, order: _Order[B]) -> np.ndarray:
+    rows = np.random.default_rng(start).permutation(len(part))[: math.ceil(share * len(part))]
+    return order.ranks(part, start)[rows]
 
 
-def _sample(part: TaskBlocks[B], start: int, share: float, tools: _Tools[B]) -> np.ndarray:
-    rows = np.random.default_rng(start).permutation(len(part))[: int(np.ceil(share * len(part)))]
-    return _ranks(part, start, tools)[rows]
+def _routed(part: TaskBlocks[B], start: int, splitters: np.ndarray, order: _Order[B]) -> _Routed[B]:
+    return _Routed(order.stack(part.blocks), np.searchsorted(splitters, order.ranks(part, start), side="right"))
 
 
-def _bound(part: TaskBlocks[B], start: int, marks: np.ndarray, tools: _Tools[B]) -> _Bound[B]:
-    return _Bound(tools[1](part.blocks), np.searchsorted(marks, _ranks(part, start, tools), side="right"))
-
-
-def _split(pieces: Sequence[_Bound[B]], cuts: Sequence[int], tools: _Tools[B]) -> list[_Bound[B]]:
-    block, part = tools[1]([each.block for each in pieces]), np.concatenate([each.part for each in pieces])
+def _split(pieces: Sequence[_Routed[B]], cuts: Sequence[int], order: _Order[B]) -> list[_Routed[B]]:
+    block = order.stack([piece.block for piece in pieces])
+    part = np.concatenate([piece.part for piece in pieces])
     ranges = (np.flatnonzero((part >= begin) & (part < end)) for begin, end in pairwise(cuts))
-    return [_Bound(block.take(rows), part[rows]) for rows in ranges]
+    return [_Routed(block.take(rows), part[rows]) for rows in ranges]
 
 
-def _sorted(pieces: Sequence[_Bound[B]], tools: _Tools[B]) -> TaskBlocks[B]:
-    return TaskBlocks(sorted_blocks([each.block for each in pieces], *tools))
+def _sorted(pieces: Sequence[_Routed[B]], order: _Order[B]) -> TaskBlocks[B]:
+    return TaskBlocks(sorted_blocks([piece.block for piece in pieces], order.key, order.stack, order.together))

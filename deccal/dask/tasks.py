@@ -75,6 +75,7 @@ def unpickled(value: bytes) -> Any:
 
 
 def bytes_in(value: object) -> int:
+    """The size of the arrays that a value holds."""
     if isinstance(value, np.ndarray):
         return value.nbytes
     if isinstance(value, Given):
@@ -83,6 +84,7 @@ def bytes_in(value: object) -> int:
         return int(value.memory_usage().sum())
     if isinstance(value, Mapping):
         return sum(map(bytes_in, value.values()))
-    if attrs.has(kind := type(value)):
+    kind = type(value)
+    if attrs.has(kind):
         return sum(bytes_in(getattr(value, name)) for name in attrs.fields_dict(kind))
     return 0

@@ -1,4 +1,4 @@
 """Tables as people have them, read into arrays and written back with results.
 
-open_table, read_table → Table → extract, stream_forecasts → Dataset → applying → write_table
+open_table, read_table → Table → extract, stream_forecasts → Dataset → jobs → write_table
 """

@@ -1,12 +1,15 @@
+import functools
 import io
 import shlex
 import shutil
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 import pytest
+import typer
 
 from deccal.cli.app import run
 from deccal.tables import source
@@ -78,13 +81,39 @@ def folder(examples, tmp_path, monkeypatch):
     return tmp_path
 
 
+# typer builds all commands from their signatures at each run, which takes longer than most commands here do.
+BUILT_ONCE = functools.cache(typer.main.get_command)
+
+
 @pytest.fixture
-def cli(folder, capsys):
+def cli(folder, capsys, monkeypatch):
+    monkeypatch.setattr(typer.main, "get_command", BUILT_ONCE)
+
     def invoke(command):
         capsys.readouterr()
         return Ended(run(shlex.split(command)), *capsys.readouterr())
 
     return invoke
+
+
+@pytest.fixture(scope="session")
+def saved_fits():
+    return {}
+
+
+@pytest.fixture
+def fit_once(cli, saved_fits):
+    """Runs a fit whose last word is the model's path, or copies the model that it made of the same table before."""
+
+    def fit(command):
+        _, table, *_, model = shlex.split(command)
+        key = (command, Path(table).read_bytes())
+        if key not in saved_fits:
+            assert cli(command).status == 0
+            saved_fits[key] = Path(model).read_bytes()
+        Path(model).write_bytes(saved_fits[key])
+
+    return fit
 
 
 @pytest.fixture

@@ -86,6 +86,7 @@ def test_an_empty_flag_drops_a_remembered_role(cli):
     assert cli("audit plain.csv --model m --weight ''").status == 0
 
 
+@pytest.mark.slow
 def test_the_demo_computes_its_figures_and_hands_over_its_tables(cli):
     ended = cli("demo --data flights")
     assert ended.status == 0

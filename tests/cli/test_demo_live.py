@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 
+@pytest.mark.slow
 def test_the_live_demo_computes_its_figures_and_hands_over_its_tables(cli):
     ended = cli("demo live --data routes --report live.html")
     assert ended.status == 0 and "Warning" not in ended.err

@@ -10,7 +10,7 @@ import pytest
 
 import deccal
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and limits on files")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform == "win32", reason="needs fork and limits on files")]
 
 # Each child is killed after one more call into the system than the last, until one gets through.
 KILLED = """
@@ -35,12 +35,12 @@ for calls in itertools.count():
 
 
 @pytest.fixture
-def job(cli):
+def job(cli, fit_once):
     y = np.random.default_rng(0).normal(100, 10, 400)
     rows = pl.DataFrame({"week": np.arange(400) // 10, "f": 100, "y": y})
     rows.head(380).write_csv("past.csv")
     rows.tail(20).write_csv("new.csv")
-    assert cli("fit past.csv --point f --outcome y --time week --set rounds.max=0 -o m.deccal").status == 0
+    fit_once("fit past.csv --point f --outcome y --time week --set rounds.max=0 -o m.deccal")
     return cli
 
 

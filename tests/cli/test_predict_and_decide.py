@@ -156,6 +156,7 @@ def test_a_table_with_no_rows_gets_its_header(cli):
         assert cli(f"decide sales.model none.csv --loss {spec}").out == "forecast,action,expected_loss\n"
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_rows(cli, monkeypatch):
     monkeypatch.setattr("deccal.tables.source._BATCH_ROWS", 500)
     peaks = []

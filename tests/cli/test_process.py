@@ -32,6 +32,7 @@ def cost(y, stall):
 """
 
 
+@pytest.mark.slow
 def test_help_loads_no_heavy_library():
     ended = subprocess.run([sys.executable, "-X", "importtime", *DECCAL[1:], "--help"], capture_output=True, text=True)
     loaded = {line.split("|")[-1].strip().partition(".")[0] for line in ended.stderr.splitlines()}
@@ -48,6 +49,7 @@ def test_the_public_names_are_those_that_type_checkers_see():
 
 
 @posix
+@pytest.mark.slow
 def test_ctrl_c_while_the_libraries_load_is_quiet():
     start = """
 import os, signal, sys
@@ -61,6 +63,7 @@ main()
 
 
 @posix
+@pytest.mark.slow
 def test_escape_codes_in_cells_do_not_reach_a_terminal(folder):
     Path("odd.csv").write_text("note\x1b[1m,forecast\n\x1b[2J\x9b,40\n", encoding="utf-8")
     screen, terminal = os.openpty()
@@ -90,6 +93,7 @@ def test_version(cli):
 
 @posix
 @pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGKILL", -9)])
+@pytest.mark.slow
 def test_a_stopped_run_is_quiet_and_leaves_the_old_output(folder, name, status):
     Path("stalling.py").write_text(STALLING)
     Path("rows.csv").write_text("forecast,stall\n" + "40,0\n" * 1500 + "40,1\n")
@@ -113,6 +117,7 @@ def test_a_stopped_run_is_quiet_and_leaves_the_old_output(folder, name, status):
 
 @posix
 @pytest.mark.parametrize("command", ["predict sales.model past.csv", "plugins"])
+@pytest.mark.slow
 def test_a_closed_pipe_is_quiet(folder, command):
     reading, writing = os.pipe()
     os.close(reading)
@@ -121,6 +126,7 @@ def test_a_closed_pipe_is_quiet(folder, command):
     assert (ended.returncode, ended.stderr) == (141, b"")
 
 
+@pytest.mark.slow
 def test_standard_input_in_an_ascii_locale_with_no_bar_in_a_pipe(folder):
     table = Path("new.csv").read_text().replace("north", "Zürich").encode()
     ascii_only = {**os.environ, "LC_ALL": "C", "PYTHONIOENCODING": "ascii", "PYTHONUTF8": "0"}
@@ -131,6 +137,7 @@ def test_standard_input_in_an_ascii_locale_with_no_bar_in_a_pipe(folder):
 
 
 @posix
+@pytest.mark.slow
 def test_a_terminal_gets_a_bar_and_the_result_stays_clean(folder):
     screen, terminal = os.openpty()
     command, drawn = [*DECCAL, "predict", "sales.model", "past.csv", "--mean"], b""

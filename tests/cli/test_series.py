@@ -35,10 +35,10 @@ def tables():
 
 
 @pytest.fixture
-def fitted(cli, tables):
+def fitted(fit_once, tables):
     tables[0].write_csv("past.csv")
     tables[1].write_csv("new.csv")
-    assert cli(f"fit past.csv {FIT} -o m.deccal").status == 0
+    fit_once(f"fit past.csv {FIT} -o m.deccal")
     return tables[1:]
 
 

@@ -130,6 +130,7 @@ def loss_specs(draw):
     return f"{head}:{','.join(f'{key}={value}' for key, value in options.items())}"
 
 
+@pytest.mark.slow
 @seed(0)
 @PROPERTY
 @given(text=loss_specs() | st.text(alphabet='qz:=,@/."\\\0 1', max_size=12))

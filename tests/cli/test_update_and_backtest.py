@@ -23,9 +23,9 @@ def days(first, last, factor=1.0):
 
 
 @pytest.fixture
-def job(cli):
+def job(cli, fit_once):
     days(0, 40).write_csv("past.csv")
-    assert cli(f"fit past.csv {ROLES} --weight w --group day -o m.deccal").status == 0
+    fit_once(f"fit past.csv {ROLES} --weight w --group day -o m.deccal")
     return cli
 
 
@@ -56,6 +56,7 @@ def test_an_alarm_fails_the_job_after_saving_until_it_is_cleared(job):
     assert not deccal.load("n.deccal").monitor.alarm
 
 
+@pytest.mark.slow
 def test_two_updates_at_once_lose_nothing(job):
     from filelock import FileLock
 
@@ -113,10 +114,12 @@ def test_backtest_refusals(cli):
     assert "both name" in cli(f"{command} --from 2024-01-20 -o x --report x").refusal
 
 
+@pytest.mark.slow
 def test_a_backtest_checks_targets_budgets_and_totals(cli):
     rows = backtest_table(np.random.default_rng(0), range(40), np.full(8, 0.5))
     rows.assign(out=rows.y > rows.f + 25, y=np.minimum(rows.y, rows.f + 25)).to_csv("all.csv", index=False)
     roles = "--point f --outcome y --time ds --origin cutoff --series sku --censored out --set rounds.max=0"
+    roles += " --set start.name=local --set start.frame=shift"
     command = f"backtest all.csv {roles} --from 151 --json -o o.csv"
     found = json.loads(cli(f"{command} --service 0.9").out)
     assert (found["rows"], found["service"]["service_level"]) == (400, pytest.approx(0.9, abs=0.05))

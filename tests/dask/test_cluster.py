@@ -21,7 +21,10 @@ from deccal.dask import connection
 from deccal.dask.partitions import table_of
 from deccal.dask.rows import OnCluster
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*outside the calibration range:deccal.DeccalWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:.*outside the calibration range:deccal.DeccalWarning"),
+]
 
 MEMBERS = ["m1", "m2", "m3", "m4"]
 COLUMNS = deccal.dask.columns(samples="m*", outcome="y")

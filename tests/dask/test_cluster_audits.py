@@ -8,6 +8,8 @@ import pytest
 import deccal
 import deccal.dask
 
+pytestmark = pytest.mark.slow
+
 
 def test_quantiles(client, rng):
     means = rng.normal(size=900)

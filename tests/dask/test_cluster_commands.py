@@ -10,6 +10,8 @@ import pytest
 from deccal.cli.app import run
 from deccal.cli.sources import needs_cluster
 
+pytestmark = pytest.mark.slow
+
 ROLES = ["--point", "forecast", "--outcome", "demand"]
 FIT = [*ROLES, "--set", "rounds.max=1"]
 

@@ -16,7 +16,7 @@ import deccal.dask
 from deccal.cli.app import run
 from deccal.dask.rows import OnCluster
 
-pytestmark = pytest.mark.filterwarnings("ignore::deccal.DeccalWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::deccal.DeccalWarning")]
 
 CHEAP = {"start": {"name": "local", "frame": "shift"}, "rounds": {"max": 0}}
 COLUMNS = deccal.dask.columns(point="f", outcome="y", series="shop", time="day", origin="cutoff", weight="w")

@@ -14,6 +14,8 @@ from deccal.dask.tasks import TaskBlocks
 from deccal.data.rows import InMemory, count
 from deccal.engine.rounds import Embedded
 
+pytestmark = pytest.mark.slow
+
 SIZES = [[5, 3], [], [1], *([[7, 2]] * 20)]  # more parts than one task sums
 
 

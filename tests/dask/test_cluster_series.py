@@ -8,6 +8,8 @@ import pytest
 import deccal
 import deccal.dask
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.filterwarnings("ignore::deccal.DeccalWarning")
 def test_series_and_origin(client, rng):

@@ -56,7 +56,9 @@ def tables() -> dict[str, bytes]:
 
 
 def run(progress: Callable[[str], None]) -> Findings:
-    (past, past_delays, past_days), (raw, delays, days) = map(_read, tables().values())
+    files = tables()
+    past, past_delays, past_days = _read(files["past.csv"])
+    raw, delays, days = _read(files["new.csv"])
     audit = deccal.audit(past, past_delays, groups=past_days, progress=progress)
     model = deccal.calibrate(past, past_delays, groups=past_days, progress=progress)
     losses = [_loss(lateness) for lateness in _LATENESS]

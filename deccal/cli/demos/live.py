@@ -16,7 +16,9 @@ import deccal
 from deccal.cli.demos import unpacked
 from deccal.core.gathering import Tally, handling
 
-SHORT, LEFT_OVER = 9, 1  # what a pack of vouchers costs
+# What a pack of vouchers costs.
+SHORT = 9
+LEFT_OVER = 1
 _FIRST_ORDER = date(2013, 4, 29)  # after twelve weeks of forecasts
 
 
@@ -34,14 +36,16 @@ class Season:
 def tables() -> dict[str, bytes]:
     """As CSV, by file name: every week but the last, and the last before and after its outcomes came."""
     routes = _routes()
-    last = routes.filter(is_last := pl.col("week") == pl.col("week").max())
+    is_last = pl.col("week") == pl.col("week").max()
+    last = routes.filter(is_last)
     parts = {"history.csv": routes.filter(~is_last), "next.csv": last.drop("late"), "closed.csv": last}
     return {name: part.write_csv().encode() for name, part in parts.items()}
 
 
 def run(progress: Callable[[str], None]) -> Season:
     routes = _routes()
-    with handling((tally := Tally()).add):
+    tally = Tally()
+    with handling(tally.add):
         season = _season(routes, progress)
     for warning in tally.values():
         if warning.code != "beyond-range":  # summer's forecasts leave winter's range: that is the story
@@ -55,7 +59,8 @@ def _routes() -> pl.DataFrame:
 
 def _season(routes: pl.DataFrame, progress: Callable[[str], None]) -> Season:
     planner = deccal.loss("newsvendor", under=SHORT, over=LEFT_OVER)
-    past, later = routes.filter(pl.col("week") < _FIRST_ORDER), routes.filter(pl.col("week") >= _FIRST_ORDER)
+    past = routes.filter(pl.col("week") < _FIRST_ORDER)
+    later = routes.filter(pl.col("week") >= _FIRST_ORDER)
     first, *others = later.partition_by("week")
     fitted = deccal.calibrate(**_closed(past), progress=progress)
     orders, promised = fitted.predict(**_open(first)).decisions(planner)

@@ -16,7 +16,8 @@ _ROUTES_SHOWN = 3
 
 
 def of_flights(found: Findings) -> Iterator[RenderableType]:
-    report, before = found.report, found.report.before
+    report = found.report
+    before = found.report.before
     assert before is not None
     yield Text(
         "A model forecasts how late flights from New York will land. A traveller uses it to choose a buffer: "
@@ -50,7 +51,8 @@ def of_flights(found: Findings) -> Iterator[RenderableType]:
 
 
 def of_routes(season: Season) -> Iterator[RenderableType]:
-    week, found = season.first_week.sort("forecast", "route", descending=True), season.backtest
+    week = season.first_week.sort("forecast", "route", descending=True)
+    found = season.backtest
     yield Text(
         f"Each week a planner orders packs of meal vouchers for {len(week)} routes from New York, one for each flight "
         f"that will land late. A pack short costs {SHORT}, and one left over {LEFT_OVER}. The forecast is the mean of "

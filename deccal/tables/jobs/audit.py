@@ -19,9 +19,10 @@ from deccal.models.model import Model, contents_of
 from deccal.models.repair import repair_of
 from deccal.report.report import Report
 from deccal.tables.along_paths import ByPath
-from deccal.tables.applying import LossSpec, Mix, bound_losses, cost_columns, known_roles
+from deccal.tables.applying import Mix, known_roles
 from deccal.tables.columns import Columns
 from deccal.tables.jobs.extend import require_estimable
+from deccal.tables.jobs.losses import LossSpec, bound_losses, cost_columns
 from deccal.tables.jobs.protocols import Past, TableSource
 
 

@@ -20,10 +20,10 @@ from deccal.models.backtesting.backtest import backtest_rows
 from deccal.models.backtesting.deciding import AGAINST, BUDGET_GROUP
 from deccal.report.backtest import Backtest
 from deccal.tables.along_paths import ByPath
-from deccal.tables.applying import LossSpec, bound_losses
 from deccal.tables.cells import read_keys, read_numbers
 from deccal.tables.columns import Columns
 from deccal.tables.dataset import Dataset
+from deccal.tables.jobs.losses import LossSpec, bound_losses
 from deccal.tables.jobs.protocols import Past, TableSource, Written
 from deccal.tables.names import Names
 

@@ -18,11 +18,12 @@ from deccal.forecasts.inner import typical_outcomes
 from deccal.models.model import Model
 from deccal.models.prevalence import estimated_mix_in_blocks
 from deccal.tables.along_paths import ByPath
-from deccal.tables.applying import Decisions, Mix, Predictions, calibrated
+from deccal.tables.applying import Mix, calibrated
 from deccal.tables.columns import Columns
 from deccal.tables.dataset import Dataset
 from deccal.tables.jobs.extension import Extension
 from deccal.tables.jobs.protocols import Listener, TableSource, Written
+from deccal.tables.jobs.results import Decisions, Predictions
 from deccal.tables.notices import placing
 
 _SHOWN_CLASSES = 12

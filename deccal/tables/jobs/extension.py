@@ -11,8 +11,9 @@ from deccal.core.gathering import handling
 from deccal.forecasts.forecast import Forecast
 from deccal.models.model import Model
 from deccal.tables.along_paths import ByPath
-from deccal.tables.applying import Decisions, Mix, Predictions, Results, calibrated
+from deccal.tables.applying import Mix, calibrated
 from deccal.tables.dataset import Dataset
+from deccal.tables.jobs.results import Decisions, Predictions, Results
 from deccal.tables.notices import placing
 
 Placing = Callable[[Dataset, Mapping[str, str] | None], AbstractContextManager[None]]

@@ -13,12 +13,12 @@ from deccal.data.batch import Batch, in_memory
 from deccal.data.rows import InMemory, Rows
 from deccal.report.backtest_findings import RowResults
 from deccal.tables.along_paths import keys_of_paths
-from deccal.tables.applying import as_integers
 from deccal.tables.columns import Columns
 from deccal.tables.dataset import Dataset, extract, extract_forecasts, refuse_totals, stream_forecasts
 from deccal.tables.jobs.extension import Extension, Trial
 from deccal.tables.jobs.protocols import SILENT, DecisionWriter, ExtraColumns, Forecasts, Listener, Past, Written
 from deccal.tables.jobs.reading import batch_of, report_inferred
+from deccal.tables.jobs.results import as_integers
 from deccal.tables.names import Names
 from deccal.tables.notices import placing
 from deccal.tables.source import Source

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from deccal.evaluation.monitoring.monitor import Monitor, monitor_cases
-from deccal.tables.applying import LossSpec, bound_losses, cost_columns
 from deccal.tables.columns import Columns
 from deccal.tables.jobs.local import LocalSource
+from deccal.tables.jobs.losses import LossSpec, bound_losses, cost_columns
 
 
 def monitor(source: LocalSource, columns: Columns, specs: Sequence[LossSpec], tolerance: float) -> Monitor:
