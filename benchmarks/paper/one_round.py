@@ -13,7 +13,7 @@ import deccal
 from deccal.protocols import Witness
 
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
-from paper import literal
+import literal
 
 ROWS = 4000
 ACTIONS = 8
