@@ -45,6 +45,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     context: bool | Sequence[str | int] | None = None
     _context_places: Positions = MappingProxyType({})
     _context_by_name = False
+    _margin_unit: float | None = None  # None takes a plain softmax of margins
 
     def __init__(
         self,
@@ -150,7 +151,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """The estimator's own forecast, for `model_.predict` with a `prevalence`, or for `model_.audit`."""
         check_is_fitted(self, "model_")
         classes = getattr(self, "classes_", None)
-        unit = getattr(self, "_margin_unit", None)  # the first release had none, and took a plain softmax
+        unit = self._margin_unit
         forecast = as_forecast(response(self.estimator_, X, classes, unit is not None), classes, unit)
         label_rows(forecast, X)
         return forecast
