@@ -23,13 +23,23 @@ _PANEL_MEMBERS = 30
 def loss(family: str, /, *, name: str | None = None, registry: Registry | None = None, **given: object) -> Loss:
     """A loss from a registered family, such as `deccal.loss("newsvendor", under=4, over=1)`.
 
-    Options narrow the family. An audit takes all the members that remain; a decision needs exactly
-    one. Where a family allows it, an option may be an array with one value per forecast. `name` is
-    what reports call the loss.
+    Options narrow the family. An audit takes all the members that remain; a decision needs exactly one.
+
+    Args:
+        family: Its name in the registry.
+        name: What reports call the loss.
+        registry: Where the family is looked up. By default, among the installed plugins.
+        **given: The family's options. Where it allows that, one may be an array with a value for each forecast.
+
+    Example:
+        >>> import deccal
+        >>> deccal.Samples([[1, 2, 3, 4, 5]]).decide(loss("newsvendor", under=3, over=1)).tolist()
+        [4.0]
     """
     known = registry or Registry()
     built = options.build(known.loss_families.entry(family).factory, given, family)
-    if isinstance(built, Narrows) and (only := built.only()) is not None:
+    only = built.only() if isinstance(built, Narrows) else None
+    if only is not None:
         return _as_asked(only, name, given)
 
     resolve = partial(_members, built, known, name, given)
@@ -51,7 +61,8 @@ def _members(
     family: LossFamily, known: Registry, name: str | None, given: Mapping[str, object], domain: Domain, points: Array
 ) -> Sequence[Loss]:
     assembly = assemble({"loss_family": family}, domain.kind, known, patching=False)
-    rng, features = np.random.default_rng(0), assembly.feature_map
+    rng = np.random.default_rng(0)
+    features = assembly.feature_map
     space = Space(features.bind(features.fit(points, np.ones(len(points)), rng)), domain)
     members = members_of(family, space, rng)
     return [

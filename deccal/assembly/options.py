@@ -44,7 +44,8 @@ def build(factory: type[Built], options: Mapping[str, object], table: str) -> Bu
             raise ConfigError(
                 f"{table}.{key} is not an option.{nearest(key, fields)} The options are {listed(fields, 40)}."
             )
-    if absent := [key for key, each in fields.items() if each.default is attrs.NOTHING and key not in options]:
+    absent = [key for key, each in fields.items() if each.default is attrs.NOTHING and key not in options]
+    if absent:
         raise ConfigError(f"{table}.{absent[0]} has no default. Give it a value.")
     values = {}
     for key, value in options.items():

@@ -45,7 +45,12 @@ def first(mask: Mask) -> int:
 
 
 def first_least(losses: Array) -> Indices:
-    """The first place along the last axis that is least, up to rounding, lest a tie hang on the last bit."""
+    """The first place along the last axis that is least, up to rounding, lest a tie hang on the last bit.
+
+    Example:
+        >>> first_least(np.array([[0.1 + 0.2, 0.3, 1.0]])).tolist()
+        [0]
+    """
     least = losses.min(axis=-1, keepdims=True)
     return np.asarray((losses <= least + 1e-13 * np.abs(least)).argmax(axis=-1))
 
@@ -56,7 +61,17 @@ def any_along(mask: Mask, axis: int = 1) -> Mask:
 
 
 def softmax(logits: Array, axis: int = -1, floor: float | None = None) -> Array:
-    """Keeps the dtype, and makes one temporary where SciPy's makes three. No log odds on the best is below `floor`."""
+    """exp(logits), normalised along `axis`. It keeps the dtype, and makes one temporary where SciPy's makes three.
+
+    Args:
+        logits: Of any shape, which the result has too.
+        axis: Along which the result sums to 1.
+        floor: The least log odds of any entry against the largest.
+
+    Example:
+        >>> softmax(np.zeros((1, 2))).tolist()
+        [[0.5, 0.5]]
+    """
     odds: Array = logits - logits.max(axis=axis, keepdims=True)
     if floor is not None:
         np.maximum(odds, floor, out=odds)
@@ -66,7 +81,17 @@ def softmax(logits: Array, axis: int = -1, floor: float | None = None) -> Array:
 
 
 def weighted_quantiles(values: Array, weights: Array, levels: Array | list[float]) -> Array:
-    """Quantiles down the first axis, each a value that occurs: (n, ...) to (len(levels), ...)."""
+    """Quantiles down the first axis, each a value that occurs: (n, ...) to (len(levels), ...).
+
+    Args:
+        values: (n, ...).
+        weights: (n,), on any scale.
+        levels: From 0 to 1.
+
+    Example:
+        >>> weighted_quantiles(np.array([1.0, 2.0, 3.0]), np.array([1.0, 1.0, 8.0]), [0.5]).tolist()
+        [3.0]
+    """
     if (weights == weights[0]).all():  # a plain sort is several times quicker
         ranks = np.ceil(np.multiply(levels, len(values)) - 1e-9).astype(np.intp).clip(1) - 1
         return np.asarray(np.sort(values, axis=0)[ranks])
@@ -74,7 +99,19 @@ def weighted_quantiles(values: Array, weights: Array, levels: Array | list[float
 
 
 def unit_of(outcomes: Array, weights: Array) -> Array:
-    """The 1st to 99th percentile range of (n, d) outcomes; failing that their range, size, or 1."""
+    """The 1st to 99th percentile range of (n, d) outcomes; failing that their range, size, or 1.
+
+    Args:
+        outcomes: (n, d).
+        weights: (n,).
+
+    Returns:
+        A positive unit for each dimension: (d,).
+
+    Example:
+        >>> unit_of(np.arange(1.0, 101.0)[:, None], np.ones(100)).tolist()
+        [98.0]
+    """
     low, high = weighted_quantiles(outcomes, weights, [0.01, 0.99])
     unit: Array = high - low
     for fallback in (np.ptp(outcomes, axis=0), np.abs(high), 1.0):
@@ -83,7 +120,16 @@ def unit_of(outcomes: Array, weights: Array) -> Array:
 
 
 def bracket(values: Array, knots: Array) -> tuple[Indices, Array]:
-    """The cell of `knots` that holds each value, and how far across it the value lies, in [0, 1]."""
+    """The cell of `knots` that holds each value, and how far across it the value lies, in [0, 1].
+
+    Args:
+        values: Of any shape, which both results have too.
+        knots: (k,), rising.
+
+    Example:
+        >>> bracket(np.array([1.5]), np.array([0.0, 1.0, 3.0]))
+        (array([1]), array([0.25]))
+    """
     if len(knots) < 2:
         return np.zeros(values.shape, np.intp), np.zeros(values.shape)
     cell = (np.searchsorted(knots, values, side="right") - 1).clip(0, len(knots) - 2)
@@ -91,7 +137,12 @@ def bracket(values: Array, knots: Array) -> tuple[Indices, Array]:
 
 
 def hats(values: Array, knots: Array) -> Array:
-    """Piecewise-linear weights on `knots` that sum to 1: (n,) to (n, len(knots))."""
+    """Piecewise-linear weights on `knots` that sum to 1: (n,) to (n, len(knots)).
+
+    Example:
+        >>> hats(np.array([1.5]), np.array([0.0, 1.0, 3.0])).tolist()
+        [[0.0, 0.75, 0.25]]
+    """
     cell, across = bracket(values, knots)
     rows = np.arange(len(values))
     weights = np.zeros((len(values), len(knots) + 1))
@@ -101,7 +152,12 @@ def hats(values: Array, knots: Array) -> Array:
 
 
 def summed_by(codes: Indices, terms: Array, count: int) -> Array:
-    """The sum of `terms`, (n, ...), for each code below `count`: (count, ...)."""
+    """The sum of `terms`, (n, ...), for each code below `count`: (count, ...).
+
+    Example:
+        >>> summed_by(np.array([0, 2, 0]), np.array([1.0, 2.0, 4.0]), 3).tolist()
+        [5.0, 0.0, 2.0]
+    """
     from scipy.sparse import csc_array
 
     members = csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), shape=(count, len(codes)))

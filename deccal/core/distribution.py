@@ -48,7 +48,17 @@ def mass_wanted(levels: Array) -> Array:
 
 
 def quantiles(values: Array, weights: Array, levels: Array) -> Array:
-    """The least value whose distribution function reaches each of `levels`, (1 or n, L): (n, L)."""
+    """The least value whose distribution function reaches each of `levels`, (1 or n, L): (n, L).
+
+    Args:
+        values: (1 or n, k), in any order.
+        weights: (n, k). Rows sum to 1, and some may be negative.
+        levels: (1 or n, L).
+
+    Example:
+        >>> quantiles(np.array([[3.0, 1.0]]), np.array([[0.4, 0.6]]), np.array([[0.5, 0.9]])).tolist()
+        [[1.0, 3.0]]
+    """
     wanted = np.broadcast_to(mass_wanted(levels), (len(weights), levels.shape[1]))
     is_narrow = len(values) == 1 and weights.shape[1] <= min(len(unrepeated(weights)), _MOST_IN_RUNS)
     if is_narrow and wanted.shape[1] == 1 and not is_signed(weights):

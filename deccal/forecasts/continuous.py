@@ -59,6 +59,14 @@ class Quantiles(_Continuous):
 
     Between levels the forecast is linear in the level's normal score, or in the level itself next to
     0 and 1. Beyond the outer levels it has exponential tails, whose slope the outer two quantiles set.
+
+    Args:
+        values: (n, len(levels)). A row with a NaN has no forecast.
+        levels: The level of each column.
+
+    Example:
+        >>> Quantiles([[8, 10, 13]], [0.1, 0.5, 0.9]).quantiles(0.9).tolist()
+        [[13.0]]
     """
 
     __slots__ = ("_bounds", "_levels")
@@ -148,6 +156,14 @@ class Parametric(_Continuous):
 
     Quantiles, means and the distribution function are SciPy's own. Expected losses use 128 weighted
     points that reach far into the tails, or the mass function of a discrete distribution.
+
+    Args:
+        distribution: Each of its parameters is one number, or (n,).
+
+    Example:
+        >>> from scipy import stats
+        >>> Parametric(stats.poisson([2, 20])).quantiles(0.5).tolist()
+        [[2.0], [20.0]]
     """
 
     __slots__ = ("_keywords", "_law")

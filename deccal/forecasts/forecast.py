@@ -96,7 +96,14 @@ class Forecast(ABC):
         return self.domain.classes or None
 
     def expected_loss(self, loss: Loss) -> Array:
-        """The loss that the forecast promises for each action: (n, len(actions))."""
+        """The loss that the forecast promises for each action: (n, len(actions)).
+
+        Example:
+            >>> import deccal
+            >>> umbrella = deccal.Loss.from_matrix([[0, 4], [1, 1]], ["leave", "take"])
+            >>> deccal.Probabilities([0.5]).expected_loss(umbrella).tolist()
+            [[2.0, 1.0]]
+        """
         loss = self.resolve(loss)
         result = np.full((len(self), len(loss.actions)), np.nan)
         for rows, block in self._outlooks(loss):
@@ -106,7 +113,16 @@ class Forecast(ABC):
 
     # Actions and outcomes may be numbers or text. With their dtype left open, callers can compute with either.
     def decide(self, loss: Loss) -> np.ndarray:
-        """The action of least expected loss, the first on ties: (n,). NaN or None with no forecast."""
+        """The action of least expected loss, the first on ties: (n,). NaN or None with no forecast.
+
+        Args:
+            loss: One decision maker. Its parameters may have a value for each row.
+
+        Example:
+            >>> import deccal
+            >>> deccal.Samples([[1, 2, 3, 4, 5]]).decide(deccal.loss("newsvendor", under=3, over=1)).tolist()
+            [4.0]
+        """
         return self._plan(self.resolve(loss), "action")["action"]
 
     def decisions(self, loss: Loss) -> tuple[np.ndarray, Array]:
@@ -140,7 +156,16 @@ class Forecast(ABC):
         return members[0]
 
     def quantiles(self, levels: ArrayLike) -> Array:
-        """Quantiles at `levels`: (n, len(levels)), or (n, len(levels), d) for vectors."""
+        """Quantiles at `levels`: (n, len(levels)), or (n, len(levels), d) for vectors.
+
+        Args:
+            levels: One number from 0 to 1, or a list of them.
+
+        Example:
+            >>> import deccal
+            >>> deccal.Samples([[1, 2, 3, 4]]).quantiles([0.5, 1]).tolist()
+            [[2.0, 4.0]]
+        """
         self._require_order("quantiles")
         wanted = np.atleast_1d(inputs.numbers(levels, "Levels"))
         if wanted.ndim != 1 or not ((wanted >= 0) & (wanted <= 1)).all():
@@ -195,7 +220,17 @@ class Forecast(ABC):
         return self._presented(below[:, 0] if single else below)
 
     def sample(self, k: int, seed: int = 0) -> np.ndarray:
-        """Draw `k` outcomes for each row: (n, k) numbers or labels, or (n, k, d) vectors."""
+        """Draw `k` outcomes for each row: (n, k) numbers or labels, or (n, k, d) vectors.
+
+        Args:
+            k: How many for each row.
+            seed: The same seed gives the same draws.
+
+        Example:
+            >>> import deccal
+            >>> deccal.Point([7.0]).sample(2).tolist()
+            [[7.0, 7.0]]
+        """
         if not isinstance(k, int | np.integer) or k < 1:
             raise InputError(f"The number of draws must be a positive whole number, not {k!r}.")
         limits.require_at_most(k, limits.MEMBERS, "draws for each row", "Draw in several calls.")

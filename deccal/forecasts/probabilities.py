@@ -21,6 +21,14 @@ class Probabilities(Given):
 
     A frame's columns that are named after the classes are matched by name, and any others by position.
     One column is the probability of the second of two classes. Sums that are off by rounding are put right.
+
+    Args:
+        values: (n, K), or (n,) for two classes. A row with a NaN has no forecast.
+        classes: A label for each column.
+
+    Example:
+        >>> Probabilities([0.25], ["dry", "wet"]).probabilities().tolist()
+        [[0.75, 0.25]]
     """
 
     __slots__ = ()

@@ -18,10 +18,10 @@ from deccal.protocols.values import Trait
 
 RANK = 256
 WHOLE = 6000  # the most distinct points that are all spanned, if `rank` is None
-_WHOLLY_SPENT = 1e-9  # as below, with room to factor the pivots again
+_WHOLE_TOLERANCE = 1e-9  # as below, with room to factor the pivots again
 _RANKS: Callable[..., object] = validators.optional([validators.ge(1), validators.le(4096)])
 _POOL = 16  # pivots are drawn from this many points for each coordinate
-_SPENT = 1e-11  # of the largest k(y, y): below this, rounding would choose the pivots
+_TOLERANCE = 1e-11  # of the largest k(y, y): below this, rounding would choose the pivots
 
 
 @frozen
@@ -59,16 +59,20 @@ class Kernel(ABC):
         pool = np.unique(outcomes, axis=0)
         points = (pool - shift) / scale
         diagonal = np.concatenate([np.diag(_gram(self, points[s], points[s])) for s in spans(len(pool), 64)])
-        rank, whole = self.rank or RANK, self.rank is None and len(pool) <= WHOLE
-        if len(pool) > (most := _POOL * max(rank, RANK)) and not whole:
+        rank = self.rank or RANK
+        whole = self.rank is None and len(pool) <= WHOLE
+        most = _POOL * max(rank, RANK)
+        if len(pool) > most and not whole:
             ends = np.r_[pool.argmin(axis=0)[:64], pool.argmax(axis=0)[:64], diagonal.argmax()]
             kept = np.union1d(ends, rng.choice(len(pool), most, replace=False))
-            pool, points, diagonal = pool[kept], points[kept], diagonal[kept]
+            pool = pool[kept]
+            points = points[kept]
+            diagonal = diagonal[kept]
         pivots, coordinates = _cholesky(self, points, diagonal, rank, rng)
         state = {"shift": shift, "scale": scale, "radius": np.sqrt(diagonal.max(keepdims=True))}
         if (
             whole
-            and (diagonal - (coordinates**2).sum(axis=1)).max() > _WHOLLY_SPENT * diagonal.max()
+            and (diagonal - (coordinates**2).sum(axis=1)).max() > _WHOLE_TOLERANCE * diagonal.max()
             and len(pivots) == rank
         ):
             order, count = _all_pivots(self, points, diagonal)
@@ -97,7 +101,8 @@ def _gram(kernel: Kernel, a: Array, b: Array) -> Array:
 def _cholesky(kernel: Kernel, points: Array, diagonal: Array, rank: int, rng: Generator) -> tuple[list[int], Array]:
     """The pivots, and every point's coordinates in their span."""
     coordinates = np.zeros((len(points), min(rank, len(points))), order="F")
-    residual, pivots = diagonal.copy(), list[int]()
+    residual = diagonal.copy()
+    pivots = list[int]()
     while len(pivots) < coordinates.shape[1]:
         if residual.min() < -1e-4 * np.abs(diagonal).max():
             raise PluginError(
@@ -105,10 +110,11 @@ def _cholesky(kernel: Kernel, points: Array, diagonal: Array, rank: int, rng: Ge
                 "Check it with deccal.testing."
             )
         # A pivot far smaller than the largest would magnify rounding.
-        chances = np.where(residual > max(_SPENT * diagonal.max(), 1e-3 * residual.max()), residual, 0)
+        chances = np.where(residual > max(_TOLERANCE * diagonal.max(), 1e-3 * residual.max()), residual, 0)
         if not chances.any():
             break
-        pivot, done = int(rng.choice(len(points), p=chances / chances.sum())), coordinates[:, : len(pivots)]
+        pivot = int(rng.choice(len(points), p=chances / chances.sum()))
+        done = coordinates[:, : len(pivots)]
         column = _gram(kernel, points, points[[pivot]])[:, 0] - done @ done[pivot]
         coordinates[:, len(pivots)] = column / np.sqrt(residual[pivot])
         residual -= coordinates[:, len(pivots)] ** 2
@@ -123,7 +129,7 @@ def _all_pivots(kernel: Kernel, points: Array, diagonal: Array) -> tuple[Indices
     from scipy.linalg.lapack import dpstrf
 
     gram = square(partial(_gram, kernel), points)
-    _, order, count, _ = dpstrf(gram, tol=_WHOLLY_SPENT * diagonal.max(), lower=1, overwrite_a=1)
+    _, order, count, _ = dpstrf(gram, tol=_WHOLE_TOLERANCE * diagonal.max(), lower=1, overwrite_a=1)
     return np.asarray(order, np.intp) - 1, int(count)
 
 

@@ -52,8 +52,8 @@ class Panel:
             loss = space.coefficients(member)
             if isinstance(family, ConvexFamily):
                 loss = np.c_[family.project(loss[:, :-1], space), loss[:, -1]]
-            elif (norm := np.linalg.norm(loss[:, :-1], axis=1).max()) > 1e-9 * np.abs(loss).max():
-                loss = loss * (family.radius if isinstance(family, HasRadius) else 1.0) / norm
+            else:
+                loss = _scaled(loss, family.radius if isinstance(family, HasRadius) else 1.0)
             losses.append(loss)
         return cls(family, space, losses)
 
@@ -74,6 +74,12 @@ class Panel:
         errors = sample.errors(choices_of(rule, sample.expected(policy)))
         loss = self.worst(errors)
         return Witness(loss, policy, abs(float((loss * errors).sum())))
+
+
+def _scaled(loss: Array, radius: float) -> Array:
+    """A loss, (actions, m + 1), whose longest r has this norm, unless it does not depend on the outcome."""
+    norm = np.linalg.norm(loss[:, :-1], axis=1).max()
+    return np.asarray(loss * radius / norm) if norm > 1e-9 * np.abs(loss).max() else loss
 
 
 def choices_of(rule: DecisionRule, expected: Array) -> Array:

@@ -106,7 +106,8 @@ class Space:
     def class_named(self, label: Label, /) -> Label:
         """The class that an option names, as the forecast spells it: 1, 1.0, "1" and True are one class."""
         classes = self.domain.classes
-        if found := [each for each in classes if label_key(each) == label_key(label)]:
+        found = [each for each in classes if label_key(each) == label_key(label)]
+        if found:
             return found[0]
         raise InputError(f"{label!r} is no class.{nearest(label, classes)} It may be {listed(classes)}.")
 

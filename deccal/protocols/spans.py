@@ -65,7 +65,8 @@ class Spanned:
     def embed(self, outcomes: Array, /) -> Array:
         coordinates = self.coordinates(outcomes)
         # R₂ must bound new outcomes too, however far out they lie.
-        if (beyond := np.einsum("nm,nm->n", coordinates, coordinates) > self.radius**2).any():
+        beyond = np.einsum("nm,nm->n", coordinates, coordinates) > self.radius**2
+        if beyond.any():
             coordinates[beyond] = onto_ball(coordinates[beyond], self.radius)
         return coordinates
 
@@ -100,7 +101,8 @@ class WhollySpanned(Spanned):
         """A pivot's are its row of the factor, which spares the rounds a solve."""
         places = np.array([self._places.get(each.tobytes(), -1) for each in outcomes], np.intp)
         found = self.factor[places]
-        if (new := places < 0).any():
+        new = places < 0
+        if new.any():
             found[new] = super().coordinates(outcomes[new])
         return np.asarray(found)
 
@@ -117,10 +119,12 @@ class WhollySpanned(Spanned):
         """Weights over the anchors that sum to 1, and embed as near to the origin as any do."""
         count = len(self.factor)
         others = self.solved(self.coordinates(self.anchors[count:]), transposed=True)
-        missed, filler = 1 - others.sum(axis=1), np.zeros(len(self.anchors))
+        missed = 1 - others.sum(axis=1)
+        filler = np.zeros(len(self.anchors))
         if np.abs(missed).max(initial=0) > _OFF_PLANE:  # such a point, less its like among the pivots, embeds as 0
             place = int(np.abs(missed).argmax())
-            filler[:count], filler[count + place] = -others[place], 1
+            filler[:count] = -others[place]
+            filler[count + place] = 1
         else:
             filler[:count] = self.solved(self.solved(np.ones((1, count))), transposed=True)[0]
         return np.asarray(filler / filler.sum())

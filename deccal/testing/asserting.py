@@ -25,7 +25,8 @@ def require(holds: object, fault: str) -> None:
 
 def require_close(found: ArrayLike, wanted: ArrayLike, fault: str, tolerance: float = 1e-6, unit: float = 0) -> None:
     """Within `tolerance` of the largest wanted value, or of `unit` if that is more."""
-    found, wanted = np.asarray(found, np.float64), np.asarray(wanted, np.float64)
+    found = np.asarray(found, np.float64)
+    wanted = np.asarray(wanted, np.float64)
     require(wanted.shape in ((), found.shape), f"{fault} (shape {found.shape}, not {wanted.shape})")
     off = np.abs(found - wanted).max(initial=0)
     require(off <= tolerance * max(np.abs(wanted).max(initial=0), unit) + 1e-12, f"{fault} (off by {off:.3g})")
@@ -40,7 +41,8 @@ def require_row_by_row(function: Callable[[slice], Array], count: int, method: s
 
 def purely(method: Callable[Given, Result], *arguments: Given.args, **keywords: Given.kwargs) -> Result:
     """Call twice, on copies. A method must leave its arguments alone, and give the same result again."""
-    name, results = getattr(method, "__name__", "a method"), []
+    name = getattr(method, "__name__", "a method")
+    results = []
     for _ in range(2):
         copies = [copy.deepcopy(each) if isinstance(each, _DATA) else each for each in arguments]
         results.append(method(*copies, **keywords))  # type: ignore[arg-type]
@@ -74,7 +76,8 @@ def _arrays(value: object) -> Iterator[Array]:
 
 
 def _same(one: object, other: object) -> bool:
-    ones, others = list(_arrays(one)), list(_arrays(other))
+    ones = list(_arrays(one))
+    others = list(_arrays(other))
     return len(ones) == len(others) and all(
         a.shape == b.shape and np.allclose(a, b, rtol=1e-9, atol=1e-12, equal_nan=True)
         for a, b in zip(ones, others, strict=True)

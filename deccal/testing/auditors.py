@@ -15,15 +15,30 @@ from deccal.testing.component import reloaded
 def check_auditor(
     auditor: Auditor, /, *, outcomes: object = None, config: ConfigLike = None, registry: Registry | None = None
 ) -> None:
-    """Check that an auditor finds a plain gap, with a loss of the family, and that the gap is what it claims."""
+    """Check that an auditor finds a plain gap, with a loss of the family, and that the gap is what it claims.
+
+    Args:
+        auditor: The component itself, which need not be registered.
+        outcomes: Typical outcomes, (n,) or (n, d). By default some are made up.
+        config: The partners to check it with.
+        registry: Where the config's names are looked up.
+
+    Example:
+        >>> check_auditor(Registry().auditors.entry("gradient").factory())
+    """
     run(_check, auditor, "auditor", outcomes, config, registry)
 
 
 def _check(bench: Bench) -> None:
-    parts, sample, space, family = bench.assembly, bench.sample, bench.space, bench.assembly.family
+    parts = bench.assembly
+    sample = bench.sample
+    space = bench.space
+    family = bench.assembly.family
     purely(parts.auditor.search, sample, space, family, parts.rule, generator())
-    witness = (engine := Engine(parts, space)).search(bench.rows, generator())
-    loss, choices = witness.loss, engine.choices(witness, sample.predicted, sample.extra, sample.context)
+    engine = Engine(parts, space)
+    witness = engine.search(bench.rows, generator())
+    loss = witness.loss
+    choices = engine.choices(witness, sample.predicted, sample.extra, sample.context)
     if witness.rule is not None:
         _own_rule(engine, witness, bench.rows)
     gap = abs(float((loss * sample.errors(choices)).sum()))
@@ -43,7 +58,8 @@ def _check(bench: Bench) -> None:
 def _own_rule(engine: Engine, witness: Witness, rows: Embedded) -> None:
     """`choose` must need nothing but the saved rule, and must cope with rows unlike those searched."""
     assert witness.rule is not None and rows.context is not None
-    auditor, context = engine.assembly.auditor, rows.context
+    auditor = engine.assembly.auditor
+    context = rows.context
     assert isinstance(auditor, OwnRule)
     chosen = purely(auditor.choose, witness.rule, rows.predicted, context)
     again = reloaded(auditor).choose(witness.rule, rows.predicted, context)

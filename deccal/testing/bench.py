@@ -24,7 +24,9 @@ from deccal.protocols.values import kinds_among
 from deccal.testing.asserting import blamed
 from deccal.testing.component import require_component
 
-_ROWS, _FORECASTS, _MEMBERS = 60, 5, 4
+_ROWS = 60
+_FORECASTS = 5
+_MEMBERS = 4
 _DOMAINS = {"number": Domain("number"), "vector": Domain("vector", 2), "class": Domain("class", 1, ("a", "b", "c"))}
 _PARTNERS = ("feature_map", "loss_family", "decision_rule")
 
@@ -50,8 +52,10 @@ class Bench:
 
     def _context(self) -> Covariates | None:
         """A column of each kind, with missing cells."""
-        rng, rows = generator(), len(self.weights)
-        price, shop = np.where(rng.random(rows) < 0.1, np.nan, rng.normal(size=rows)), rng.integers(-1, 3, rows)
+        rng = generator()
+        rows = len(self.weights)
+        price = np.where(rng.random(rows) < 0.1, np.nan, rng.normal(size=rows))
+        shop = rng.integers(-1, 3, rows)
         coding = Coding(("price",), {"shop": Vocabulary(("A", "B", "C"))})
         given = Covariates(np.full(rows, -1), {"price": price}, {"shop": shop})
         return rule_context(self.assembly, coding, self.forecast, given)
@@ -109,7 +113,8 @@ def _advice(traits: frozenset[Trait], passed: list[str]) -> str:
 
 def _partnered(layer: Mapping[str, object], kind: str, outcome: Kind, registry: Registry) -> Assembly:
     """With the default partners, or else with the fewest of them replaced."""
-    free, refusals = [each for each in _PARTNERS if each not in layer], []
+    free = [each for each in _PARTNERS if each not in layer]
+    refusals = []
     choices = product(*([None, *registry.tables[each]] for each in free))
     for names in sorted(choices, key=lambda names: -names.count(None)):
         partners = {each: name for each, name in zip(free, names, strict=True) if name}
@@ -160,7 +165,8 @@ def given_sample(outcomes: object, kind: Kind | None) -> tuple[Domain, Array]:
 
 def wrong_forecast(domain: Domain, outcomes: Array) -> Atoms:
     """Each stretch of the outcomes gets a forecast that suits another. So few keep an exact auditor quick."""
-    rng, order = generator(), np.argsort(outcomes.sum(axis=1))
+    rng = generator()
+    order = np.argsort(outcomes.sum(axis=1))
     stretch = np.argsort(order) * _FORECASTS // len(order)
     wrong = np.roll(order.reshape(_FORECASTS, -1), _FORECASTS // 2, axis=0)
     members = outcomes[rng.permuted(wrong, axis=1)[:, :_MEMBERS]]

@@ -53,7 +53,8 @@ def require_component(component: object, kind: str, outcome_kinds: Iterable[str]
             isinstance(traits, frozenset) and traits <= set(known),
             f"traits must return a frozenset of {listed(known)}, not {traits!r}",
         )
-    if attrs.has(own := type(component)) and "__attrs_attrs__" not in vars(own):
+    own = type(component)
+    if attrs.has(own) and "__attrs_attrs__" not in vars(own):
         idle = [name for name, hint in inspect.get_annotations(own).items() if "ClassVar" not in str(hint)]
         require(not idle, f"{listed(idle)} cannot be set by a config until the class is decorated with @attrs.frozen")
     reloaded(component)

@@ -15,12 +15,23 @@ from deccal.testing.component import reloaded, require_signatures
 def check_feature_map(
     feature_map: FeatureMap, /, *, outcomes: object = None, config: ConfigLike = None, registry: Registry | None = None
 ) -> None:
-    """Check a kernel's Gram matrix, and any feature map's embedding, expansion and projection."""
+    """Check a kernel's Gram matrix, and any feature map's embedding, expansion and projection.
+
+    Args:
+        feature_map: The component itself, which need not be registered.
+        outcomes: Typical outcomes, (n,) or (n, d). By default some are made up.
+        config: The partners to check it with.
+        registry: Where the config's names are looked up.
+
+    Example:
+        >>> check_feature_map(Registry().feature_maps.entry("min").factory())
+    """
     run(_check, feature_map, "feature_map", outcomes, config, registry)
 
 
 def _check(bench: Bench) -> None:
-    features, outcomes = bench.assembly.feature_map, bench.outcomes
+    features = bench.assembly.feature_map
+    outcomes = bench.outcomes
     if isinstance(features, Kernel):
         shift, scale = features.standardise(outcomes, bench.weights)
         _gram(features, (outcomes - shift) / scale)
@@ -42,7 +53,8 @@ def _check(bench: Bench) -> None:
     require(
         longest <= space.radius * (1 + 1e-6), f"radius is {space.radius:.4g}, but an outcome has length {longest:.4g}"
     )
-    values, shares = bench.forecast.values, bench.forecast.weights
+    values = bench.forecast.values
+    shares = bench.forecast.weights
     means = average(values, shares, space.embed, space.dimension)
     require_close(purely(space.average, values, shares), means, "average must be the weighted sum of embed")
     _expansion(space, np.r_[means, points])
@@ -77,13 +89,13 @@ def _expansion(space: Space, predicted: Array) -> None:
 def _projection(space: Space, points: Array, means: Array, simplex: bool) -> None:
     rng = generator()
     noise = rng.standard_normal(means.shape) * np.geomspace(0.01, 3, len(means))[:, None]
-    astray = means + space.radius * noise / np.sqrt(space.dimension)
-    projected = purely(space.project, astray)
+    outside = means + space.radius * noise / np.sqrt(space.dimension)
+    projected = purely(space.project, outside)
     require_close(space.project(projected), projected, "project must be idempotent", unit=space.radius)
-    before, after = (np.linalg.norm(each[:, None] - points, axis=2) for each in (astray, projected))
+    before, after = (np.linalg.norm(each[:, None] - points, axis=2) for each in (outside, projected))
     require((after <= before + 1e-6 * space.radius).all(), "project must bring a point no further from any outcome")
     require_close(space.project(points), points, "project must leave an embedded outcome where it is")
-    require_row_by_row(lambda rows: space.project(astray[rows]), len(astray), "project")
+    require_row_by_row(lambda rows: space.project(outside[rows]), len(outside), "project")
     if simplex:
         fault = "with the trait 'simplex', coordinates must be probabilities"
         require_close(np.r_[points, projected].sum(axis=1), 1.0, fault)

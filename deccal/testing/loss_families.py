@@ -15,19 +15,31 @@ from deccal.testing.component import reloaded
 def check_loss_family(
     family: LossFamily, /, *, outcomes: object = None, config: ConfigLike = None, registry: Registry | None = None
 ) -> None:
-    """Check a family's members, and that its worst member, projection and constraints describe one set."""
+    """Check a family's members, and that its worst member, projection and constraints describe one set.
+
+    Args:
+        family: The component itself, which need not be registered.
+        outcomes: Typical outcomes, (n,) or (n, d). By default some are made up.
+        config: The partners to check it with.
+        registry: Where the config's names are looked up.
+
+    Example:
+        >>> check_loss_family(Registry().loss_families.entry("linear").factory())
+    """
     run(_check, family, "loss_family", outcomes, config, registry)
 
 
 def _check(bench: Bench) -> None:
-    family, space = bench.assembly.family, bench.space
+    family = bench.assembly.family
+    space = bench.space
     members = members_of(family, space, generator())
     again = members_of(reloaded(family), space, generator())
     fault = "members must give the same losses again; draw only from the generator that it is given"
     require(len(again) == len(members), fault)
     for member, twin in zip(members, again, strict=True):
         require_close(_table(twin, space), _table(member, space), fault)
-    if isinstance(family, Narrows) and (only := family.only()) is not None:
+    only = family.only() if isinstance(family, Narrows) else None
+    if only is not None:
         require(isinstance(only, Loss), f"only must return a Loss or None, not {type(only).__name__}")
         require(len(members) == 1, f"only returned a loss, but there are {len(members)} members")
         require_close(_table(only, space), _table(members[0], space), "only must return the family's one member")
@@ -61,10 +73,10 @@ def _convex(family: ConvexFamily, space: Space, errors: Array) -> None:
     size = float(np.abs(best).max()) or 1.0
     require_close(worst(errors[0]), best[0], "worst must take its leading axes as a batch", unit=size)
     worst(np.zeros_like(errors[0]))
-    astray = best + size * generator().standard_normal(best.shape) * np.array([0.1, 1, 10])[:, None, None]
-    inside = project(astray)
+    outside = best + size * generator().standard_normal(best.shape) * np.array([0.1, 1, 10])[:, None, None]
+    inside = project(outside)
     require_close(project(inside), inside, "project must be idempotent", 1e-5, size)
-    require_close(project(astray[0]), inside[0], "project must take its leading axes as a batch", 1e-5, size)
+    require_close(project(outside[0]), inside[0], "project must take its leading axes as a batch", 1e-5, size)
     require_close(project(best), best, "worst must return a point of the set, which project leaves alone", 1e-5)
     gains = (best * errors).sum(axis=-1)
     towards = project(best + size * errors / (np.abs(errors).max() or 1.0))

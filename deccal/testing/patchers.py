@@ -15,12 +15,24 @@ from deccal.testing.component import reloaded
 def check_patcher(
     patcher: Patcher, /, *, outcomes: object = None, config: ConfigLike = None, registry: Registry | None = None
 ) -> None:
-    """Check that moments add over blocks, and that a patch narrows its witness's gap and survives saving."""
+    """Check that moments add over blocks, and that a patch narrows its witness's gap and survives saving.
+
+    Args:
+        patcher: The component itself, which need not be registered.
+        outcomes: Typical outcomes, (n,) or (n, d). By default some are made up.
+        config: The partners to check it with.
+        registry: Where the config's names are looked up.
+
+    Example:
+        >>> check_patcher(Registry().patchers.entry("zhao").factory())
+    """
     run(_check, patcher, "patcher", outcomes, config, registry)
 
 
 def _check(bench: Bench) -> None:
-    parts, sample, patcher = bench.assembly, bench.sample, bench.assembly.patcher
+    parts = bench.assembly
+    sample = bench.sample
+    patcher = bench.assembly.patcher
     witness = parts.auditor.search(sample, bench.space, parts.family, parts.rule, generator())
     predicted = sample.predicted
     choices = Engine(parts, bench.space).choices(witness, predicted, sample.extra, sample.context)
@@ -38,7 +50,8 @@ def _check(bench: Bench) -> None:
         require_row_by_row(lambda rows: patcher.apply(patch, predicted[rows], choices[rows]), len(predicted), "apply")
         return patched
 
-    sums, in_blocks = moments(slice(None)), added(moments(slice(1)), moments(slice(1, None)))
+    sums = moments(slice(None))
+    in_blocks = added(moments(slice(1)), moments(slice(1, None)))
     require(set(sums) == set(in_blocks), "moments must have the same names for every block")
     for name, values in sums.items():
         require_close(in_blocks[name], values, f"the moment {name!r} must add over blocks: a sum, not a mean")

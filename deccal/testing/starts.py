@@ -26,6 +26,15 @@ def check_start(
     """Check that each candidate of a start gives a sound forecast, row by row, and survives saving.
 
     If it sees rows, also that it takes gaps and new codes, and that its forecasts of a fold never saw that fold.
+
+    Args:
+        start: The component itself, which need not be registered.
+        outcomes: Typical outcomes, (n,) or (n, d). By default some are made up.
+        config: The partners to check it with.
+        registry: Where the config's names are looked up.
+
+    Example:
+        >>> check_start(Registry().starts.entry("as-given").factory())
     """
     run(_check, start, "start", outcomes, config, registry)
 

@@ -23,7 +23,17 @@ _ELAPSED = (1.0, 1.0, 0.0, 500.0, 1.0)  # late outcomes, and a long gap
 def check_tracker(
     tracker: Tracker, /, *, outcomes: object = None, config: ConfigLike = None, registry: Registry | None = None
 ) -> None:
-    """Check that a tracker gives a sound forecast row by row, that its sums add, and that its state does not grow."""
+    """Check that a tracker gives a sound forecast row by row, that its sums add, and that its state does not grow.
+
+    Args:
+        tracker: The component itself, which need not be registered.
+        outcomes: Typical outcomes, (n,) or (n, d). By default some are made up.
+        config: The partners to check it with.
+        registry: Where the config's names are looked up.
+
+    Example:
+        >>> check_tracker(Registry().trackers.entry("aci").factory())
+    """
     run(_check, tracker, "tracker", outcomes, config, registry)
 
 

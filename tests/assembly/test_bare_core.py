@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import deccal
 
 SCRIPT = """
@@ -66,6 +68,7 @@ print(model.summary.rounds, report.before.gap, report.gap)
 """
 
 
+@pytest.mark.slow
 def test_no_module_of_the_core_imports_a_built_in():
     sources = list(Path(deccal.__file__).parent.rglob("*.py"))
     assert len(sources) > 20
@@ -75,6 +78,7 @@ def test_no_module_of_the_core_imports_a_built_in():
                 assert "deccal_builtins" not in ast.unparse(node), source
 
 
+@pytest.mark.slow
 def test_the_engine_works_with_a_registry_filled_by_hand(tmp_path):
     done = subprocess.run([sys.executable, "-c", SCRIPT], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

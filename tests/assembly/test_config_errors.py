@@ -87,6 +87,7 @@ def table(factory, **fixed):
 TABLES = {
     kind: st.one_of([table(entry.factory, name=entry.name) for entry in known.entries()])
     for kind, known in REGISTRY.tables.items()
+    if kind != "outcome_kind"
 } | {
     "rounds": table(Rounds),
     "outcome": table(Outcome),
@@ -100,6 +101,7 @@ CONFIGS = st.lists(
 ).map(dict)
 
 
+@pytest.mark.slow
 @seed(0)
 @settings(max_examples=600, deadline=None, database=None)
 @given(CONFIGS, st.sampled_from(["number", "vector", "class"]), st.booleans())

@@ -62,6 +62,7 @@ def covering(pairings):
         pairs = {names: left - unmet[chosen] for names, left in unmet.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The rounds stopped")
 @pytest.mark.parametrize("outcome", OUTCOMES)
 def test_every_pairing_works_or_is_refused(outcome):

@@ -17,20 +17,27 @@ def medians(forecast, outcomes, **keywords):
     return model.predict(deccal.Point([80.0, 120.0])).quantiles([0.5])
 
 
+@pytest.fixture(scope="module")
+def clean():
+    """Whole numbers, which any container holds exactly, and the medians that arrays of them give."""
+    forecast, outcomes = np.round(biased_points(np.random.default_rng(0), 200))
+    return forecast, outcomes, medians(forecast, outcomes)
+
+
 @pytest.mark.parametrize(
     "wrap",
     [list, pd.Series, pl.Series, np.float32, lambda v: pd.DataFrame({"y": v}), lambda v: pl.DataFrame({"y": v})],
 )
-def test_any_container_gives_the_same_model(rng, wrap):
-    forecast, outcomes = np.round(biased_points(rng, 200))
-    np.testing.assert_array_equal(medians(wrap(forecast), wrap(outcomes)), medians(forecast, outcomes))
+def test_any_container_gives_the_same_model(clean, wrap):
+    forecast, outcomes, expected = clean
+    np.testing.assert_array_equal(medians(wrap(forecast), wrap(outcomes)), expected)
 
 
-def test_rows_with_no_outcome_or_forecast_are_left_out_with_a_count(rng):
-    forecast, outcomes = biased_points(rng, 200)
+def test_rows_with_no_outcome_or_forecast_are_left_out_with_a_count(clean):
+    forecast, outcomes, expected = clean
     with pytest.warns(deccal.DeccalWarning, match="2 rows of 202"):
         holey = medians([np.nan, 70, *forecast], pd.array([60, None, *outcomes], dtype="Float64"))
-    np.testing.assert_array_equal(holey, medians(forecast, outcomes))
+    np.testing.assert_array_equal(holey, expected)
 
 
 def test_pandas_inputs_with_different_indexes_are_refused(rng):
@@ -44,13 +51,20 @@ def test_pandas_inputs_with_different_indexes_are_refused(rng):
         deccal.Point(table.f).decide(deccal.loss("newsvendor", under=shuffled.f))
 
 
+@pytest.fixture(scope="module")
+def coded():
+    """Probabilities, their outcomes as codes, and their calibrated forecast."""
+    given, _, codes = overconfident(np.random.default_rng(0), 400, 2)
+    model = deccal.calibrate(deccal.Probabilities(given), codes, config=FEW)
+    return given, codes, model.predict(deccal.Probabilities(given))
+
+
 @pytest.mark.parametrize(
     ("classes", "spelt"),
     [(["b", "a"], ["b", "a"]), ([False, True], [False, True]), ([7, 3], [7.0, 3.0]), (["1", "0"], [1, 0])],
 )
-def test_labels_of_any_type_and_in_any_column_order(rng, classes, spelt):
-    given, _, codes = overconfident(rng, 400, 2)
-    clean = deccal.calibrate(deccal.Probabilities(given), codes, config=FEW).predict(deccal.Probabilities(given))
+def test_labels_of_any_type_and_in_any_column_order(coded, classes, spelt):
+    given, codes, clean = coded
     model = deccal.calibrate(deccal.Probabilities(given, classes), np.array(spelt)[codes], config=FEW)
     swapped = model.predict(deccal.Probabilities(given[:, ::-1], classes[::-1]))
     assert model.summary.changed
@@ -109,6 +123,7 @@ def test_wrong_input_names_its_cause(make, message):
         make()
 
 
+@pytest.mark.slow
 def test_constants_and_single_rows(rng):
     varied = rng.normal(10, 1, 200)
     model = deccal.calibrate(deccal.Point(varied), np.full(200, 7.5))
@@ -147,6 +162,7 @@ def test_class_columns_are_never_read_the_wrong_way_round():
         np.testing.assert_allclose(forecast.probabilities(), [[0.1, 0.9]])
 
 
+@pytest.mark.slow
 def test_columns_taken_by_position_must_keep_their_order(rng):
     table = pd.DataFrame(rng.integers(0, 2, (200, 2)), columns=["a", "b"])
     turned, config = table[["b", "a"]], {"rounds": {"max": 0}}

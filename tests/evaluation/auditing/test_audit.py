@@ -33,6 +33,7 @@ def calibrated_case(setting, rng, n=200):
     return normal(means), means + errors, {"time": np.arange(n)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", ["rare class", "weighted", "groups", "serial"])
 def test_false_alarms_are_rare(setting):
     alarms = 0
@@ -42,6 +43,7 @@ def test_false_alarms_are_rare(setting):
     assert alarms <= 5  # at a true level of 5%, more has a chance of 1.4%
 
 
+@pytest.mark.slow
 def test_a_narrow_forecast_is_found_and_its_pit_is_u_shaped(rng):
     report = deccal.audit(*narrow(rng, 2000))
     assert (report.verdict, report.searched_rows + report.measured_rows) == ("miscalibrated", 2000)
@@ -52,6 +54,7 @@ def test_a_narrow_forecast_is_found_and_its_pit_is_u_shaped(rng):
     np.testing.assert_allclose(pit.observed, truth, atol=0.03)
 
 
+@pytest.mark.slow
 def test_the_interval_covers_the_closed_form_gap_of_a_constant_forecast(rng):
     forecast, truth = deccal.Probabilities(np.full(1000, 0.5)), np.sqrt(2) * 0.2
     reports = [deccal.audit(forecast, rng.random(1000) < 0.7, registry=REGISTRY) for _ in range(30)]
@@ -110,6 +113,7 @@ def test_decision_makers_in_the_assumed_tails_are_flagged(rng):
     assert [each.depends_on_tails for each in report.losses] == [False, True]
 
 
+@pytest.mark.slow
 def test_a_model_is_audited_before_and_after(rng):
     (past, seen), (new, outcomes) = biased_points(rng, 1500), biased_points(rng, 1500)
     model = deccal.calibrate(deccal.Point(past), seen, config=QUICK)
@@ -126,6 +130,7 @@ def test_a_model_is_audited_before_and_after(rng):
             model.audit(deccal.Point(past[rows]), seen[rows])
 
 
+@pytest.mark.slow
 def test_by_finds_the_one_bad_series_in_one_unit(rng):
     true, team = rng.dirichlet(np.ones(3), 3000), np.repeat(["a", "b", "c"], 1000)
     given = np.where((team == "b")[:, None], true[:, ::-1], true)
@@ -147,6 +152,7 @@ def test_a_rare_class_that_never_occurs_is_within_a_losss_interval():
     assert found.interval[1] == pytest.approx(-0.1 + scipy.stats.t.ppf(0.975, 99) * np.sqrt(100 * 0.01 * 0.99 / 100))
 
 
+@pytest.mark.slow
 def test_a_forecast_left_as_given_has_the_same_figures_before_and_after(rng):
     past, new = rng.normal(size=(2, 300))
     model = deccal.calibrate(normal(past), rng.normal(past), config={"rounds": {"max": 0}})

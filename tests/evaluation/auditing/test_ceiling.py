@@ -12,6 +12,7 @@ QUICK = {"auditor": {"steps": 2, "restarts": 1}}
 MEDIAN = deccal.loss("newsvendor", under=1, over=1)
 
 
+@pytest.mark.slow
 def test_a_fault_too_small_to_matter_is_found_and_said_to_be_small():
     rng = np.random.default_rng(0)
     mean = rng.normal(size=20_000)
@@ -20,6 +21,7 @@ def test_a_fault_too_small_to_matter_is_found_and_said_to_be_small():
     assert str(report).startswith("Promises hold to within")
 
 
+@pytest.mark.slow
 def test_the_band_brackets_the_true_share_and_is_wider_than_single_intervals():
     rng = np.random.default_rng(1)
     mean = rng.normal(size=4000)
@@ -30,6 +32,7 @@ def test_the_band_brackets_the_true_share_and_is_wider_than_single_intervals():
         assert each.band[0] < each.interval[0] and each.interval[1] < each.band[1]
 
 
+@pytest.mark.slow
 def test_the_band_covers_a_skewed_loss():
     """A newsvendor at 19:1 with lognormal demand, whom the plain interval covers 84% of the time."""
     rng, score, mean = np.random.default_rng(0), stats.norm.ppf(0.95), np.exp(1.5**2 / 2)
@@ -40,6 +43,7 @@ def test_the_band_covers_a_skewed_loss():
     assert np.mean((low <= true) & (true <= high)) >= 0.93
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("role", ["groups", "time"])
 def test_copies_of_a_row_do_not_narrow_the_band_or_the_ceiling(role):
     rng = np.random.default_rng(2)
@@ -53,6 +57,7 @@ def test_copies_of_a_row_do_not_narrow_the_band_or_the_ceiling(role):
     assert told.ceiling > 0.8 * once.ceiling
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("radius", [1.0, 3.0])
 def test_the_ceiling_closes_in_on_the_true_error(radius):
     """The faults cancel overall. Every row's error has length 0.1√2."""
@@ -64,6 +69,7 @@ def test_the_ceiling_closes_in_on_the_true_error(radius):
     assert "4 cells of the forecast's likeliest class and highest probability" in report.ceiling_over
 
 
+@pytest.mark.slow
 def test_the_ceiling_on_numbers_is_near_the_cramer_distance_and_follows_the_weights():
     rng, line = np.random.default_rng(4), np.linspace(-8, 8, 4001)
     mean, off = rng.integers(0, 4, 12_000), np.arange(12_000) % 2
@@ -88,6 +94,7 @@ def test_a_fault_inside_the_cells_that_the_witness_sees_stays_under_the_ceiling(
     assert "cannot see a fault inside a cell" in " ".join(str(report).split())
 
 
+@pytest.mark.slow
 def test_quantiles_are_judged_on_their_levels_alone():
     rng, levels = np.random.default_rng(7), [0.5, 0.9, 0.95]
     mean = rng.integers(10, 14, 8000)

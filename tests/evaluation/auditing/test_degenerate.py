@@ -6,6 +6,8 @@ from scipy import stats
 
 import deccal
 
+QUICK = {"auditor": {"steps": 3, "restarts": 1}}
+
 
 @pytest.mark.parametrize(
     ("roles", "few"),
@@ -20,7 +22,7 @@ import deccal
 def test_the_verdict_is_given_with_its_limit(roles, few, rng):
     means = rng.normal(size=300)
     forecast = deccal.Parametric(stats.norm(means))
-    sound, off = (deccal.audit(forecast, rng.normal(means + bias), **roles) for bias in (0, 1))
+    sound, off = (deccal.audit(forecast, rng.normal(means + bias), **roles, config=QUICK) for bias in (0, 1))
     assert off.miscalibrated and not sound.miscalibrated
     assert off.too_few == few and f"too few {' and '.join(few)}" in " ".join(str(off).split())
 

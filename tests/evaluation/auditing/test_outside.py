@@ -15,6 +15,7 @@ def corners(rng, n):
     return 100 * np.eye(40)[rng.integers(0, 40, n)]
 
 
+@pytest.mark.slow
 def test_a_fault_outside_the_coordinates_is_measured_and_warned_of(rng):
     """The forecast is one of forty other points. The mean error is 1/40 at each of the eighty, and 72 lie outside."""
     with pytest.warns(deccal.DeccalWarning, match="outside the kernel's coordinates"):
@@ -24,6 +25,7 @@ def test_a_fault_outside_the_coordinates_is_measured_and_warned_of(rng):
     assert report.ceiling > np.sqrt(2 / 40) > report.gap
 
 
+@pytest.mark.slow
 def test_noise_outside_the_coordinates_is_no_fault(rng):
     with warnings.catch_warnings(action="error"):
         report = deccal.audit(

@@ -14,6 +14,7 @@ def normal(means, levels, spread=1.0):
     return deccal.Quantiles(means[:, None] + spread * stats.norm.ppf(levels), levels)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("levels", [[0.9], [0.5, 0.9, 0.95], [0.01, 0.05], DECILES])
 def test_true_quantiles_of_counts_raise_few_alarms(levels, rng):
     alarms = 0
@@ -24,6 +25,7 @@ def test_true_quantiles_of_counts_raise_few_alarms(levels, rng):
     assert alarms <= 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("role", [None, "context", "weights", "groups", "time", "by"])
 def test_moving_outcomes_within_their_cells_changes_no_verdict(role, rng):
     means, levels = rng.normal(size=600), [0.5, 0.9]
@@ -35,6 +37,7 @@ def test_moving_outcomes_within_their_cells_changes_no_verdict(role, rng):
     assert not one.miscalibrated
 
 
+@pytest.mark.slow
 def test_quantiles_that_are_right_only_on_average_are_found(rng):
     means, site = rng.normal(size=3000), rng.choice(list("abcde"), 3000)
     outcomes = rng.normal(means + np.select([site == "a", site == "b"], [0.5, -0.5]))
@@ -44,6 +47,7 @@ def test_quantiles_that_are_right_only_on_average_are_found(rng):
     assert deccal.audit(normal(means, [0.5]), rng.normal(0.5 * means), IDLE).witness.rows.startswith("the 50% quantile")
 
 
+@pytest.mark.slow
 def test_the_gap_of_one_level_is_its_missed_coverage(rng):
     means = rng.normal(size=40_000)
     report = deccal.audit(normal(means, [0.9], 0.5), rng.normal(means), IDLE)
@@ -51,6 +55,7 @@ def test_the_gap_of_one_level_is_its_missed_coverage(rng):
     assert report.gap == pytest.approx(0.9 - stats.norm.cdf(0.5 * stats.norm.ppf(0.9)), abs=0.015)
 
 
+@pytest.mark.slow
 def test_coverage_is_reported_in_every_form():
     outcomes, weights = np.tile([0, 1, 2, 3], 10), np.tile([2, 1, 3, 4], 10)
     report = deccal.audit(deccal.Quantiles([[1, 2.5]] * 40, [0.25, 0.9]), outcomes, IDLE, weights=weights)
@@ -60,6 +65,7 @@ def test_coverage_is_reported_in_every_form():
     assert "Coverage of each level (2)" in report.to_html()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::deccal.DeccalWarning")
 def test_a_model_is_judged_on_quantiles_where_it_returns_them(rng):
     means, shop = rng.normal(size=2400), np.tile(["sound", "off"], 1200)

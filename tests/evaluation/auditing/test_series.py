@@ -34,11 +34,13 @@ def test_two_small_series_that_err_opposite_ways_are_named(stated, rng):
     assert report.table("series")["name"][0] == worst["name"]
 
 
+@pytest.mark.slow
 def test_slight_faults_in_many_short_series_add_up(rng):
     law, outcomes, series, _ = panel(rng, 1000, 8, [0.4, -0.4])
     assert deccal.audit(deccal.Parametric(law), outcomes, IDLE, series=series, config=QUICK).series.p_value < 0.001
 
 
+@pytest.mark.slow
 def test_classes_that_are_off_by_series_are_found(rng):
     series, said = np.arange(3000) % 30, rng.uniform(0.3, 0.7, 3000)
     outcomes = rng.random(3000) < said + np.where(series % 2, 0.15, -0.15)
@@ -46,6 +48,7 @@ def test_classes_that_are_off_by_series_are_found(rng):
     assert report.series.found and "Faults differ among the 30 series" in report.to_html()
 
 
+@pytest.mark.slow
 def test_common_shocks_raise_few_alarms(rng):
     alarms = 0
     for _ in range(12):
@@ -56,6 +59,7 @@ def test_common_shocks_raise_few_alarms(rng):
     assert alarms <= 1
 
 
+@pytest.mark.slow
 def test_errors_that_a_path_shares_are_no_fault_of_its_series(rng):
     law, outcomes, series, time = panel(rng, 100, 10, 0.9 * rng.normal(size=100), shock=0)
     roles = {"series": series, "time": time, "config": QUICK}

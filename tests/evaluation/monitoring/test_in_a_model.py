@@ -7,6 +7,7 @@ import pytest
 import deccal
 
 pytestmark = pytest.mark.filterwarnings("ignore::deccal.DeccalWarning")
+PLAIN = {"start": "as-given", "rounds": {"max": 0}}
 DAYS, SHOPS = pd.date_range("2024-01-01", periods=80), 30
 
 
@@ -79,7 +80,7 @@ def test_classes_may_come_in_another_order():
     rng, time = np.random.default_rng(0), np.arange(40).repeat(30)
     p = rng.dirichlet(np.ones(3), len(time))
     labels = np.array(list("abc"))[(rng.random((len(p), 1)) > p.cumsum(axis=1)[:, :-1]).sum(axis=1)]
-    model = deccal.calibrate(deccal.Probabilities(p[:600], list("abc")), labels[:600], time=time[:600])
+    model = deccal.calibrate(deccal.Probabilities(p[:600], list("abc")), labels[:600], time=time[:600], config=PLAIN)
     model = model.update(deccal.Probabilities(p[600:, ::-1], list("cba")), ["c"] * 600, time=time[600:])
     assert model.monitor.alarm
     assert type(model.monitor.time) is int

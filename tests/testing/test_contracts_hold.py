@@ -11,8 +11,9 @@ import deccal
 from deccal import testing
 
 REGISTRY = deccal.Registry()
+SLOW = ("boosted", "adaptive", "exact", "milp")
 BUILT_IN = [
-    pytest.param(kind, entry, id=f"{kind}-{entry.name}")
+    pytest.param(kind, entry, id=f"{kind}-{entry.name}", marks=[pytest.mark.slow] if entry.name in SLOW else [])
     for kind, table in REGISTRY.tables.items()
     for entry in table.entries()
     if entry.origin.distribution == "deccal"
@@ -61,6 +62,7 @@ def test_a_check_with_no_partners_fails_instead_of_passing_idly():
         testing.check_patcher(tilt, config={"feature_map": "delta", "rounds": {"projection": "ball"}})
 
 
+@pytest.mark.slow
 def test_checks_need_no_pytest_and_hold_under_optimisation():
     script = """
 import sys
