@@ -39,7 +39,6 @@ class Outlook:
         """Each atom's total: (1 or n, k)."""
         return totals_of(self.atoms)
 
-    @cached_property
     def sorted_totals(self) -> tuple[Array, Array]:
         """Each row's totals in order, and the distribution function at each: (n, k) twice."""
         return staircase(self.totals, self.atoms.weights)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from attrs import evolve, fields, frozen
@@ -28,7 +29,7 @@ class Demand:
 
     @classmethod
     def of(cls, outlook: Outlook) -> Self:
-        values, cdf = outlook.sorted_totals
+        values, cdf = outlook.sorted_totals()
         count, width = cdf.shape
         leftovers = np.zeros(cdf.shape)
         np.cumsum(np.diff(values, axis=1) * cdf[:, :-1], axis=1, out=leftovers[:, 1:])
@@ -84,3 +85,13 @@ class Demand:
             probe = np.minimum(before + (1 << power), self.last)
             before += (probe - before) * (rising.take(probe) < wanted)
         return before + 1
+
+
+_DEMANDS: WeakKeyDictionary[Outlook, Demand] = WeakKeyDictionary()
+
+
+def demand_of(outlook: Outlook) -> Demand:
+    """Kept for as long as the outlook is, since a target, a budget and an explanation may each need it."""
+    if outlook not in _DEMANDS:
+        _DEMANDS[outlook] = Demand.of(outlook)
+    return _DEMANDS[outlook]

@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 
 from deccal import Loss
 from deccal.protocols import Array, Indices, Mask, Outlook, Selection, expected_losses, first_least
-from deccal_builtins.stock.demand import Demand
+from deccal_builtins.stock.demand import Demand, demand_of
 from deccal_builtins.stock.terms import Terms, allowed, amounts_of, multiples
 
 Options = tuple[Indices, Array, Array]
@@ -29,8 +29,8 @@ class ContinuousMenu:
 
     @classmethod
     def of(cls, outlook: Outlook, loss: Loss) -> Self:
-        demand = Demand.of(outlook)
-        terms = Terms.of(outlook, loss, demand)
+        demand = demand_of(outlook)
+        terms = Terms.of(outlook, loss)
         orders = terms.candidates(terms.ideal(outlook, None))
         losses = np.column_stack([_expected_loss(terms, demand, each) for each in orders.T])
         most = orders[np.arange(len(orders)), first_least(losses)]

@@ -8,7 +8,7 @@ from attrs import frozen
 from deccal import Loss
 from deccal.protocols import Array, Indices, Outlook, among, first_least
 from deccal_builtins.stock.budget import BudgetGroups, allocate
-from deccal_builtins.stock.demand import Demand
+from deccal_builtins.stock.demand import demand_of
 from deccal_builtins.stock.menus import Menu, menu_of
 from deccal_builtins.stock.terms import Terms, allowed, amounts_of, on_hand_of
 
@@ -47,11 +47,11 @@ class StockSolver:
         return orders + on_hand_of(loss, len(chosen))
 
     def explain(self, outlook: Outlook, supply: Array, /) -> Array:
-        demand = Demand.of(outlook)
+        demand = demand_of(outlook)
         return np.column_stack([outlook.chance_above(supply), demand.shortage(supply), demand.leftover(supply)])
 
     def service(self, outlook: Outlook, supply: Array, /) -> Array:
-        demand = Demand.of(outlook)
+        demand = demand_of(outlook)
         return np.column_stack([1 - outlook.chance_above(supply), demand.shortage(supply), demand.positive_mean()])
 
 

@@ -8,7 +8,7 @@ from attrs import astuple, frozen
 
 from deccal import InputError, Loss
 from deccal.protocols import ROW, Array, Mask, Outlook, Selection
-from deccal_builtins.stock.demand import Demand
+from deccal_builtins.stock.demand import demand_of
 
 _ROUNDING = 1e-9  # of a step
 
@@ -26,8 +26,8 @@ class Terms:
     may_skip: Mask
 
     @classmethod
-    def of(cls, outlook: Outlook, loss: Loss, demand: Demand | None = None) -> Self:
-        """Without packs, orders keep to the outcomes' own step. Pass the outlook's `demand` if it is at hand."""
+    def of(cls, outlook: Outlook, loss: Loss) -> Self:
+        """Without packs, orders keep to the outcomes' own step."""
         assert loss.continuum is not None
         if loss.stock is None:
             raise InputError(
@@ -39,7 +39,7 @@ class Terms:
         stock = loss.stock(loss.parameters)
         pack = loss.continuum.step
         step = _by_row(pack(loss.parameters) if pack else outlook.step, count)
-        needed = _needed(outlook, loss, demand)
+        needed = _needed(outlook, loss)
         return cls(
             under=_by_row(stock.under, count),
             over=_by_row(stock.over, count),
@@ -137,15 +137,14 @@ def on_hand_of(loss: Loss, count: int) -> Array:
     return _by_row(loss.stock(loss.parameters).on_hand if loss.stock else None, count)
 
 
-def _needed(outlook: Outlook, loss: Loss, demand: Demand | None = None) -> Array:
+def _needed(outlook: Outlook, loss: Loss) -> Array:
     """The least order that meets the loss's targets, in any amount: (n,)."""
     targets = loss.limits.values
     stock = np.full(len(outlook), -np.inf)
     if "service" in targets:
         stock = outlook.total_quantiles(targets["service"].reshape(-1, 1))[:, 0]
     if "fill_rate" in targets:
-        demand = demand or Demand.of(outlook)
-        stock = np.maximum(stock, demand.stock_for_fill_rate(targets["fill_rate"]))
+        stock = np.maximum(stock, demand_of(outlook).stock_for_fill_rate(targets["fill_rate"]))
     on_hand = on_hand_of(loss, len(outlook))
     return np.where(stock - on_hand > _ROUNDING * np.abs(on_hand), stock - on_hand, 0)
 
