@@ -33,6 +33,7 @@ def test_a_model_needs_no_columns_and_the_gate_sets_the_status(cli):
     assert [each["name"] for each in report["losses"]] == ["shop", "newsvendor:under=1,over=1"]
 
 
+@pytest.mark.slow
 def test_audit_with_a_changed_mix_scores_better(cli):
     plain, told = (
         json.loads(cli(f"audit strays.csv --model pets.model --json {flag}").out)["score"]
@@ -54,6 +55,7 @@ def test_a_long_table_is_audited_by_model(cli, rng, flags):
     assert {name: each["miscalibrated"] for name, each in by.items()} == {"fair": False, "high": True}
 
 
+@pytest.mark.slow
 def test_fit_says_what_a_glob_caught_and_remembers_by_and_context(cli):
     ended = cli("fit past.csv --point 'fore*' --outcome demand --by shop --categorical margin --set rounds.max=0 -o m")
     assert "--point fore* matches 1 column: 'forecast'." in ended.err
@@ -63,6 +65,7 @@ def test_fit_says_what_a_glob_caught_and_remembers_by_and_context(cli):
     np.testing.assert_allclose(cli("predict m new.csv --mean").table["calibrated_mean"], wanted.mean())
 
 
+@pytest.mark.slow
 def test_settings_lie_over_the_config_file_in_any_order(cli):
     Path("c.toml").write_text("seed = 5\n[rounds]\nmax = 9\n")
     settings = "--set rounds.max=0 --set auditor.restarts=2 --set auditor=gradient"
@@ -71,6 +74,7 @@ def test_settings_lie_over_the_config_file_in_any_order(cli):
     assert (config["seed"], config["rounds"]["max"], config["auditor"]["restarts"]) == (5, 0, 2)
 
 
+@pytest.mark.slow
 def test_outcomes_come_from_a_second_table(cli):
     past = pl.read_csv("past.csv")
     past.drop("demand").write_csv("forecasts.csv", separator=";", decimal_comma=True)
@@ -79,6 +83,7 @@ def test_outcomes_come_from_a_second_table(cli):
     assert cli("predict m new.csv").out == cli("predict sales.model new.csv").out
 
 
+@pytest.mark.slow
 def test_an_empty_flag_drops_a_remembered_role(cli):
     cli(f"fit past.csv {SALES} --weight margin --set rounds.max=0 -o m")
     pl.read_csv("new.csv").drop("margin").write_csv("plain.csv")

@@ -30,6 +30,7 @@ def history():
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("maker", ["command", "python", "release-command", "release-python"])
+@pytest.mark.slow
 def test_keys_with_slashes_booleans_and_times_match_across_doors(cli, maker):
     path, rows = SAVED / f"{maker}.deccal" if "release" in maker else "m", history()
     if maker == "command":
@@ -46,6 +47,7 @@ def test_keys_with_slashes_booleans_and_times_match_across_doors(cli, maker):
         assert (ended.table["calibrated_mean"].to_numpy(), ended.err) == (pytest.approx(means), "")
 
 
+@pytest.mark.slow
 def test_a_slash_in_one_column_is_not_the_mark_between_two(cli):
     history().with_columns(a=np.tile(["x / y", "x"], 200), b=np.tile(["z", "y / z"], 200)).write_csv("t.csv")
     assert cli("fit t.csv --point f --outcome y --by a,b --set rounds.max=0 -o m").status == 0
@@ -61,6 +63,7 @@ def dated_history():
     return deccal.Point(f), rng.normal(f + 4 * day + 4 * price), context
 
 
+@pytest.mark.slow
 def test_a_model_keeps_the_categories_that_it_was_fitted_with():
     (raw, y, context), model = dated_history(), deccal.load(SAVED / "release-dates.deccal")
     means = model.predict(raw, context=context).mean()

@@ -85,6 +85,7 @@ def test_a_table_of_costs_is_matched_by_label(cli, costs):
     assert_allclose(table["expected_loss"], losses.min(axis=1))
 
 
+@pytest.mark.slow
 def test_a_vector_gets_named_columns_and_the_actions_of_the_whole_table(cli, rng):
     said = np.sort(rng.uniform(0, 100, (200, 2)), axis=0)  # so that the first batch is unlike the last
     pl.DataFrame(np.c_[said, said + rng.normal(5, 1, said.shape)], ["f_a", "f_b", "a", "b"]).write_csv("two.csv")
@@ -128,6 +129,7 @@ def test_flags_override_the_remembered_columns(cli):
     assert_allclose(table["calibrated_q0.5"], calibrated_sales().quantiles([0.5])[:, 0])
 
 
+@pytest.mark.slow
 def test_a_model_from_python_needs_its_columns_named(cli):
     past = pl.read_csv("past.csv")
     raw, known = deccal.Point(past["forecast"]), {"by": past["shop"], "context": past.select("margin")}

@@ -43,6 +43,7 @@ def test_a_sum_by_chance_is_data(cli, forecasts):
     assert len(cli("predict sales.model t.csv").table) == len(forecasts.split())
 
 
+@pytest.mark.slow
 def test_levels_can_be_stated_and_are_remembered(cli):
     pl.read_csv("past.csv").select("demand", high=2.4 * pl.col("forecast"), low="forecast").write_csv("t.csv")
     assert "--quantile-levels" in cli("fit t.csv --quantiles high,low --outcome demand -o m").refusal
@@ -103,6 +104,7 @@ def hub(folder):
     return "2025-01-04.csv 2025-01-11.csv --outcomes-from truth.csv"
 
 
+@pytest.mark.slow
 def test_a_hubs_files_give_the_clean_tables_result(cli, hub):
     place = np.tile(np.arange(40), 2)
     clean = {f"q{level}": place + 20 * level for level in (0.1, 0.5, 0.9)}
@@ -115,6 +117,7 @@ def test_a_hubs_files_give_the_clean_tables_result(cli, hub):
     assert len(cli("predict m 2025-01-04.csv --where target=cases").table) == 40
 
 
+@pytest.mark.slow
 def test_several_targets_that_meet_one_outcome_are_named(cli, hub):
     said = cli(f"audit {hub} --on target_end_date=date").err
     assert "several targets meet one outcome" in said
@@ -129,6 +132,7 @@ def test_targets_with_classes_of_their_own_are_named(cli):
 
 
 @pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d-%b-%y", "%d/%m/%Y"])
+@pytest.mark.slow
 def test_a_date_as_context_is_one_number_in_both_doors(cli, rng, spelling):
     rows = pd.DataFrame({"day": pd.date_range("2022-01-01", periods=300), "f": rng.uniform(80, 120, 300)})
     rows["y"] = rng.normal(rows.f + np.linspace(-30, 30, 300))
@@ -146,6 +150,7 @@ def test_a_date_as_context_is_one_number_in_both_doors(cli, rng, spelling):
     [decimal.Decimal, int, float, lambda day: datetime.date(2024, 1, 1) + datetime.timedelta(day)],
     ids=["decimal", "int", "float", "date"],
 )
+@pytest.mark.slow
 def test_numbers_and_dates_in_an_object_column_are_numeric(rng, spell):
     day, f = rng.permutation(600), rng.normal(size=600)
     y, context = rng.normal(f + day / 50), pd.DataFrame({"x": pd.Series(map(spell, day.tolist()), dtype=object)})

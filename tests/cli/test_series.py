@@ -10,7 +10,8 @@ import pytest
 import deccal
 
 pytestmark = pytest.mark.filterwarnings("ignore::deccal.DeccalWarning")
-FIT = "--point f --outcome y --series shop,item --time day --origin cutoff --set rounds.max=0"
+QUICK = "--set rounds.max=0 --set start.name=local --set start.frame=shift"  # one start, so none to choose among
+FIT = f"--point f --outcome y --series shop,item --time day --origin cutoff {QUICK}"
 
 
 def backtest_table(rng, days):
@@ -31,7 +32,8 @@ def tables():
     rng = np.random.default_rng(0)
     past, new = backtest_table(rng, np.arange(120)), backtest_table(rng, np.arange(124, 132))
     known = roles(past, "time", "origin")
-    return past, new, deccal.calibrate(deccal.Point(past["f"]), past["y"], **known, config={"rounds": {"max": 0}})
+    config = {"rounds": {"max": 0}, "start": {"name": "local", "frame": "shift"}}
+    return past, new, deccal.calibrate(deccal.Point(past["f"]), past["y"], **known, config=config)
 
 
 @pytest.fixture

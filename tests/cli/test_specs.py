@@ -149,6 +149,7 @@ KEYS = st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @seed(0)
 @PROPERTY
 @given(st.lists(st.builds("{}={}".format, KEYS, VALUES) | st.text(max_size=8), min_size=1, max_size=2))

@@ -11,7 +11,8 @@ import pytest
 import deccal
 from path_worlds import backtest_table
 
-ROLES = "--point f --outcome y --time day --series shop --set rounds.max=0"
+QUICK = "--set rounds.max=0 --set start.name=local --set start.frame=shift"  # one start, so none to choose among
+ROLES = f"--point f --outcome y --time day --series shop {QUICK}"
 BAKER = "--loss newsvendor:under=4,over=1"
 
 
@@ -118,8 +119,7 @@ def test_backtest_refusals(cli):
 def test_a_backtest_checks_targets_budgets_and_totals(cli):
     rows = backtest_table(np.random.default_rng(0), range(40), np.full(8, 0.5))
     rows.assign(out=rows.y > rows.f + 25, y=np.minimum(rows.y, rows.f + 25)).to_csv("all.csv", index=False)
-    roles = "--point f --outcome y --time ds --origin cutoff --series sku --censored out --set rounds.max=0"
-    roles += " --set start.name=local --set start.frame=shift"
+    roles = f"--point f --outcome y --time ds --origin cutoff --series sku --censored out {QUICK}"
     command = f"backtest all.csv {roles} --from 151 --json -o o.csv"
     found = json.loads(cli(f"{command} --service 0.9").out)
     assert (found["rows"], found["service"]["service_level"]) == (400, pytest.approx(0.9, abs=0.05))

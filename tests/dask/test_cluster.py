@@ -234,7 +234,7 @@ def test_a_vector_gets_quantiles_for_each_outcome(client):
     np.testing.assert_allclose(found["calibrated_z_q0.1"], wanted[:, 0, 1])
 
 
-def test_a_warning_from_the_specimen_says_so(client, small):
+def test_a_warning_from_the_sample_says_so(client, small):
     table = ensemble(4000, 5)
     table.loc[3999, MEMBERS] = 500.0
     with pytest.warns(deccal.DeccalWarning, match="In a sample of the 4,000 rows.*outside") as caught:

@@ -10,7 +10,8 @@ import deccal
 from path_worlds import backtest_table, deviation_of_total
 
 pytestmark = pytest.mark.filterwarnings("ignore::deccal.DeccalWarning")
-BAKER, QUICK = deccal.loss("newsvendor", under=4, over=1), {"rounds": {"max": 0}, "start": {"name": "local"}}
+BAKER = deccal.loss("newsvendor", under=4, over=1)
+QUICK = {"rounds": {"max": 0}, "start": {"name": "local", "frame": "shift"}}
 
 
 def shop(seed=0, periods=60, count=6):
@@ -38,6 +39,7 @@ def found():
 
 
 @pytest.mark.parametrize("roles", [("origin", "series"), ()])
+@pytest.mark.slow
 def test_scrambling_later_outcomes_changes_no_earlier_decision(roles):
     rows = shop()
     scrambled = rows.assign(y=np.where(rows.time >= 50, np.random.default_rng(1).permutation(rows.y), rows.y))
@@ -89,6 +91,7 @@ def test_the_default_rival_adds_each_series_quantile_of_known_errors():
         assert order == pytest.approx(row.f + np.quantile(known.y - known.f, 0.8, method="inverted_cdf"))
 
 
+@pytest.mark.slow
 def test_the_interval_allows_for_time():
     """All rows of a period share a shock, so there is only as much evidence as there are periods."""
     rng, time = np.random.default_rng(0), np.arange(60).repeat(40)
@@ -98,6 +101,7 @@ def test_the_interval_allows_for_time():
     assert np.ptp(result.against.change.interval) > 3 * 2 * 1.96 * difference.std() / np.sqrt(len(difference))
 
 
+@pytest.mark.slow
 def test_rows_that_lack_something_are_left_out_of_both_sides():
     rows = shop().assign(margin=4.0, weight=np.tile([1, 2], 180))
     rows.loc[300, "y"] = rows.loc[301, "f"] = rows.loc[302, "today"] = rows.loc[303, "margin"] = np.nan
@@ -105,14 +109,11 @@ def test_rows_that_lack_something_are_left_out_of_both_sides():
         result = run(rows, deccal.loss("newsvendor", under=rows.margin), against=rows.today, weights=rows.weight)
     whole = rows.query("time >= 42").dropna()
     assert result.against.realised == pytest.approx(np.average(cost(whole.today, whole.y), weights=whole.weight))
-    assert np.isnan(result.decisions.action[np.isin(result.decisions.row, [300, 301, 302, 303])]).tolist() == [
-        0,
-        1,
-        0,
-        1,
-    ]
+    lacking = result.decisions.action[np.isin(result.decisions.row, [300, 301, 302, 303])]
+    assert np.isnan(lacking).tolist() == [False, True, False, True]
 
 
+@pytest.mark.slow
 def test_classes_with_dates():
     rng, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=30).repeat(40)
     p = rng.uniform(0.05, 0.95, len(days))
@@ -125,6 +126,7 @@ def test_classes_with_dates():
         deccal.backtest(deccal.Probabilities(p), ill, doctor, time=days, start=days[800], against=["go"] * len(p))
 
 
+@pytest.mark.slow
 def test_a_budget_binds_both_sides_in_each_period():
     rows = shop()
     made = run(rows, BAKER.subject_to(budget=500, per=rows.time)).decisions
@@ -134,6 +136,7 @@ def test_a_budget_binds_both_sides_in_each_period():
         run(rows, BAKER.subject_to(budget=500))
 
 
+@pytest.mark.slow
 def test_vectors_are_ordered_for_in_total():
     rng, time = np.random.default_rng(0), np.arange(30).repeat(10)
     y = rng.gamma(9, 5, (len(time), 2))
@@ -166,6 +169,7 @@ def test_each_form_of_the_result_opens_with_the_saving(found):
     assert sentence in html.unescape(found.to_html())
 
 
+@pytest.mark.slow
 def test_a_series_name_stays_text():
     rows = shop().assign(series=lambda rows: "<b>\x1b[red]" + rows.series.astype(str))
     result = run(rows)
@@ -173,6 +177,7 @@ def test_a_series_name_stays_text():
     assert "<b>\\x1b[red]" in str(result)
 
 
+@pytest.mark.slow
 def test_totals_are_decided_and_scored_by_path():
     rng = np.random.default_rng(0)
     rows = backtest_table(rng, range(60), np.full(12, 0.8))
@@ -189,6 +194,7 @@ def test_totals_are_decided_and_scored_by_path():
     assert found.promised == pytest.approx(5 * stats.norm.pdf(stats.norm.ppf(0.8)) * spread.mean(), rel=0.1)
 
 
+@pytest.mark.slow
 def test_sales_from_empty_shelves_are_not_taken_for_demand():
     rng = np.random.default_rng(0)
     f, time = rng.uniform(80, 120, 4000), np.arange(4000) // 200
