@@ -52,23 +52,17 @@ class Outlook:
     def total_quantiles(self, levels: Array) -> Array:
         """The total's quantiles at (1 or n, L) levels: (n, L)."""
         levels = levels.clip(_LEVEL_MARGIN, 1 - _LEVEL_MARGIN)
-        if self._is_own_total:
+        if self.domain.is_number:  # whose own distribution is more exact than its atoms
             return self.quantiles(levels)[..., 0]
         return quantiles(self.totals, self.atoms.weights, levels)
 
     def chance_above(self, thresholds: Array) -> Array:
         """The chance that the total exceeds each row's threshold by more than rounding: (n,) twice."""
         marks = (thresholds + _ROUNDING * np.abs(thresholds))[:, None]
-        if self._is_own_total:
+        if self.domain.is_number:  # whose own distribution is more exact than its atoms
             return np.asarray(1 - self.cdf(marks[..., None])[:, 0, 0]).clip(0, 1)
         is_above = (self.totals > marks).astype(np.float64)
         return np.asarray(np.einsum("nk,nk->n", self.atoms.weights, is_above)).clip(0, 1)
-
-    @property
-    def _is_own_total(self) -> bool:
-        """Whether the forecast's own, more exact, quantiles and distribution function are those of the total."""
-        kind = self.domain.outcome_kind
-        return kind.has_size and not kind.is_vector
 
 
 def totals_of(atoms: Atoms) -> Array:

@@ -210,7 +210,7 @@ def _witness(report: Findings) -> Iterator[Block]:
 
 def _reliability(report: Findings, rows: int) -> Iterator[Block]:
     height = 2.5
-    if report.kind == "class":
+    if report.is_by_class:
         height = 3.3
         text = (
             "Reliability: what is given 30% should happen 30% of the time, on the dashed line. "

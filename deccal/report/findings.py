@@ -177,9 +177,9 @@ class Findings:
     detectable: float
     """The gap that this witness would show with 80% power."""
     kind: str
-    """`number`, `vector` or `class`."""
+    """`number`, `vector`, `class`, or the name of a plugin's kind of outcome."""
     unit: tuple[float, ...]
-    """For each dimension, the outcomes' range from the 1st to the 99th percentile. Empty for classes."""
+    """For each dimension, the outcomes' range from the 1st to the 99th percentile. Empty if they have no size."""
     rows: int
     searched_rows: int
     measured_rows: int
@@ -227,6 +227,11 @@ class Findings:
         if self.coverage and not self.miscalibrated:
             return 0.0
         return max((each.beyond for each in self.losses), default=0.0)
+
+    @property
+    def is_by_class(self) -> bool:
+        """Whether `reliability` and `ratios` are of classes' probabilities. Otherwise they are of quantiles."""
+        return self.kind == "class"
 
     @property
     def miscalibrated(self) -> bool:

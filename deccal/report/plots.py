@@ -97,7 +97,7 @@ def ratios(report: Findings, ax: Axes, *, before: bool = False) -> Axes:
     shade = ax.fill_between(levels, low.clip(bottom, top), high.clip(bottom, top), color=BLUE, alpha=0.2, linewidth=0)
     (said,) = ax.plot(levels, promised, color=INK, linestyle="--", linewidth=1.5)
     (got,) = ax.plot(levels, realised, color=BLUE, linewidth=2)
-    costs = "a miss : a false alarm" if report.kind == "class" else "a unit short : a unit over"
+    costs = "a miss : a false alarm" if report.is_by_class else "a unit short : a unit over"
     ax.set(xlim=(0, 1), ylim=(bottom, top), xlabel=f"Cost of {costs}", ylabel="Loss per row")
     ax.set_xticks([0.05, 0.25, 0.5, 0.75, 0.95], ["1:19", "1:3", "1:1", "3:1", "19:1"])
     ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
@@ -143,7 +143,7 @@ def reliability(report: Findings, ax: Axes, *, before: bool = False) -> Axes:
         >>> plots.reliability(report, plt.gca(), before=True)
     """
     shown = _side(report, before)
-    if report.kind == "class":
+    if report.is_by_class:
         entries = _class_reliability(shown, ax)
     else:
         entries = _pit_histogram(shown, ax)

@@ -55,7 +55,7 @@ class Predictions:
         figures |= {f"p_above_{_in_name(x)}": (1 - forecast.cdf(x)).clip(0, 1) for x in self.thresholds}
         if self.draws is not None:
             figures |= {f"path_{number}": each for number, each in enumerate(draws_by_row(forecast, self.draws).T, 1)}
-        if forecast.domain.kind == "number":
+        if not forecast.domain.outcome_kind.is_vector:
             return {f"calibrated_{name}": values for name, values in figures.items()}
         outcomes = enumerate(data.columns.outcome or data.names)
         return {f"calibrated_{y}_{name}": each[:, axis] for axis, y in outcomes for name, each in figures.items()}
