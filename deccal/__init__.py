@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from deccal.assembly.losses import loss
     from deccal.assembly.registry import Registry, hookimpl
     from deccal.core.errors import ConfigError, DeccalError, DeccalWarning, InputError, ModelFileError, PluginError
+    from deccal.core.summary import Summary
     from deccal.deciding.losses import Loss
     from deccal.evaluation.auditing.audit import audit
     from deccal.evaluation.monitoring.monitor import Monitor, monitor
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from deccal.protocols import Kernel
     from deccal.report.backtest import Backtest
     from deccal.report.report import Report
-    from deccal.report.summary import Summary
     from deccal.report.update import Update
 
 __all__ = [
@@ -62,6 +62,7 @@ if not TYPE_CHECKING:
         "assembly.losses",
         "assembly.registry",
         "core.errors",
+        "core.summary",
         "deciding.losses",
         "evaluation.auditing.audit",
         "evaluation.monitoring.monitor",
@@ -74,7 +75,6 @@ if not TYPE_CHECKING:
         "models.model",
         "protocols",
         "report.report",
-        "report.summary",
         "report.update",
     )
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import cast
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 from numpy.typing import ArrayLike
 
 from deccal.assembly.assemble import assemble
@@ -15,18 +15,21 @@ from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
 from deccal.core import inputs
 from deccal.core.errors import ROW_FIRST, InputError, listed
-from deccal.core.kinds import KINDS
-from deccal.data.batch import Batch, in_memory, read_batch, sample_of, usable
+from deccal.data.batch import Batch, in_memory, sample_of, usable
+from deccal.data.reading import read_batch
 from deccal.deciding import actions as deciding
 from deccal.deciding.losses import Loss, members_of, require_loss
 from deccal.engine import embedding
 from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import atoms_of, check_loss, outlooks, typical_outcomes
-from deccal.models.holding import Approximation, stand_in
 from deccal.models.model import Model, contents_of
-from deccal.models.repair import RowFits, repair_of
-from deccal.protocols import Array, Sample, Space, first_least, softmax
+from deccal.models.serving import Served, repair_of
+from deccal.models.stages.by import fit_of_each
+from deccal.models.stages.rounds.chains import Chains, framed
+from deccal.models.stages.rounds.holding import Approximation, stand_in
+from deccal.models.stages.start.started import Started
+from deccal.protocols import Array, Atoms, Sample, Space, first_least, softmax
 
 __all__ = [
     "Approximation",
@@ -50,10 +53,10 @@ def fit_space(
     registry: Registry | None = None,
 ) -> Space:
     """Fit the config's feature map so that it covers these outcomes and forecasts, as an audit does."""
-    cases = read_batch(forecast, outcomes, weights=weights)
+    batch = read_batch(forecast, outcomes, weights=weights)
     assembly = assemble(config, forecast.domain.kind, registry or Registry(), patching=False)
     rng = np.random.default_rng(assembly.seed)
-    sample = sample_of(usable(in_memory(cases))[0], rng)
+    sample = sample_of(usable(in_memory(batch))[0], rng)
     state = embedding.fit_space(assembly, sample.outcomes, sample.weights, [atoms_of(sample.forecast)], rng)
     return embedding.space_of(assembly, forecast.domain, state)
 
@@ -62,15 +65,17 @@ def space_of(model: Model) -> Space:
     """The space in which a model's rounds work, as under the presets. With `by`, the pooled fit's."""
     if not isinstance(model, Model):
         raise InputError(f"space_of takes a model, not {type(model).__name__}. For a forecast, use fit_space.")
-    fit = contents_of(model).pooled
-    if fit.embedding is None or fit.started is None:
+    contents = contents_of(model)
+    chains = contents.fit.find(Chains)
+    started = contents.fit.find(Started)
+    if chains is None or started is None:
         raise InputError("The model kept no rounds, so it has no space. Use fit_space.")
-    if KINDS[fit.domain.kind].has_size and fit.started.scales and fit.started.state:
+    if contents.domain.outcome_kind.has_size and started.scales and started.state:
         raise InputError(
             "The model's start may shift and scale each row, so its space is not one of outcomes. "
             "Use fit_space on the calibrated forecast, or calibrate with a preset."
         )
-    return fit.engine.space
+    return chains.engine.space
 
 
 def coordinates(space: Space, forecast: Forecast, outcomes: object, *, weights: object = None) -> Sample:
@@ -78,20 +83,20 @@ def coordinates(space: Space, forecast: Forecast, outcomes: object, *, weights: 
 
     A forecast that was calibrated in this very space gets the coordinates that its last round left.
     """
-    cases = _complete(forecast, outcomes, weights)
+    batch = _complete(forecast, outcomes, weights)
     if _require_space(space).domain != forecast.domain:
         raise InputError(
             f"The space is for {space.domain}, and the forecast is of {forecast.domain}; classes must also "
             "have one order. Use fit_space on this forecast."
         )
-    predicted = np.empty((len(cases), space.dimension))
-    if isinstance(forecast, Calibrated) and _made_in(space, repair := repair_of(forecast)):
+    predicted = np.empty((len(batch), space.dimension))
+    if isinstance(forecast, Calibrated) and _made_in(space, repair_of(forecast)):
         for rows, outlook in outlooks(forecast.raw):
-            predicted[rows] = repair.fits[0].coordinates(outlook.atoms, repair.known.take(rows))
+            predicted[rows] = _last_coordinates(repair_of(forecast).take(rows), outlook.atoms)
     else:
         for rows, outlook in outlooks(forecast):
             predicted[rows] = space.average(outlook.atoms.outcomes(), outlook.atoms.weights)
-    return Sample(predicted, space.embed(cases.outcomes), np.empty((len(cases), 0)), cases.weights)
+    return Sample(predicted, space.embed(batch.outcomes), np.empty((len(batch), 0)), batch.weights)
 
 
 def approximation(space: Space, loss: Loss, outcomes: object = None) -> Approximation:
@@ -100,7 +105,8 @@ def approximation(space: Space, loss: Loss, outcomes: object = None) -> Approxim
     For a family, the largest λ and ε of its members. ε is the largest error at the anchors and at
     `outcomes`; with none given, at the anchors and at points midway between them.
     """
-    domain, anchors = _require_space(space).domain, space.anchors
+    domain = _require_space(space).domain
+    anchors = space.anchors
     points = np.r_[anchors, _between(space) if outcomes is None else _encoded(space, outcomes)]
     found = []
     for member in require_loss(loss).members(domain, lambda: anchors):
@@ -124,9 +130,9 @@ def gap(
 
     They take the best response, or with `beta` the quantal response. The gap is in the loss's own units.
     """
-    cases = _complete(forecast, outcomes, weights)
+    batch = _complete(forecast, outcomes, weights)
     pair = [forecast.resolve(each) for each in ([loss] if follows is None else [loss, follows])]
-    realised, promised = _means(cases, pair, beta)
+    realised, promised = _means(batch, pair, beta)
     return float(abs(realised - promised)[0, -1])
 
 
@@ -159,11 +165,11 @@ def type_regret(
 
     Decision makers take the best response, or with `beta` the quantal response.
     """
-    cases = _complete(forecast, outcomes, weights)
+    batch = _complete(forecast, outcomes, weights)
     members = members_of(losses, forecast.domain, lambda: typical_outcomes(forecast))
     if not members:
         raise InputError("Type regret compares losses, and there are none. Pass at least one.")
-    realised, promised = _means(cases, members, beta)
+    realised, promised = _means(batch, members, beta)
     largest = float(np.abs(realised - promised).max())
     softness = 0.0 if beta is None else float(np.log(len(members[0].actions)) + 1) / beta
     regret = float((np.diag(realised) - realised.min(axis=1)).max())
@@ -183,9 +189,10 @@ def weighted_error(sample: Sample, weight: Callable[[Array], ArrayLike]) -> floa
     return abs(float(np.average((values * (sample.predicted - sample.observed)).sum(axis=1), weights=sample.weights)))
 
 
-def _means(cases: Batch, losses: Sequence[Loss], beta: float | None) -> tuple[Array, Array]:
+def _means(batch: Batch, losses: Sequence[Loss], beta: float | None) -> tuple[Array, Array]:
     """The realised and the promised mean of loss i under the choices of loss j: (L, L) twice."""
-    forecast, count = cases.forecast, len(losses)
+    forecast = batch.forecast
+    count = len(losses)
     if beta is not None and not 0 < beta < np.inf:
         raise InputError(f"beta must be a finite number above 0, not {beta!r}. Leave it out for best response.")
     for loss in losses:
@@ -201,10 +208,10 @@ def _means(cases: Batch, losses: Sequence[Loss], beta: float | None) -> tuple[Ar
     for rows, outlook in outlooks(forecast):
         own = [loss.take(rows) for loss in losses]
         promised = np.array([deciding.expected_losses(outlook, loss) for loss in own])
-        realised = np.array([loss.table(forecast.domain, cases.outcomes[rows]) for loss in own])
-        choices = (_choices(promised, beta) * cases.weights[rows, None]).reshape(count, -1)
+        realised = np.array([loss.table(forecast.domain, batch.outcomes[rows]) for loss in own])
+        choices = (_choices(promised, beta) * batch.weights[rows, None]).reshape(count, -1)
         sums += [realised.reshape(count, -1) @ choices.T, promised.reshape(count, -1) @ choices.T]
-    return sums[0] / cases.weights.sum(), sums[1] / cases.weights.sum()
+    return sums[0] / batch.weights.sum(), sums[1] / batch.weights.sum()
 
 
 def _choices(promised: Array, beta: float | None) -> Array:
@@ -215,12 +222,12 @@ def _choices(promised: Array, beta: float | None) -> Array:
 
 
 def _complete(forecast: Forecast, outcomes: object, weights: object) -> Batch:
-    cases = read_batch(forecast, outcomes, weights=weights)
-    if (incomplete := cases.incomplete()).any():
+    batch = read_batch(forecast, outcomes, weights=weights)
+    if (incomplete := batch.incomplete()).any():
         raise InputError(f"{ROW_FIRST} has no forecast or no outcome. Leave such rows out.", int(incomplete.argmax()))
-    if not cases.weights.sum() > 0:
+    if not batch.weights.sum() > 0:
         raise InputError("No row has a weight above zero. Pass forecasts whose outcomes are known.")
-    return cases
+    return batch
 
 
 def _require_space(given: object) -> Space:
@@ -229,23 +236,33 @@ def _require_space(given: object) -> Space:
     return given
 
 
-def _made_in(space: Space, repair: RowFits) -> bool:
-    pooled = repair.fits[0]
-    return bool(pooled.stages) and repair.odds is None and not repair.which.any() and pooled.engine.space is space
+def _made_in(space: Space, served: Served) -> bool:
+    chains = served.contents.fit.find(Chains)
+    if chains is None or not chains.passes or chains.engine.space is not space:
+        return False
+    return served.odds is None and not fit_of_each(served.batch).any()
+
+
+def _last_coordinates(served: Served, raw: Atoms) -> Array:
+    """p(x) as the pooled fit's last round left it: (n, m)."""
+    fit = served.contents.fit
+    batch = evolve(served.batch, covariates=served.contents.coding.covariates(served.batch))
+    spans = cast(Chains, fit.find(Chains)).coordinates(framed(fit.before("rounds"), raw, batch), raw, batch)
+    return np.concatenate([predicted for _, predicted in spans])
 
 
 def _between(space: Space) -> Array:
     """Midpoints of neighbouring anchors, and for vectors of random pairs too. Classes have none."""
-    if not KINDS[space.domain.kind].has_size:
+    if not space.domain.outcome_kind.has_size:
         return space.anchors[:0]
     ordered = np.unique(space.anchors, axis=0)
     midpoints = (ordered[1:] + ordered[:-1]) / 2
-    if space.domain.kind == "number":
+    if space.domain.is_number:
         return np.asarray(midpoints)
     return cast(Array, np.r_[midpoints, (ordered + np.random.default_rng(0).permutation(ordered)) / 2])
 
 
 def _encoded(space: Space, outcomes: object) -> Array:
     """The outcomes that are not missing: (j, d)."""
-    encoded = KINDS[space.domain.kind].read(outcomes, space.domain)
+    encoded = space.domain.outcome_kind.read(outcomes, space.domain)
     return np.asarray(encoded[~np.isnan(encoded).any(axis=1)])

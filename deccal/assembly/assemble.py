@@ -8,8 +8,9 @@ import numpy as np
 from attrs import evolve, frozen
 
 from deccal.assembly import options
-from deccal.assembly.config import ConfigLike, Outcome, Rounds, default_tracker, layer_of, with_defaults
+from deccal.assembly.config import ConfigLike, Outcome, Rounds, default_stages, default_tracker, layer_of, with_defaults
 from deccal.assembly.registry import OF_ROUNDS, Origin, Registry, lacking, require_one_kind_of_fields
+from deccal.assembly.stages import listed_stages
 from deccal.core.domain import Kind
 from deccal.core.errors import ConfigError, DeccalError, PluginError, listed
 from deccal.core.kinds import KINDS
@@ -61,6 +62,7 @@ class Assembly:
     seed: int
     preset: str | None
     tracker: Configured | None = None  # absent from a registry that has none
+    stages: Sequence[str | Configured] = tuple(default_stages())  # a standard stage is just its name
 
     @property
     def feature_map(self) -> FeatureMap:
@@ -152,6 +154,7 @@ def assemble(
         int(seed),
         cast(str | None, layer.get("preset")),
         tracker_of(tables["tracker"], registry),
+        _stages(layer["stages"], registry),
     )
     if context and not assembly.rounds.extra:
         raise ConfigError(
@@ -173,6 +176,11 @@ def assemble(
             f"Set tracker.name = {' or '.join(names) or 'another tracker'}."
         )
     return assembly
+
+
+def _stages(given: object, registry: Registry) -> tuple[str | Configured, ...]:
+    tables = listed_stages(given)
+    return tuple(each if isinstance(each, str) else configured("stage", each, registry) for each in tables)
 
 
 def tracker_of(table: Mapping[str, object], registry: Registry) -> Configured | None:

@@ -14,7 +14,7 @@ from deccal.assembly.registry import PROTOCOLS
 from deccal.core.errors import ConfigError, listed, nearest
 from deccal.core.files import PathLike
 from deccal.core.outcome_kind import OutcomeKind
-from deccal.protocols import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Start, Tracker
+from deccal.protocols import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Stage, Start, Tracker
 
 Options = Mapping[str, object]
 Layer = dict[str, object]
@@ -38,6 +38,7 @@ class Config:
     rounds: Options | None = None
     outcome: Options | None = None
     tracker: str | Options | Tracker | None = None
+    stages: Sequence[str | Options | Stage] | None = None
 
     def __setstate__(self, state: dict[str, object]) -> None:
         """A config that an earlier release pickled lacks the newer keys."""
@@ -92,6 +93,11 @@ def _defaults() -> dict[str, dict[str, object]]:
 
 def default_tracker() -> str:
     return cast(dict[str, str], _defaults()["base"]["tracker"])["name"]
+
+
+def default_stages() -> list[str]:
+    """The names of the standard stages, in their order."""
+    return cast(list[str], _defaults()["base"]["stages"])
 
 
 def layer_of(config: ConfigLike) -> Layer:

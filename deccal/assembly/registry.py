@@ -13,7 +13,7 @@ from attrs import frozen, has
 from deccal.core.errors import ConfigError, PluginError, listed, nearest
 from deccal.core.kinds import KINDS
 from deccal.core.outcome_kind import KindName, OutcomeKind
-from deccal.protocols import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Start, Tracker
+from deccal.protocols import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Stage, Start, Tracker
 from deccal.protocols.values import PROPERTIES
 
 GROUP = "deccal"
@@ -25,9 +25,10 @@ PROTOCOLS: Mapping[str, type] = {
     "patcher": Patcher,
     "start": Start,
     "tracker": Tracker,
+    "stage": Stage,
 }
 """Each kind of component, by its config key."""
-OF_ROUNDS = tuple(kind for kind in PROTOCOLS if kind not in ("start", "tracker"))
+OF_ROUNDS = tuple(kind for kind in PROTOCOLS if kind not in ("start", "tracker", "stage"))
 
 Component = TypeVar("Component")
 _Hook = Callable[["Registry"], None]
@@ -206,13 +207,14 @@ class Registry:
         self.patchers = Table[Patcher]("patcher", self)
         self.starts = Table[Start]("start", self)
         self.trackers = Table[Tracker]("tracker", self)
+        self.stages = Table[Stage]("stage", self)
         # pluggy's own loader would stop at the first broken plugin, and drop a second of one name.
         for point in metadata.entry_points(group=GROUP) if installed else ():
             self._load(point)
 
     def __setstate__(self, state: dict[str, object]) -> None:
         """A registry that an earlier release pickled gets the installed plugins' tables of any newer kind."""
-        vars(self).update({**({} if "trackers" in state else vars(Registry())), **state})
+        vars(self).update({**({} if "stages" in state else vars(Registry())), **state})
 
     @property
     def tables(self) -> Mapping[str, Table[object]]:

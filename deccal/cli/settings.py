@@ -68,5 +68,5 @@ def mix_of(text: str | None, model: Model | None) -> dict[str, float] | Literal[
         if isinstance(share, bool) or not isinstance(share, int | float):
             raise InputError(f"--prevalence: the share of {label!r} must be a number such as 0.3, not {given!r}.")
         shares[label] = float(share)
-    stated_mix(dict(shares.items()), contents_of(model).pooled.domain)
+    stated_mix(dict(shares.items()), contents_of(model).domain)
     return shares

@@ -19,8 +19,7 @@ from deccal.dask.folders import DESCRIPTION, new_folder, write_part
 from deccal.dask.partitions import Partitions, flat, opened, require_size, table_of
 from deccal.dask.tasks import large_graphs, pickled, unpickled
 from deccal.data.along_paths import path_keys
-from deccal.data.batch import read_key
-from deccal.data.known import read_times
+from deccal.data.reading import read_key, read_times
 from deccal.tables.along_paths import key_columns
 from deccal.tables.applying import known_roles
 from deccal.tables.columns import Columns

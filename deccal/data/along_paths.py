@@ -11,7 +11,8 @@ from deccal.data.keys import Keys, combined, series_ids
 from deccal.data.rows import Rows
 from deccal.forecasts.paths.layout import Layout, checked_periods
 
-PERIODS, FIRST_ROW = "periods", "first row"
+PERIODS = "periods"
+FIRST_ROW = "first row"
 """Beside the rows: how many periods each one's total has, and where its path first appears."""
 
 
@@ -41,13 +42,14 @@ def by_paths(rows: Rows[Batch]) -> Rows[Batch]:
     return rows.sort(lambda block: cast(Array, block.beside[FIRST_ROW]), Batch.stack, together=True)
 
 
-def as_totals(cases: Batch, layout: Layout) -> Batch:
+def as_totals(batch: Batch, layout: Layout) -> Batch:
     """The row of each path's first period, with the path's total outcome and its last time.
 
     Censored outcomes are summed as they stand, so fill them in first.
     """
-    heads, time = cases.take(layout.heads), cast(Array, cases.time)
+    heads = batch.take(layout.heads)
+    time = cast(Array, batch.time)
     last = np.maximum(np.where(layout.rows < 0, -np.inf, time[layout.rows]).max(axis=1), time[layout.heads])
-    outcomes = layout.sums(cases.outcomes[:, 0])
-    names = (f"the total of {cases.names[0]}",)
+    outcomes = layout.sums(batch.outcomes[:, 0])
+    names = (f"the total of {batch.names[0]}",)
     return evolve(heads, outcomes=outcomes[:, None], time=last, horizon=None, censored=None, names=names)

@@ -15,19 +15,20 @@ from deccal.data.rows import Rows, count
 from deccal.forecasts.inner import outlooks, selected
 
 
-def filled(cases: Batch) -> Batch:
+def filled(batch: Batch) -> Batch:
     """With each censored outcome drawn from what its own forecast says lies at or above the value seen.
 
     If the forecast is right, these outcomes are distributed just as it says. So a test of them keeps its level, and
     all that it can find comes from what was observed.
     """
-    if cases.censored is None or not len(rows := np.flatnonzero(~np.isnan(cases.censored) & ~cases.forecast.missing)):
-        return cases
-    outcomes, levels = cases.outcomes.copy(), chances_of(cases)
-    for positions, outlook in outlooks(selected(cases.forecast, rows)):
+    if batch.censored is None or not len(rows := np.flatnonzero(~np.isnan(batch.censored) & ~batch.forecast.missing)):
+        return batch
+    outcomes = batch.outcomes.copy()
+    levels = chances_of(batch)
+    for positions, outlook in outlooks(selected(batch.forecast, rows)):
         own = rows[positions]
-        outcomes[own, 0] = drawn_above(outlook.atoms, cases.censored[own], levels[own], cases.censored[own])
-    return evolve(cases, outcomes=outcomes)
+        outcomes[own, 0] = drawn_above(outlook.atoms, batch.censored[own], levels[own], batch.censored[own])
+    return evolve(batch, outcomes=outcomes)
 
 
 def filled_rows(rows: Rows[Batch]) -> Rows[Batch]:
@@ -51,10 +52,10 @@ def warn_of_censored(censored: int, total: int) -> None:
     warn(message, code="censored", role="censored", count=censored, total=total)
 
 
-def as_seen(cases: Batch) -> Batch:
+def as_seen(batch: Batch) -> Batch:
     """With censored outcomes as they were given, and not filled in."""
-    least = None if cases.censored is None else cases.censored[:, None]
-    return cases if least is None else evolve(cases, outcomes=np.where(np.isnan(least), cases.outcomes, least))
+    least = None if batch.censored is None else batch.censored[:, None]
+    return batch if least is None else evolve(batch, outcomes=np.where(np.isnan(least), batch.outcomes, least))
 
 
 def drawn_above(atoms: Atoms, least: Array, levels: Array, otherwise: Array) -> Array:
@@ -66,9 +67,9 @@ def drawn_above(atoms: Atoms, least: Array, levels: Array, otherwise: Array) -> 
     return np.where(mass[:, 0] > 1e-12, found, otherwise)
 
 
-def chances_of(cases: Batch, draw: int = 0) -> Array:
+def chances_of(batch: Batch, draw: int = 0) -> Array:
     """A uniform number for each row, which is the same however the rows are cut into blocks: (n,)."""
-    hashes = combined(np.full(len(cases), draw + 1, np.uint64), cases.row.astype(np.uint64))
-    for values in (cast(Array, cases.censored), cases.time):
+    hashes = combined(np.full(len(batch), draw + 1, np.uint64), batch.row.astype(np.uint64))
+    for values in (cast(Array, batch.censored), batch.time):
         hashes = hashes if values is None else combined(hashes, np.nan_to_num(values).view(np.uint64))
     return np.asarray((combined(hashes, hashes >> np.uint64(32)) >> np.uint64(11)) / 2.0**53)

@@ -9,14 +9,13 @@ from attrs import field, frozen
 
 from deccal.core import inputs, limits
 from deccal.core.arrays import Array, Indices
-from deccal.core.errors import about
+from deccal.core.errors import NAMES, about, warn
 from deccal.data.batch import Batch
 from deccal.data.context import Column, Context
+from deccal.data.covariates import Covariates
 from deccal.data.keys import Keys, keys_of, places_of
-from deccal.data.known import Known
 from deccal.data.placeholders import placeholder_fences
 from deccal.data.rows import Rows
-from deccal.protocols import Covariates
 
 _POOLED_HORIZONS = 8
 
@@ -33,7 +32,8 @@ class Vocabulary:
 
     def codes(self, keys: Keys) -> Indices:
         """-1 for a key that is missing or new."""
-        known, absent = self._codes, -2
+        known = self._codes
+        absent = -2
         codes = np.array([known.get(key, absent) for key in keys.tolist()], np.intp)
         if (unfound := codes == absent).any():
             codes[unfound] = places_of(keys[unfound], self.keys)
@@ -79,6 +79,11 @@ class Coding:
         return cls(numeric, vocabularies, None if some.series is None else series, horizons, fences)
 
     @property
+    def categories(self) -> dict[str, tuple[str, ...]]:
+        """What the codes of each categorical column stand for."""
+        return {name: each.keys for name, each in self.categorical.items()}
+
+    @property
     def series_count(self) -> int:
         return 0 if self.series is None else len(self.series.keys)
 
@@ -95,18 +100,23 @@ class Coding:
             cleaned[name] = np.where((numbers < low) | (numbers > high), np.nan, numbers)
         return cleaned
 
-    def covariates(self, known: Known, count: int) -> Covariates:
-        """Of `count` new rows."""
-        series = None if self.series is None else np.full(count, -1)
-        if self.series is not None and known.series is not None:
-            series = self.series.codes(known.series)
+    def covariates(self, batch: Batch) -> Covariates:
+        """What a start may see of the rows."""
+        count = len(batch)
+        unknown = np.full(count, -1)
+        series = None
+        if self.series is not None:
+            series = unknown if batch.series is None else self.series.codes(batch.series)
+        horizon = None
+        if self.horizons is not None:
+            horizon = np.full(count, np.nan) if batch.horizon is None else batch.horizon
         return Covariates(
-            np.full(count, -1) if known.folds is None else known.folds,
-            {name: as_numbers(name, known.context[name]) for name in self.numeric},
-            {name: each.codes(as_keys(name, known.context[name])) for name, each in self.categorical.items()},
+            unknown if batch.folds is None else batch.folds,
+            {name: as_numbers(name, batch.context[name]) for name in self.numeric},
+            {name: each.codes(as_keys(name, batch.context[name])) for name, each in self.categorical.items()},
             series,
-            known.time,
-            None if self.horizons is None else np.full(count, np.nan) if known.horizon is None else known.horizon,
+            batch.time,
+            horizon,
         )
 
 
@@ -127,6 +137,13 @@ def lookalikes(keys: Iterable[str]) -> list[str]:
     for key in keys:
         alike.setdefault(" ".join(word.lstrip("0") for word in key.casefold().split()), []).append(key)
     return [key for each in alike.values() if len(each) > 1 for key in each]
+
+
+def warn_of_lookalikes(keys: Iterable[str], what: str, role: str) -> None:
+    alike = lookalikes(keys)
+    if alike:
+        message = f"Labels of {what} that differ only in case or padding are kept apart."
+        warn(f"{message} Spell them alike if they are one: {NAMES}.", code="lookalikes", role=role, names=tuple(alike))
 
 
 def _typical(horizons: Array) -> Array:

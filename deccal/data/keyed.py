@@ -26,10 +26,12 @@ class Keyed:
     ) -> Self:
         """From rows, whose keys may repeat."""
         order = np.lexsort(keys[::-1])
-        least, is_first = np.zeros((len(order), 0)) if least is None else least, np.arange(len(order)) == 0
+        least = np.zeros((len(order), 0)) if least is None else least
+        is_first = np.arange(len(order)) == 0
         for key in keys:
             is_first[1:] |= key[order[1:]] != key[order[:-1]]
-        rows, heads = cls(tuple(keys), sums, least, labels), order[is_first]
+        rows = cls(tuple(keys), sums, least, labels)
+        heads = order[is_first]
         if is_first.all():
             return rows.take(order)
         entry = np.empty(len(order), np.intp)

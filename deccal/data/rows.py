@@ -1,4 +1,4 @@
-"""The engine's only way to its rows, so that blocks in memory and on a cluster look alike. Private."""
+"""A fit's only way to its rows, so that blocks in memory and on a cluster look alike."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
@@ -73,7 +73,8 @@ def overlaps(sizes: Sequence[int], rows: slice) -> list[tuple[int, slice]]:
 def sorted_blocks(blocks: Sequence[B], key: Callable[[B], Array], stack: Stack[B], together: bool) -> list[B]:
     """As `Rows.sort`, of blocks that are all at hand."""
     keys = key(whole := blocks[0] if len(blocks) == 1 else stack(blocks))
-    order, starts = np.argsort(keys, kind="stable"), np.arange(0, len(keys), BLOCK_ROWS)
+    order = np.argsort(keys, kind="stable")
+    starts = np.arange(0, len(keys), BLOCK_ROWS)
     if together:
         starts = np.unique(np.searchsorted(keys[order], keys[order[starts]]))
     return [whole.take(order[begin:end]) for begin, end in pairwise([*starts, len(keys)])]
@@ -89,7 +90,8 @@ class _Cell(Generic[B]):
     def get(self) -> B | None:
         if self._make is not None:
             block = self._make()
-            self._block, self._make = (block if block is not None and len(block) else None), None
+            self._block = block if block is not None and len(block) else None
+            self._make = None
         return self._block
 
     def then(self, function: Callable[[B], C]) -> "_Cell[C]":

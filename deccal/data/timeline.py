@@ -67,10 +67,10 @@ class Timeline:
         return int(self._times.least[place:, 1].min())
 
 
-def origins_of(cases: Batch, last: float | None = None) -> Array:
+def origins_of(batch: Batch, last: float | None = None) -> Array:
     """A row without an origin gets `last`, or just before its own time if that is earlier."""
-    just_before = np.nextafter(cast(Array, cases.time), -np.inf)
-    return np.minimum(just_before, np.inf if last is None else last) if cases.origin is None else cases.origin
+    just_before = np.nextafter(cast(Array, batch.time), -np.inf)
+    return np.minimum(just_before, np.inf if last is None else last) if batch.origin is None else batch.origin
 
 
 def span_of(rows: Rows[Batch]) -> tuple[float, float] | None:

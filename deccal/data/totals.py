@@ -9,7 +9,8 @@ from attrs import frozen
 from deccal.core.arrays import Array, Indices
 
 # With fewer numbers than these, as in 10, 20, 30 and 60, a sum may be chance.
-_FEWEST_ROWS, _FEWEST_CELLS = 3, 5
+_FEWEST_ROWS = 3
+_FEWEST_CELLS = 5
 _SINGLE_PRECISION, _MOST_ROUNDING = 1e-6, 0.01  # as shares of the total
 
 
@@ -38,7 +39,8 @@ class Sums:
     def line_of_totals(self) -> int | None:
         """The line whose every number is the sum of the rest of its column, as nearly as rounding allows."""
         filled = self.largest != 0
-        own, others = self.largest[filled], self.counts[filled] - 1
+        own = self.largest[filled]
+        others = self.counts[filled] - 1
         if others.max(initial=0) < _FEWEST_ROWS or others.sum() < _FEWEST_CELLS:
             return None
         last_digits = [10.0 ** min(0, int(Decimal(str(each)).normalize().as_tuple().exponent)) for each in own]

@@ -18,7 +18,8 @@ def nearest_distributions(space: Space, predicted: Array) -> Array:
     if weights.min(initial=0) >= -_ROUNDING:
         return weights
     weights, signed = weights.copy(), (weights < -_ROUNDING).any(axis=1)
-    anchors, points = space.embed(space.anchors), space.anchors - space.anchors.mean(axis=0)
+    anchors = space.embed(space.anchors)
+    points = space.anchors - space.anchors.mean(axis=0)
     spread = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), np.inf)
     points = points * np.sqrt(anchors.var(axis=0).sum() / points.shape[1]) / spread
     wanted = np.c_[predicted[signed], weights[signed] @ points]
@@ -29,11 +30,13 @@ def nearest_distributions(space: Space, predicted: Array) -> Array:
 def _descended(anchors: Array, wanted: Array, weights: Array) -> Array:
     """Accelerated projected gradient on ‖weights · anchors − wanted‖² (Beck and Teboulle, 2009), row by row."""
     centre = anchors.mean(axis=0)
-    anchors, wanted = anchors - centre, wanted - centre
+    anchors = anchors - centre
+    wanted = wanted - centre
     step = anchors.T / (np.linalg.eigvalsh(anchors.T @ anchors)[-1] or 1.0)
     ahead = weights = weights / weights.sum(axis=1, keepdims=True)
     for done in range(_STEPS):
-        before, weights = weights, _onto_simplex(ahead - (ahead @ anchors - wanted) @ step)
+        before = weights
+        weights = _onto_simplex(ahead - (ahead @ anchors - wanted) @ step)
         ahead = weights + done / (done + 3) * (weights - before)
     return np.asarray(weights)
 

@@ -42,7 +42,8 @@ def spans_all(assembly: Assembly) -> bool:
 
 
 def space_of(assembly: Assembly, domain: Domain, state: State) -> Space:
-    embedding, owner = assembly.feature_map.bind(state), str(assembly.parts["feature_map"])
+    embedding = assembly.feature_map.bind(state)
+    owner = str(assembly.parts["feature_map"])
     if not isinstance(embedding, Embedding):
         raise PluginError(f"The {owner} returned {type(embedding).__name__}, not an Embedding, from bind.")
     return Space(embedding, domain, owner)

@@ -6,7 +6,6 @@ from attrs import frozen
 from deccal.core import inputs
 from deccal.core.arrays import Array, hats, weighted_quantiles
 from deccal.core.atoms import Atoms
-from deccal.core.kinds import KINDS
 from deccal.data.coding import as_keys, as_numbers
 from deccal.data.context import Column, Context
 
@@ -58,13 +57,14 @@ class Extra:
     @classmethod
     def fit(cls, forecast: Atoms, context: Context, weights: Array) -> "Extra":
         ranks = spread = None
-        if KINDS[forecast.kind].has_size:
+        if forecast.outcome_kind.has_size:
             ranks = weighted_quantiles(forecast.mean()[:, :_RANKED_DIMENSIONS], weights, np.linspace(0, 1, 65))
             spreads = forecast.spread().mean(axis=1)
             if np.ptp(spreads) > 1e-6 * spreads.mean() > 0:
                 logs = np.log(spreads + (floor := 0.01 * spreads.mean()))
                 spread = np.array([floor, logs.mean(), logs.std()])
-        numeric, categorical = [], []
+        numeric = []
+        categorical = []
         width = max(_FEWEST_COLUMNS, _COLUMNS // max(1, len(context)))
         for name, values in context.items():
             if values.dtype == object:
@@ -98,7 +98,8 @@ def _numeric(name: str, values: Array, weights: Array, count: int) -> Numeric:
     present = ~np.isnan(values)
     if not present.any():
         return Numeric(name, np.zeros(1), 0.0, 1.0)
-    values, weights = values[present], weights[present]
+    values = values[present]
+    weights = weights[present]
     knots = np.unique(weighted_quantiles(values, weights, np.linspace(0.001, 0.999, count)))
     values = values.clip(knots[0], knots[-1])
     centre = float(np.average(values, weights=weights))

@@ -18,7 +18,8 @@ def products_outside(assembly: Assembly, space: Space, points: Array, masses: Ar
     kernel = space.embedding
     if not isinstance(kernel, Spanned) or "ball" not in assembly.parts["loss_family"].traits or kernel.holds(points):
         return None
-    whole, inside = np.zeros((masses.shape[1],) * 2), np.zeros((masses.shape[1], space.dimension))
+    whole = np.zeros((masses.shape[1],) * 2)
+    inside = np.zeros((masses.shape[1], space.dimension))
     for block in spans(len(points), max(1, _CELLS // len(points))):
         whole += masses[block].T @ (kernel.gram(points[block], points) @ masses)
         inside += masses[block].T @ kernel.coordinates(points[block])

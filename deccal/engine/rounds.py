@@ -84,9 +84,11 @@ class Engine:
 
     def search(self, block: Embedded, rng: Generator) -> Witness:
         """The auditor's witness on a bounded sample."""
-        sample, parts = self.sample(block), self.assembly
+        sample = self.sample(block)
+        parts = self.assembly
         witness = parts.auditor.search(sample, self.space, parts.family, parts.rule, rng)
-        owner, m = str(parts.parts["auditor"]), self.space.dimension
+        owner = str(parts.parts["auditor"])
+        m = self.space.dimension
         if not isinstance(witness, Witness):
             raise PluginError(f"The {owner} returned {type(witness).__name__}, not a Witness, from search.")
         loss = checked(witness.loss, (None, m), owner, "search, as the witness's loss")
@@ -110,7 +112,8 @@ class Engine:
             return {**own, _ERRORS: sample.error_sums(choices), _WEIGHT: np.asarray(sample.weights.sum())}
 
         sums = dict(rows.total(moments))
-        errors, family = sums.pop(_ERRORS) / sums.pop(_WEIGHT), self.assembly.family
+        errors = sums.pop(_ERRORS) / sums.pop(_WEIGHT)
+        family = self.assembly.family
         loss = worst_of_set(family, errors, self.space) if isinstance(family, ConvexFamily) else witness.loss
         return evolve(witness, loss=loss, gap=abs(float((loss * errors).sum()))), sums
 
@@ -122,7 +125,8 @@ class Engine:
         self, chain: Sequence[Round], predicted: Array, extra: Array, context: Covariates | None = None
     ) -> Array:
         """Patch and project, round after round: (n, m) twice."""
-        owner, ball = str(self.assembly.parts["patcher"]), self.assembly.rounds.projection == "ball"
+        owner = str(self.assembly.parts["patcher"])
+        ball = self.assembly.rounds.projection == "ball"
         predicted = predicted.astype(np.float64, copy=False)
         for each in chain:
             moved = self.assembly.patcher.apply(each.patch, predicted, self.choices(each, predicted, extra, context))
@@ -132,7 +136,9 @@ class Engine:
 
     def choices(self, of: Witness | Round, predicted: Array, extra: Array, context: Covariates | None) -> Array:
         """k(x, a). A stage without context reads only the leading columns of `extra`."""
-        policy, auditor, owner = of.policy, self.assembly.auditor, str(self.assembly.parts["auditor"])
+        policy = of.policy
+        auditor = self.assembly.auditor
+        owner = str(self.assembly.parts["auditor"])
         if of.rule is not None:
             if not isinstance(auditor, OwnRule) or context is None:
                 raise PluginError(f"The model's rounds follow rules of the {owner}, which no longer has `choose`.")

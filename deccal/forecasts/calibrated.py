@@ -93,7 +93,7 @@ class Calibrated(Forecast):
 
     def quantiles(self, levels: ArrayLike) -> Array:
         found = super().quantiles(levels)
-        if self.domain.kind == "number" and np.isfinite(found).any():
+        if self.domain.is_number and np.isfinite(found).any():
             marks = np.quantile(found[np.isfinite(found)][:10_000], np.linspace(0, 1, 17))
             self.repair.check(
                 self.raw, Loss(marks, lambda y: np.abs(y[:, None] - marks), name="that quantiles minimise")
@@ -129,7 +129,7 @@ class Calibrated(Forecast):
         plan = super()._plan(loss, "promised" if detail == "action" and self.repair.is_signed else detail)
         if self.repair.is_signed:
             warn_of_impossible(self._row, loss, plan["expected_loss"][:, None], plan["action"])
-        if self.domain.kind == "number" and plan["action"].dtype.kind in "if":
+        if self.domain.is_number and plan["action"].dtype.kind in "if":
             on_hand = None if loss.stock is None else loss.stock(loss.parameters).on_hand
             self.repair.check_orders(self.raw, plan["action"] + (0 if on_hand is None else on_hand))
         return plan
@@ -148,7 +148,8 @@ class Calibrated(Forecast):
         if self._kept:
             yield from self._kept
             return
-        kept, fits = [], True
+        kept = []
+        fits = True
         for rows, made in self._made():
             if fits := fits and len(self) * made._width <= _KEPT_CELLS:
                 kept.append((rows, made))
@@ -160,7 +161,8 @@ class Calibrated(Forecast):
         for left in self.repair.alike():
             size = _BLOCK_ROWS
             while len(left):
-                own, left = left[:size], left[size:]
+                own = left[:size]
+                left = left[size:]
                 for rows, piece in self.raw._take(own)._pieces():
                     found = self.repair.take(own[rows]).apply(piece._atoms)
                     made = _limited(piece, found) if isinstance(found, AsGiven) else Mixture(self.domain, found)

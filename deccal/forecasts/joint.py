@@ -53,7 +53,7 @@ class OfPaths(Forecast):
             numbers = inputs.column(inputs.numbers(column, "The column"), "The column")
             inputs.require_rows(len(numbers), self._count, "the column")
         values = np.asarray(numbers, np.float64)
-        return values[self._layout.rows] if self.domain.kind == "vector" else self._layout.sums(values)
+        return values[self._layout.rows] if not self.domain.is_number else self._layout.sums(values)
 
     def _take(self, rows: Selection) -> Self:
         own = self._layout
@@ -61,7 +61,9 @@ class OfPaths(Forecast):
         return evolve(self, values=self.values[rows], rows=self.rows[rows], layout=layout, steps=self._steps[rows])
 
     def _pieces(self) -> Iterator[tuple[Indices, Piece]]:
-        domain, draws, present = self.domain, self.values.shape[1], ~self.missing
+        domain = self.domain
+        draws = self.values.shape[1]
+        present = ~self.missing
         for step in np.unique(self._steps[present]):
             own = np.flatnonzero(present & (self._steps == step))
             support = Support(*(np.full(domain.dimensions, each) for each in (-np.inf, np.inf, step)))
@@ -84,7 +86,8 @@ class Paths(OfPaths):
 
     def by_row(self) -> Array:
         """The draws beside the rows that they came from: (n, draws). NaN for a row on no path."""
-        found, used = np.full((self._count, self.values.shape[1]), np.nan), self._layout.rows >= 0
+        found = np.full((self._count, self.values.shape[1]), np.nan)
+        used = self._layout.rows >= 0
         found[self._layout.rows[used]] = self.values.swapaxes(1, 2)[used]
         return found
 
@@ -93,7 +96,8 @@ def totals_of(forecast: Forecast, places: Places, layout: Layout) -> Totals:
     """A path that lacks a period has no forecast."""
 
     def draw(source: Source, strength: float, periods: int) -> Callable[[Forecast, Indices], Array]:
-        ranks, support = source.dependence.ranks(strength, periods), source.support
+        ranks = source.dependence.ranks(strength, periods)
+        support = source.support
         support = support and Support(periods * support.lower, periods * support.upper, support.step)
 
         def totals(own: Forecast, _: Indices) -> Array:
@@ -142,17 +146,22 @@ def _made(
     draw: Callable[[Source, float, int], Callable[[Forecast, Indices], Array]],
 ) -> tuple[Array, Indices, Layout, Array, int]:
     """The fields of an `OfPaths`. `draw` serves paths that are alike; what it returns gets some, and their heads."""
-    blank, heads = (layout.rows >= 0) & forecast.missing[layout.rows], layout.heads
+    blank = (layout.rows >= 0) & forecast.missing[layout.rows]
+    heads = layout.heads
     if blank.any():
         row = int(layout.rows[blank][0])
         message = f"In {ROW}, {places.name(row)} has no forecast for period {places.period[row] + 1}, so its results"
         warn(f"{message} are empty.", row, code="missing-period", count=int(any_along(blank).sum()))
     whole = np.flatnonzero(~any_along(blank | layout.gaps) & (layout.lengths > 0))
     kinds = np.c_[places.source[heads], places.strength[heads], layout.lengths][whole]
-    values, steps = np.full((len(heads), *shape), np.nan), np.zeros(len(heads))
+    values = np.full((len(heads), *shape), np.nan)
+    steps = np.zeros(len(heads))
     for kind in np.unique(kinds, axis=0):
-        own, source, periods = whole[(kinds == kind).all(axis=1)], places.sources[int(kind[0])], int(kind[2])
-        make, steps[own] = draw(source, kind[1], periods), source.support.step[0] if source.support else 0
+        own = whole[(kinds == kind).all(axis=1)]
+        source = places.sources[int(kind[0])]
+        periods = int(kind[2])
+        make = draw(source, kind[1], periods)
+        steps[own] = source.support.step[0] if source.support else 0
         for span in spans(len(own), _CELLS // (periods * max(shape[0], DRAWS))):
             values[own[span]] = make(forecast._take(layout.rows[own[span], :periods].ravel()), heads[own[span]])
     return values, heads, layout, steps, len(forecast)

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,7 +68,7 @@ def read(path: PathLike) -> bytes:
         raise ModelFileError(f"Cannot read the model {path}: {error.strerror}. Check the path.") from error
 
 
-def unpacked(content: bytes, path: str) -> tuple[dict[str, object], Arrays]:
+def unpacked(content: bytes, path: str) -> tuple[dict[str, Any], Arrays]:
     if not content.startswith(b"PK"):
         raise ModelFileError(f"{path} is not a deccal model. Make one with `deccal fit` or model.save.")
     damaged = f"The model {path} is cut off or was altered after it was saved. Copy it again, or fit it again."

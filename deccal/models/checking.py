@@ -28,7 +28,7 @@ from deccal.forecasts.inner import row_labels, totals_where_whole
 from deccal.forecasts.paths.layout import Layout
 from deccal.models.contents import Contents
 from deccal.models.fingerprint import Fingerprint
-from deccal.models.repair import RowFits
+from deccal.models.serving import Served
 from deccal.report.report import Report
 
 
@@ -47,14 +47,13 @@ def audit_model(
     _warn_of_own_rows(contents, rows)
     rows = rows.update(partial(as_calibrated, contents, odds))
     report = audit_rows(rows, losses, assembly, registry, progress, left_out, whole)
-    return evolve(report, fit=contents.pooled.summary)
+    return evolve(report, fit=contents.fit.summary)
 
 
 def as_calibrated(contents: Contents, odds: Array | None, block: Batch) -> Batch:
     """With the model's forecast. The raw one becomes `before`."""
     context = read_context(block.context, len(block), contents.context)
-    known = contents.known(context, block.series, block.time, block.origin)
-    repair = RowFits.of(contents, block.forecast, known, None if contents.by is None else block.by)
+    repair = Served.of(contents, evolve(block, context=context))
     return evolve(block, forecast=Calibrated(block.forecast, evolve(repair, odds=odds)), before=block.forecast)
 
 
@@ -81,32 +80,34 @@ def audit_totals_in_blocks(
 
 def audit_totals(
     contents: Contents,
-    cases: Batch,
+    batch: Batch,
     periods: ArrayLike,
     losses: Loss | Sequence[Loss],
     config: ConfigLike,
     registry: Registry,
     progress: Progress | None,
 ) -> Report:
-    """`cases` have the calibrated forecast. The raw one says nothing of totals, so there is no `before`."""
-    paths, layout = _as_paths(cases, periods)
-    if cases.censored is not None and (sold_out := int(np.isfinite(cases.censored).sum())):
-        warn_of_censored(sold_out, len(cases))
+    """`batch` have the calibrated forecast. The raw one says nothing of totals, so there is no `before`."""
+    paths, layout = _as_paths(batch, periods)
+    if batch.censored is not None and (sold_out := int(np.isfinite(batch.censored).sum())):
+        warn_of_censored(sold_out, len(batch))
     paths, totals = evolve(paths, row=np.arange(len(paths))), paths.forecast
     rows, _, left_out = usable(in_memory(paths))
-    known, index = paths.outcomes[~paths.incomplete()], row_labels(cases.forecast)
+    known = paths.outcomes[~paths.incomplete()]
+    index = row_labels(batch.forecast)
     members = members_of(losses, totals.domain, lambda: known)
     for member in members:
-        member.require_rows(len(cases), index)
-    own, assembly = [each.take(layout.heads) for each in members], audit_assembly(contents, config, registry)
-    _warn_of_own_single_rows(contents, in_memory(evolve(cases, forecast=cast(Forecast, cases.before), before=None)))
+        member.require_rows(len(batch), index)
+    own = [each.take(layout.heads) for each in members]
+    assembly = audit_assembly(contents, config, registry)
+    _warn_of_own_single_rows(contents, in_memory(evolve(batch, forecast=cast(Forecast, batch.before), before=None)))
     with among(layout.heads, "loss"):
         return audit_rows(rows, own, assembly, registry, progress, left_out, paths)
 
 
-def _as_paths(cases: Batch, periods: ArrayLike) -> tuple[Batch, Layout]:
-    totals, layout = totals_where_whole(cases.forecast, periods)
-    return evolve(as_totals(filled(cases), layout), forecast=totals, before=None), layout
+def _as_paths(batch: Batch, periods: ArrayLike) -> tuple[Batch, Layout]:
+    totals, layout = totals_where_whole(batch.forecast, periods)
+    return evolve(as_totals(filled(batch), layout), forecast=totals, before=None), layout
 
 
 def _warn_of_own_single_rows(contents: Contents, rows: Rows[Batch]) -> None:
@@ -123,7 +124,8 @@ def _warn_of_own_rows(contents: Contents, rows: Rows[Batch]) -> None:
 
 def audit_assembly(contents: Contents, config: ConfigLike, registry: Registry) -> Assembly:
     """The model's own components, unless `config` names others."""
-    own, layer = contents.pooled.assembly, layer_of(config)
+    own = contents.assembly
+    layer = layer_of(config)
     if "preset" not in layer:
         parts = {part.kind: part.component for part in (*own.parts.values(), own.starts[0])}
         layer = merged(layer_of({**parts, "seed": own.seed, "rounds": {"extra": own.rounds.extra}}), layer)

@@ -1,27 +1,32 @@
 """What a model consists of."""
 
 from collections.abc import Mapping
+from functools import cached_property
+from typing import cast
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
+from deccal.assembly.assemble import Assembly
 from deccal.core.arrays import Array
+from deccal.core.domain import Domain
 from deccal.data.calendar import Calendar
-from deccal.data.context import Context
-from deccal.data.keys import Keys
-from deccal.data.known import Known
+from deccal.data.coding import Coding
 from deccal.evaluation.monitoring.state import MonitorState
 from deccal.models.fingerprint import Fingerprint
-from deccal.models.fitting.fitted import Fitted
-from deccal.models.sightings import Sightings
-from deccal.models.tracking.live import Live
+from deccal.models.stages.by import OwnFits
+from deccal.models.stages.tracking.live import Live
+from deccal.protocols import Fit
 
 
-@frozen(eq=False)
+@frozen(eq=False, slots=False)
 class Contents:
-    pooled: Fitted
-    by: Mapping[str, Fitted] | None  # fits of their own, by key. None if the model was calibrated without `by`
+    assembly: Assembly
+    domain: Domain
+    fit: Fit
+    """The stages, and their states."""
     context: tuple[str, ...]
-    mix: Array | None  # each class's share of the calibration rows
+    mix: Array | None
+    """Each class's share of the calibration rows."""
     fingerprint: Fingerprint
     layout: Mapping[str, tuple[str, ...]]
     """The names of the columns that are taken by position, to catch a change of order."""
@@ -29,24 +34,24 @@ class Contents:
     """How the command line read the calibration table."""
     calendar: Calendar | None = None
     """None if the model was calibrated without `time`, and never updated."""
-    live: Live | None = None
     monitor: MonitorState | None = None
     """None until the first update."""
-    sightings: Sightings | None = None
-    """None unless some outcome may have been censored."""
+
+    @cached_property
+    def coding(self) -> Coding:
+        """Of the pooled fit."""
+        return cast(Coding, self.fit.find(Coding))
+
+    @cached_property
+    def by(self) -> Mapping[str, Fit] | None:
+        """The fits of their own, by key. None if the model was calibrated without `by`."""
+        own = self.fit.find(OwnFits)
+        return None if own is None else own.by_key
 
     @property
-    def numeric(self) -> frozenset[str]:
-        """The context columns that are known to hold numbers. In format 1 only a fit's rounds knew."""
-        fits = (self.pooled, *(self.by or {}).values())
-        return frozenset({*self.pooled.coding.numeric, *(each.name for fit in fits for each in fit.extra.numeric)})
+    def live(self) -> Live | None:
+        """What the model keeps between updates."""
+        return self.fit.find(Live)
 
-    def known(self, context: Context, series: Keys | None, time: Array | None, origin: Array | None) -> Known:
-        """What the fits may use of new rows."""
-        return Known(
-            context,
-            series,
-            time,
-            None if time is None or not self.calendar else self.calendar.horizons(time, origin),
-            origin,
-        )
+    def with_state(self, stage: str, state: object) -> "Contents":
+        return evolve(self, fit=self.fit.with_state(stage, state))

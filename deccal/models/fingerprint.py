@@ -35,11 +35,11 @@ class Fingerprint:
         return fewer >= 20 and len(np.intersect1d(ours, theirs)) > 0.6 * fewer
 
 
-def _hashes(cases: Batch) -> NDArray[np.uint32]:
+def _hashes(batch: Batch) -> NDArray[np.uint32]:
     """Of each row's mean forecast and outcome, rounded to single precision."""
     with np.errstate(over="ignore"):
-        words = np.c_[cases.forecast.mean(), cases.outcomes].astype(np.float32).view(np.uint32)
-    hashes = np.zeros(len(cases), np.uint64)
+        words = np.c_[batch.forecast.mean(), batch.outcomes].astype(np.float32).view(np.uint32)
+    hashes = np.zeros(len(batch), np.uint64)
     for column in words.T[np.r_[: min(16, words.shape[1]), -1]]:
         hashes = (hashes ^ column) * MIXER
         hashes ^= hashes >> np.uint64(29)

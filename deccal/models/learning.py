@@ -11,17 +11,14 @@ from deccal.assembly.assemble import Assembly
 from deccal.core.arrays import Array, State
 from deccal.core.errors import warn
 from deccal.core.progress import Progress
-from deccal.data.batch import Batch, by_counts, sample_of, usable
+from deccal.data.batch import Batch, sample_of, usable
 from deccal.data.calendar import Calendar
+from deccal.data.coding import warn_of_lookalikes
 from deccal.data.rows import Rows
-from deccal.models.by_value import fits_by
 from deccal.models.contents import Contents
 from deccal.models.fingerprint import Fingerprint
-from deccal.models.fitting.fit import fit
-from deccal.models.fitting.uncensoring import uncensored
-from deccal.models.replaying import warmed
-from deccal.models.sightings import Sightings
-from deccal.models.strangers import warn_of_lookalikes
+from deccal.models.pipeline import fit_stages
+from deccal.protocols import Task
 
 _MEASURED_TIMES = 30_000
 
@@ -30,34 +27,35 @@ def learn(rows: Rows[Batch], assembly: Assembly, progress: Progress | None) -> C
     tell = progress or (lambda _: None)
     rows, _, _ = usable(rows)
     sample = sample_of(rows, np.random.default_rng(0))
-    if (calendar := calendar_of(rows, sample)) is not None and sample.origin is not None:
-        rows, sample = rows.update(partial(with_horizon, calendar)), with_horizon(calendar, sample)
-    fingerprint, sightings = Fingerprint.of(rows, sample), None if sample.censored is None else Sightings.over(rows)
-    if sample.censored is not None:
-        sample = sample_of(rows := uncensored(rows, assembly, tell), np.random.default_rng(0))
-    pooled, counts = fit(rows, assembly, tell), by_counts(rows)
-    warn_of_lookalikes(pooled.coding, counts)
-    if pooled.summary.stop in ("too-few-rows", "out-of-rows") or (
-        pooled.summary.stop == "max" and assembly.rounds.stop == "gap"
-    ):
-        warn(pooled.summary.reason, code=pooled.summary.stop)
-    by = None if sample.by is None else fits_by(rows, counts, pooled, tell)
+    calendar = calendar_of(rows, sample)
+    if calendar is not None:
+        rows = rows.update(partial(with_calendar, calendar, sample.origin is not None))
+    fit = fit_stages(Task.of(rows, assembly.seed, tell, (assembly,)))
     mix = None if sample.kind.has_size else _mix(rows)
+    fingerprint = Fingerprint.of(rows, sample)
+    domain = sample.forecast.domain
     contents = Contents(
-        pooled, by, tuple(sample.context), mix, fingerprint, sample.layout, calendar=calendar, sightings=sightings
+        assembly, domain, fit, tuple(sample.context), mix, fingerprint, sample.layout, calendar=calendar
     )
-    if calendar is not None and assembly.tracker is not None:
-        tell("warming the tracker")
-        contents = evolve(contents, live=warmed(contents, rows, sample))
-    return evolve(
-        contents,
-        pooled=evolve(pooled, dealer=None),
-        by=by and {key: evolve(each, dealer=None) for key, each in by.items()},
-    )
+    _warn_of_fit(contents)
+    return contents
 
 
-def with_horizon(calendar: Calendar, cases: Batch) -> Batch:
-    return evolve(cases, horizon=calendar.horizons(cast(Array, cases.time), cases.origin))
+def with_calendar(calendar: Calendar, counts_horizons: bool, batch: Batch) -> Batch:
+    horizon = calendar.horizons(cast(Array, batch.time), batch.origin) if counts_horizons else None
+    return evolve(batch, calendar=calendar, horizon=horizon)
+
+
+def _warn_of_fit(contents: Contents) -> None:
+    coding = contents.coding
+    for name, keys in coding.categories.items():
+        warn_of_lookalikes(keys, f"the context column {name!r}", "context")
+    if coding.series is not None:
+        warn_of_lookalikes(coding.series.keys, "the series", "series")
+    summary = contents.fit.summary
+    missed_gap = summary.stop == "max" and contents.assembly.rounds.stop == "gap"
+    if summary.stop in ("too-few-rows", "out-of-rows") or missed_gap:
+        warn(summary.reason, code=summary.stop)
 
 
 def calendar_of(rows: Rows[Batch], sample: Batch) -> Calendar | None:

@@ -1,11 +1,12 @@
 """A calibrated model."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, TypeVar, cast
+from typing import Literal, TypeVar, Unpack, cast
 
 from attrs import evolve, field, frozen
 from numpy.typing import ArrayLike
 
+from deccal.assembly.assemble import Configured
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.options import options_of
 from deccal.assembly.registry import Registry
@@ -15,8 +16,11 @@ from deccal.core.domain import Label
 from deccal.core.errors import InputError, listed
 from deccal.core.files import PathLike, replacing
 from deccal.core.progress import Progress
-from deccal.data.batch import in_memory, layout_of, read_batch, read_key, require_forecast
+from deccal.core.summary import Summary
+from deccal.data.batch import Batch, in_memory
 from deccal.data.context import as_categories
+from deccal.data.reading import layout_of, read_batch, require_forecast, require_roles
+from deccal.data.roles import KnownRoles, Roles
 from deccal.data.rows import InMemory
 from deccal.deciding.losses import Loss
 from deccal.evaluation.monitoring.monitor import Monitor
@@ -24,21 +28,19 @@ from deccal.evaluation.monitoring.state import cleared
 from deccal.evaluation.monitoring.times import style_of
 from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast
-from deccal.models import archive, migrations, storage
+from deccal.models import archive, storage
 from deccal.models.checking import audit_model, audit_totals
 from deccal.models.contents import Contents
 from deccal.models.prevalence import estimated_mix, stated_mix
-from deccal.models.repair import RowFits, read_known, repair_of
-from deccal.models.strangers import warn_of_strangers
+from deccal.models.serving import Served, read_for, repair_of
+from deccal.models.unseen import warn_of_unseen_values
 from deccal.models.updating import updated
 from deccal.models.watching import monitor_of
 from deccal.report import sentences
 from deccal.report.report import Report
-from deccal.report.summary import Summary
 from deccal.report.update import Update
 
 _Class = TypeVar("_Class", bound=Label)
-migrations.provide_old_names()
 
 
 @frozen(eq=False, repr=False)
@@ -50,7 +52,7 @@ class Model:
     @property
     def summary(self) -> Summary:
         """What was chosen, what it gained on held-out rows, and why the rounds stopped."""
-        return self._contents.pooled.summary
+        return self._contents.fit.summary
 
     @property
     def summaries(self) -> Mapping[str, Summary]:
@@ -60,7 +62,7 @@ class Model:
     @property
     def classes(self) -> tuple[Label, ...] | None:
         """The classes; None for numbers and vectors."""
-        return self._contents.pooled.domain.classes or None
+        return self._contents.domain.classes or None
 
     @property
     def prevalence(self) -> Mapping[Label, float] | None:
@@ -71,18 +73,14 @@ class Model:
     @property
     def config(self) -> Mapping[str, object]:
         """The config, with every default filled in."""
-        assembly = self._contents.pooled.assembly
-        parts = {
-            **assembly.parts,
-            "start": assembly.starts[0],
-            **({"tracker": assembly.tracker} if assembly.tracker else {}),
-        }
-        tables: dict[str, object] = {
-            kind: {"name": part.name, **options_of(part.component)} if part.origin else part.component
-            for kind, part in parts.items()
-        }
+        assembly = self._contents.assembly
+        parts = {**assembly.parts, "start": assembly.starts[0]}
+        if assembly.tracker is not None:
+            parts["tracker"] = assembly.tracker
+        tables = {kind: _table_of(part) for kind, part in parts.items()}
         if len(assembly.starts) > 1:
             tables["start"] = {"name": [part.name for part in assembly.starts]}
+        tables["stages"] = [each if isinstance(each, str) else _table_of(each) for each in assembly.stages]
         engine = {"rounds": options_of(assembly.rounds), "outcome": options_of(assembly.outcome)}
         return {"preset": assembly.preset, "seed": assembly.seed, **tables, **engine}
 
@@ -90,30 +88,30 @@ class Model:
         self,
         forecast: Forecast,
         *,
-        context: object = None,
-        by: object = None,
-        series: object = None,
-        time: object = None,
-        origin: object = None,
         prevalence: Mapping[_Class, float] | Literal["estimate"] | None = None,
+        **roles: Unpack[KnownRoles],
     ) -> Forecast:
         """The calibrated forecast.
 
-        Pass `context`, `by` and `series` if the model was calibrated with them. `time` and `origin` give each
-        row's horizon: without `origin` it is the last time learnt, and without `time` the horizons are pooled.
-        `prevalence` is the new rows' class mix, as `{class: share}` or `"estimate"`, if it has changed.
+        Args:
+            forecast: A raw forecast of n new rows, from the source that the model was calibrated on.
+            prevalence: The new rows' class mix, as `{class: share}` or `"estimate"`, if it has changed.
+            **roles: `context`, `by` and `series`, if the model was calibrated with them. `time` and `origin` give each
+                row's horizon: without `origin` it is the last time learnt, and without `time` the horizons are pooled.
+
+        Examples:
+            >>> calibrated = model.predict(deccal.Point([12.0, 18.0]))
+            >>> orders = calibrated.decide(deccal.loss("newsvendor", under=4, over=1))
         """
-        require_forecast(forecast, {"context": context, "by": by, "series": series, "time": time, "origin": origin})
-        self._require_like_calibration(forecast, by, series)
-        context = self._as_fitted(context)
-        keys = None if by is None else read_key(by, len(forecast), "by")
-        repair = RowFits.of(
-            self._contents, forecast, read_known(self._contents, len(forecast), context, series, time, origin), keys
-        )
-        warn_of_strangers(forecast, repair, keys)
+        require_roles(roles, KnownRoles)
+        require_forecast(forecast, dict(roles))
+        self._require_like_calibration(forecast, roles)
+        roles["context"] = self._as_fitted(roles.get("context"))
+        served = Served.of(self._contents, read_for(self._contents, forecast, roles))
+        warn_of_unseen_values(served)
         if prevalence is not None:
-            repair = evolve(repair, odds=self._odds(Calibrated(forecast, repair), prevalence))
-        return Calibrated(forecast, repair)
+            served = evolve(served, odds=self._odds(Calibrated(forecast, served), prevalence))
+        return Calibrated(forecast, served)
 
     def audit(
         self,
@@ -121,79 +119,63 @@ class Model:
         outcomes: object,
         losses: Loss | Sequence[Loss] = (),
         *,
-        context: object = None,
-        weights: object = None,
-        time: object = None,
-        groups: object = None,
-        by: object = None,
-        series: object = None,
-        origin: object = None,
-        censored: object = None,
         prevalence: Mapping[_Class, float] | Literal["estimate"] | None = None,
         total: ArrayLike | None = None,
         config: ConfigLike = None,
         registry: Registry | None = None,
         progress: Progress | None = None,
+        **roles: Unpack[Roles],
     ) -> Report:
         """Audit the calibrated forecast on new rows. The report's `before` is the raw forecast's.
 
-        The audit uses the model's own components, unless `config` names others. With `total`, it is of the sums of
-        each path's first periods, and a loss's columns are read in the first.
-        """
-        require_forecast(forecast, {"context": context, "outcomes": outcomes})  # while it has its pandas index
-        context = self._as_fitted(context)
-        cases = read_batch(
-            forecast,
-            outcomes,
-            context=context,
-            weights=weights,
-            time=time,
-            groups=groups,
-            by=by,
-            series=series,
-            origin=origin,
-            censored=censored,
-        )
-        calibrated = self.predict(
-            forecast,
-            context=context if self._contents.context else None,
-            by=None if self._contents.by is None else by,
-            series=None if self._contents.pooled.coding.series is None else series,
-            time=time,
-            origin=origin,
-            prevalence=prevalence,
-        )
-        whole, known = evolve(cases, forecast=calibrated, before=forecast), registry or Registry()
-        if total is not None:
-            return audit_totals(self._contents, whole, total, losses, config, known, progress)
-        odds = repair_of(calibrated).odds
-        return audit_model(self._contents, in_memory(cases), losses, odds, config, known, progress, whole)
+        Args:
+            forecast: The raw forecast of n rows that the model has not learnt from.
+            outcomes: What happened: (n,) numbers or labels, or (n, d) vectors.
+            losses: The decision makers to report on; by default, some usual ones.
+            prevalence: As for `predict`.
+            total: Audit the sums of so many first periods of each path. A loss's columns are read in the first.
+            config: Components to use in place of the model's own.
+            registry: Where the config's names are looked up.
+            progress: Called with a few words at each step.
+            **roles: As for `deccal.calibrate`.
 
-    def update(
-        self,
-        forecast: Forecast,
-        outcomes: object,
-        *,
-        time: object,
-        origin: object = None,
-        series: object = None,
-        context: object = None,
-        by: object = None,
-        weights: object = None,
-        censored: object = None,
-    ) -> "Model":
+        Examples:
+            >>> report = model.audit(later_forecast, later_outcomes, deccal.loss("newsvendor", under=4, over=1))
+        """
+        contents = self._contents
+        batch = self._past_rows(forecast, outcomes, roles)
+        is_used = {"context": bool(contents.context), "by": contents.by is not None}
+        is_used["series"] = contents.coding.series is not None
+        known = {name: each for name, each in roles.items() if name in KnownRoles.__annotations__}
+        known = {name: each for name, each in known.items() if is_used.get(name, True)}
+        calibrated = self.predict(forecast, prevalence=prevalence, **cast(KnownRoles, known))
+        whole = evolve(batch, forecast=calibrated, before=forecast)
+        registry = registry or Registry()
+        if total is not None:
+            return audit_totals(contents, whole, total, losses, config, registry, progress)
+        odds = repair_of(calibrated).odds
+        return audit_model(contents, in_memory(batch), losses, odds, config, registry, progress, whole)
+
+    def update(self, forecast: Forecast, outcomes: object, **roles: Unpack[Roles]) -> "Model":
         """A new model that has also learnt from these raw forecasts and their outcomes. This one stays as it is.
 
         Each row is judged as it was issued, at its `origin`; without one, that is the last time learnt. Rows that
         the model has had are skipped. The new model's `last_update` says what was learnt.
+
+        Args:
+            forecast: The raw forecast of n rows.
+            outcomes: What happened: (n,) numbers or labels, or (n, d) vectors.
+            **roles: As for `deccal.calibrate`, but for `groups`. `time` is needed.
+
+        Examples:
+            >>> model = model.update(deccal.Point([12.0, 18.0]), [25, 31], time=[201, 202])
         """
-        if time is None:
+        require_roles(roles, Roles, without=["groups"])
+        if roles.get("time") is None:
             raise InputError("An update needs each row's time. Give it, as numbers or dates.", role="time")
-        require_forecast(forecast, {"context": context, "outcomes": outcomes})  # while it has its pandas index
-        self._require_like_calibration(forecast, by, series)
-        roles = {"weights": weights, "time": time, "by": by, "series": series, "origin": origin, "censored": censored}
-        cases = read_batch(forecast, outcomes, context=self._as_fitted(context), **roles)
-        return Model(updated(self._contents, InMemory.of([cases]), cases, style_of(time)))
+        batch = self._past_rows(forecast, outcomes, roles)
+        self._require_like_calibration(forecast, roles)
+        return Model(updated(self._contents, InMemory.of([batch]), batch, style_of(roles["time"])))
 
     @property
     def last_update(self) -> Update | None:
@@ -219,25 +201,19 @@ class Model:
         with replacing(path) as file:
             file.write(content)
 
-    def __getstate__(self) -> tuple[bytes, storage.Carried]:
-        carried = storage.Carried()
-        content = storage.packed(self._contents, "in the pickle", carried)
-        return content, carried
+    def __getstate__(self) -> storage.Pickled:
+        return storage.pickled(self._contents)
 
-    def __setstate__(self, state: tuple[bytes, storage.Carried] | dict[str, object]) -> None:
-        if isinstance(state, dict):
-            contents = storage.from_first_release(cast(Contents, state["_contents"]))
-        else:
-            contents = storage.unpacked(state[0], "in the pickle", Registry(), state[1])
-        object.__setattr__(self, "_contents", contents)
+    def __setstate__(self, state: storage.Pickled) -> None:
+        object.__setattr__(self, "_contents", storage.unpickled(state))
 
     def __repr__(self) -> str:
         refitted = any(each.changed for each in self.summaries.values())
-        lines = [f"deccal.Model for {self._contents.pooled.domain}", *sentences.fit(self.summary, refitted)]
+        lines = [f"deccal.Model for {self._contents.domain}", *sentences.fit(self.summary, refitted)]
         if self._contents.context:
             lines.append(f"Context: {listed(self._contents.context)}.")
-        if (series := self._contents.pooled.coding.series) is not None:
-            lines.append(f"Series: {len(series.keys):,}.")
+        if self._contents.coding.series is not None:
+            lines.append(f"Series: {self._contents.coding.series_count:,}.")
         if self._contents.by is not None:
             lines.append(f"Fits of their own, beside the pooled fit above: {listed(self._contents.by)}.")
         if self._contents.monitor and self._contents.monitor.alarm:
@@ -247,16 +223,21 @@ class Model:
     def _repr_html_(self) -> str:
         from deccal.report.page import model_html
 
-        return model_html(str(self._contents.pooled.domain), self.summary, self.summaries)
+        return model_html(str(self._contents.domain), self.summary, self.summaries)
+
+    def _past_rows(self, forecast: Forecast, outcomes: object, roles: Roles) -> Batch:
+        context = roles.get("context")
+        require_forecast(forecast, {"context": context, "outcomes": outcomes})  # while it has its pandas index
+        as_fitted: Roles = {**roles, "context": self._as_fitted(context)}
+        return read_batch(forecast, outcomes, **as_fitted)
 
     def _as_fitted(self, context: object) -> object:
-        pooled = self._contents.pooled
-        return as_categories(context, [*pooled.coding.categorical, *(each.name for each in pooled.extra.categorical)])
+        return as_categories(context, self._contents.coding.categorical)
 
-    def _require_like_calibration(self, forecast: Forecast, by: object, series: object) -> None:
-        for what, names in layout_of(forecast, by, series).items():
+    def _require_like_calibration(self, forecast: Forecast, roles: KnownRoles) -> None:
+        for what, names in layout_of(forecast, roles.get("by"), roles.get("series")).items():
             inputs.require_order(names, self._contents.layout.get(what, ()), f"of {what} here and at calibration")
-        if isinstance(forecast, Calibrated) and repair_of(forecast).fits[0] is self._contents.pooled:
+        if isinstance(forecast, Calibrated) and repair_of(forecast).contents.fit.summary is self.summary:
             raise InputError("This forecast has been calibrated by this model already. Pass the raw forecast.")
 
     def _odds(self, calibrated: Calibrated, prevalence: Mapping[_Class, float] | Literal["estimate"]) -> Array:
@@ -266,7 +247,12 @@ class Model:
         if isinstance(prevalence, str) and prevalence == "estimate":
             present = calibrated.probabilities()[~calibrated.missing]
             return estimated_mix(present[:, repair_of(calibrated).order], mix) / mix
-        return stated_mix(cast(Mapping[object, float], prevalence), self._contents.pooled.domain) / mix
+        return stated_mix(cast(Mapping[object, float], prevalence), self._contents.domain) / mix
+
+
+def _table_of(part: Configured) -> object:
+    """As a config names it."""
+    return {"name": part.name, **options_of(part.component)} if part.origin else part.component
 
 
 def contents_of(model: Model) -> Contents:
@@ -274,5 +260,14 @@ def contents_of(model: Model) -> Contents:
 
 
 def load(path: PathLike, *, registry: Registry | None = None) -> Model:
-    """Open a saved model. `registry` must hold any component that was added by hand."""
+    """Open a model that any release has saved.
+
+    Args:
+        path: The file that `Model.save` or `deccal fit` wrote.
+        registry: It must hold any component that was added by hand.
+
+    Examples:
+        >>> model.save("demand.deccal")
+        >>> model = deccal.load("demand.deccal")
+    """
     return Model(storage.unpacked(archive.read(path), str(path), registry or Registry()))

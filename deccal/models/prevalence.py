@@ -40,11 +40,13 @@ def estimated_mix(calibrated: Array, mix: Array) -> Array:
 
 def estimated_mix_in_blocks(blocks: Callable[[], Iterable[Array]], mix: Array) -> Array:
     """`estimated_mix`, for rows that are read anew at each step."""
-    rows, shares = sum(map(len, blocks())), mix
+    rows = sum(map(len, blocks()))
+    shares = mix
     for _ in range(_STEPS if rows else 0):
         odds = shares / mix
         counts = odds * sum(block.T @ (1 / (block @ odds)) for block in blocks())
-        previous, shares = shares, (counts + _PRIOR_ROWS * mix) / (rows + _PRIOR_ROWS)
+        previous = shares
+        shares = (counts + _PRIOR_ROWS * mix) / (rows + _PRIOR_ROWS)
         if np.abs(shares - previous).max() < 1e-7:
             break
     else:

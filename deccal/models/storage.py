@@ -1,154 +1,187 @@
-"""A model as its record of names, options and arrays, and back."""
+"""A model as JSON and arrays, and back: its config, and each stage's name and state.
 
-import inspect
-from collections.abc import Sequence
-from contextlib import suppress
+A state is saved field by field, so the stages' state classes are part of the model format.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib import metadata
-from typing import cast
 
 import cattrs
-from attrs import evolve
+from attrs import evolve, frozen
 
 from deccal.assembly import options
-from deccal.assembly.assemble import Assembly, Configured, configured, tracker_of
+from deccal.assembly.assemble import Assembly, Configured, tracker_of
 from deccal.assembly.config import Outcome, Rounds, default_tracker
-from deccal.assembly.registry import OF_ROUNDS, Origin, Registry
-from deccal.core.domain import Domain
-from deccal.core.errors import DeccalError, ModelFileError, PluginError, warn
-from deccal.models import archive, migrations, record
+from deccal.assembly.registry import OF_ROUNDS, Registry
+from deccal.core.domain import Domain, Label
+from deccal.core.errors import DeccalError, ModelFileError
+from deccal.core.summary import Summary
+from deccal.data.coding import Coding
+from deccal.models import archive, migrations
 from deccal.models.contents import Contents
-from deccal.models.fitting.fitted import Fitted
-from deccal.models.fitting.started import Started
-from deccal.models.record import copied
+from deccal.models.migrations import Json
+from deccal.models.pipeline import blank_steps, state_class_of
+from deccal.models.saved_components import Carried, SavedComponent
+from deccal.protocols import Fit
 
-Carried = list[tuple[object, bool]]
-"""Components that no installed plugin can make again. A pickle carries them as objects, each with whether it
-was registered; a file cannot."""
-_CARRIED = "carried as"  # no option is named so
+Pickled = tuple[bytes, Carried]
+"""The model file's bytes, and the components that it could not name."""
+_IN_PICKLE = "in the pickle"
+
+migrations.provide_old_names()
 
 
 def packed(contents: Contents, name: str, carried: Carried | None = None) -> bytes:
     """The model file's bytes. `name` is what messages call it."""
     arrays = archive.Arrays()
-    manifest = record.converter(arrays.put, arrays.get).unstructure(record_of(contents, carried))
+    writer = _writer(arrays, carried)
+    manifest = {"deccal": metadata.version("deccal"), **writer.unstructure(contents)}
+    del manifest["assembly"]
+    manifest["domain"] = _domain_json(contents.domain)
+    manifest["config"] = _config_json(contents.assembly, writer)
     return archive.packed(manifest, arrays, name)
 
 
-def unpacked(content: bytes, name: str, registry: Registry, carried: Sequence[tuple[object, bool]] = ()) -> Contents:
+def unpacked(content: bytes, name: str, registry: Registry) -> Contents:
+    """From the bytes of a model file of any format."""
     manifest, arrays = archive.unpacked(content, name)
-    try:
-        model = record.converter(arrays.put, arrays.get).structure(manifest, record.Model)
-        return migrations.upgraded(contents_from(model, registry, carried), cast(int, manifest["format"]))
-    except DeccalError:
-        raise
-    except (cattrs.BaseValidationError, LookupError, ValueError, TypeError) as error:
-        raise ModelFileError(f"The model {name} does not follow its format: {error}. Fit it again.") from error
+    return _Reader(arrays, registry, ()).contents(manifest, name)
 
 
-def from_first_release(contents: Contents) -> Contents:
-    """From what its pickles hold, whose fields have the names that the record copies."""
+def pickled(contents: Contents) -> Pickled:
     carried = Carried()
-    return migrations.upgraded(contents_from(record_of(contents, carried), Registry(), carried), 1)
+    return packed(contents, _IN_PICKLE, carried), carried
 
 
-def record_of(contents: Contents, carried: Carried | None) -> record.Model:
-    def component(part: Configured) -> record.Component:
-        if carried is None:
-            return _saved_part(part)
-        with suppress(ModelFileError):
-            if part.origin and part.origin.distribution:
-                return _saved_part(part)
-        carried.append((part.component, part.origin is not None))
-        return record.Component(part.name, {_CARRIED: len(carried) - 1}, record.Origin())
-
-    def fit(each: Fitted) -> record.Fit:
-        members = [each.started, *each.started.peers] if each.started else []
-        starts = [copied(member, record.Start, component=component(member.part)) for member in members]
-        return copied(each, record.Fit, start=starts[0] if starts else None, peers=tuple(starts[1:]))
-
-    assembly = contents.pooled.assembly
-    config = record.Config(
-        {kind: component(part) for kind, part in assembly.parts.items()},
-        [component(part) for part in assembly.starts],
-        options.options_of(assembly.rounds),
-        options.options_of(assembly.outcome),
-        assembly.seed,
-        assembly.preset,
-        component(tracker) if (tracker := getattr(assembly, "tracker", None)) else None,  # old pickles have none
-    )
-    by = None if contents.by is None else {key: fit(each) for key, each in contents.by.items()}
-    head = {"deccal": metadata.version("deccal"), "domain": copied(contents.pooled.domain, record.Domain)}
-    return copied(contents, record.Model, **head, config=config, pooled=fit(contents.pooled), by=by)
+def unpickled(state: Pickled | Mapping[str, object]) -> Contents:
+    if isinstance(state, Mapping):
+        arrays = archive.Arrays()
+        carried = Carried()
+        manifest = migrations.first_release_manifest(state, _writer(arrays, carried).unstructure)
+    else:
+        content, carried = state
+        manifest, arrays = archive.unpacked(content, _IN_PICKLE)
+    return _Reader(arrays, Registry(), carried).contents(manifest, _IN_PICKLE)
 
 
-def contents_from(model: record.Model, registry: Registry, carried: Sequence[tuple[object, bool]]) -> Contents:
-    def part(kind: str, saved: record.Component) -> Configured:
-        if not isinstance(place := saved.options.get(_CARRIED), int):
-            return _part(kind, saved, registry)
-        return Configured(kind, saved.name, carried[place][0], Origin() if carried[place][1] else None)
+def _writer(arrays: archive.Arrays, carried: Carried | None) -> cattrs.Converter:
+    writer = cattrs.Converter(unstruct_collection_overrides={Mapping: dict, Sequence: list})
 
-    def fit(saved: record.Fit) -> Fitted:
-        peers = tuple(copied(each, Started, part=part("start", each.component)) for each in saved.peers)
-        started = saved.start and copied(saved.start, Started, part=part("start", saved.start.component), peers=peers)
-        return copied(saved, Fitted, assembly=assembly, domain=copied(model.domain, Domain), started=started)
+    def fit_json(fit: Fit) -> Json:
+        stages = [
+            {"name": step.name, "state": writer.unstructure(step.state, state_class_of(step.stage) | None)}
+            for step in fit.steps
+        ]
+        return {"summary": writer.unstructure(fit.summary), "stages": stages}
 
-    config = model.config
-    assembly = Assembly(
-        model.domain.kind,
-        {kind: part(kind, config.components[kind]) for kind in OF_ROUNDS},
-        [part("start", each) for each in config.starts],
-        options.build(Rounds, config.rounds, "rounds"),
-        options.build(Outcome, config.outcome, "outcome"),
-        config.seed,
-        config.preset,
-        part("tracker", config.tracker) if config.tracker else tracker_of({"name": default_tracker()}, registry),
-    )
-    _compare_versions(config, assembly)
-    by = None if model.by is None else {key: fit(each) for key, each in model.by.items()}
-    contents = copied(model, Contents, pooled=fit(model.pooled), by=by)
-    if contents.live is None or assembly.tracker is None:
-        return contents
-    return evolve(contents, live=evolve(contents.live, track=contents.live.track.migrated(assembly.tracker)))
+    writer.register_unstructure_hook_func(options.is_array, arrays.put)
+    writer.register_unstructure_hook(Configured, lambda part: writer.unstructure(SavedComponent.of(part, carried)))
+    writer.register_unstructure_hook(Fit, fit_json)
+    for shared in (Assembly, Domain):  # a model has one of each, whatever refers to it
+        writer.register_unstructure_hook(shared, lambda _: None)
+    return writer
 
 
-def _saved_part(part: Configured) -> record.Component:
-    if part.origin is None:
-        raise ModelFileError(
-            f"The {part} was passed as an object, and a model file holds names, not code. Add its class to a "
-            "deccal.Registry(), and pass that as `registry` to both calibrate and load."
+def _domain_json(domain: Domain) -> Json:
+    return {"kind": domain.kind, "dimensions": domain.dimensions, "classes": list(domain.classes)}
+
+
+def _config_json(assembly: Assembly, writer: cattrs.Converter) -> Json:
+    return {
+        "components": {kind: writer.unstructure(part) for kind, part in assembly.parts.items()},
+        "starts": [writer.unstructure(part) for part in assembly.starts],
+        "tracker": writer.unstructure(assembly.tracker),
+        "stages": [writer.unstructure(each) for each in assembly.stages],
+        "rounds": options.options_of(assembly.rounds),
+        "outcome": options.options_of(assembly.outcome),
+        "seed": assembly.seed,
+        "preset": assembly.preset,
+    }
+
+
+@frozen
+class _Reader:
+    arrays: archive.Arrays
+    registry: Registry
+    carried: Sequence[tuple[object, bool]]
+
+    def contents(self, manifest: Json, name: str) -> Contents:
+        try:
+            return self._contents(migrations.upgraded(manifest, self.arrays, self._component))
+        except DeccalError:
+            raise
+        except (cattrs.BaseValidationError, AttributeError, LookupError, ValueError, TypeError) as error:
+            raise ModelFileError(f"The model {name} does not follow its format: {error}. Fit it again.") from error
+
+    def _contents(self, manifest: Json) -> Contents:
+        saved = manifest["domain"]
+        domain = Domain(saved["kind"], int(saved["dimensions"]), tuple(map(_label, saved["classes"])))
+        assembly = self._assembly(manifest["config"], domain)
+        reader = _plain_reader()
+        reader.register_structure_hook_func(options.is_array, self.arrays.get)
+        reader.register_structure_hook(Configured, lambda saved, _: self._component(saved))
+        reader.register_structure_hook(Assembly, lambda *_: assembly)
+        reader.register_structure_hook(Domain, lambda *_: domain)
+        reader.register_structure_hook(Fit, partial(_fit, assembly, reader))
+        contents = reader.structure({**manifest, "assembly": None}, Contents)
+        live = contents.live
+        if live is None:
+            return contents
+        return contents.with_state("tracking", evolve(live, track=live.track.migrated(live.tracker)))
+
+    def _assembly(self, config: Json, domain: Domain) -> Assembly:
+        def part(saved: Json) -> Configured:
+            made = self._component(saved)
+            _saved(saved).warn_of_other_version(made)
+            return made
+
+        # A model that was saved with no tracker gets the default one, if the registry has that.
+        tracker = (
+            part(config["tracker"]) if config["tracker"] else tracker_of({"name": default_tracker()}, self.registry)
         )
-    try:
-        given = {key: options.plain(value) for key, value in options.options_of(part.component).items()}
-        if unsaved := sorted(set(inspect.signature(type(part.component)).parameters) - set(given)):
-            raise TypeError(f"its constructor takes {unsaved[0]!r}, which is not a field")
-    except (TypeError, ValueError) as error:
-        raise ModelFileError(
-            f"The options of the {part} cannot be saved: {error}. Make them attrs fields of numbers, text or lists."
-        ) from error
-    return record.Component(part.name, given, copied(part.origin, record.Origin))
+        return Assembly(
+            domain.kind,
+            {kind: part(config["components"][kind]) for kind in OF_ROUNDS},
+            [part(each) for each in config["starts"]],
+            options.build(Rounds, config["rounds"], "rounds"),
+            options.build(Outcome, config["outcome"], "outcome"),
+            int(config["seed"]),
+            config["preset"],
+            tracker,
+            tuple(each if isinstance(each, str) else part(each) for each in config["stages"]),
+        )
+
+    def _component(self, saved: Json) -> Configured:
+        return _saved(saved).made(self.registry, self.carried)
 
 
-def _part(kind: str, saved: record.Component, registry: Registry) -> Configured:
-    if saved.name not in registry.tables[kind]:
-        remedy = f"Install the distribution {saved.origin.distribution} (it was version {saved.origin.version})."
-        if not saved.origin.distribution:
-            remedy = "It was added to a registry by hand: add it again, and pass that registry to deccal.load."
-        for failure in registry.failures:
-            if failure.origin.distribution == saved.origin.distribution:
-                remedy = f"Its plugin {failure.origin} is installed, but failed to load: {failure.error}"
-        raise PluginError(f"The model needs the {kind.replace('_', ' ')} {saved.name!r}. {remedy}")
-    return configured(kind, {**saved.options, "name": saved.name}, registry)
+def _fit(assembly: Assembly, reader: cattrs.Converter, saved: Json, _: object) -> Fit:
+    blank = {step.name: step for step in blank_steps(assembly)}
+    steps = []
+    for each in saved["stages"]:
+        step = blank[each["name"]]
+        steps.append(evolve(step, state=reader.structure(each["state"], state_class_of(step.stage) | None)))
+    fit = Fit(reader.structure(saved["summary"], Summary), tuple(steps))
+    if fit.find(Coding) is None:
+        raise ValueError("a fit has no coding")
+    return fit
 
 
-def _compare_versions(config: record.Config, assembly: Assembly) -> None:
-    """deccal answers for its own old models; nobody promises that for another distribution's."""
-    pairs = [(config.components[kind], part) for kind, part in assembly.parts.items()]
-    pairs += [(config.tracker, assembly.tracker)] if config.tracker and assembly.tracker else []
-    for saved, part in [*pairs, *zip(config.starts, assembly.starts, strict=True)]:
-        now = part.origin or Origin()
-        if saved.origin.distribution not in ("", "deccal") and copied(saved.origin, Origin) != now:
-            warn(
-                f"The model's {part} came from {saved.origin.distribution} {saved.origin.version}, and now comes from "
-                f"{now} {now.version}. Predictions may differ.",
-                code="plugin-version",
-            )
+def _plain_reader() -> cattrs.Converter:
+    reader = cattrs.Converter(detailed_validation=False)  # which would wrap a missing plugin's error
+    reader.register_structure_hook_func(lambda hint: hint is object, lambda value, _: value)
+    return reader
+
+
+_PLAIN = _plain_reader()
+
+
+def _saved(saved: Json) -> SavedComponent:
+    return _PLAIN.structure(saved, SavedComponent)
+
+
+def _label(value: object) -> Label:
+    if not isinstance(value, str | int | float):
+        raise TypeError(f"{value!r} is no label")
+    return value

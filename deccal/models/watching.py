@@ -18,11 +18,11 @@ from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import outlooks
 from deccal.forecasts.piece import Mixture
 from deccal.models.contents import Contents
-from deccal.models.tracking.learning import Onlooker
+from deccal.models.stages.tracking.learning import Onlooker
 
 
 def monitor_of(contents: Contents, names: Sequence[str] = ()) -> MonitorState:
-    return contents.monitor or begin(contents.pooled.domain, names)
+    return contents.monitor or begin(contents.domain, names)
 
 
 @frozen(eq=False)
@@ -33,7 +33,8 @@ class _Seen:
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        cells, far = Cells.join([each.cells for each in parts]), Keyed.join([each.far for each in parts])
+        cells = Cells.join([each.cells for each in parts])
+        far = Keyed.join([each.far for each in parts])
         return cls(cells, far, np.sum([each.scores for each in parts], axis=0))
 
 
@@ -41,8 +42,10 @@ class Watcher:
     """Follows one update. `like` shows which roles the user gave, and `unit` is that of the scores."""
 
     def __init__(self, contents: Contents, like: Batch, unit: Array, style: str) -> None:
-        self._state, watch = watch_of(evolve(monitor_of(contents, like.names), style=style), contents.pooled.domain)
-        self._waiting, self._scores, self._shock = list[Cells](), np.zeros(3), cast(Alarm | None, None)
+        self._state, watch = watch_of(evolve(monitor_of(contents, like.names), style=style), contents.domain)
+        self._waiting = list[Cells]()
+        self._scores = np.zeros(3)
+        self._shock = cast(Alarm | None, None)
         self.onlooker = Onlooker(partial(_look, watch, unit, like.origin is not None), _Seen.join, self._note)
 
     @property
@@ -52,7 +55,8 @@ class Watcher:
 
     def monitor(self) -> MonitorState:
         self._play()
-        state, shock = self._state, self._shock
+        state = self._state
+        shock = self._shock
         if shock is None or (state.alarm and state.alarm.time <= shock.time):
             return state
         return evolve(state, alarm=shock, evidence=max(state.evidence, 1.0))
@@ -65,18 +69,19 @@ class Watcher:
 
     def _play(self) -> None:
         if self._waiting:
-            self._state, self._waiting = advanced(self._state, Cells.join(self._waiting))[0], []
+            self._state = advanced(self._state, Cells.join(self._waiting))[0]
+            self._waiting = []
 
 
-def _look(watch: Watch, unit: Array, has_origin: bool, cases: Batch) -> _Seen:
+def _look(watch: Watch, unit: Array, has_origin: bool, batch: Batch) -> _Seen:
     """If the user gave no origin, each period is fresh evidence, as in any stream."""
     scores = [
-        sum(cases.kind.score(own.atoms, cases.outcomes[at], unit) @ cases.weights[at] for at, own in outlooks(each))
-        for each in (cases.forecast, cast(Forecast, cases.before))
+        sum(batch.kind.score(own.atoms, batch.outcomes[at], unit) @ batch.weights[at] for at, own in outlooks(each))
+        for each in (batch.forecast, cast(Forecast, batch.before))
     ]
-    cases = evolve(cases, origin=cases.origin if has_origin else None)
-    if cases.series is None and cases.by is not None:
-        cases = evolve(cases, series=np.where(np.equal(cases.by, np.array(None)), "", cases.by))
-    axes = 0 if watch.idle or not cases.kind.has_size else cases.outcomes.shape[1]
-    far = far_out(cases, cast(Mixture, cases.forecast).atoms, axes)
-    return _Seen(watch.cells(cases), far, np.array([cases.weights.sum(), *scores]))
+    batch = evolve(batch, origin=batch.origin if has_origin else None)
+    if batch.series is None and batch.by is not None:
+        batch = evolve(batch, series=np.where(np.equal(batch.by, np.array(None)), "", batch.by))
+    axes = 0 if watch.idle or not batch.kind.has_size else batch.outcomes.shape[1]
+    far = far_out(batch, cast(Mixture, batch.forecast).atoms, axes)
+    return _Seen(watch.cells(batch), far, np.array([batch.weights.sum(), *scores]))

@@ -1,4 +1,4 @@
-"""All that a plugin needs: the seven protocols, the optional ones, the values that they pass, and a few helpers."""
+"""All that a plugin needs: the protocols, the optional ones, the values that they pass, and a few helpers."""
 
 from deccal.core.arrays import (
     Array,
@@ -23,6 +23,9 @@ from deccal.core.kinds.numeric import read_numbers
 from deccal.core.limits import require_at_most
 from deccal.core.outcome_kind import Condition, Describes, Event, KindDefaults, OutcomeKind
 from deccal.core.support import Support, piles_at_zero
+from deccal.data.batch import Batch
+from deccal.data.covariates import Covariates
+from deccal.data.rows import Rows
 from deccal.deciding.actions import expected_losses
 from deccal.deciding.grid import grid_of
 from deccal.deciding.losses import Continuum, Stock
@@ -30,13 +33,14 @@ from deccal.deciding.matrix import read_matrix
 from deccal.deciding.outlook import Outlook
 from deccal.deciding.solver import Solver
 from deccal.protocols.blending import Blends
-from deccal.protocols.covariates import Covariates, SeesRows
 from deccal.protocols.kernel import Kernel
 from deccal.protocols.optional import Constrained, ConvexFamily, Declares, HasRadius, Narrows, Objects, Parts, Smooth
 from deccal.protocols.own_rule import OwnRule
 from deccal.protocols.panel import Panel, choices_of
 from deccal.protocols.required import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Start
+from deccal.protocols.sees_rows import SeesRows
 from deccal.protocols.space import Averages, Embedding, Space, checked, onto_ball
+from deccal.protocols.stage import Fit, Inner, Marks, Stage, Task
 from deccal.protocols.tracking import Migrates, Resolved, Review, Tracked, Tracker
 from deccal.protocols.values import Sample, Trait, Witness
 
@@ -46,6 +50,7 @@ __all__ = [
     "Atoms",
     "Auditor",
     "Averages",
+    "Batch",
     "Blends",
     "Condition",
     "Constrained",
@@ -59,12 +64,15 @@ __all__ = [
     "Embedding",
     "Event",
     "FeatureMap",
+    "Fit",
     "HasRadius",
     "Indices",
+    "Inner",
     "Kernel",
     "KindDefaults",
     "Label",
     "LossFamily",
+    "Marks",
     "Mask",
     "Migrates",
     "Narrows",
@@ -77,16 +85,19 @@ __all__ = [
     "Patcher",
     "Resolved",
     "Review",
+    "Rows",
     "Sample",
     "SeesRows",
     "Selection",
     "Smooth",
     "Solver",
     "Space",
+    "Stage",
     "Start",
     "State",
     "Stock",
     "Support",
+    "Task",
     "Tracked",
     "Tracker",
     "Trait",

@@ -3,7 +3,7 @@
 from typing import Protocol, runtime_checkable
 
 from deccal.core.arrays import Array, State
-from deccal.protocols.covariates import Covariates
+from deccal.data.covariates import Covariates
 
 
 @runtime_checkable

@@ -7,7 +7,7 @@ from attrs import field, frozen
 
 from deccal.core.arrays import Array, State
 from deccal.core.kinds import KINDS
-from deccal.protocols.covariates import Covariates
+from deccal.data.covariates import Covariates
 
 Trait = str
 """What a component declares, or finds in `Parts.traits`.

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from attrs import field, frozen
 
+from deccal.core.summary import Summary
 from deccal.report.formats import percent
-from deccal.report.summary import Summary
 
 Interval = tuple[float, float]
 LEVEL = 0.05

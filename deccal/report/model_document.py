@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from deccal.core.summary import Summary
 from deccal.report import sentences
 from deccal.report.audit_tables import cut_note
 from deccal.report.document import PAGE_ROWS, Document, Figure, Paragraph, Plot, Section, Table, folded_table
 from deccal.report.formats import percent
-from deccal.report.summary import Summary
 
 _PLOT_HEIGHT = 2.3
 _CAPTIONS = {"score": "Score (lower is better)", "gap": "Gap that each round set out to mend"}

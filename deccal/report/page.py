@@ -13,10 +13,10 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from deccal.core.files import PathLike, replacing
+from deccal.core.summary import Summary
 from deccal.report.document import Document, Plot
 from deccal.report.formats import visible
 from deccal.report.model_document import model_document
-from deccal.report.summary import Summary
 
 # At this width, 10-point text is about 12 pixels high on a phone, so one picture serves every screen.
 _WIDTH_INCHES = 4.0

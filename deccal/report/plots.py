@@ -15,12 +15,12 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 
 from deccal.core.errors import InputError
+from deccal.core.summary import Summary
 from deccal.report import drawing
 from deccal.report.drawing import BLUE, GREY, INK, LITERAL, RED, SERIES
 from deccal.report.findings import Findings
 from deccal.report.formats import number, percent
 from deccal.report.ranking import listed_losses, misled, strongest, worst_parts
-from deccal.report.summary import Summary
 
 __all__ = ["by", "losses", "ratios", "reliability", "rounds", "witness"]
 

@@ -3,10 +3,10 @@
 import math
 
 from deccal.core.errors import counted
+from deccal.core.summary import Summary
 from deccal.report.findings import Coverage, Findings, SeriesCheck
 from deccal.report.formats import chance, number, percent, span
 from deccal.report.ranking import sign, strongest
-from deccal.report.summary import Summary
 
 _MOST_UNITS = 4
 _SCORE_CHANGES = {-1: "better", 0: "no clear change", 1: "worse"}

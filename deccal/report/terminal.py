@@ -11,6 +11,7 @@ from rich.cells import cell_len, chop_cells
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.text import Text
 
+from deccal.core.summary import Summary
 from deccal.report.audit_document import audit_document
 from deccal.report.backtest_document import backtest_document
 from deccal.report.backtest_findings import BacktestFindings
@@ -18,7 +19,6 @@ from deccal.report.document import Block, Detail, Document, Paragraph, Table
 from deccal.report.findings import Findings
 from deccal.report.formats import visible
 from deccal.report.model_document import model_document
-from deccal.report.summary import Summary
 
 __all__ = ["render", "render_summary"]
 

@@ -32,4 +32,4 @@ def unused_roles(model: Model) -> frozenset[str]:
 
 
 def has_series(model: Model) -> bool:
-    return contents_of(model).pooled.coding.series is not None
+    return contents_of(model).coding.series is not None

@@ -15,7 +15,6 @@ from deccal.core import inputs
 from deccal.core.domain import Kind, numeric_domain
 from deccal.core.errors import ConfigError, InputError
 from deccal.core.kinds import KINDS
-from deccal.data.coding import Coding, Vocabulary
 from deccal.engine.embedding import fit_space, space_of
 from deccal.engine.rounds import Embedded
 from deccal.engine.rule_context import rule_context
@@ -56,9 +55,8 @@ class Bench:
         rows = len(self.weights)
         price = np.where(rng.random(rows) < 0.1, np.nan, rng.normal(size=rows))
         shop = rng.integers(-1, 3, rows)
-        coding = Coding(("price",), {"shop": Vocabulary(("A", "B", "C"))})
         given = Covariates(np.full(rows, -1), {"price": price}, {"shop": shop})
-        return rule_context(self.assembly, coding, self.forecast, given)
+        return rule_context(self.assembly, {"shop": ("A", "B", "C")}, self.forecast, given)
 
     @cached_property
     def rows(self) -> Embedded:

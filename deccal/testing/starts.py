@@ -11,7 +11,7 @@ from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
 from deccal.core.atoms import mixed
 from deccal.engine.rounds import checked_state
-from deccal.models.fitting.started import Started, learn
+from deccal.models.stages.start.started import Started, learn
 from deccal.protocols import Array, Atoms, Blends, Covariates, SeesRows, Start
 from deccal.testing.asserting import purely, require, require_close, require_row_by_row
 from deccal.testing.bench import Bench, generator, run

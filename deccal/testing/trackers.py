@@ -9,7 +9,7 @@ from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
 from deccal.core.arrays import Selection, added, summed_by
 from deccal.engine.rounds import checked_state
-from deccal.models.fitting.started import checked_atoms
+from deccal.models.stages.start.started import checked_atoms
 from deccal.protocols import Array, Resolved, Review, State, Tracked, Tracker, checked
 from deccal.testing.asserting import purely, require, require_close, require_row_by_row
 from deccal.testing.bench import Bench, run

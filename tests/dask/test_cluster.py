@@ -344,7 +344,7 @@ def test_without_dask_the_error_names_the_extra():
 
 def test_beyond_some_size_the_rounds_patch_on_a_share_of_the_rows(client, small, monkeypatch):
     table, of_all = small
-    monkeypatch.setattr("deccal.models.fitting.fit._PATCHED_ROWS", 2000)
+    monkeypatch.setattr("deccal.models.stages.rounds.stage._PATCHED_ROWS", 2000)
     there = deccal.dask.calibrate(cut(table, 700), COLUMNS, client=client, config=CHEAP)
     assert score(there) == pytest.approx(score(deccal.calibrate(samples(table), table["y"], config=CHEAP)), rel=1e-6)
     assert 1e-6 < abs(score(there) / score(of_all) - 1) < 0.05

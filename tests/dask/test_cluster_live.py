@@ -89,7 +89,7 @@ def test_an_update_is_that_in_memory_whatever_the_order(client, model, small_tas
 
 def test_an_update_brings_no_rows_to_the_driver_and_outlives_a_worker(client, model, monkeypatch):
     monkeypatch.setattr(
-        "deccal.models.tracking.kept._ROWS", 0
+        "deccal.models.stages.tracking.kept._ROWS", 0
     )  # as for a model of many rows, which is not fitted again
     large, new = deccal.calibrate(**past(PAST), config=CHEAP), NEW[NEW.day < 33].assign(out=NEW.y > NEW.f + 2)
     columns, fold, folds = COLUMNS.overridden({"censored": "out"}), OnCluster.fold, []

@@ -42,7 +42,7 @@ def test_small_values_of_by_are_fitted_on_the_workers_and_large_ones_across_them
     table["y"] = table.f + 5 * np.unique(shop, return_inverse=True)[1] + rng.normal(size=len(shop))
     config, steps = {"rounds": {"max": 1}}, []
     wanted = deccal.calibrate(deccal.Point(table.f), table.y, by=table.shop, config=config)
-    monkeypatch.setattr("deccal.models.by_value._WHOLE_ROWS", 1000)
+    monkeypatch.setattr("deccal.models.stages.by._WHOLE_ROWS", 1000)
     columns, frame = deccal.dask.columns(point="f", outcome="y", by="shop"), dd.from_pandas(table, npartitions=3)
     deccal.dask.calibrate(frame, columns, client=client, config=config, progress=steps.append).save(tmp_path / "m")
     found = deccal.load(tmp_path / "m")

@@ -7,6 +7,7 @@ from attrs import field, frozen
 import deccal
 import literal
 from deccal import theory
+from deccal.models.stages.rounds.chains import Chains
 from deccal_builtins.auditors.gradient import Gradient
 from deccal_builtins.patchers.dimfree import DimFree
 
@@ -120,7 +121,7 @@ def test_the_engine_equals_the_literal_transcription(kernel, preset):
 @pytest.mark.parametrize("preset", ["paper", "zhao"])
 def test_the_search_stays_inside_the_class(preset):
     model = fitted(preset, biased(300), 0.05)
-    ((chain,),) = model._contents.pooled.stages
+    ((chain,),) = model._contents.fit.find(Chains).passes
     for step in chain:
         assert step.policy.shape == (ACTIONS, theory.space_of(model).dimension + 1)
         assert not step.policy[:, -1].any()

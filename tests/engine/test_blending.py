@@ -6,7 +6,7 @@ from attrs import evolve
 
 import deccal
 from deccal.assembly.assemble import assemble
-from deccal.models.fitting.started import Started, learn
+from deccal.models.stages.start.started import Started, learn
 from deccal.protocols import Atoms, Covariates
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import deccal
-from deccal.data.batch import read_batch
+from deccal.data.reading import read_batch
 from deccal.data.rows import InMemory
 from deccal.engine.rounds import Embedded
 from deccal.evaluation.evidence.folds import folds_of

@@ -6,9 +6,9 @@ import pytest
 from attrs import evolve
 
 import deccal
+from deccal.core.summary import RoundRecord, Summary
 from deccal.report.findings import ActionFinding, Change, LossFinding, Reliability, Story
 from deccal.report.report import Report
-from deccal.report.summary import RoundRecord, Summary
 
 
 @pytest.fixture(scope="session")

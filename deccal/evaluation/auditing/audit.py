@@ -15,8 +15,10 @@ from deccal.assembly.registry import Registry
 from deccal.core.arrays import Array, State, unit_of
 from deccal.core.errors import BY, NAMES, InputError, counted, warn
 from deccal.core.progress import Progress
-from deccal.data.batch import Batch, by_counts, in_memory, read_batch, rows_by, sample_of, usable
+from deccal.data.batch import Batch, in_memory, sample_of, usable
+from deccal.data.by_value import by_counts, rows_by
 from deccal.data.censoring import filled_rows
+from deccal.data.reading import read_batch
 from deccal.data.rows import Rows
 from deccal.deciding.losses import Loss, members_of
 from deccal.engine.embedding import fit_space, space_of

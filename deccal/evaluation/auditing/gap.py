@@ -86,7 +86,7 @@ def draws_for(batch: Batch, rng: Generator) -> Array:
 
 def _embedded(engine: Engine, extra: Extra, coding: Coding, batch: Batch) -> Embedded:
     atoms = atoms_of(batch.forecast)
-    context = rule_context(engine.assembly, coding, atoms, coding.covariates(batch.known, len(batch)))
+    context = rule_context(engine.assembly, coding.categories, atoms, coding.covariates(batch))
     return embedded(engine.space, atoms, batch.outcomes, extra.encode(atoms, batch.context), batch.weights, context)
 
 

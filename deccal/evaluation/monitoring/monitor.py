@@ -11,8 +11,9 @@ from attrs import evolve, field, frozen
 from deccal.core.arrays import Array, first
 from deccal.core.errors import InputError, counted, listed
 from deccal.core.files import PathLike
-from deccal.data.batch import Batch, in_memory, read_batch, usable
+from deccal.data.batch import Batch, in_memory, usable
 from deccal.data.censoring import filled, filled_rows
+from deccal.data.reading import read_batch
 from deccal.deciding.losses import Loss, members_of
 from deccal.evaluation.monitoring import stepping, times
 from deccal.evaluation.monitoring.state import MonitorState

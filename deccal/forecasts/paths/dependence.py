@@ -39,7 +39,8 @@ class Dependence:
 
     def factor(self, strength: float, periods: int) -> Array:
         """Lower triangular, so that a path's first periods do not hang on how many follow."""
-        pooled, own = self.correlation[:periods, :periods], np.eye(periods)
+        pooled = self.correlation[:periods, :periods]
+        own = np.eye(periods)
         extreme = own + (1 - own) * (1 if strength > 0 else least_correlation(self.periods))
         mixed = (1 - abs(strength)) * pooled + abs(strength) * extreme
         return np.asarray(np.linalg.cholesky((1 - _JITTER) * mixed + _JITTER * own))
@@ -51,7 +52,8 @@ class Dependence:
         """
         from scipy.special import ndtri
 
-        factor, noise = self.factor(strength, periods), _noise(periods)
+        factor = self.factor(strength, periods)
+        noise = _noise(periods)
         direction = factor.sum(axis=0) / np.linalg.norm(factor.sum(axis=0))
         even = ndtri(LEVELS)[np.argsort(np.argsort(along := direction @ noise))]
         return np.argsort(np.argsort(factor @ (noise + np.outer(direction, even - along)), axis=1), axis=1)

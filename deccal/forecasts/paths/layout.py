@@ -44,7 +44,8 @@ class Places:
 
     def paths(self) -> tuple[Indices, Indices]:
         """Each row's path, and each path's row of its earliest period. Paths are numbered as they first appear."""
-        codes, origins = inputs.categories(self.series, "series")[0], np.unique(self.origin, return_inverse=True)[1]
+        codes = inputs.categories(self.series, "series")[0]
+        origins = np.unique(self.origin, return_inverse=True)[1]
         _, heads, path = np.unique(codes * len(codes) + origins, return_index=True, return_inverse=True)
         path = np.argsort(np.argsort(heads))[path]
         order = np.lexsort((self.period, path))
@@ -130,7 +131,8 @@ def checked_periods(periods: object, count: int) -> Array:
 
 
 def _lengths(periods: object, path: Indices, heads: Indices, places: Places) -> Array:
-    each, lengths = np.broadcast_to(checked_periods(periods, len(path)), len(path)), np.zeros(len(heads))
+    each = np.broadcast_to(checked_periods(periods, len(path)), len(path))
+    lengths = np.zeros(len(heads))
     np.fmax.at(lengths, path, each)
     if (differs := each < lengths[path]).any():
         row = first(differs)

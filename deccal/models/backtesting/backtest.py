@@ -10,7 +10,8 @@ from deccal.assembly.registry import Registry
 from deccal.core.errors import InputError
 from deccal.core.progress import Progress
 from deccal.data.along_paths import PERIODS, read_periods
-from deccal.data.batch import Batch, read_batch, require_forecast
+from deccal.data.batch import Batch
+from deccal.data.reading import read_batch, require_forecast
 from deccal.data.rows import InMemory, Rows
 from deccal.deciding.losses import Loss
 from deccal.evaluation.monitoring.times import style_of

@@ -25,8 +25,8 @@ from deccal.models.backtesting.rival import Rival
 from deccal.models.backtesting.totals import Periods, Totalled
 from deccal.models.checking import as_calibrated
 from deccal.models.contents import Contents
-from deccal.models.repair import repair_of
-from deccal.models.strangers import warn_of_strangers
+from deccal.models.serving import repair_of
+from deccal.models.unseen import warn_of_unseen_values
 
 AGAINST, BUDGET_GROUP = "against", "purse"
 """Beside the rows: the decisions to compare with, and a number for the rows that share a budget."""
@@ -132,8 +132,8 @@ class Turn:
             return stakes, np.vstack([np.full((2, len(stakes)), np.nan), self.decider.against(stakes)])
         demand = block.outcomes.copy()
         with among(block.row[rows]):
-            cases = as_calibrated(self.contents, None, raw := block.take(rows))
-            warn_of_strangers(raw.forecast, repair_of(cases.forecast), repair_of(cases.forecast).by)
+            cases = as_calibrated(self.contents, None, block.take(rows))
+            warn_of_unseen_values(repair_of(cases.forecast))
             demand[rows] = filled(cases).outcomes
             asked, issued = (rows, cases.forecast) if paths is None else paths.forecast(rows, cases.forecast)
         stakes = evolve(block, outcomes=demand) if paths is None else paths.cases(evolve(block, outcomes=demand))

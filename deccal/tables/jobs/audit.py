@@ -16,7 +16,7 @@ from deccal.evaluation.auditing.audit import audit_rows
 from deccal.forecasts.inner import typical_outcomes
 from deccal.models.checking import audit_model, audit_totals, audit_totals_in_blocks
 from deccal.models.model import Model, contents_of
-from deccal.models.repair import repair_of
+from deccal.models.serving import repair_of
 from deccal.report.report import Report
 from deccal.tables.along_paths import ByPath
 from deccal.tables.applying import Mix, known_roles

@@ -9,8 +9,8 @@ from attrs import field, frozen
 from deccal.core import inputs
 from deccal.core.arrays import Array
 from deccal.core.errors import about
-from deccal.data.batch import read_key
 from deccal.data.keys import hashed
+from deccal.data.reading import read_key
 from deccal.deciding.limits import LIMITS
 from deccal.deciding.losses import Loss, require_loss
 from deccal.tables.cells import read_keys

@@ -3,7 +3,8 @@
 from collections.abc import Collection
 
 from deccal.core.errors import counted, listed
-from deccal.data.batch import Batch, read_batch
+from deccal.data.batch import Batch
+from deccal.data.reading import read_batch
 from deccal.tables.bridge import forecast_of, outcomes_of
 from deccal.tables.columns import Columns
 from deccal.tables.dataset import Dataset

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import deccal
-from deccal.data.batch import read_batch
+from deccal.data.reading import read_batch
 from deccal.evaluation.evidence.uncertainty import Buckets, band
 
 QUICK = {"auditor": {"steps": 2, "restarts": 1}}

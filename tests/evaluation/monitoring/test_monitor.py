@@ -7,7 +7,7 @@ import pytest
 import scipy.stats
 
 import deccal
-from deccal.data.batch import read_batch
+from deccal.data.reading import read_batch
 from deccal.evaluation.monitoring.monitor import Monitor
 from deccal.evaluation.monitoring.state import SUSPECTS, cleared
 from deccal.evaluation.monitoring.stepping import begin, step

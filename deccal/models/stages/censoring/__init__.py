@@ -1,0 +1,1 @@
+"""Outcomes that are known only to be at least some value."""

@@ -1,0 +1,1 @@
+"""The paper's algorithm: audit, patch and project."""

@@ -1,0 +1,78 @@
+"""The stage that runs the paper's loop. It assembles the feature map, family, decision rule, auditor and patcher."""
+
+from typing import ClassVar, cast
+
+from attrs import evolve, frozen
+
+from deccal.assembly.assemble import Assembly
+from deccal.core.atoms import Atoms
+from deccal.core.averaged import Averaged
+from deccal.core.summary import stopped
+from deccal.data.batch import Batch, thinned
+from deccal.models.stages.rounds.chains import Chains, framed
+from deccal.models.stages.rounds.embedding import embedded_folds, embedded_rows, without_rounds
+from deccal.models.stages.rounds.gap_rule import until_gap
+from deccal.models.stages.rounds.stopping import final_chain, keep_rounds_if_significant, rehearse
+from deccal.models.stages.start.choosing import OutOfFold
+from deccal.models.stages.start.started import Started
+from deccal.models.stages.start.training import Training
+from deccal.protocols import Fit, Inner, Task
+
+_CONTEXT_CHAINS = 3  # rounds on context overfit, and the mean of several chains less so
+_PATCHED_ROWS = 1_000_000  # a patch is a few means, whose noise is by then far below what a round gains
+
+
+@frozen
+class RoundsStage:
+    """Algorithms 1 and 2 of Tang, Wu, Wu and Zhang (2026). If it held rows out, it notes its `Rehearsal`."""
+
+    state_class: ClassVar = Chains
+
+    def fit(self, task: Task, inner: Inner, /) -> tuple[Fit, Chains | None]:
+        fit = inner(task)
+        training = cast(Training, fit.find(Training))
+        settings = task.need(Assembly).rounds
+        if settings.stop == "gap":
+            return _to_the_gap(task, fit, training)
+        tested = fit.find(OutOfFold)
+        if tested is None or not settings.max:
+            return fit, None
+        return _while_they_gain(task, fit, training, tested)
+
+    def apply(self, chains: Chains, raw: Atoms, batch: Batch, inner: Fit, /) -> Atoms | Averaged:
+        if not chains.passes:
+            return inner.averaged(raw, batch)
+        return chains.apply(framed(inner, raw, batch), raw, batch)
+
+
+def _while_they_gain(task: Task, fit: Fit, training: Training, tested: OutOfFold) -> tuple[Fit, Chains | None]:
+    """Find the best number of rounds on the folds, and then run so many on all rows."""
+    chains = without_rounds(task, fit, training)
+    engine = chains.engine
+    held = training.held.enough(engine.space.dimension)
+    folds = embedded_folds(chains, cast(Started, fit.find(Started)), training, held.folds, tested)
+    found = rehearse(chains, held, folds, tested.scores, task)
+    found = keep_rounds_if_significant(found, engine, held, tested.scores)
+    summary = evolve(fit.summary, rounds=found.rounds, history=found.history)
+    if not found.rounds:
+        return evolve(fit, summary=summary), None
+
+    copies = _CONTEXT_CHAINS if chains.extra.numeric or chains.extra.categorical else 1
+    patched = thinned(task.rows, _PATCHED_ROWS / summary.rows)
+    final = tuple(
+        final_chain(engine, embedded_rows(chains, fit, patched, training), found.rounds, task.rng, task.progress)
+        for _ in range(copies)
+    )
+    if found.rounds == engine.assembly.rounds.max:
+        summary = stopped(summary, "max")
+    return evolve(fit, summary=summary).noting(found), evolve(chains, passes=(final,))
+
+
+def _to_the_gap(task: Task, fit: Fit, training: Training) -> tuple[Fit, Chains]:
+    chains = without_rounds(task, fit, training)
+    # The rows are passed on unnamed, so that each round can let go of the last one's.
+    chain, history, stop, outside = until_gap(
+        chains.engine, embedded_rows(chains, fit, task.rows, training), task.rng, task.progress
+    )
+    summary = evolve(fit.summary, rounds=len(chain), history=history, outside=outside, score_name="squared error")
+    return evolve(fit, summary=stopped(summary, stop)), evolve(chains, passes=((chain,),) if chain else ())

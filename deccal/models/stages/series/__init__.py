@@ -1,0 +1,1 @@
+"""Each series' own centre, spread and shape, as far as its rows justify."""

@@ -1,0 +1,1 @@
+"""The first repair of a forecast, chosen on held-out rows."""
