@@ -165,6 +165,10 @@ def assemble(
     for part in assembly.parts.values():
         if part.kind != skip and (why := assembly.complaint(part)):
             raise ConfigError(_refusal(assembly, part, why, registry, skip))
+    for stage in assembly.stages if patching else ():
+        if isinstance(stage, Configured) and (why := assembly.complaint(stage)):
+            plural = assembly.outcome_kind.plural
+            raise ConfigError(f"The {stage} cannot work with a forecast of {plural}: {why}. Leave it out of stages.")
     if patching and (why := _unsuited(assembly, assembly.starts)):
         raise ConfigError(_start_refusal(assembly, why, registry))
     if "tracker" not in given and assembly.tracker and assembly.complaint(assembly.tracker):

@@ -188,5 +188,5 @@ def first_release_manifest(state: Mapping[str, Any], plain: Callable[[object], A
         name: fields(getattr(contents, name)) for name in ("columns", "context", "layout", "mix", "fingerprint")
     }
     by = None if contents.by is None else {key: fit(each) for key, each in contents.by.items()}
-    domain = fields(contents.domain)
+    domain = fields(contents.pooled.domain)
     return {**manifest, "format": 1, "domain": domain, "config": config, "pooled": fit(contents.pooled), "by": by}

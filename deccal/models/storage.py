@@ -28,6 +28,7 @@ from deccal.protocols import Fit
 Pickled = tuple[bytes, Carried]
 """The model file's bytes, and the components that it could not name."""
 _IN_PICKLE = "in the pickle"
+_MALFORMED = (cattrs.BaseValidationError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 migrations.provide_old_names()
 
@@ -111,12 +112,16 @@ class _Reader:
             return self._contents(migrations.upgraded(manifest, self.arrays, self._component))
         except DeccalError:
             raise
-        except (cattrs.BaseValidationError, AttributeError, LookupError, ValueError, TypeError) as error:
+        except _MALFORMED as error:
             raise ModelFileError(f"The model {name} does not follow its format: {error}. Fit it again.") from error
 
     def _contents(self, manifest: Json) -> Contents:
         saved = manifest["domain"]
-        domain = Domain(saved["kind"], int(saved["dimensions"]), tuple(map(_label, saved["classes"])))
+        domain = Domain(
+            self.registry.outcome_kinds.named(saved["kind"]),
+            int(saved["dimensions"]),
+            tuple(map(_label, saved["classes"])),
+        )
         assembly = self._assembly(manifest["config"], domain)
         reader = _plain_reader()
         reader.register_structure_hook_func(options.is_array, self.arrays.get)
@@ -169,7 +174,7 @@ def _fit(assembly: Assembly, reader: cattrs.Converter, saved: Json, _: object) -
 
 
 def _plain_reader() -> cattrs.Converter:
-    reader = cattrs.Converter(detailed_validation=False)  # which would wrap a missing plugin's error
+    reader = cattrs.Converter()
     reader.register_structure_hook_func(lambda hint: hint is object, lambda value, _: value)
     return reader
 

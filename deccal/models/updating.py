@@ -83,7 +83,10 @@ def updated(contents: Contents, given: Rows[Batch], like: Batch, style: str) -> 
 def _require_updatable(contents: Contents, like: Batch) -> None:
     assembly = contents.assembly
     if assembly.tracker is None:
-        raise ConfigError("The model has no tracker, as its registry had none. Calibrate with the installed plugins.")
+        raise ConfigError(
+            "The model has no tracker, as its registry had none for its kind of outcome. "
+            "Calibrate with the installed plugins, and name one as `tracker`."
+        )
     if "tracking" not in assembly.stages:
         raise ConfigError("The model cannot be updated without the stage 'tracking'. Calibrate with it among stages.")
     require_stages_for(like, assembly)

@@ -14,6 +14,7 @@ from deccal.testing.feature_maps import check_feature_map
 from deccal.testing.loss_families import check_loss_family
 from deccal.testing.outcome_kinds import check_outcome_kind
 from deccal.testing.patchers import check_patcher
+from deccal.testing.stages import check_stage
 from deccal.testing.starts import check_start
 from deccal.testing.trackers import check_tracker
 
@@ -24,6 +25,7 @@ __all__ = [
     "check_loss_family",
     "check_outcome_kind",
     "check_patcher",
+    "check_stage",
     "check_start",
     "check_tracker",
 ]

@@ -27,6 +27,7 @@ _ROWS = 60
 _FORECASTS = 5
 _MEMBERS = 4
 _DOMAINS = {"number": Domain("number"), "vector": Domain("vector", 2), "class": Domain("class", 1, ("a", "b", "c"))}
+_OF_FITS = ("patcher", "start", "tracker", "stage")  # an audit has no use for them
 _PARTNERS = ("feature_map", "loss_family", "decision_rule")
 
 
@@ -81,12 +82,13 @@ def run(
         require_component(component, kind, known.outcome_kinds)
         traits = component.traits() if isinstance(component, Declares) else frozenset()
     samples = _samples(kinds_among(traits) or list(KINDS), outcomes, known)
+    own = {"stages": ["start", "coding", component]} if kind == "stage" else {kind: {"name": component}}
     refusals = []
     passed = list[str]()
     for domain, values in samples:
         with blamed(component, f", on {domain}", _advice(traits, passed)):
             try:
-                assembly = _partnered({**layer_of(config), kind: {"name": component}}, kind, domain.kind, known)
+                assembly = _partnered({**layer_of(config), **own}, kind, domain.kind, known)
             except ConfigError as error:
                 refusals.append(error)
                 continue
@@ -117,7 +119,7 @@ def _partnered(layer: Mapping[str, object], kind: str, outcome: Kind, registry: 
     for names in sorted(choices, key=lambda names: -names.count(None)):
         partners = {each: name for each, name in zip(free, names, strict=True) if name}
         try:
-            return assemble({**layer, **partners}, outcome, registry, patching=kind in ("patcher", "start", "tracker"))
+            return assemble({**layer, **partners}, outcome, registry, patching=kind in _OF_FITS)
         except ConfigError as error:
             refusals.append(error)
     raise refusals[0]

@@ -18,6 +18,7 @@ from deccal.protocols import (
     Declares,
     Describes,
     HasRadius,
+    Marks,
     Migrates,
     Narrows,
     Objects,
@@ -31,6 +32,7 @@ Component = TypeVar("Component")
 _OPTIONAL: Mapping[str, Sequence[type]] = {
     "outcome_kind": (Describes,),
     "tracker": (Migrates,),
+    "stage": (Marks,),
     "loss_family": (HasRadius, ConvexFamily, Constrained, Narrows),
     "decision_rule": (Smooth,),
     "start": (SeesRows, Blends),

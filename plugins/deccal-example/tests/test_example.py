@@ -1,9 +1,11 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
-from deccal_example import Angles, Heading, Jitter, Periodic
+from deccal_example import Angles, CapBySeries, Heading, Jitter, Periodic
 
 import deccal
-from deccal.testing import check_auditor, check_feature_map, check_loss_family, check_outcome_kind
+from deccal.testing import check_auditor, check_feature_map, check_loss_family, check_outcome_kind, check_stage
 
 WINDS = np.linspace(0, 355, 72)
 
@@ -14,6 +16,21 @@ def test_contracts() -> None:
     check_loss_family(Heading(), outcomes=WINDS, config={"feature_map": Periodic()})
     check_auditor(Jitter())
     check_outcome_kind(Angles(), outcomes=WINDS)
+    check_stage(CapBySeries())
+
+
+def test_a_cap_holds_for_each_series_through_decisions_audits_and_saving(tmp_path: Path) -> None:
+    site = np.arange(400) % 2
+    forecast = deccal.Point(np.full(400, 20.0))
+    speeds = np.random.default_rng(0).uniform(0, 20 + 20 * site)
+    config = {"stages": ["default", {"name": "cap", "times": 0.5}]}
+    deccal.calibrate(forecast, speeds, series=site, config=config).save(tmp_path / "model")
+    model = deccal.load(tmp_path / "model")
+
+    wary = deccal.loss("newsvendor", under=9, over=1)
+    orders = model.predict(forecast[:2], series=[0, 1]).decide(wary)
+    assert orders.tolist() == [speeds[site == each].max() / 2 for each in (0, 1)]
+    assert model.audit(forecast, speeds + 1, wary, series=site).verdict == "miscalibrated"
 
 
 def test_a_whole_turn_changes_nothing() -> None:

@@ -2,11 +2,12 @@
 
 import deccal
 from deccal_example.angles import Angles
+from deccal_example.cap import CapBySeries
 from deccal_example.heading import Heading
 from deccal_example.jitter import Jitter
 from deccal_example.periodic import Periodic
 
-__all__ = ["Angles", "Heading", "Jitter", "Periodic"]
+__all__ = ["Angles", "CapBySeries", "Heading", "Jitter", "Periodic"]
 
 
 @deccal.hookimpl
@@ -15,3 +16,4 @@ def deccal_register(registry: deccal.Registry) -> None:
     registry.feature_maps.add("periodic", Periodic)
     registry.loss_families.add("heading", Heading)
     registry.auditors.add("jitter", Jitter)
+    registry.stages.add("cap", CapBySeries)
