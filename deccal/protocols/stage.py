@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Protocol, Self, TypeVar, runtime_checkable
+from typing import Never, Protocol, Self, TypeVar, cast, runtime_checkable
 
 import numpy as np
 from attrs import evolve, frozen
@@ -64,7 +64,7 @@ class Step:
 
     name: str
     stage: "Stage"
-    state: Any
+    state: object
 
 
 @frozen(eq=False, slots=False)
@@ -85,7 +85,7 @@ class Fit:
         if self._outermost is None:
             return Averaged.of(raw)
         step, inner = self._outermost
-        found = step.stage.apply(step.state, raw, batch, inner)
+        found = step.stage.apply(cast(Never, step.state), raw, batch, inner)
         return found if isinstance(found, Averaged) else Averaged.of(found)
 
     def marked(self, batch: Batch) -> Batch:
@@ -132,12 +132,14 @@ class Stage(Protocol):
 
     Its state is a `State`, unless it names an attrs class as its `state_class`. A stage that leaves the values of a
     forecast as they are may say so by `is_passive = True`.
+
+    `Never` stands for the type of the state, so that a stage may annotate it with its own.
     """
 
-    def fit(self, task: Task, inner: Inner, /) -> tuple[Fit, Any]:
+    def fit(self, task: Task, inner: Inner, /) -> tuple[Fit, object]:
         """The fit of the earlier stages, and this one's state. It may call `inner` on other rows, and several times."""
 
-    def apply(self, state: Any, raw: Atoms, batch: Batch, inner: Fit, /) -> Atoms | Averaged:
+    def apply(self, state: Never, raw: Atoms, batch: Batch, inner: Fit, /) -> Atoms | Averaged:
         """The forecast of these rows, usually made from `inner.predict(raw, batch)`."""
 
 
@@ -145,7 +147,7 @@ class Stage(Protocol):
 class Marks(Protocol):
     """On a stage that cannot serve all rows together."""
 
-    def mark(self, state: Any, batch: Batch, inner: Fit, /) -> Batch:
+    def mark(self, state: Never, batch: Batch, inner: Fit, /) -> Batch:
         """The rows with this stage's `marks`, and then those of `inner.marked`. It is called once for a forecast."""
 
 
