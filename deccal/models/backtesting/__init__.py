@@ -1,1 +1,4 @@
-"""What would it have cost to decide with a model that was fitted and updated as history went by?"""
+"""Backtests: a rolling-origin replay of history, scored against a rival.
+
+A unit is what one decision is about: a row, or the total of a path.
+"""

@@ -1,6 +1,7 @@
 """A backtest, from the user's columns to its result."""
 
 from collections.abc import Callable
+from typing import Unpack
 
 from attrs import evolve
 from numpy.typing import ArrayLike
@@ -11,7 +12,8 @@ from deccal.core.errors import InputError
 from deccal.core.progress import Progress
 from deccal.data.along_paths import PERIODS, read_periods
 from deccal.data.batch import Batch
-from deccal.data.reading import read_batch, require_forecast
+from deccal.data.reading import read_batch, require_forecast, require_roles
+from deccal.data.roles import Roles
 from deccal.data.rows import InMemory, Rows
 from deccal.deciding.losses import Loss
 from deccal.evaluation.monitoring.times import style_of
@@ -29,50 +31,59 @@ def backtest(
     outcomes: object,
     loss: Loss,
     *,
-    time: object,
     start: object,
     against: object = None,
-    origin: object = None,
-    series: object = None,
-    context: object = None,
-    by: object = None,
-    weights: object = None,
-    groups: object = None,
-    censored: object = None,
     total: ArrayLike | None = None,
     config: ConfigLike = None,
     registry: Registry | None = None,
     progress: Progress | None = None,
+    **roles: Unpack[Roles],
 ) -> Backtest:
     """Replay history with no look ahead: fit, decide, update, decide again. Say what that would have saved or cost.
 
     Each decision rests only on outcomes up to its row's `origin`, or without one on those of earlier times.
-    The arguments that are not listed here are those of `deccal.calibrate`.
 
     Args:
+        forecast: The raw forecast of n rows.
+        outcomes: What happened: (n,) numbers or labels, or (n, d) vectors.
         loss: The one decision maker.
         start: The first time that is scored. The model is fitted on what was known by then.
-        against: The decision that was really made for each row. By default the rival adds each series' own past
+        against: The decision that was really made for each row, (n,). By default the rival adds each series' own past
             errors to the raw forecast, which for a newsvendor is to add their quantile. For classes it acts on the
             raw forecast.
-        censored: True where the outcome is only known to be at least the value given. Both sides are then scored
-            on one draw from the calibrated forecast above that value, and the rival takes the value for the outcome.
-        total: Decide once for each path, for the sum of so many periods. The loss's columns and `against` are read
-            in the path's first row, and the rival adds past errors of totals.
+        total: Decide once for each path, for the sum of so many periods: one number, or (n,). The loss's columns and
+            `against` are read in the path's first row, and the rival adds past errors of totals.
+        config: As for `deccal.calibrate`.
+        registry: Likewise.
+        progress: Likewise.
+        **roles: As for `deccal.calibrate`. `time` is needed. Where an outcome is `censored`, both sides are scored on
+            one draw from the calibrated forecast above its value, and the rival takes the value for the outcome.
+
+    Returns:
+        Both sides' mean losses, their difference with an interval, and each row's decision.
+
+    Examples:
+        >>> baker = deccal.loss("newsvendor", under=4, over=1)
+        >>> result = deccal.backtest(deccal.Point(forecast), demand, baker, time=week, series=shop, start=40)
+        >>> saving = result.against.realised - result.realised
     """
-    if time is None:
+    require_roles(roles, Roles)
+    if roles.get("time") is None:
         raise InputError("A backtest replays rows in order, so it needs each row's time.", role="time")
     require_forecast(forecast, {"against": against})
-    roles = {"origin": origin, "series": series, "context": context, "by": by, "weights": weights, "groups": groups}
-    cases = read_batch(forecast, outcomes, time=time, censored=censored, **roles)
-    beside = {} if against is None else {AGAINST: read_against(against, len(cases))}
-    cases = evolve(cases, beside=beside if total is None else {**beside, PERIODS: read_periods(total, len(cases))})
+    batch = read_batch(forecast, outcomes, **roles)
+    beside = {}
+    if against is not None:
+        beside[AGAINST] = read_against(against, len(batch))
+    if total is not None:
+        beside[PERIODS] = read_periods(total, len(batch))
+    batch = evolve(batch, beside=beside)
     return backtest_rows(
-        InMemory.of([cases]),
-        cases,
+        InMemory.of([batch]),
+        batch,
         loss,
         start=start,
-        style=style_of(time),
+        style=style_of(roles["time"]),
         config=config,
         registry=registry,
         progress=progress,

@@ -19,13 +19,14 @@ from deccal.data.keyed import Keyed
 from deccal.data.rows import Rows
 from deccal.data.timeline import Timeline, in_order, origins_of, span_of
 from deccal.evaluation.monitoring.times import written
-from deccal.models.backtesting.totals import Periods, Totalled
+from deccal.models.backtesting.totals import PathsInBlock, Periods
 from deccal.models.contents import Contents
 from deccal.models.learning import learn
 from deccal.models.updating import updated
 
+_ALL, _DECIDABLE, _LEARNABLE = range(3)  # the columns of the counts of rows
 _TYPICAL_ROWS = 200_000
-_MOST_ROWS = 2.0**35  # a row's share of these can be added to a turn's number exactly
+_MOST_ROWS = 2.0**35  # a row's share of these can be added to an origin's number exactly
 
 
 @frozen(eq=False)
@@ -50,62 +51,72 @@ class Arrivals:
 
     def __iter__(self) -> Iterator[Rows[Batch] | None]:
         """For each origin, those that came since the one before, if any did."""
-        return (self.rows.span(slice(begin, end)) if end > begin else None for begin, end in pairwise([0, *self.ends]))
+        for begin, end in pairwise([0, *self.ends]):
+            yield self.rows.span(slice(begin, end)) if end > begin else None
 
 
 @frozen(eq=False)
 class History:
-    """A stake is what one decision is about: a row, or the total of a path."""
+    """The rows, arranged for replay."""
 
     like: Batch
     """Any of the rows, to show which roles they have."""
     style: str
     periods: Periods | None
-    """If stakes are totals."""
+    """If units are totals."""
     later: Rows[Batch]
     """The rows that are scored, with each path in one block."""
     origins: Array
-    """Of the turns, in each of which the rows from one origin are decided. Without one, a row knows all before it."""
+    """Those at which rows are decided, in order. A row without an origin knows all before its time."""
     sizes: Indices
-    """Each turn's number of rows."""
+    """Each origin's number of rows."""
     known: Arrivals
-    known_stakes: Arrivals
+    """What the model learns from."""
+    known_units: Arrivals
+    """What the rival learns from."""
 
     @classmethod
     def of(cls, rows: Rows[Batch], like: Batch, start: object, style: str) -> Self:
-        """Stakes are totals if each row has a number of periods beside it."""
-        moment, periods = _moment(rows, like, start, style), Periods.of(rows, like) if PERIODS in like.beside else None
+        """Units are totals if each row has a number of periods beside it."""
+        first_time = _first_scored_time(rows, like, start, style)
+        periods = Periods.of(rows, like) if PERIODS in like.beside else None
         paths = rows if periods is None else by_paths(rows)
 
         def is_later(block: Batch) -> Mask:
             """A path that began before the start is not scored."""
-            later, own = np.asarray(cast(Array, block.time) >= moment), Totalled.of(block, periods) if periods else None
-            return later if own is None else later[own.layout.heads][own.path]
+            later = np.asarray(cast(Array, block.time) >= first_time)
+            if periods is None:
+                return later
+            own = PathsInBlock.of(block, periods)
+            return later[own.layout.heads][own.path]
 
         def counts(block: Batch) -> Keyed:
             figures = np.c_[np.ones(len(block)), is_decidable(block), is_learnable(block)]
             return Keyed.of([np.nan_to_num(origins_of(block), nan=np.inf)], figures)
 
         later = paths.update(lambda block: block.take(is_later(block)))
-        if (found := later.fold(counts, Keyed.join)) is None or not found.sums[:, 2].any():
+        by_origin = later.fold(counts, Keyed.join)
+        if by_origin is None or not by_origin.sums[:, _LEARNABLE].any():
             raise InputError("No row from the first scored time on has a forecast and an outcome. Start earlier.")
-        turns = found.take(found.sums[:, 1] > 0)
-        limits.require_at_most(len(turns), limits.ORIGINS, "origins to replay", "Start later, or round the times.")
-        origins, known = turns.keys[0], Arrivals.of(rows, turns.keys[0])
-        stakes = known if periods is None else Arrivals.of(paths.update(periods.stakes), origins)
-        return cls(like, style, periods, later, origins, turns.sums[:, 0].astype(np.intp), known, stakes)
+        by_origin = by_origin.take(by_origin.sums[:, _DECIDABLE] > 0)
+        limits.require_at_most(len(by_origin), limits.ORIGINS, "origins to replay", "Start later, or round the times.")
+        origins = by_origin.keys[0]
+        known = Arrivals.of(rows, origins)
+        known_units = known if periods is None else Arrivals.of(paths.update(periods.units), origins)
+        return cls(like, style, periods, later, origins, by_origin.sums[:, _ALL].astype(np.intp), known, known_units)
 
     @property
-    def stakes(self) -> Rows[Batch]:
+    def units(self) -> Rows[Batch]:
         """Those that are scored."""
-        return self.later if self.periods is None else self.later.update(self.periods.stakes)
+        return self.later if self.periods is None else self.later.update(self.periods.units)
 
     def typical_outcomes(self) -> Array:
-        """Of the stakes that were known at the start: (j, d)."""
-        if classes := self.like.forecast.domain.classes:
+        """Of the units that were known at the start: (j, d)."""
+        classes = self.like.forecast.domain.classes
+        if classes:
             return np.arange(len(classes), dtype=np.float64)[:, None]
-        first = cast(Rows[Batch], next(iter(self.known_stakes)))
-        some = thinned(first, _TYPICAL_ROWS / int(self.known_stakes.ends[0]))
+        first = cast(Rows[Batch], next(iter(self.known_units)))
+        some = thinned(first, _TYPICAL_ROWS / int(self.known_units.ends[0]))
         return cast(Array, some.fold(lambda block: block.outcomes, np.concatenate))
 
     def models(self, assembly: Assembly, tell: Progress) -> Iterator[Contents]:
@@ -119,35 +130,38 @@ class History:
             tell(f"replaying origin {number:,} of {len(self.origins):,}")
             yield contents
 
-    def turns(self, whole: bool) -> Iterator[Rows[Batch]]:
-        """Each turn's rows. A path is in one block, and so is the turn if it must be `whole`."""
-        origins, by_path = self.origins, self.periods is not None and not whole
+    def by_origin(self, whole: bool) -> Iterator[Rows[Batch]]:
+        """Each origin's rows. A path is in one block, and so is the origin if it must be `whole`."""
+        origins = self.origins  # a task must not be sent `self`, which holds the rows
+        by_path = self.periods is not None and not whole
 
         def place(block: Batch) -> Array:
-            turn = np.searchsorted(origins, origins_of(block)).astype(np.float64)
-            return turn + block.beside[FIRST_ROW] / _MOST_ROWS if by_path else turn
+            number = np.searchsorted(origins, origins_of(block)).astype(np.float64)
+            return number + block.beside[FIRST_ROW] / _MOST_ROWS if by_path else number
 
         rows = self.later.update(lambda block: block.take(np.isin(origins_of(block), origins)))
         rows = rows.sort(place, Batch.stack, together=whole or by_path)
         return (rows.span(slice(*each)) for each in pairwise([0, *np.cumsum(self.sizes).tolist()]))
 
     def undecided(self) -> Rows[Batch]:
-        """The scored rows that are in no turn."""
+        """The scored rows whose origin has nothing to decide."""
         origins = self.origins
         return self.later.update(lambda block: block.take(~np.isin(origins_of(block), origins)))
 
 
-def is_learnable(cases: Batch) -> Mask:
-    return np.asarray(~cases.incomplete() & (cases.weights > 0))
+def is_learnable(batch: Batch) -> Mask:
+    """The rows that have a forecast, an outcome and some weight."""
+    return np.asarray(~batch.incomplete() & (batch.weights > 0))
 
 
-def is_decidable(cases: Batch) -> Mask:
+def is_decidable(batch: Batch) -> Mask:
     """A row whose outcome has not come is still decided, if all else is known of it."""
-    found = ~cases.forecast.missing & ~np.isnan(origins_of(cases))
-    return found if cases.series is None else np.asarray(found & ~np.equal(cases.series, np.array(None)))
+    found = ~batch.forecast.missing & ~np.isnan(origins_of(batch))
+    return found if batch.series is None else np.asarray(found & ~np.equal(batch.series, np.array(None)))
 
 
-def _moment(rows: Rows[Batch], like: Batch, start: object, style: str) -> float:
+def _first_scored_time(rows: Rows[Batch], like: Batch, start: object, style: str) -> float:
+    """`start` as a number, which some row must reach."""
     with about("start"):
         try:
             (moment,) = inputs.times([start], "The start").tolist()

@@ -15,12 +15,17 @@ from deccal.forecasts.inner import quantiles_of
 
 _LATEST = 1000  # errors of each series
 _FEWEST = 5  # with fewer, a series takes the errors of all
-_CELLS, _NARROWEST = 2**24, 100  # very many rows from one origin take fewer errors each, but at least these
+_CELLS = 2**24  # in the forecasts of one origin, so that very many rows take fewer errors each
+_NARROWEST = 100  # but at least these
 
 
 @frozen(eq=False)
 class Rival:
-    """The latest errors, in the order in which they came. It learns each outcome when the model does."""
+    """The latest errors, in the order in which they came. It learns each outcome when the model does.
+
+    Its forecast for a row is the samples `median(raw forecast) + e`, for each recent error `e` of the row's series.
+    They are cut off at 0 if no outcome has been negative.
+    """
 
     series: Hashes  # (k,), sorted
     errors: Array  # (k, d)
@@ -28,14 +33,16 @@ class Rival:
     lowest: Array  # (d,): of the outcomes
 
     @classmethod
-    def of(cls, cases: Batch) -> Self:
-        errors = cases.outcomes - _centres(cases)
-        return cls.join([cls(_series(cases), errors, errors, cases.outcomes.min(axis=0))])
+    def of(cls, batch: Batch) -> Self:
+        errors = batch.outcomes - _medians(batch)
+        return cls.join([cls(_series(batch), errors, errors, batch.outcomes.min(axis=0))])
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         series = np.concatenate([each.series for each in parts])
-        series = series[order := np.argsort(series, kind="stable")]
+        order = np.argsort(series, kind="stable")
+        series = series[order]
+        # An error goes if its series has `_LATEST` later ones.
         kept = np.r_[series[_LATEST:] != series[:-_LATEST], np.ones(min(_LATEST, len(series)), bool)]
         return cls(
             series[kept],
@@ -44,15 +51,21 @@ class Rival:
             np.min([each.lowest for each in parts], axis=0),
         )
 
-    def forecast(self, cases: Batch, together: int) -> Forecast:
+    def forecast(self, batch: Batch, together: int) -> Forecast:
         """Of some of the `together` rows that are from one origin."""
-        begins, ends = (np.searchsorted(self.series, _series(cases), side) for side in ("left", "right"))
-        is_own, width = ends - begins >= _FEWEST, max(_NARROWEST, _CELLS // (together * len(self.lowest)))
-        counts = np.where(is_own, ends - begins, len(self.pooled)).clip(max=width)[:, None]
-        back = np.arange(counts.max())
-        own, pooled = self.errors[(ends[:, None] - 1 - back).clip(0)], self.pooled[::-1][back % len(self.pooled)]
-        errors = np.where((back < counts)[..., None], np.where(is_own[:, None, None], own, pooled), np.nan)
-        return Samples(np.maximum(_centres(cases)[:, None] + errors, np.where(self.lowest >= 0, 0, -np.inf)))
+        series = _series(batch)
+        begins = np.searchsorted(self.series, series, "left")
+        ends = np.searchsorted(self.series, series, "right")
+        has_own = ends - begins >= _FEWEST
+        width = max(_NARROWEST, _CELLS // (together * len(self.lowest)))
+        counts = np.where(has_own, ends - begins, len(self.pooled)).clip(max=width)[:, None]  # (n, 1)
+        age = np.arange(counts.max())  # (m,): 0 for the latest error
+        own = self.errors[(ends[:, None] - 1 - age).clip(0)]  # (n, m, d)
+        pooled = self.pooled[::-1][age % len(self.pooled)]  # (m, d)
+        errors = np.where(has_own[:, None, None], own, pooled)
+        errors = np.where((age < counts)[..., None], errors, np.nan)
+        floor = np.where(self.lowest >= 0, 0, -np.inf)
+        return Samples(np.maximum(_medians(batch)[:, None] + errors, floor))
 
 
 def name_of(rival: Rival | None) -> str:
@@ -63,14 +76,14 @@ def name_of(rival: Rival | None) -> str:
     return f"the raw forecast plus {whose} past errors"
 
 
-def labels_of(cases: Batch) -> Keys | None:
+def labels_of(batch: Batch) -> Keys | None:
     """What a backtest calls each row's series."""
-    return cases.by if cases.series is None else cases.series
+    return batch.by if batch.series is None else batch.series
 
 
-def _series(cases: Batch) -> Hashes:
-    return series_ids(labels_of(cases), None, len(cases))
+def _series(batch: Batch) -> Hashes:
+    return series_ids(labels_of(batch), None, len(batch))
 
 
-def _centres(cases: Batch) -> Array:
-    return quantiles_of(cases.forecast, np.array([0.5]))[:, 0]
+def _medians(batch: Batch) -> Array:
+    return quantiles_of(batch.forecast, np.array([0.5]))[:, 0]

@@ -30,35 +30,41 @@ class Periods:
     @classmethod
     def of(cls, rows: Rows[Batch], like: Batch) -> Self:
         placed = rows.update(lambda block: block.take(~np.isnan(cast(Array, block.time) + origins_of(block))))
-        if like.origin is None or like.forecast.domain.kind != "number" or (timeline := Timeline.over(placed)) is None:
+        has_paths = like.origin is not None and like.kind.has_size and not like.kind.is_vector
+        timeline = Timeline.over(placed) if has_paths else None
+        if timeline is None:
             message = "A total is over the numbers that were forecast from one origin. Give numbers, with their origin."
             raise InputError(message, code="no-paths", role="origin")
         calendar = Calendar.of(timeline.times, timeline.origins, bool(like.dated), 0.0)
         first = placed.fold(lambda block: calendar.horizons(cast(Array, block.time), block.origin).min(), np.min)
         return cls(calendar, float(cast(float, first)))
 
-    def stakes(self, cases: Batch) -> Batch:
-        return Totalled.of(cases, self).cases(cases)
+    def units(self, batch: Batch) -> Batch:
+        """A row for each of a block's paths."""
+        return PathsInBlock.of(batch, self).totals(batch)
 
 
 @frozen(eq=False)
-class Totalled:
+class PathsInBlock:
     """The paths of a block, which holds each of them whole."""
 
     layout: Layout
     path: Indices  # (n,): each row's
 
     @classmethod
-    def of(cls, cases: Batch, periods: Periods) -> Self:
-        time, origin, count, calendar = cast(Array, cases.time), cast(Array, cases.origin), len(cases), periods.calendar
+    def of(cls, batch: Batch, periods: Periods) -> Self:
+        time = cast(Array, batch.time)
+        origin = cast(Array, batch.origin)
+        count = len(batch)
+        calendar = periods.calendar
         period = np.where(np.isnan(time + origin), -1, calendar.horizons(time, origin) - periods.first)
-        series = next((each for each in (cases.series, cases.by) if each is not None), np.full(count, None))
+        series = next((each for each in (batch.series, batch.by) if each is not None), np.full(count, None))
         period = period.clip(max=2**31).astype(np.intp)
         places = Places(series, origin, period, np.zeros(count, np.intp), np.zeros(count), (), calendar.dated)
-        with among(cases.row):
-            return cls(Layout.of(places, cases.beside[PERIODS]), places.paths()[0])
+        with among(batch.row):
+            return cls(Layout.of(places, batch.beside[PERIODS]), places.paths()[0])
 
-    def cases(self, rows: Batch) -> Batch:
+    def totals(self, rows: Batch) -> Batch:
         """A row for each path. Its raw forecast is the sum of the medians, which is all that a rival has."""
         medians = self.layout.sums(quantiles_of(rows.forecast, np.array([0.5]))[:, 0, 0])
         return evolve(as_totals(rows, self.layout), forecast=Point(medians))
