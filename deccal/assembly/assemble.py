@@ -31,7 +31,7 @@ from deccal.protocols import (
 from deccal.protocols.kernel import RANK
 from deccal.protocols.values import kinds_among
 
-_DATA = [frozenset[Trait](each) for each in ((), ("zeros",), ("spread", "zeros"), ("spread",))]
+_DATA_TRAITS = [frozenset[Trait](each) for each in ((), ("zeros",), ("spread", "zeros"), ("spread",))]
 """All that the rows may turn out to be like, the most accommodating last."""
 
 
@@ -50,6 +50,10 @@ class Configured:
     @cached_property
     def traits(self) -> frozenset[Trait]:
         return self.component.traits() if isinstance(self.component, Declares) else frozenset()
+
+    def takes(self, kind: Kind) -> bool:
+        """One that names no kind of outcome takes all."""
+        return kind in self.traits or not kinds_among(self.traits)
 
 
 @frozen(eq=False)
@@ -90,7 +94,8 @@ class Assembly:
 
     @property
     def traits(self) -> frozenset[Trait]:
-        features, family = self.parts["feature_map"].traits, self.parts["loss_family"].traits
+        features = self.parts["feature_map"].traits
+        family = self.parts["loss_family"].traits
         held: set[Trait] = {self.kind}
         if "simplex" in features and self.rounds.projection == "own":
             held.add("simplex")
@@ -100,8 +105,8 @@ class Assembly:
 
     def complaint(self, part: Configured, data: frozenset[Trait] = frozenset()) -> str | None:
         """Why `part` cannot work here, if it cannot."""
-        takes = kinds_among(part.traits)
-        if takes and self.kind not in takes:
+        if not part.takes(self.kind):
+            takes = kinds_among(part.traits)
             words = (KINDS[name].plural if name in KINDS else f"the kind {name!r}" for name in takes)
             return f"it takes {' and '.join(words)}"
         if isinstance(part.component, Objects):
@@ -135,13 +140,8 @@ def assemble(
     given = layer_of(config)
     layer = with_defaults(given, kind_named(kind), context, horizon, patching)
     tables = cast(dict[str, dict[str, object]], layer)
-    seed = layer["seed"]
-    if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
-        raise ConfigError(f"seed must be a whole number from 0 up, not {seed!r:.60}.")
-    names = tables["start"]["name"]
-    starts = [{**tables["start"], "name": name} for name in (names if isinstance(names, list | tuple) else [names])]
-    if not starts or (len(starts) > 1 and len(tables["start"]) > 1):
-        raise ConfigError(f"Options under `start` need start.name to name one of {listed(registry.starts)}.")
+    seed = _seed(layer["seed"])
+    starts = _start_tables(tables["start"], registry)
     parts = {each: configured(each, tables[each], registry) for each in OF_ROUNDS}
     if layer.get("preset") and _leaves_rank_open(tables["feature_map"], parts["feature_map"].component):
         parts["feature_map"] = configured("feature_map", {**tables["feature_map"], "rank": None}, registry)
@@ -151,9 +151,9 @@ def assemble(
         [configured("start", table, registry) for table in starts],
         options.build(Rounds, tables.get("rounds", {}), "rounds"),
         options.build(Outcome, tables.get("outcome", {}), "outcome"),
-        int(seed),
+        seed,
         cast(str | None, layer.get("preset")),
-        tracker_of(tables["tracker"], registry),
+        tracker_of(tables["tracker"], kind, registry, is_asked_for="tracker" in given),
         _stages(layer["stages"], registry),
     )
     if context and not assembly.rounds.extra:
@@ -161,25 +161,51 @@ def assemble(
             "With rounds.extra = false, as under the presets, a rule sees the forecast alone. "
             "Leave the context out, or set rounds.extra = true."
         )
-    skip = "" if patching else "patcher"
+    _require_compatible_rounds(assembly, registry, skip="" if patching else "patcher")
+    if patching:
+        _require_compatible_fit(assembly, registry)
+    return assembly
+
+
+def _seed(given: object) -> int:
+    if isinstance(given, bool) or not isinstance(given, int | np.integer) or given < 0:
+        raise ConfigError(f"seed must be a whole number from 0 up, not {given!r:.60}.")
+    return int(given)
+
+
+def _start_tables(table: Mapping[str, object], registry: Registry) -> list[Mapping[str, object]]:
+    """A table for each start that the config names."""
+    names = table["name"] if isinstance(table["name"], list | tuple) else [table["name"]]
+    has_options = len(table) > 1
+    if not names or (len(names) > 1 and has_options):
+        raise ConfigError(f"Options under `start` need start.name to name one of {listed(registry.starts)}.")
+    return [{**table, "name": name} for name in names]
+
+
+def _require_compatible_rounds(assembly: Assembly, registry: Registry, skip: str) -> None:
     for part in assembly.parts.values():
-        if part.kind != skip and (why := assembly.complaint(part)):
+        why = None if part.kind == skip else assembly.complaint(part)
+        if why:
             raise ConfigError(_refusal(assembly, part, why, registry, skip))
-    for stage in assembly.stages if patching else ():
-        if isinstance(stage, Configured) and (why := assembly.complaint(stage)):
-            plural = assembly.outcome_kind.plural
+
+
+def _require_compatible_fit(assembly: Assembly, registry: Registry) -> None:
+    """Of the components that an audit does not use: stages, starts and the tracker."""
+    plural = assembly.outcome_kind.plural
+    for stage in assembly.stages:
+        why = assembly.complaint(stage) if isinstance(stage, Configured) else None
+        if why:
             raise ConfigError(f"The {stage} cannot work with a forecast of {plural}: {why}. Leave it out of stages.")
-    if patching and (why := _unsuited(assembly, assembly.starts)):
+    why = _unsuited(assembly, assembly.starts)
+    if why:
         raise ConfigError(_start_refusal(assembly, why, registry))
-    if "tracker" not in given and assembly.tracker and assembly.complaint(assembly.tracker):
-        assembly = evolve(assembly, tracker=None)  # a kind needs no tracker, so the default one may not take it
-    if patching and assembly.tracker and (why := assembly.complaint(assembly.tracker)):
+    why = assembly.complaint(assembly.tracker) if assembly.tracker else None
+    if why:
         names = [repr(part.name) for part in _by_default("tracker", registry) if not assembly.complaint(part)]
         raise ConfigError(
-            f"The {assembly.tracker} cannot work with a forecast of {assembly.outcome_kind.plural}: {why}. "
+            f"The {assembly.tracker} cannot work with a forecast of {plural}: {why}. "
             f"Set tracker.name = {' or '.join(names) or 'another tracker'}."
         )
-    return assembly
 
 
 def _stages(given: object, registry: Registry) -> tuple[str | Configured, ...]:
@@ -187,10 +213,12 @@ def _stages(given: object, registry: Registry) -> tuple[str | Configured, ...]:
     return tuple(each if isinstance(each, str) else configured("stage", each, registry) for each in tables)
 
 
-def tracker_of(table: Mapping[str, object], registry: Registry) -> Configured | None:
-    """A fit needs no tracker, so the default one may be absent."""
-    is_absent = table == {"name": default_tracker()} and default_tracker() not in registry.trackers
-    return None if is_absent else configured("tracker", table, registry)
+def tracker_of(table: Mapping[str, object], kind: Kind, registry: Registry, is_asked_for: bool) -> Configured | None:
+    """A fit needs no tracker, so the default one may be absent, or take other kinds of outcome."""
+    if table == {"name": default_tracker()} and default_tracker() not in registry.trackers:
+        return None
+    tracker = configured("tracker", table, registry)
+    return tracker if is_asked_for or tracker.takes(kind) else None
 
 
 def _leaves_rank_open(table: Mapping[str, object], component: object) -> bool:
@@ -200,11 +228,13 @@ def _leaves_rank_open(table: Mapping[str, object], component: object) -> bool:
 
 def configured(kind: str, table: Mapping[str, object], registry: Registry) -> Configured:
     """The component that one table of a config describes."""
-    name, given = table.get("name"), {key: value for key, value in table.items() if key != "name"}
+    name = table.get("name")
+    given = {key: value for key, value in table.items() if key != "name"}
     if isinstance(name, str):
         entry = registry.tables[kind].entry(name)
         return Configured(kind, name, options.build(entry.factory, given, kind), entry.origin)
-    if absent := lacking(name, kind):
+    absent = lacking(name, kind)
+    if absent:
         raise ConfigError(
             f"{kind} must be a name or a component, and {name!r:.60} lacks {listed(absent)}. "
             f"The names are {listed(registry.tables[kind], 40)}."
@@ -228,7 +258,7 @@ def _settings(starts: Sequence[Configured]) -> list[Configured]:
         if (
             not isinstance(offered, Sequence)
             or not offered
-            or any(type(o) is not type(part.component) for o in offered)
+            or any(type(each) is not type(part.component) for each in offered)
         ):
             raise PluginError(f"The {part} must return a list of one or more of its own class, from candidates.")
         settings += [evolve(part, component=each) for each in offered]
@@ -237,7 +267,8 @@ def _settings(starts: Sequence[Configured]) -> list[Configured]:
 
 def _unsuited(assembly: Assembly, starts: Sequence[Configured]) -> str | None:
     """Why no setting of `starts` can suit this kind of outcome, whatever the rows turn out to be like."""
-    settings, possible = _settings(starts), _DATA if assembly.outcome_kind.has_size else _DATA[:1]
+    settings = _settings(starts)
+    possible = _DATA_TRAITS if assembly.outcome_kind.has_size else _DATA_TRAITS[:1]
     if any(not assembly.complaint(part, data) for data in possible for part in settings):
         return None
     return assembly.complaint(settings[0], possible[-1])
@@ -266,14 +297,16 @@ def _swaps(assembly: Assembly, kind: str, registry: Registry) -> Iterator[tuple[
 
 def _refusal(assembly: Assembly, part: Configured, why: str, registry: Registry, skip: str) -> str:
     """Name the partners whose replacement would end the objection, and the replacements that work."""
-    partners, remedies = [], []
+    partners = []
+    remedies = []
     for kind, other in assembly.parts.items():
         swaps = [
             (name, new) for name, new in _swaps(assembly, kind, registry) if not new.complaint(new.parts[part.kind])
         ]
         if swaps and other is not part:
             partners.append(f"the {other}")
-        if names := [name for name, new in swaps if new.sound(skip)] or [name for name, _ in swaps]:
+        names = [name for name, new in swaps if new.sound(skip)] or [name for name, _ in swaps]
+        if names:
             remedies.append(f"{kind}.name = {' or '.join(map(repr, names[:6]))}")
     if not evolve(assembly, rounds=evolve(assembly.rounds, projection="own")).complaint(part):
         partners.append("rounds.projection = 'ball'")

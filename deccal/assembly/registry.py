@@ -112,7 +112,8 @@ class Table(Generic[Component]):
             raise PluginError(f"{name!r} cannot name a component. Use letters, digits and hyphens.")
         if not inspect.isclass(factory):
             raise PluginError(f"Register the class of {name!r}, not an instance or a function.")
-        if absent := lacking(factory, self.kind):
+        absent = lacking(factory, self.kind)
+        if absent:
             raise PluginError(
                 f"{factory.__name__} is no {self.kind}: it lacks {listed(absent)}. Is this the right table?"
             )

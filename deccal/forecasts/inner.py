@@ -52,6 +52,12 @@ def means_of(forecast: Forecast) -> Array:
     return forecast._gather((forecast.domain.dimensions,), lambda piece, _: piece._atoms().mean())
 
 
+def mean_coordinates(forecast: Forecast) -> Array:
+    """As `Forecast.mean`, but for any kind. Outcomes that cannot be added get the mean of their coordinates."""
+    has_mean = forecast.classes or forecast.domain.outcome_kind.has_size
+    return forecast.mean() if has_mean else means_of(forecast)
+
+
 def quantiles_of(forecast: Forecast, levels: Array) -> Array:
     """(n, levels, d), with no check and no warning."""
     return forecast._gather((len(levels), forecast.domain.dimensions), lambda piece, _: piece._quantiles(levels[None]))

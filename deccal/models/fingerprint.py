@@ -8,6 +8,7 @@ from deccal.core.arrays import State
 from deccal.data.batch import Batch
 from deccal.data.keys import MIXER
 from deccal.data.rows import Rows
+from deccal.forecasts.inner import mean_coordinates
 
 _MARKS = 1024
 
@@ -38,7 +39,7 @@ class Fingerprint:
 def _hashes(batch: Batch) -> NDArray[np.uint32]:
     """Of each row's mean forecast and outcome, rounded to single precision."""
     with np.errstate(over="ignore"):
-        words = np.c_[batch.forecast.mean(), batch.outcomes].astype(np.float32).view(np.uint32)
+        words = np.c_[mean_coordinates(batch.forecast), batch.outcomes].astype(np.float32).view(np.uint32)
     hashes = np.zeros(len(batch), np.uint64)
     for column in words.T[np.r_[: min(16, words.shape[1]), -1]]:
         hashes = (hashes ^ column) * MIXER

@@ -31,7 +31,7 @@ def learn(rows: Rows[Batch], assembly: Assembly, progress: Progress | None) -> C
     if calendar is not None:
         rows = rows.update(partial(with_calendar, calendar, sample.origin is not None))
     fit = fit_stages(Task.of(rows, assembly.seed, tell, (assembly,)))
-    mix = None if sample.kind.has_size else _mix(rows)
+    mix = _mix(rows) if sample.forecast.classes else None
     fingerprint = Fingerprint.of(rows, sample)
     domain = sample.forecast.domain
     contents = Contents(

@@ -16,6 +16,7 @@ from deccal.assembly.config import Outcome, Rounds, default_tracker
 from deccal.assembly.registry import OF_ROUNDS, Registry
 from deccal.core.domain import Domain, Label
 from deccal.core.errors import DeccalError, ModelFileError
+from deccal.core.outcome_kind import KindName
 from deccal.core.summary import Summary
 from deccal.data.coding import Coding
 from deccal.models import archive, migrations
@@ -52,6 +53,8 @@ def unpacked(content: bytes, name: str, registry: Registry) -> Contents:
 
 def pickled(contents: Contents) -> Pickled:
     carried = Carried()
+    if isinstance(contents.domain.kind, KindName):  # a plugin's kind, which need not be installed
+        carried.append((contents.domain.kind, True))
     return packed(contents, _IN_PICKLE, carried), carried
 
 
@@ -63,7 +66,11 @@ def unpickled(state: Pickled | Mapping[str, object]) -> Contents:
     else:
         content, carried = state
         manifest, arrays = archive.unpacked(content, _IN_PICKLE)
-    return _Reader(arrays, Registry(), carried).contents(manifest, _IN_PICKLE)
+    registry = Registry()
+    for name, _ in carried:
+        if isinstance(name, KindName) and name not in registry.outcome_kinds:
+            registry.outcome_kinds.add(name, type(name.kind))
+    return _Reader(arrays, registry, carried).contents(manifest, _IN_PICKLE)
 
 
 def _writer(arrays: archive.Arrays, carried: Carried | None) -> cattrs.Converter:
@@ -142,9 +149,11 @@ class _Reader:
             return made
 
         # A model that was saved with no tracker gets the default one, if the registry has that.
-        tracker = (
-            part(config["tracker"]) if config["tracker"] else tracker_of({"name": default_tracker()}, self.registry)
-        )
+        tracker: Configured | None
+        if config["tracker"]:
+            tracker = part(config["tracker"])
+        else:
+            tracker = tracker_of({"name": default_tracker()}, domain.kind, self.registry, is_asked_for=False)
         return Assembly(
             domain.kind,
             {kind: part(config["components"][kind]) for kind in OF_ROUNDS},

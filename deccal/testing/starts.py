@@ -43,20 +43,24 @@ def _check(bench: Bench) -> None:
     parts = bench.assembly.candidates(frozenset({"spread"} if bench.domain.outcome_kind.has_size else ()))
     for one, other in pairwise([_candidate(part, bench) for part in parts]):
         if isinstance(one.part.component, Blends):
-            raw, rows = bench.forecast, _covariates(len(bench.forecast))
+            raw = bench.forecast
+            rows = _covariates(len(bench.forecast))
             wanted = mixed([each.apply(raw, rows) for each in (one, other, other)], [1 / 3] * 3)
             found = evolve(one, peers=(other, other)).apply(raw, rows)
             require_close(summary_of(found), summary_of(wanted), "blend_fits must give the mixture of both forecasts")
 
 
 def _candidate(part: Configured, bench: Bench) -> Started:
-    start, raw, rows = cast(Start, part.component), bench.forecast, _covariates(len(bench.forecast))
-    given, new = (raw, bench.outcomes, bench.weights), evolve(rows, folds=np.full(len(raw), -1), groups=None)
+    start = cast(Start, part.component)
+    raw = bench.forecast
+    rows = _covariates(len(bench.forecast))
+    given = (raw, bench.outcomes, bench.weights)
+    new = evolve(rows, folds=np.full(len(raw), -1), groups=None)
     if isinstance(start, SeesRows):
         state = purely(start.fit_rows, *given, rows)
         purely(start.apply_rows, state, raw, new)
         _require_out_of_fold(part, bench)
-        _sound(Started(part, state, True, True), raw, _with_strangers(new))
+        _sound(Started(part, state, True, True), raw, _with_unseen_values(new))
     else:
         state = purely(start.fit, *given)
         purely(start.apply, state, raw)
@@ -78,14 +82,15 @@ def _sound(started: Started, raw: Atoms, rows: Covariates) -> Atoms:
 
 def _covariates(count: int) -> Covariates:
     """Every role. The category `id` differs on every row."""
-    rng, place = generator(), np.arange(count)
+    rng = generator()
+    place = np.arange(count)
     time = (place // 2).astype(np.float64)
     numeric = {"price": np.where(place % 7 == 0, np.nan, rng.normal(size=count))}
     categorical = {"shop": rng.integers(-1, 3, count), "id": place}
     return Covariates(place // 2 % 4, numeric, categorical, place % 3, time, 1 + time % 2, place // 2)
 
 
-def _with_strangers(rows: Covariates) -> Covariates:
+def _with_unseen_values(rows: Covariates) -> Covariates:
     """Codes that the fit never saw, a new series, and no time."""
     categorical = {name: codes + len(rows) for name, codes in rows.categorical.items()}
     return evolve(rows, categorical=categorical, series=np.full(len(rows), -1), time=None)
@@ -94,7 +99,8 @@ def _with_strangers(rows: Covariates) -> Covariates:
 def _require_out_of_fold(part: Configured, bench: Bench) -> None:
     """Pairs of rows share a fold, a category and an outcome, which only a start that peeks can foresee."""
     pairs = np.arange(_PEEKED_ROWS) // 2
-    raw, rows = bench.forecast.take(np.zeros(_PEEKED_ROWS, np.intp)), _covariates(_PEEKED_ROWS)
+    raw = bench.forecast.take(np.zeros(_PEEKED_ROWS, np.intp))
+    rows = _covariates(_PEEKED_ROWS)
     outcomes = bench.outcomes[generator().integers(len(bench.outcomes), size=_PEEKED_ROWS)[pairs]]
     rows = evolve(rows, categorical={"id": pairs})
     state = learn(part, raw, outcomes, np.ones(_PEEKED_ROWS), rows)

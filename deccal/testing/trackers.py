@@ -40,7 +40,8 @@ def check_tracker(
 def _check(bench: Bench) -> None:
     tracker = cast(Tracker, cast(Configured, bench.assembly.tracker).component)
     state, width = purely(tracker.begin, bench.forecast, bench.outcomes)
-    own, sizes = np.zeros((_SERIES, width)), []
+    own = np.zeros((_SERIES, width))
+    sizes = []
     for elapsed in _ELAPSED:
         state, own = _step(tracker, bench, checked_state(state, "tracker", "begin or learn"), own, elapsed)
         sizes.append(sum(np.size(each) for each in state.values()))
@@ -49,7 +50,8 @@ def _check(bench: Bench) -> None:
 
 def _step(tracker: Tracker, bench: Bench, state: State, own: Array, elapsed: float) -> tuple[State, Array]:
     count = len(bench.forecast)
-    series, share = np.arange(count) % _SERIES, bench.weights / bench.weights.sum()
+    series = np.arange(count) % _SERIES
+    share = bench.weights / bench.weights.sum()
     columns = (bench.outcomes, bench.weights, np.zeros(count), share, share / np.bincount(series, share)[series])
 
     def rows(some: Selection) -> Tracked:

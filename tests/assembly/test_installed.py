@@ -14,6 +14,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import deccal
+
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "plugins" / "deccal-example"
@@ -115,6 +117,31 @@ print(json.dumps([model.config, model.summary.rounds, headings.tolist(), promise
     assert rounds >= 1
 
 
+def test_a_new_kind_fits_decides_audits_saves_and_loads(scripts, winds):
+    common = """
+import json, numpy as np, deccal
+from deccal_example import Angles
+said, wind = np.loadtxt("winds.csv", delimiter=",", skiprows=1).T
+past, new = deccal.Point(said[:250], kind=Angles()), deccal.Point(said[250:], kind=Angles())
+{}
+headings = model.predict(new).decide(deccal.loss("heading", sharpness=2))
+report = model.audit(new, wind[250:])
+lost = [[each.realised for each in side.losses] for side in (report.before, report)]
+print(json.dumps([report.kind, report.score_name, lost, headings.tolist()]))
+"""
+    fit = 'model = deccal.calibrate(past, wind[:250], config={"rounds": {"max": 5}}); model.save("model")'
+    fitted, loaded = (
+        json.loads(run(scripts / "python", "-c", common.format(step), cwd=winds))
+        for step in (fit, 'model = deccal.load("model")')
+    )
+    assert loaded == fitted
+    kind, score, (before, after), headings = loaded
+    assert (kind, score, len(before), len(headings)) == ("angle", "harmonic score", 3, 150)
+    assert (np.array(after) < 0.85 * np.array(before)).all()
+    with pytest.raises(deccal.PluginError, match="needs the kind of outcome 'angle'"):
+        deccal.load(winds / "model", registry=deccal.Registry(installed=False))
+
+
 def test_the_tutorials_config_and_commands_work(scripts, winds):
     tutorial = (ROOT / "docs" / "plugin-tutorial.md").read_text("utf-8")
     (winds / "wind.toml").write_text(re.findall(r"```toml\n(.*?)```", tutorial, re.DOTALL)[-1])
@@ -130,11 +157,14 @@ def test_the_examples_own_tests_pass(scripts, tmp_path):
 def test_mypy_accepts_the_example_and_a_script_and_rejects_mistakes(scripts, tmp_path):
     for folder in (EXAMPLE / "src", EXAMPLE / "tests", Path(__file__).parent / "typed"):
         shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    reference = (ROOT / "docs" / "protocols.md").read_text("utf-8")
+    (kind_example,) = re.findall(r"^## OutcomeKind$.*?```python\n(.*?)```", reference, re.DOTALL | re.MULTILINE)
+    (tmp_path / "kind_example.py").write_text(kind_example, "utf-8")
     lines = enumerate((tmp_path / "mistakes.py").read_text().splitlines(), 1)
     marked = {("mistakes.py", str(n), line.split()[-1]) for n, line in lines if "# rejected:" in line}
     said = run(
         scripts / "python", "-m", "mypy", "--strict", f"--cache-dir={os.devnull}", ".", cwd=tmp_path, check=False
     )
     assert set(re.findall(r"^(\S+?):(\d+): error: .*\[([a-z-]+)\]$", said, re.MULTILINE)) == marked, said
-    assert "checked 7 source files" in said
+    assert f"checked {len(list(tmp_path.rglob('*.py')))} source files" in said
     assert "absent.toml" in run(scripts / "python", "script.py", cwd=tmp_path)
