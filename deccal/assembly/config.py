@@ -162,7 +162,8 @@ def with_defaults(layer: Layer, kind: OutcomeKind, context: bool, horizon: bool,
         under.append(presets[preset])
     result = merged(*cast(list[Layer], under), layer)
     auditor = cast(Layer, result["auditor"])
-    if preset is not None and isinstance(name := auditor["name"], str):
+    name = auditor["name"]
+    if preset is not None and isinstance(name, str):
         result["auditor"] = {**cast(Layer, defaults["preset-auditors"].get(name, {})), **auditor}
     return result
 

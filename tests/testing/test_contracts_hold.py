@@ -22,7 +22,8 @@ BUILT_IN = [
 
 def test_every_kind_has_built_ins_and_a_check():
     assert not REGISTRY.failures
-    assert {f"check_{each.values[0]}" for each in BUILT_IN} == set(testing.__all__)
+    # The standard stages are in no table.
+    assert {f"check_{each.values[0]}" for each in BUILT_IN} | {"check_stage"} == set(testing.__all__)
 
 
 @pytest.mark.parametrize(("kind", "entry"), BUILT_IN)
