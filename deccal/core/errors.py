@@ -143,7 +143,8 @@ def about(role: str, *names: object) -> Iterator[None]:
     try:
         yield
     except DeccalError as error:
-        error.role, error.names = error.role or role, error.names or names
+        error.role = error.role or role
+        error.names = error.names or names
         raise
 
 

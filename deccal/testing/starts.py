@@ -17,7 +17,8 @@ from deccal.testing.asserting import purely, require, require_close, require_row
 from deccal.testing.bench import Bench, generator, run
 from deccal.testing.component import reloaded
 
-_PEEKED_ROWS, _PEEKING = 400, 0.3  # by chance, the correlation is within about 0.15 of zero
+_PEEKED_ROWS = 400
+_PEEKING = 0.3  # by chance, the correlation is within about 0.15 of zero
 
 
 def check_start(

@@ -91,6 +91,7 @@ def test_the_plugins_command_lists_the_example(scripts, tmp_path):
         ("feature_map", "periodic"),
         ("loss_family", "heading"),
         ("auditor", "jitter"),
+        ("stage", "cap"),
     }
 
 
@@ -151,7 +152,7 @@ def test_the_tutorials_config_and_commands_work(scripts, winds):
 
 
 def test_the_examples_own_tests_pass(scripts, tmp_path):
-    assert "3 passed" in run(scripts / "python", "-m", "pytest", "-p", "no:cacheprovider", EXAMPLE, cwd=tmp_path)
+    assert "4 passed" in run(scripts / "python", "-m", "pytest", "-p", "no:cacheprovider", EXAMPLE, cwd=tmp_path)
 
 
 def test_mypy_accepts_the_example_and_a_script_and_rejects_mistakes(scripts, tmp_path):
