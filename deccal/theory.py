@@ -223,7 +223,8 @@ def _choices(promised: Array, beta: float | None) -> Array:
 
 def _complete(forecast: Forecast, outcomes: object, weights: object) -> Batch:
     batch = read_batch(forecast, outcomes, weights=weights)
-    if (incomplete := batch.incomplete()).any():
+    incomplete = batch.incomplete()
+    if incomplete.any():
         raise InputError(f"{ROW_FIRST} has no forecast or no outcome. Leave such rows out.", int(incomplete.argmax()))
     if not batch.weights.sum() > 0:
         raise InputError("No row has a weight above zero. Pass forecasts whose outcomes are known.")

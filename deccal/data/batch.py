@@ -174,7 +174,8 @@ def usable(rows: Rows[Batch]) -> tuple[Rows[Batch], int, int]:
 def lined_up(loss: Loss, batch: Batch) -> Loss:
     """A loss with parameters for the whole table, for just these rows of it."""
     own = loss.take(batch.row)
-    if (gaps := own.missing(len(batch))).any():
+    gaps = own.missing(len(batch))
+    if gaps.any():
         message = f"{ROW_FIRST} lacks a parameter of the loss {loss.name!r}. Fill it in, or leave the row out."
         raise InputError(message, int(batch.row[first(gaps)]), code="missing-parameter", role="loss")
     return own

@@ -56,7 +56,8 @@ class Calendar:
         )
         # A few rows that stand far apart from the rest of their own batch are a slip. A whole batch may follow a pause.
         apart = (gaps > odd) & (np.cumsum(counts[::-1])[::-1][time > self.last] < counts.sum() / 2)
-        if (far := apart | (gaps > absurd)).any():
+        far = apart | (gaps > absurd)
+        if far.any():
             raise InputError(
                 f"{ROW_FIRST} has a time that lies {gaps[far][0] / self.period:,.0f} periods after any before it. Is "
                 "its year mistyped? Correct it or, if the pause is real, calibrate a new model.",

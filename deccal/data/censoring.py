@@ -21,7 +21,10 @@ def filled(batch: Batch) -> Batch:
     If the forecast is right, these outcomes are distributed just as it says. So a test of them keeps its level, and
     all that it can find comes from what was observed.
     """
-    if batch.censored is None or not len(rows := np.flatnonzero(~np.isnan(batch.censored) & ~batch.forecast.missing)):
+    if batch.censored is None:
+        return batch
+    rows = np.flatnonzero(~np.isnan(batch.censored) & ~batch.forecast.missing)
+    if not len(rows):
         return batch
     outcomes = batch.outcomes.copy()
     levels = chances_of(batch)
@@ -33,7 +36,8 @@ def filled(batch: Batch) -> Batch:
 
 def filled_rows(rows: Rows[Batch]) -> Rows[Batch]:
     """`filled`, for a test, whose user is told."""
-    if censored := count_censored(rows):
+    censored = count_censored(rows)
+    if censored:
         warn_of_censored(censored, count(rows))
     return rows.update(filled) if censored else rows
 

@@ -35,7 +35,8 @@ class Vocabulary:
         known = self._codes
         absent = -2
         codes = np.array([known.get(key, absent) for key in keys.tolist()], np.intp)
-        if (unfound := codes == absent).any():
+        unfound = codes == absent
+        if unfound.any():
             codes[unfound] = places_of(keys[unfound], self.keys)
         return codes
 

@@ -34,7 +34,8 @@ def read_context(table: object, count: int, only: Sequence[str] | None = None) -
             columns = dict(zip(only, columns.values(), strict=True))
         if list(only) == [str(place) for place in range(len(only))] and 0 < len(only) < len(columns):
             raise InputError(f"The context had {len(only)} columns at calibration, and has {len(columns)}. Pass those.")
-        if absent := [name for name in only if name not in columns]:
+        absent = [name for name in only if name not in columns]
+        if absent:
             raise InputError(
                 f"The model was calibrated with the context {listed(only)}, and {absent[0]!r} is not among "
                 f"{listed(columns)}.{nearest(absent[0], columns)} Pass those columns as `context`."

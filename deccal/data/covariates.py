@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from deccal.core.arrays import Array, Selection
 
 Codes = NDArray[np.intp]
+_OPTIONAL = ("series", "time", "horizon", "groups")
 
 
 @frozen(eq=False)
@@ -37,7 +38,7 @@ class Covariates:
 
     def take(self, rows: Selection) -> Self:
         """Some of the rows."""
-        optional = {name: getattr(self, name) for name in ("series", "time", "horizon", "groups")}
+        optional = {name: getattr(self, name) for name in _OPTIONAL}
         return type(self)(
             self.folds[rows],
             {name: values[rows] for name, values in self.numeric.items()},
@@ -49,8 +50,8 @@ class Covariates:
     @classmethod
     def join(cls, blocks: Sequence[Self]) -> Self:
         """The rows of all blocks, in order."""
-        head, optional = blocks[0], ("series", "time", "horizon", "groups")
-        present = [name for name in optional if getattr(head, name) is not None]
+        head = blocks[0]
+        present = [name for name in _OPTIONAL if getattr(head, name) is not None]
         return cls(
             np.concatenate([each.folds for each in blocks]),
             {name: np.concatenate([each.numeric[name] for each in blocks]) for name in head.numeric},

@@ -129,7 +129,8 @@ def require_forecast(forecast: object, beside: dict[str, object]) -> None:
             "deccal.Point, Samples, Quantiles, Parametric or Probabilities."
         )
     indexes = {name: inputs.index_of(values) for name, values in beside.items()}
-    if isinstance(context := beside.get("context"), dict):
+    context = beside.get("context")
+    if isinstance(context, dict):
         indexes |= {f"the context column {name!r}": inputs.index_of(each) for name, each in context.items()}
     inputs.require_aligned({"the forecast": row_labels(forecast), **indexes})
 
@@ -141,7 +142,8 @@ def layout_of(forecast: Forecast, by: object, series: object) -> dict[str, tuple
 
 def read_key(labels: object, count: int, role: str) -> Keys:
     """Each row's key, from one column of labels or from several."""
-    if not (columns := contexts.columns_of(labels)):
+    columns = contexts.columns_of(labels)
+    if not columns:
         raise InputError(f"`{role}` has no columns. Pass a label for each row, or leave it out.", role=role)
     keys = joined_keys(list(columns.values()), role)
     inputs.require_rows(len(keys), count, role)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from itertools import pairwise
-from typing import Any, Generic, Protocol, Self, TypeVar, cast
+from typing import Generic, Protocol, Self, TypeVar, cast
 
 import numpy as np
 from numpy.random import Generator
@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 Join = Callable[[Sequence[T]], T]
 """One result from several that follow each other. It must not matter how they are bracketed."""
-Stack = Callable[[Sequence[B]], B]
+Stack = Callable[[Sequence[B]], Block]
 """One block from several, each of whose rows stays just as it is."""
 
 
@@ -48,7 +48,7 @@ class Rows(Protocol[B_co]):
     def draw(self, n: int, rng: Generator, /) -> B_co | None:
         """`n` rows at random, or all if there are fewer, in their order. None if there are none."""
 
-    def sort(self, key: Callable[[B_co], Array], stack: Stack[Any], /, together: bool = False) -> "Rows[B_co]":
+    def sort(self, key: Callable[[B_co], Array], stack: Stack[B_co], /, together: bool = False) -> "Rows[B_co]":
         """In order of a finite key. Rows with one key keep their order and, if `together`, share a block."""
 
     def span(self, rows: slice, /) -> "Rows[B_co]":
@@ -72,7 +72,8 @@ def overlaps(sizes: Sequence[int], rows: slice) -> list[tuple[int, slice]]:
 
 def sorted_blocks(blocks: Sequence[B], key: Callable[[B], Array], stack: Stack[B], together: bool) -> list[B]:
     """As `Rows.sort`, of blocks that are all at hand."""
-    keys = key(whole := blocks[0] if len(blocks) == 1 else stack(blocks))
+    whole = blocks[0] if len(blocks) == 1 else cast(B, stack(blocks))
+    keys = key(whole)
     order = np.argsort(keys, kind="stable")
     starts = np.arange(0, len(keys), BLOCK_ROWS)
     if together:
@@ -95,7 +96,11 @@ class _Cell(Generic[B]):
         return self._block
 
     def then(self, function: Callable[[B], C]) -> "_Cell[C]":
-        return _Cell(lambda: None if (block := self.get()) is None else function(block))
+        def made() -> C | None:
+            block = self.get()
+            return None if block is None else function(block)
+
+        return _Cell(made)
 
 
 class InMemory(Rows[B]):
@@ -107,7 +112,8 @@ class InMemory(Rows[B]):
         return cls([_Cell(cast(Callable[[], B], lambda block=block: block)) for block in blocks])
 
     def _blocks(self) -> list[B]:
-        return [block for cell in self._cells if (block := cell.get()) is not None]
+        blocks = (cell.get() for cell in self._cells)
+        return [block for block in blocks if block is not None]
 
     def total(self, function: Callable[[B], State], /) -> State:
         return reduce(added, map(function, self._blocks()), cast(State, {}))
@@ -119,10 +125,12 @@ class InMemory(Rows[B]):
             size = -(-len(blocks) // FAN_IN)
             return join([joined(blocks[begin : begin + size]) for begin in range(0, len(blocks), size)])
 
-        return joined(blocks) if (blocks := self._blocks()) else None
+        blocks = self._blocks()
+        return joined(blocks) if blocks else None
 
     def sort(self, key: Callable[[B], Array], stack: Stack[B], /, together: bool = False) -> Rows[B]:
-        return InMemory.of(sorted_blocks(blocks, key, stack, together)) if (blocks := self._blocks()) else self
+        blocks = self._blocks()
+        return InMemory.of(sorted_blocks(blocks, key, stack, together)) if blocks else self
 
     def span(self, rows: slice, /) -> Rows[B]:
         blocks = self._blocks()
@@ -132,7 +140,8 @@ class InMemory(Rows[B]):
         return InMemory([cell.then(function) for cell in self._cells])
 
     def draw(self, n: int, rng: Generator, /) -> B | None:
-        if not (blocks := self._blocks()):
+        blocks = self._blocks()
+        if not blocks:
             return None
         taken = shares([len(block) for block in blocks], n, rng)
         return type(blocks[0]).join([block.take(rows) for block, rows in zip(blocks, taken, strict=True) if len(rows)])

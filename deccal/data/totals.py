@@ -11,7 +11,8 @@ from deccal.core.arrays import Array, Indices
 # With fewer numbers than these, as in 10, 20, 30 and 60, a sum may be chance.
 _FEWEST_ROWS = 3
 _FEWEST_CELLS = 5
-_SINGLE_PRECISION, _MOST_ROUNDING = 1e-6, 0.01  # as shares of the total
+_SINGLE_PRECISION = 1e-6  # both are shares of the total
+_MOST_ROUNDING = 0.01
 
 
 @frozen(eq=False)

@@ -6,7 +6,7 @@ To add a limit, give it a field of `LimitKeywords`, and honour it where actions 
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Self, TypedDict, get_type_hints
+from typing import Annotated, Any, Self, TypedDict, cast, get_type_hints
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -139,20 +139,20 @@ class Limits:
 
     values: Parameters = field(factory=lambda: parameters_of({}))
     """Those that may differ by row, each () or (n,). Labels have become codes."""
-    settings: Mapping[str, Any] = field(factory=dict)
+    settings: Mapping[str, object] = field(factory=dict)
     """Those that hold for all rows, as they were read."""
 
     @classmethod
-    def of(cls, keywords: Mapping[str, Any]) -> Self:
+    def of(cls, keywords: Mapping[str, object]) -> Self:
         """Read and check the keywords of `Loss.subject_to`."""
         for name in keywords:
             if name not in LIMITS:
                 raise TypeError(f"There is no limit named {name!r}. The limits are {', '.join(LIMITS)}.")
-        given = {name: keywords[name] for name in LIMITS if keywords.get(name) is not None}
+        given: dict[str, Any] = {name: keywords[name] for name in LIMITS if keywords.get(name) is not None}
         _require_compatible(given)
 
         by_row: dict[str, ArrayLike] = {}
-        settings: dict[str, Any] = {}
+        settings: dict[str, object] = {}
         index = None
         for name, value in given.items():
             match LIMITS[name].form:
@@ -181,7 +181,7 @@ class Limits:
     @property
     def risk(self) -> float | None:
         """The level beyond which losses are averaged."""
-        return self.settings.get("risk")
+        return cast(float | None, self.settings.get("risk"))
 
     @property
     def chosen(self) -> Array | None:

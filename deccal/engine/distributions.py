@@ -17,7 +17,8 @@ def nearest_distributions(space: Space, predicted: Array) -> Array:
     weights = space.expand(predicted)
     if weights.min(initial=0) >= -_ROUNDING:
         return weights
-    weights, signed = weights.copy(), (weights < -_ROUNDING).any(axis=1)
+    signed = (weights < -_ROUNDING).any(axis=1)
+    weights = weights.copy()
     anchors = space.embed(space.anchors)
     points = space.anchors - space.anchors.mean(axis=0)
     spread = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), np.inf)

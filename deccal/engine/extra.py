@@ -11,7 +11,8 @@ from deccal.data.context import Column, Context
 
 _KNOTS = 13
 _CATEGORIES = 200
-_COLUMNS, _FEWEST_COLUMNS = 1500, 4  # for all of the context, and for each of its columns
+_COLUMNS = 1500  # for all of the context
+_FEWEST_COLUMNS = 4  # for each of its columns
 _RANKED_DIMENSIONS = 4
 
 
@@ -61,7 +62,8 @@ class Extra:
             ranks = weighted_quantiles(forecast.mean()[:, :_RANKED_DIMENSIONS], weights, np.linspace(0, 1, 65))
             spreads = forecast.spread().mean(axis=1)
             if np.ptp(spreads) > 1e-6 * spreads.mean() > 0:
-                logs = np.log(spreads + (floor := 0.01 * spreads.mean()))
+                floor = 0.01 * spreads.mean()
+                logs = np.log(spreads + floor)
                 spread = np.array([floor, logs.mean(), logs.std()])
         numeric = []
         categorical = []

@@ -16,7 +16,8 @@ from deccal.protocols.panel import choices_of, worst_of_set
 from deccal.protocols.space import checked, onto_ball
 from deccal.protocols.values import expected_by
 
-_ERRORS, _WEIGHT = " errors", " weight"  # no patcher's moment is named so
+_ERRORS = " errors"  # no patcher's moment is named so
+_WEIGHT = " weight"
 
 
 @frozen(eq=False)

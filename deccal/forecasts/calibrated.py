@@ -18,7 +18,7 @@ from deccal.deciding.losses import Loss
 from deccal.deciding.outlook import Outlook
 from deccal.deciding.plan import Detail
 from deccal.forecasts.forecast import Forecast
-from deccal.forecasts.joint import Paths, Totals, paths_of, totals_of
+from deccal.forecasts.paths.joint import Paths, Totals, paths_of, totals_of
 from deccal.forecasts.paths.layout import Layout, Places
 from deccal.forecasts.piece import BLOCK_CELLS, Mixture, Piece
 from deccal.forecasts.promises import warn_of_impossible
@@ -112,14 +112,16 @@ class Calibrated(Forecast):
     def _laid_out(self, periods: object, whole: bool = True) -> tuple[Places, Layout]:
         """Unless `whole`, a path may lack a period."""
         inputs.require_aligned({"the forecast": self._index, "the periods": inputs.index_of(periods)})
-        layout = Layout.of(places := self.repair.places(), periods)
+        places = self.repair.places()
+        layout = Layout.of(places, periods)
         if whole:
             layout.require_whole(places)
         self.repair.check_spread(self.raw)
         return places, layout
 
     def expected_loss(self, loss: Loss) -> Array:
-        promised = super().expected_loss(loss := self.resolve(loss))
+        loss = self.resolve(loss)
+        promised = super().expected_loss(loss)
         if self.repair.is_signed:
             warn_of_impossible(self._row, loss, promised, None)
         return promised
@@ -151,7 +153,8 @@ class Calibrated(Forecast):
         kept = []
         fits = True
         for rows, made in self._made():
-            if fits := fits and len(self) * made._width <= _KEPT_CELLS:
+            fits = fits and len(self) * made._width <= _KEPT_CELLS
+            if fits:
                 kept.append((rows, made))
             yield rows, made
         if fits:

@@ -19,7 +19,7 @@ from deccal.deciding.outlook import Outlook
 from deccal.deciding.plan import Detail, planned
 
 if TYPE_CHECKING:
-    from deccal.forecasts.joint import Paths, Totals
+    from deccal.forecasts.paths.joint import Paths, Totals
     from deccal.forecasts.piece import Piece
 
 _NO_PATHS = (

@@ -17,7 +17,7 @@ from deccal.deciding.plan import planned
 from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.given import Given
-from deccal.forecasts.joint import Totals, paths_of, totals_of
+from deccal.forecasts.paths.joint import Totals, paths_of, totals_of
 from deccal.forecasts.paths.layout import Layout
 from deccal.forecasts.piece import Mixture
 

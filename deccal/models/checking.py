@@ -71,7 +71,8 @@ def audit_totals_in_blocks(
         with among(block.row):
             return _as_paths(as_calibrated(contents, None, block), block.beside[PERIODS])[0]
 
-    if sold_out := count_censored(rows):
+    sold_out = count_censored(rows)
+    if sold_out:
         warn_of_censored(sold_out, count(rows))
     _warn_of_own_single_rows(contents, rows)
     paths, _, left_out = usable(by_paths(rows).update(totalled))
@@ -89,9 +90,11 @@ def audit_totals(
 ) -> Report:
     """`batch` have the calibrated forecast. The raw one says nothing of totals, so there is no `before`."""
     paths, layout = _as_paths(batch, periods)
-    if batch.censored is not None and (sold_out := int(np.isfinite(batch.censored).sum())):
+    sold_out = 0 if batch.censored is None else int(np.isfinite(batch.censored).sum())
+    if sold_out:
         warn_of_censored(sold_out, len(batch))
-    paths, totals = evolve(paths, row=np.arange(len(paths))), paths.forecast
+    paths = evolve(paths, row=np.arange(len(paths)))
+    totals = paths.forecast
     rows, _, left_out = usable(in_memory(paths))
     known = paths.outcomes[~paths.incomplete()]
     index = row_labels(batch.forecast)

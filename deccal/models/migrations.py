@@ -31,6 +31,7 @@ _MOVED = {
     "deccal.engine.context": ["Categorical", "Extra", "Numeric"],
     "deccal.engine.fitted": ["Fitted", "Started"],
     "deccal.engine.summary": ["RoundRecord", "Summary", "Trial"],
+    "deccal.protocols.kernel": ["_Span"],
     "deccal.values": [],
     "deccal.values.domain": ["Domain"],
     "deccal.values.support": ["Support"],

@@ -20,12 +20,14 @@ def stated_mix(prevalence: Mapping[object, float] | Literal["estimate"], domain:
         raise InputError(f'prevalence must be {{class: share}} or "estimate", not {prevalence!r:.60}.')
     given = {label_key(label): share for label, share in prevalence.items()}
     keys = [label_key(label) for label in domain.classes]
-    if unknown := [key for key in given if key not in keys]:
+    unknown = [key for key in given if key not in keys]
+    if unknown:
         raise InputError(
             f"prevalence names {unknown[0]!r}, which is no class.{nearest(unknown[0], keys)} "
             f"The classes are {listed(domain.classes)}."
         )
-    if absent := [label for label, key in zip(domain.classes, keys, strict=True) if key not in given]:
+    absent = [label for label, key in zip(domain.classes, keys, strict=True) if key not in given]
+    if absent:
         raise InputError(f"prevalence leaves out {listed(absent)}. Give every class its share.")
     shares = inputs.numbers([given[key] for key in keys], "The shares in prevalence")
     if not ((shares >= 0).all() and abs(shares.sum() - 1) <= 0.02):

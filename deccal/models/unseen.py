@@ -51,7 +51,8 @@ def _warn_of_new_series(series: Keys, vocabulary: Vocabulary, untracked: Mask) -
 
 
 def _warn_of_new(keys: Keys, vocabulary: Vocabulary, words: str, role: str) -> None:
-    if new := [key for key in keys[vocabulary.codes(keys) < 0].tolist() if key is not None]:
+    new = [key for key in keys[vocabulary.codes(keys) < 0].tolist() if key is not None]
+    if new:
         names = tuple(dict.fromkeys(new))
         respelt = set(names) & set(lookalikes([*vocabulary.keys, *names]))
         hint = " (a known one differs only in case or padding)" if respelt else ""
@@ -73,7 +74,8 @@ def _warn_beyond_reach(served: Served) -> None:
     low, high = np.array([cast(Bounds, each).reach for each in bounds])[fit_of_each(batch)].swapaxes(0, 1)
     slack = _REACH_SLACK * (high - low) + 1e-9 * np.abs(high)
     lowest = np.where(low >= 0, np.maximum(low - slack, 0), low - slack)  # a first negative one is news
-    if (outside := ((means < lowest) | (means > high + slack)).any(axis=1)).any():
+    outside = ((means < lowest) | (means > high + slack)).any(axis=1)
+    if outside.any():
         row = first(outside)
         ranges = ", ".join(f"{a:.6g} to {b:.6g}" for a, b in zip(low[row][:4], high[row][:4], strict=True))
         keys = batch.series if batch.by is None else batch.by

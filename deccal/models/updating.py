@@ -199,7 +199,8 @@ def _as_the_model_has_them(contents: Contents, rows: Rows[Batch], like: Batch) -
 
 def _new_rows(rows: Rows[Batch], live: Live | None) -> tuple[Rows[Batch], Update]:
     """The rows that the model has not had, and the counts of the others."""
-    if live is None or (ends := span_of(rows)) is None:
+    ends = None if live is None else span_of(rows)
+    if live is None or ends is None:
         return rows, Update(rows=0)
     had = live.ledger.between(*ends)
     since = live.ledger.since

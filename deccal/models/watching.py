@@ -62,7 +62,8 @@ class Watcher:
         return evolve(state, alarm=shock, evidence=max(state.evidence, 1.0))
 
     def _note(self, seen: _Seen) -> None:
-        self._scores, self._waiting = self._scores + seen.scores, [*self._waiting, seen.cells]
+        self._scores += seen.scores
+        self._waiting.append(seen.cells)
         self._shock = self._shock or first_shock(seen.cells, seen.far, self._state.names)
         if sum(each.rows.sum() for each in self._waiting) >= CHUNK_ROWS:
             self._play()

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
-from types import SimpleNamespace
 from typing import ClassVar
 
 import numpy as np
@@ -140,7 +139,3 @@ def _regression(coordinates: Array) -> tuple[Array, Array]:
     slopes = (right.T * (sizes / (sizes**2 + 1e-11 * sizes.max() ** 2 + 1e-300))) @ left.T
     slopes -= slopes.mean(axis=1, keepdims=True)
     return slopes, 1 / len(coordinates) - mean @ slopes
-
-
-class _Span(SimpleNamespace):
-    """Pickles of the first release name this. What they cached in it is not used."""

@@ -10,7 +10,7 @@ from deccal.core.errors import InputError
 from deccal.data.along_paths import PERIODS, read_periods
 from deccal.data.context import Context
 from deccal.forecasts.forecast import Forecast
-from deccal.forecasts.joint import OfPaths
+from deccal.forecasts.paths.joint import OfPaths
 from deccal.tables.dataset import Dataset
 from deccal.tables.names import Names
 from deccal.tables.table import Table

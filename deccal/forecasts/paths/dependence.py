@@ -55,7 +55,8 @@ class Dependence:
         factor = self.factor(strength, periods)
         noise = _noise(periods)
         direction = factor.sum(axis=0) / np.linalg.norm(factor.sum(axis=0))
-        even = ndtri(LEVELS)[np.argsort(np.argsort(along := direction @ noise))]
+        along = direction @ noise
+        even = ndtri(LEVELS)[np.argsort(np.argsort(along))]
         return np.argsort(np.argsort(factor @ (noise + np.outer(direction, even - along)), axis=1), axis=1)
 
     def repaired(self, totals: Array, periods: int) -> Array:

@@ -80,10 +80,12 @@ class Layout:
             places.source[heads]
         ]
         if periods is None:
-            np.maximum.at(lengths := np.ones(len(heads)), path, places.period + 1)
+            lengths = np.ones(len(heads))
+            np.maximum.at(lengths, path, places.period + 1)
         else:
             lengths = _lengths(periods, path, heads, places)
-        if (beyond := lengths > longest).any():
+        beyond = lengths > longest
+        if beyond.any():
             own = first(beyond)
             fault = (
                 f"is asked for {lengths[own]:.0f} periods, beyond the horizon of {longest[own]} that the model learnt"
@@ -93,7 +95,8 @@ class Layout:
         rows = np.full((len(heads), int(lengths.max(initial=1))), -1)
         used = np.flatnonzero((places.period >= 0) & (places.period < lengths[path]))
         rows[path[used], places.period[used]] = used
-        if len(twice := used[rows[path[used], places.period[used]] != used]):
+        twice = used[rows[path[used], places.period[used]] != used]
+        if len(twice):
             remedy = "Keep one, or give the series and origin that tell them apart."
             _refuse(places, twice[0], f"has period {places.period[twice[0]] + 1} twice", remedy, "repeated-period")
         return cls(rows, lengths.astype(np.intp), heads)
@@ -121,8 +124,10 @@ def checked_periods(periods: object, count: int) -> Array:
     with about("loss", "total"):
         given = inputs.numbers(periods, "The number of periods")
         if given.ndim:
-            inputs.require_rows(len(given := np.asarray(inputs.column(given, "periods"), float)), count, "periods")
-    if (wrong := np.atleast_1d((given < 1) | (given % 1 > 0) | (np.isnan(given) & (not given.ndim)))).any():
+            given = np.asarray(inputs.column(given, "periods"), float)
+            inputs.require_rows(len(given), count, "periods")
+    wrong = np.atleast_1d((given < 1) | (given % 1 > 0) | (np.isnan(given) & (not given.ndim)))
+    if wrong.any():
         row = first(wrong) if given.ndim else None
         found = f"{given:g}" if row is None else f"{given[row]:g} in {ROW}"
         message = f"The number of periods must be a whole number from 1, not {found}. Correct it."
@@ -134,7 +139,8 @@ def _lengths(periods: object, path: Indices, heads: Indices, places: Places) -> 
     each = np.broadcast_to(checked_periods(periods, len(path)), len(path))
     lengths = np.zeros(len(heads))
     np.fmax.at(lengths, path, each)
-    if (differs := each < lengths[path]).any():
+    differs = each < lengths[path]
+    if differs.any():
         row = first(differs)
         fault = f"is asked for both {each[row]:g} and {lengths[path[row]]:g} periods"
         _refuse(places, row, fault, "Give all its rows one number.", "unlike-periods")

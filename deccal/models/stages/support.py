@@ -133,7 +133,8 @@ def support_of(rows: Rows[Batch], sample: Batch, stated: Outcome, rng: Generator
     """What the config states, and for the rest what the calibration outcomes agree with."""
     support = stated_support(stated, sample.forecast.domain)
     given = _given(stated)
-    if support is not None and (found := _outside(rows, _bounds(support), rng)) is not None:
+    found = None if support is None else _outside(rows, _bounds(support), rng)
+    if found is not None:
         bounds = ", ".join(f"outcome.{key} = {value}" for key, value in given.items() if key != "step")
         message = f"The outcome {found.outcomes[0].squeeze()} in {ROW} breaks the config's {bounds}."
         raise InputError(
@@ -141,7 +142,8 @@ def support_of(rows: Rows[Batch], sample: Batch, stated: Outcome, rng: Generator
         )
     if stated.infer and sample.kind.has_size:
         support = _inferred(rows, sample.outcomes, {key: getattr(support, key) for key in given}, rng) or support
-    if support is not None and (found := _outside(rows, support, rng)) is not None:
+    found = None if support is None else _outside(rows, support, rng)
+    if support is not None and found is not None:
         warn(
             f"The outcome is off the step of {listed(support.step.tolist(), 4)} in {ROWS} of {TOTAL}, as is "
             f"{found.outcomes[0].squeeze()} in {ROW}. Results keep to the step; outcome.step = 0 would lift it.",
@@ -204,14 +206,15 @@ def _inferred(rows: Rows[Batch], outcomes: Array, stated: Mapping[str, Array], r
     for _ in range(_WIDENINGS):
         support = evolve(infer_support(outcomes), **stated)
         keeps_step = "step" in stated or count(_excluded(rows, support)) <= STRAY_SHARE * count(rows)
-        if (found := _outside(rows, _bounds(support) if keeps_step else support, rng)) is None:
+        found = _outside(rows, _bounds(support) if keeps_step else support, rng)
+        if found is None:
             return support
         outcomes = np.r_[outcomes, found.outcomes]
     return None
 
 
 def _given(stated: Outcome) -> dict[str, float | tuple[float, ...]]:
-    return {key: value for key in ("lower", "upper", "step") if (value := getattr(stated, key)) is not None}
+    return {key: getattr(stated, key) for key in ("lower", "upper", "step") if getattr(stated, key) is not None}
 
 
 def _bounds(support: Support) -> Support:

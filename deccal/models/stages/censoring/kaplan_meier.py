@@ -62,7 +62,8 @@ class KaplanMeier:
 
 def _scale_of(rows: Rows[Batch], sample: Batch) -> Callable[[Batch], Array]:
     """How large each row's errors are, by its series or else by the size of its forecast."""
-    if (series := Coding.of(rows, evolve(sample, context={})).series) is not None:
+    series = Coding.of(rows, evolve(sample, context={})).series
+    if series is not None:
         return partial(_series_scale, SeriesFrames.fit(sample, series, np.array(USUAL_PRIOR_ROWS)), series)
     sizes = _sizes(sample)
     misses = np.abs(sample.outcomes[:, 0] - sample.forecast.mean())

@@ -58,7 +58,8 @@ def learnt(tested: Tested, first: int, series: int) -> Dependence:
     strengths = _strengths(tested, scores, kept, correlation, series)
     plain = Dependence(first, correlation, strengths, np.ones(1), np.ones((1, len(REPAIRED))))
     doubling = np.minimum(2 ** np.arange(1, (plain.periods - 1).bit_length() + 1), plain.periods)
-    found = {int(each): own for each in doubling if (own := _stretches(tested, plain, int(each))) is not None}
+    tried = {int(each): _stretches(tested, plain, int(each)) for each in doubling}
+    found = {length: own for length, own in tried.items() if own is not None}
     return evolve(plain, lengths=np.array([1.0, *found]), stretches=np.vstack([plain.stretches, *found.values()]))
 
 
@@ -93,7 +94,8 @@ def _correlation(scores: Array, terms: Sequence[Array]) -> Array:
     places = np.arange(scores.shape[1])
     apart = np.abs(places - places[:, None])
     found = np.eye(len(places))
-    if not len(seen := np.flatnonzero(np.bincount(apart.ravel(), moments[0].ravel())[1:]) + 1):
+    seen = np.flatnonzero(np.bincount(apart.ravel(), moments[0].ravel())[1:]) + 1
+    if not len(seen):
         return found
     for _ in range(_SWEEPS):  # towards the ρ at which products = ρ · pairs(ρ)
         pairs = polyval(found.clip(0), moments, tensor=False)
@@ -108,7 +110,8 @@ def _correlation(scores: Array, terms: Sequence[Array]) -> Array:
 def _strengths(tested: Tested, scores: Array, kept: Array, correlation: Array, count: int) -> Array:
     """Each series' mean correlation, shrunk to that of series of its size by how well its paths agree over time."""
     pooled = (correlation.sum() - len(correlation)) / (correlation.size - len(correlation))
-    if count < _FEWEST_SERIES or not (least := least_correlation(len(correlation))) < pooled < 1:
+    least = least_correlation(len(correlation))
+    if count < _FEWEST_SERIES or not least < pooled < 1:
         return np.zeros(count)
     crossed = [each.sum(axis=1) ** 2 - (each**2).sum(axis=1) for each in (scores, kept)]
     terms = np.column_stack([*crossed, (scores**2).sum(axis=1), kept.sum(axis=1)])
@@ -180,7 +183,8 @@ def _needed(values: Array, outcomes: Array, buckets: Indices, level: float) -> t
     median = values[:, DRAWS // 2]
     outer = max(level, 1 - level)
     reach = values[:, int(level * DRAWS)] - median
-    if len(some := np.flatnonzero(reach)) < _FEWEST_TOTALS:
+    some = np.flatnonzero(reach)
+    if len(some) < _FEWEST_TOTALS:
         return 1.0, np.zeros(buckets.max() + 1)
     ratios = (outcomes - median)[some] / reach[some]
     weights = np.abs(reach)[some] / values.std(axis=1)[some]

@@ -33,12 +33,14 @@ def until_gap(
     while True:
         progress(f"round {len(run.chain) + 1}")
         if batches is not None:
-            if (batch := next(batches, None)) is None:
+            batch = next(batches, None)
+            if batch is None:
                 return run.chain, tuple(history), "out-of-rows", None
             run = evolve(run, rows=rows_of(engine.advanced(batch, run.chain)))
         after = engine.step(run, rng)
         reached = after.gap <= settings.threshold * (settings.epsilon or 0)
-        if kept := not reached and len(run.chain) < settings.max:
+        kept = not reached and len(run.chain) < settings.max
+        if kept:
             run = after
         history.append(RoundRecord(0, after.gap, _squared_error(engine, run.rows), kept))
         if not kept:

@@ -19,7 +19,8 @@ from deccal.models.stages.rounds.embedding import EmbeddedFold
 from deccal.protocols import Task
 
 _SEARCH_ROWS = 5000
-_PATIENCE, _CHEAP_PATIENCE = 2, 4  # rounds without a gain, where they are dear and where they are cheap
+_PATIENCE = 2  # rounds without a gain
+_CHEAP_PATIENCE = 4  # and where rounds are cheap
 _ROUNDS_PER_PATIENCE = 5  # a long run has earned more
 
 

@@ -56,19 +56,23 @@ class Started:
     @cached_property
     def _blended(self) -> tuple[list["Started"], list[int]]:
         """This start and its peers, in as few as they can be made; and how many each of those stands for."""
-        members, counts = [evolve(self, peers=())], [1]  # a copy, or the cache would make a cycle
+        members = [evolve(self, peers=())]  # a copy, or the cache would make a cycle
+        counts = [1]
         for peer in self.peers:
             for place, each in enumerate(members):
-                if (state := each._blend(peer, 1 / (counts[place] + 1))) is not None:
-                    members[place], counts[place] = evolve(each, state=state), counts[place] + 1
+                state = each._blend(peer, 1 / (counts[place] + 1))
+                if state is not None:
+                    members[place] = evolve(each, state=state)
+                    counts[place] += 1
                     break
             else:
-                members = [*members, peer]
-                counts = [*counts, 1]
+                members.append(peer)
+                counts.append(1)
         return members, counts
 
     def _blend(self, peer: "Started", share: float) -> State | None:
-        if self.series_frames or peer.series_frames or not isinstance(start := self.part.component, Blends):
+        start = self.part.component
+        if self.series_frames or peer.series_frames or not isinstance(start, Blends):
             return None
         return start.blend_fits(self.state, peer.part.component, peer.state, share)
 

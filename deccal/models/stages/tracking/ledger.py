@@ -13,7 +13,8 @@ from deccal.data.rows import Rows
 
 WINDOW = 64
 """For how many periods a row is remembered, and so how late an outcome may be."""
-MOST_ROWS, SHORTEST_WINDOW = 2_000_000, 8  # with more rows than this in the window, it is shorter
+MOST_ROWS = 2_000_000  # with more rows than this in the window, it is shorter
+SHORTEST_WINDOW = 8
 
 
 @frozen(eq=False)

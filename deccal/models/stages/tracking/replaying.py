@@ -27,7 +27,8 @@ from deccal.models.stages.tracking.track import Track
 from deccal.protocols import Fit
 
 _BLOCK_ROWS = 1024
-_WARM_ROWS, _WARM_PERIODS = 20_000, 32  # the latest so many rows warm a tracker, or periods if those are more
+_WARM_ROWS = 20_000  # the latest so many rows warm a tracker,
+_WARM_PERIODS = 32  # or so many periods if those are more
 _MOST_WARM_ROWS = 200_000
 # A step has a fixed cost, so only the latest so many times are learnt one by one.
 _WARM_SINGLE_TIMES = 250

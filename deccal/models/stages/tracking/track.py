@@ -77,7 +77,8 @@ class Track:
         kept = self.series[self.last_seen >= since]
         if len(kept) == len(self.series) and (self.places(series) >= 0).all():
             return self
-        old = self.places(everyone := np.union1d(kept, series))
+        everyone = np.union1d(kept, series)
+        old = self.places(everyone)
         versions = tuple(evolve(each, own=rows_or_zeros(each.own, old)) for each in self.versions)
         last_seen = np.append(self.last_seen, -np.inf)[old]
         weights = rows_or_zeros(self.weights, old)

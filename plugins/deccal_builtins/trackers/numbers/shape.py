@@ -67,7 +67,8 @@ class Shaped:
         scale = (spread + recent) / 2
         experts = np.array([moved.base, moved.table, moved.table, moved.table])
         patch = np.zeros(len(LEVELS))
-        if total := state["bank"].sum():
+        total = state["bank"].sum()
+        if total:
             errors = _cell_means(state["bank"])
             belief = np.minimum(total / _BELIEVED_ROWS, total * np.minimum(LEVELS, 1 - LEVELS) / _BELIEVED_BEYOND)
             belief = belief.clip(max=1)

@@ -159,9 +159,11 @@ class Learnt:
 
 def learn(state: State, numbers: Array, terms: Array, elapsed: float) -> Learnt:
     """`numbers` and `terms` have a row for each series and dimension."""
-    pool, dimensions = Shifts.of(state["pool shifts"]), len(state["pool shifts"])
+    pool = Shifts.of(state["pool shifts"])
+    dimensions = len(state["pool shifts"])
     own = Shifts.of(numbers).or_pool(pool)
-    wander, pool_wander = np.tile(state["wander"][0], len(numbers) // dimensions), state["wander"][1]
+    wander = np.tile(state["wander"][0], len(numbers) // dimensions)
+    pool_wander = state["wander"][1]
     mass = terms[:, 2]
     residual, variance, at_floor, is_amount, age = _ratio(terms[:, 3:], terms[:, [2]], 0.0).T
     own, is_fresh = _entered(own, mass > 0, residual, np.sqrt(_ratio(variance, mass, 0.0)), at_floor, age, elapsed)
@@ -172,7 +174,8 @@ def learn(state: State, numbers: Array, terms: Array, elapsed: float) -> Learnt:
     pool, is_pool_fresh = _entered(pool, count > 0, pooled[0], pooled[1], pooled[2], pooled[3], elapsed)
     is_pool_amount = is_amount.reshape(-1, dimensions).any(axis=0)
 
-    medians, pool_medians = _median(own.window), _median(pool.window)
+    medians = _median(own.window)
+    pool_medians = _median(pool.window)
     new_pool = _revised(pool, pool_medians, is_pool_fresh, pool_wander, is_pool_amount)
     new_own = _revised(own, medians, is_fresh, wander, is_amount > 0)
     if (new_pool.shift != pool.shift).any():
@@ -221,7 +224,9 @@ def _revised(old: Shifts, medians: Array, is_fresh: Mask, wander: Array, is_amou
     ends = is_clearly_back[:, :_ENDED].all(axis=1) | (is_back.sum(axis=1) > WINDOW / 2) & is_back[:, 0]
     ends = is_fresh & (ends | moves & (np.abs(medians) < at_fit / 2))
 
-    shift, log_stretch, lasted = old.shift.copy(), old.log_stretch.copy(), old.lasted.copy()
+    shift = old.shift.copy()
+    log_stretch = old.log_stretch.copy()
+    lasted = old.lasted.copy()
     if moves.any():
         level = medians[moves]
         most = _GROWTH * (1 + np.abs(shift[moves])) - 1
@@ -280,7 +285,8 @@ def _median(window: Array) -> Array:
 
 def _median_of(values: Array, present: Mask) -> Array:
     """Of each column's entries that are present, or zero."""
-    count, columns = present.sum(axis=0), np.arange(values.shape[1])
+    count = present.sum(axis=0)
+    columns = np.arange(values.shape[1])
     rising = np.sort(np.where(present, values, _FAR), axis=0)
     return np.asarray((rising[(count - 1) // 2, columns] + rising[count // 2, columns]) / 2 * (count > 0))
 

@@ -92,7 +92,8 @@ def read(table: Array, scores: Array) -> Array:
 
 def misses(outcomes: Array, table: Array) -> Array:
     """Each level, less whether the (n, 1) outcome was at most its quantile. A tie counts by its share below it."""
-    below, tied = (table < outcomes) @ MASSES, (table == outcomes) @ MASSES
+    below = (table < outcomes) @ MASSES
+    tied = (table == outcomes) @ MASSES
     return np.asarray(LEVELS - ((LEVELS - below[:, None]) / tied.clip(1e-12)[:, None]).clip(0, 1))
 
 

@@ -59,7 +59,9 @@ def apply(state: State, rows: Tracked) -> Atoms:
 
 def review(state: State, rows: Tracked, resolved: Resolved) -> Review:
     issued = _Issued.of(state, rows)
-    usual, moved, shaped = issued.sizes, issued.moved, issued.shaped
+    usual = issued.sizes
+    moved = issued.moved
+    shaped = issued.shaped
     dimensions = len(state["unit"])
     by_row = resolved.weights, resolved.age, resolved.share / dimensions, resolved.own_share
     weights, age, share, own_share = (each.repeat(dimensions)[:, None] for each in by_row)
