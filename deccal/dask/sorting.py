@@ -8,7 +8,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Generic
+from typing import Generic, cast
 
 import numpy as np
 from attrs import frozen
@@ -124,11 +124,13 @@ def _sample(part: TaskBlocks[B], start: int, share: float, order: _Order[B]) -> 
 
 
 def _routed(part: TaskBlocks[B], start: int, splitters: np.ndarray, order: _Order[B]) -> _Routed[B]:
-    return _Routed(order.stack(part.blocks), np.searchsorted(splitters, order.ranks(part, start), side="right"))
+    return _Routed(
+        cast(B, order.stack(part.blocks)), np.searchsorted(splitters, order.ranks(part, start), side="right")
+    )
 
 
 def _split(pieces: Sequence[_Routed[B]], cuts: Sequence[int], order: _Order[B]) -> list[_Routed[B]]:
-    block = order.stack([piece.block for piece in pieces])
+    block = cast(B, order.stack([piece.block for piece in pieces]))
     part = np.concatenate([piece.part for piece in pieces])
     ranges = (np.flatnonzero((part >= begin) & (part < end)) for begin, end in pairwise(cuts))
     return [_Routed(block.take(rows), part[rows]) for rows in ranges]

@@ -26,6 +26,7 @@ def test_saved_trees_predict_as_xgboost_does(rng):
     assert ours == pytest.approx(booster.predict(xgboost.DMatrix(x)), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_context_gives_each_row_its_centre_and_spread_and_the_file_needs_no_library(rng, tmp_path):
     forecast, horizon, heat = rng.uniform(100, 200, 3000), rng.integers(1, 13, 3000), rng.normal(size=3000)
     outcomes = rng.normal(forecast + 30 * (heat > 0), 5 * np.sqrt(horizon))
@@ -44,6 +45,7 @@ def test_context_gives_each_row_its_centre_and_spread_and_the_file_needs_no_libr
     assert json.loads(done.stdout) == middle.tolist()
 
 
+@pytest.mark.slow
 def test_ten_thousand_categories_are_shrunk_as_the_truth_asks(rng):
     codes, effects = rng.permutation(30_000) % 10_000, rng.normal(size=10_000)
     forecast = rng.normal(size=30_000)
@@ -55,6 +57,7 @@ def test_ten_thousand_categories_are_shrunk_as_the_truth_asks(rng):
 
 
 @pytest.mark.parametrize("count", [2, 4, 15])
+@pytest.mark.slow
 def test_classes_follow_an_interaction(rng, count):
     x = rng.normal(size=(3000, 2))
     true = softmax(3.0 * (np.arange(count) == (x[:, :1] * x[:, 1:] > 0)), axis=1)
@@ -65,6 +68,7 @@ def test_classes_follow_an_interaction(rng, count):
     assert np.mean((found - true[2000:]) ** 2) < 0.2 * np.mean((true.mean(axis=0) - true) ** 2)
 
 
+@pytest.mark.slow
 def test_vectors_keep_their_correlation_about_a_boosted_centre(rng):
     forecast, shop = rng.normal(size=(1200, 2)), rng.choice(["a", "b"], 1200)
     outcomes = forecast + np.outer(shop == "a", [5, -5]) + rng.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 1200)

@@ -145,6 +145,7 @@ def test_a_forecast_within_the_tolerance_is_left_as_given():
 
 
 @pytest.mark.parametrize(("patcher", "holds"), [(DimFree(), True), (HalfStep(), False)])
+@pytest.mark.slow
 def test_each_round_of_algorithm_1_makes_its_drop_and_half_a_step_does_not(patcher, holds):
     data, epsilon = biased(300), 0.04
     gaps, drop = drops(fitted("paper", data, epsilon, patcher=patcher), data)

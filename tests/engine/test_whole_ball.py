@@ -44,6 +44,7 @@ def whole_gap(forecast, outcomes):
 
 
 @pytest.mark.parametrize("preset", ["paper", "zhao"])
+@pytest.mark.slow
 def test_in_24_dimensions_no_loss_has_a_gap_above_epsilon(rng, preset, tmp_path):
     points, outcomes = days(rng, 400)
     assert length(np.r_[outcomes, points], np.repeat([1, -1], 400) / 400) > 0.07
@@ -57,6 +58,7 @@ def test_in_24_dimensions_no_loss_has_a_gap_above_epsilon(rng, preset, tmp_path)
     assert np.array_equal(again.coefficients()[1], forecast.coefficients()[1])
 
 
+@pytest.mark.slow
 def test_five_thousand_distinct_points_are_all_spanned(rng):
     points, outcomes = days(rng, 2500)
     with pytest.warns(deccal.DeccalWarning, match="rounds.max"):
@@ -68,6 +70,7 @@ def test_five_thousand_distinct_points_are_all_spanned(rng):
 
 
 @pytest.mark.parametrize(("rows", "kernel", "epsilon"), [(400, {"rank": 256}, 0.02), (3100, {}, 0.01)])
+@pytest.mark.slow
 def test_what_lies_outside_is_measured_and_warned_of(rng, rows, kernel, epsilon):
     """With a stated rank, or too many points."""
     points, outcomes = days(rng, rows)

@@ -40,6 +40,7 @@ def test_matrix_scaling_undoes_swapped_classes(rng):
 
 @pytest.mark.parametrize("patcher", ["zhao", "dimfree"])
 @pytest.mark.parametrize("rule", ["quantal", "best-response"])
+@pytest.mark.slow
 def test_the_rounds_alone_repair_a_narrow_forecast(rng, patcher, rule):
     (past, seen), (new, outcomes) = narrow(rng, 1500), narrow(rng, 2000)
     config = {"start": "as-given", "patcher": patcher, "decision_rule": rule, "rounds": {"max": 12}}
@@ -50,6 +51,7 @@ def test_the_rounds_alone_repair_a_narrow_forecast(rng, patcher, rule):
     assert kept[-1].score == model.summary.score == min(record.score for record in model.summary.history)
 
 
+@pytest.mark.slow
 def test_vectors_get_their_correlation_and_stay_possible(rng):
     def draw(n):
         means = rng.uniform(0.5, 30, (n, 2))
@@ -65,6 +67,7 @@ def test_vectors_get_their_correlation_and_stay_possible(rng):
     assert (drawn == drawn.round()).all()
 
 
+@pytest.mark.slow
 def test_rounds_that_gain_less_than_min_gain_are_not_pursued(rng):
     forecast, outcomes = biased_points(rng, 1000)
     eager, thrifty = (
@@ -75,6 +78,7 @@ def test_rounds_that_gain_less_than_min_gain_are_not_pursued(rng):
     assert thrifty.summary.score > eager.summary.score
 
 
+@pytest.mark.slow
 def test_context_on_a_map_leaves_the_forecast_neither_too_sure_nor_too_vague(rng):
     n, past = 23_000, slice(3000)
     places, logits = rng.uniform(size=(n, 2)), rng.normal(size=(n, 4))
@@ -87,6 +91,7 @@ def test_context_on_a_map_leaves_the_forecast_neither_too_sure_nor_too_vague(rng
 
 
 @pytest.mark.parametrize("timed", [False, True])
+@pytest.mark.slow
 def test_context_with_gaps_and_new_categories(rng, timed):
     def draw(n):
         forecast, outcomes = biased_points(rng, n)
@@ -114,6 +119,7 @@ def test_context_with_gaps_and_new_categories(rng, timed):
 
 
 @pytest.mark.parametrize("start", ["local", "scaling", "as-given"])
+@pytest.mark.slow
 def test_weights_decide_whose_outcomes_count(rng, start):
     heavy = rng.random(1500) < 0.5
     forecast = deccal.Parametric(scipy.stats.norm(np.zeros(1500), 1))
@@ -129,6 +135,7 @@ def test_a_weight_of_zero_leaves_a_row_out(rng):
 
 
 @pytest.mark.parametrize("family", ["classes", "normal", "poisson"])
+@pytest.mark.slow
 def test_a_calibrated_forecast_comes_back_untouched(family):
     untouched = 0
     for seed in range(5):
@@ -165,6 +172,7 @@ def test_no_class_gets_probability_zero(rng, start):
 
 
 @pytest.mark.parametrize("start", [None, "as-given", "scaling", {"name": "local", "frame": "absolute"}])
+@pytest.mark.slow
 def test_the_median_follows_a_forecast_out_of_range(rng, start):
     means = rng.normal(100, 2, 1000)
     model = deccal.calibrate(
@@ -202,6 +210,7 @@ def test_a_heavy_tail_is_not_wild(rng):
 
 
 @pytest.mark.parametrize("unit", [1e-6, 1e9])
+@pytest.mark.slow
 def test_units_do_not_matter(rng, unit):
     def draw(n):
         means = rng.gamma(3, 10, n)
@@ -225,6 +234,7 @@ def test_stated_bounds_and_steps_hold(rng):
         deccal.calibrate(deccal.Point(forecast), outcomes, config={"outcome": {"lower": 100}})
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_file_and_inputs_are_left_alone(rng, tmp_path):
     forecast, outcomes = biased_points(rng, 400)
     members, weights = forecast[:, None] + rng.normal(size=(400, 5)), rng.random(400)
@@ -238,6 +248,7 @@ def test_the_same_seed_gives_the_same_file_and_inputs_are_left_alone(rng, tmp_pa
     assert files[0] == files[1] != files[2]
 
 
+@pytest.mark.slow
 def test_rows_beyond_the_sample_are_used_and_nothing_is_n_by_n(rng):
     n = 100_000
     given, true, codes = overconfident(rng, n)
@@ -301,6 +312,7 @@ def test_assumed_tails_stay_possible_when_the_forecast_is_left_alone(rng):
 
 
 @pytest.mark.parametrize("weights", [np.full(600, 1e-170), 0.5 ** np.arange(600)[::-1]])
+@pytest.mark.slow
 def test_weights_of_any_size(rng, weights):
     forecast, outcomes = biased_points(rng, 600)
     with warnings.catch_warnings(action="error"):
@@ -308,6 +320,7 @@ def test_weights_of_any_size(rng, weights):
     assert np.isfinite(model.summary.score)
 
 
+@pytest.mark.slow
 def test_context_is_learnt_from_more_rows_than_the_sample_holds(rng):
     forecast, shop = rng.normal(size=31_000), rng.choice(["a", "b"], 31_000)
     outcomes = rng.normal(forecast + np.where(shop == "a", 2, -2))

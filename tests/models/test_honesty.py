@@ -86,6 +86,7 @@ def test_a_range_warning_names_its_series(rng):
         model.predict(deccal.Point([700.0, 700.0]), by=["small", "large"])
 
 
+@pytest.mark.slow
 def test_a_slight_fault_gets_part_of_a_repair_and_a_true_forecast_loses_little(rng):
     logits = rng.normal(0, 0.8, 300)
     given, squares = expit(logits), {}

@@ -16,6 +16,7 @@ def rows(count):
     return deccal.Point(np.zeros(count)), np.arange(count) % 7.0
 
 
+@pytest.mark.slow
 def test_series_in_a_fit():
     steps, count = [], limits.SERIES + 1
     with pytest.raises(deccal.InputError, match="1,000,001 series is more than the limit of 1,000,000"):

@@ -24,6 +24,7 @@ def opened(path):
 
 @pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.name}")
+@pytest.mark.slow
 def test_wrappers_of_every_release_open_whole(path, rng, tmp_path):
     expected, estimator = json.loads(path.with_suffix(".json").read_text()), opened(path)
     for each in (estimator, pickle.loads(pickle.dumps(estimator))):
@@ -37,6 +38,7 @@ def test_wrappers_of_every_release_open_whole(path, rng, tmp_path):
     assert clone(wrapper).fit(x, x[:, 0] > 0).model_.summary.rows == 60  # its config and registry still work
 
 
+@pytest.mark.slow
 def test_an_old_pickle_opens_where_deccal_was_not_yet_imported():
     script = "import pickle, sys; print(pickle.load(open(sys.argv[1], 'rb')).model_.summary.rounds)"
     done = subprocess.run([sys.executable, "-c", script, SAVED / "pickles-1" / "vector.pickle"], capture_output=True)

@@ -75,6 +75,7 @@ def test_a_stage_changes_even_a_forecast_that_the_others_return_as_given(rng, by
 @pytest.mark.parametrize(
     "name", ["series", "rounds", "paths", "horizons", "extrapolation", "gate", "support", "screen"]
 )
+@pytest.mark.slow
 def test_a_standard_stage_can_be_left_out(plain, name):
     model = fit(PAST, QUICK | {"stages": [each for each in plain.config["stages"] if each != name]})
     later = pickle.loads(pickle.dumps(update(model, TODAY)))

@@ -26,6 +26,7 @@ def promise_warnings(work):
     return result, [str(each.message) for each in caught if each.message.code == "impossible-promise"]
 
 
+@pytest.mark.slow
 def test_the_default_rounds_give_true_distributions(days, tmp_path):
     forecast, outcomes = days
     config = {**QUICK, "start": "as-given", "feature_map": {"rank": 64}, "rounds": {"max": 4}}

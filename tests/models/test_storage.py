@@ -118,6 +118,7 @@ def test_any_changed_byte_is_refused(tmp_path_factory, place, flip):
 
 @SEEDED
 @given(st.data(), st.sampled_from([None, -1, 10**30, 0.5, "x", [], [-1], {}, True]))
+@pytest.mark.slow
 def test_any_manifest_gives_a_model_or_a_deccal_error(tmp_path_factory, data, value):
     def spoil(node):
         key = data.draw(st.sampled_from(list(node) if isinstance(node, dict) else range(len(node))))
@@ -145,6 +146,7 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path, failure):
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (b"old", [path])
 
 
+@pytest.mark.slow
 def test_a_kill_during_a_save_leaves_the_old_file(tmp_path):
     (path := tmp_path / "m").write_bytes(b"old")
     script = "import os, sys, deccal; os.fsync = lambda _: os._exit(9); deccal.load(sys.argv[1]).save(sys.argv[2])"

@@ -39,6 +39,7 @@ def model():
     return fitted(np.random.default_rng(1))
 
 
+@pytest.mark.slow
 def test_a_level_that_moves_is_followed_and_the_promise_is_kept(model, rng):
     loss, means, figures = deccal.loss("newsvendor", under=4, over=1), 100 + 40 * (SERIES % 2), []
     fixed = model.predict(FLAT, **week(110)).mean()
@@ -81,6 +82,7 @@ def test_a_job_that_runs_twice_changes_nothing_and_late_rows_are_told_apart(mode
     assert model.update(FLAT, outcomes, time=np.full(40, 110), series=np.zeros(40)).last_update.rows == 40
 
 
+@pytest.mark.slow
 def test_saving_between_updates_changes_nothing_even_through_a_refit(rng, tmp_path):
     kept = reloaded = fitted(rng, 2)
     refits = 0
@@ -119,6 +121,7 @@ def test_a_row_is_judged_as_it_was_issued(model, rng):
     )
 
 
+@pytest.mark.slow
 def test_the_file_stops_growing_though_series_come_and_go(model, rng, tmp_path):
     sizes = {}
     for time in range(110, 270):
@@ -148,6 +151,7 @@ def test_mistyped_times_are_refused(rng):
 
 
 @pytest.mark.parametrize("name", ["number-shift", "vector-local", "class-scaling"])
+@pytest.mark.slow
 def test_a_model_with_no_clock_starts_one(name, rng):
     model = deccal.load(Path(__file__).parent / "saved" / "format-1" / f"{name}.deccal")
     forecast, outcomes, wanted = {
@@ -212,6 +216,7 @@ def test_the_check_catches_a_state_that_grows():
 
 
 @pytest.mark.filterwarnings("ignore:Skipped")
+@pytest.mark.slow
 def test_a_row_is_had_whether_or_not_its_origin_is_given(rng):
     time, forecast, y = np.arange(120) // 2, deccal.Point(np.zeros(120)), rng.normal(size=120)
     config, rows = {"start": "cautious"}, {"forecast": forecast, "outcomes": y, "time": time}

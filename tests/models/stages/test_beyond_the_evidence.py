@@ -11,6 +11,7 @@ NO_ROUNDS = {"rounds": {"max": 0}}
 
 
 @pytest.mark.parametrize(("column", "days", "factor"), [("demand", 1, 1000), ("forecast", 8, 1e7)])
+@pytest.mark.slow
 def test_wild_values_in_the_past_do_not_set_todays_orders(column, days, factor):
     table = chain(61, 12)
     shops = table.shop >= 0 if column == "demand" else table.shop == 3
@@ -21,6 +22,7 @@ def test_wild_values_in_the_past_do_not_set_todays_orders(column, days, factor):
     np.testing.assert_allclose(found, clean, rtol=0.1)
 
 
+@pytest.mark.slow
 def test_a_day_in_the_wrong_unit_does_not_poison_a_refit():
     table = times(chain(81, 8), chain(81, 8).day == 45, 1000)
     model = update(fit(table[table.day < 40]), table[table.day.between(40, 79)])
@@ -29,6 +31,7 @@ def test_a_day_in_the_wrong_unit_does_not_poison_a_refit():
     np.testing.assert_allclose(model.predict(**known(today)).mean(), today.forecast, rtol=0.15)
 
 
+@pytest.mark.slow
 def test_a_real_heavy_tail_keeps_its_weight(rng):
     claims = (rng.random(4000) < 0.2) * rng.lognormal(6, 1.8, 4000)
     forecast = deccal.Point(np.full(4000, 300.0))
@@ -38,6 +41,7 @@ def test_a_real_heavy_tail_keeps_its_weight(rng):
 
 
 @pytest.mark.parametrize("placeholder", [-999_999_999_999, 9e15])
+@pytest.mark.slow
 def test_placeholders_in_context_count_as_missing(rng, placeholder):
     x = rng.normal(size=1000)
     truth = 10 + 3.0 * (np.abs(x) > 0.7)
@@ -63,6 +67,7 @@ def uninformed(request):
 
 
 @pytest.mark.parametrize("factor", [0, 0.1, 4, 50])
+@pytest.mark.slow
 def test_a_forecast_beyond_all_evidence_is_followed(uninformed, factor):
     model, level = uninformed
     means = model.predict(deccal.Point(factor * level), series=np.arange(10)).mean()
@@ -75,6 +80,7 @@ def test_a_new_small_series_does_not_get_the_large_ones_level(uninformed):
     assert model.predict(deccal.Point(small), series=["new"]).mean() == pytest.approx(small, rel=0.5)
 
 
+@pytest.mark.slow
 def test_where_the_fit_saw_forecasts_of_zero_the_evidence_decides():
     table = chain(80, 10)
     table = times(table, table.day % 7 == 0, 0, "forecast")
@@ -90,6 +96,7 @@ def capped(rng):
     return table[table.day < 210], table[table.day >= 210]
 
 
+@pytest.mark.slow
 def test_a_guessed_cap_gives_way_to_outcomes_and_to_forecasts_far_above_it(rng):
     past, later = capped(rng)
     model = fit(past)
@@ -99,6 +106,7 @@ def test_a_guessed_cap_gives_way_to_outcomes_and_to_forecasts_far_above_it(rng):
     assert ordered.order[ordered.day == 224].mean() > 8
 
 
+@pytest.mark.slow
 def test_a_stated_cap_stays(rng):
     past, later = capped(rng)
     model = fit(past, QUICK | {"outcome": {"upper": 3}})
@@ -106,6 +114,7 @@ def test_a_stated_cap_stays(rng):
     assert ordered.order.max() == 3
 
 
+@pytest.mark.slow
 def test_a_guessed_step_gives_way():
     table = chain(120, 40)
     table["demand"] = np.where(table.day < 110, (table.demand / 12).round() * 12, table.demand)
@@ -116,6 +125,7 @@ def test_a_guessed_step_gives_way():
 
 
 @pytest.mark.parametrize("fitted", [110, 130], ids=["in updates", "in the fit"])
+@pytest.mark.slow
 def test_a_floor_of_zero_gives_way_only_for_the_series_that_break_it(rng, fitted):
     table = chain(131, 40).assign(forecast=lambda table: table.forecast / 100)
     table["demand"] = rng.poisson(table.forecast).astype(float)

@@ -21,6 +21,7 @@ def shop(rng, count, margins=(-15, 30), shift=0):
 
 
 @pytest.mark.parametrize("with_series", [False, True])
+@pytest.mark.slow
 def test_a_fit_on_sales_learns_the_demand(rng, with_series, tmp_path):
     forecast, sales, sold_out = shop(rng, 3000)
     series = np.arange(3000) % 5 if with_series else None
@@ -36,6 +37,7 @@ def test_a_fit_on_sales_learns_the_demand(rng, with_series, tmp_path):
     assert promised.mean() == pytest.approx(50 * stats.norm.pdf(stats.norm.ppf(0.8)), rel=0.08)
 
 
+@pytest.mark.slow
 def test_counts_that_reach_their_stock_are_censored_there(rng):
     demand, stock = rng.poisson(3, 4000), rng.integers(2, 9, 4000)
     model = deccal.calibrate(
@@ -46,6 +48,7 @@ def test_counts_that_reach_their_stock_are_censored_there(rng):
     )
 
 
+@pytest.mark.slow
 def test_an_order_beyond_all_that_was_seen_draws_a_warning(rng, tmp_path):
     forecast, sales, sold_out = shop(rng, 1000, margins=(8, 8))
     deccal.calibrate(deccal.Point(forecast), sales, censored=sold_out, config=START_ALONE).save(tmp_path / "m")
@@ -57,6 +60,7 @@ def test_an_order_beyond_all_that_was_seen_draws_a_warning(rng, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:The outcome is censored")
+@pytest.mark.slow
 def test_an_audit_tests_what_was_observed(rng):
     alarms = []
     for _ in range(10):
@@ -80,6 +84,7 @@ def test_a_monitor_does_not_take_empty_shelves_for_low_demand(rng):
     assert not deccal.monitor(true, sales, time=time, censored=sold_out).alarm
 
 
+@pytest.mark.slow
 def test_updates_on_sales_follow_the_demand_up(rng):
     forecast, sales, sold_out = shop(rng, 300)
     config = {**START_ALONE, "start": {"name": "local", "frame": "shift", "knots": 1}}
@@ -101,6 +106,7 @@ def test_what_cannot_be_censored_is_refused():
         deccal.calibrate(deccal.Point([1, 2]), [0, 1], censored=[1, 1])
 
 
+@pytest.mark.slow
 def test_the_command_line_reads_yes_and_no(rng, tmp_path):
     forecast, sales, sold_out = shop(rng, 300)
     pd.DataFrame({"f": forecast, "y": sales, "out": np.where(sold_out, "Yes", "no")}).to_csv(tmp_path / "t.csv")
@@ -111,6 +117,7 @@ def test_the_command_line_reads_yes_and_no(rng, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::deccal.DeccalWarning")
+@pytest.mark.slow
 def test_series_that_have_ended_leave_the_model_file(rng, tmp_path):
     def rows(first):
         forecast, sales, sold_out = shop(rng, 4400)

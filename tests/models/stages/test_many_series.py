@@ -16,6 +16,7 @@ def horizons(rng, each):
     return deccal.Point(forecast), rng.normal(forecast, horizon), horizon
 
 
+@pytest.mark.slow
 def test_each_horizon_gets_its_own_width(rng, tmp_path):
     (past, seen, known), (new, outcomes, horizon) = horizons(rng, 500), horizons(rng, 1000)
     deccal.calibrate(past, seen, by=known, config=SHIFT).save(tmp_path / "m")
@@ -39,6 +40,7 @@ def test_small_and_new_groups_get_the_pooled_fit_and_are_named(rng):
         model.predict(past)
 
 
+@pytest.mark.slow
 def test_groups_keep_repeats_from_passing_for_skill(rng):
     means, groups = rng.normal(size=40), np.repeat(np.arange(40), 20)
     forecast, outcomes = deccal.Parametric(scipy.stats.norm(means[groups], 1)), rng.normal(means)[groups]
@@ -56,6 +58,7 @@ def patients(rng, n, mix):
 
 
 @pytest.mark.parametrize("prevalence", [{"c": 0.25, "a": 0.5, "b": 0.25}, "estimate"])
+@pytest.mark.slow
 def test_a_changed_class_mix_is_allowed_for(rng, prevalence):
     (past, seen, _), (new, _, true) = patients(rng, 6000, [0.8, 0.15, 0.05]), patients(rng, 4000, [0.5, 0.25, 0.25])
     model = deccal.calibrate(past, seen)
@@ -73,6 +76,7 @@ def test_a_changed_class_mix_is_allowed_for(rng, prevalence):
         ("guess", "estimate"),
     ],
 )
+@pytest.mark.slow
 def test_a_wrong_mix_is_refused(rng, prevalence, message):
     forecast, seen, _ = patients(rng, 100, [0.8, 0.15, 0.05])
     with pytest.raises(deccal.InputError, match=message):

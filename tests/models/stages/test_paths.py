@@ -26,6 +26,7 @@ def new():
 
 
 @pytest.mark.parametrize("periods", [1, 3, 5])
+@pytest.mark.slow
 def test_totals_cover_and_keep_their_promise(model, new, periods):
     totals = predicted(model, new).total(periods)
     sums = new[new.ds - new.cutoff <= periods].groupby(["sku", "cutoff"], sort=False).y.sum().to_numpy()
@@ -36,6 +37,7 @@ def test_totals_cover_and_keep_their_promise(model, new, periods):
     assert np.mean(high - low) == pytest.approx(2 * stats.norm.ppf(0.95) * deviation_of_total(0.7, periods), rel=0.05)
 
 
+@pytest.mark.slow
 def test_each_series_gets_its_own_dependence_and_a_new_one_the_pools():
     rho = np.tile([0.0, 0.9], 10)
     model, new = (
@@ -50,6 +52,7 @@ def test_each_series_gets_its_own_dependence_and_a_new_one_the_pools():
     assert 1.2 * own[::2].mean() < stranger < own[1::2].mean() / 1.1
 
 
+@pytest.mark.slow
 def test_rare_sales_keep_their_dependence_and_whole_totals():
     rng = np.random.default_rng(0)
     past, new = (backtest_table(rng, origins, np.full(30, 0.8)) for origins in (range(60), range(60, 160)))
@@ -59,6 +62,7 @@ def test_rare_sales_keep_their_dependence_and_whole_totals():
     assert totals.cdf(0).mean() == pytest.approx(np.mean(totals.gather(new.y) == 0), abs=0.05)
 
 
+@pytest.mark.slow
 def test_joint_paths_have_the_correlation_and_take_a_loss_on_the_peak(model, new):
     forecast = predicted(model, new)
     paths, sizes = forecast.paths(200), np.arange(100.0, 170, 2)
@@ -76,6 +80,7 @@ def test_joint_paths_have_the_correlation_and_take_a_loss_on_the_peak(model, new
     assert promised.mean() == pytest.approx(realised.mean(), rel=0.05)
 
 
+@pytest.mark.slow
 def test_a_paths_result_hangs_on_no_other_row_and_survives_saving(model, new, tmp_path):
     rows = new[new.cutoff < 270].sample(frac=1, random_state=0)
     lead = 1 + rows.sku.str[1:].astype(int) % 5
@@ -95,6 +100,7 @@ def test_without_an_origin_paths_start_at_the_last_time_learnt(model, new):
     np.testing.assert_array_equal(bare.total(4).values, predicted(model, rows).total(4).values)
 
 
+@pytest.mark.slow
 def test_totals_follow_an_update(model, new):
     new = new[new.cutoff < 400].assign(y=new.y + 20)
     seen, later = new[new.cutoff < 300], new[new.cutoff == 300]
@@ -105,6 +111,7 @@ def test_totals_follow_an_update(model, new):
     assert totals.values.std(axis=1).mean() == pytest.approx(deviation_of_total(0.7, 5), rel=0.2)
 
 
+@pytest.mark.slow
 def test_values_of_by_stand_in_for_series():
     rng = np.random.default_rng(0)
     past, new = (backtest_table(rng, origins, np.array([0.0, 0.9])) for origins in (range(200), [200]))
@@ -137,6 +144,7 @@ def test_a_path_with_a_missing_forecast_or_lead_time_is_left_empty(model, new):
     assert np.isnan(totals.decide(SELLER)).tolist() == [True, True, False]
 
 
+@pytest.mark.slow
 def test_what_has_no_paths_says_how_to_get_them(model, new):
     rows = new[:100]
     timeless = deccal.calibrate(deccal.Point(rows.f), rows.y, config=QUICK)
@@ -150,6 +158,7 @@ def test_what_has_no_paths_says_how_to_get_them(model, new):
         assert caught.value.code == "no-paths"
 
 
+@pytest.mark.slow
 def test_errors_that_cancel_out_give_a_narrow_total():
     rho = np.tile([-0.6, 0.5], 10)
     past, new = (backtest_table(np.random.default_rng(0), origins, rho) for origins in (range(80), [80]))
@@ -157,6 +166,7 @@ def test_errors_that_cancel_out_give_a_narrow_total():
     assert own[::2].mean() == pytest.approx(deviation_of_total(-0.6, 5), rel=0.2)  # independent errors give 22, not 13
 
 
+@pytest.mark.slow
 def test_each_series_gets_its_own_season():
     rng = np.random.default_rng(0)
     season = rng.normal(0, 10, 300)  # for each of 60 series and 5 periods
@@ -170,10 +180,12 @@ def test_each_series_gets_its_own_season():
     assert np.std(predicted(fitted(past), new).mean() - new.truth) < 3  # 2 is the most that 25 rows can tell
 
 
+@pytest.mark.slow
 def test_the_period_is_right_when_the_times_far_outnumber_the_sample(rng):
     hour = np.arange(150_000)
     forecast, origin = rng.uniform(20, 30, len(hour)), hour // 3 * 3 - 1
     config = {"start": {"name": "local", "frame": "shift", "knots": 1}, "rounds": {"max": 0}}
+    config["stages"] = ["start", "paths", "coding"]  # a tracker would add the noise of the latest rows
     demand = forecast + rng.normal(size=len(hour))
     model = deccal.calibrate(deccal.Point(forecast), demand, time=hour, origin=origin, config=config)
     coming = model.predict(deccal.Point([21, 22, 23]), time=len(hour) + np.arange(3), origin=[hour[-1]] * 3)

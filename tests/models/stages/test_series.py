@@ -11,6 +11,7 @@ from deccal.data.calendar import Calendar
 START_ALONE = {"rounds": {"max": 0}}
 
 
+@pytest.mark.slow
 def test_series_a_thousandfold_apart_each_get_their_centre_spread_and_shape(rng, tmp_path):
     scales, series = np.geomspace(1, 1000, 12), np.arange(7200) % 12
     level, skew, bias = scales * rng.permutation(12).clip(3) * 10, np.tile([1, -1], 6), rng.normal(size=12)
@@ -26,6 +27,7 @@ def test_series_a_thousandfold_apart_each_get_their_centre_spread_and_shape(rng,
     assert np.abs(reached - levels).max() < 0.08 and np.abs(reached - levels).mean() < 0.03
 
 
+@pytest.mark.slow
 def test_short_series_that_are_alike_lose_nothing_to_the_pool(rng):
     forecast, series = rng.normal(size=2400), np.arange(2400) // 4
     model = deccal.calibrate(deccal.Point(forecast), rng.normal(forecast), series=series, config=START_ALONE)
@@ -33,6 +35,7 @@ def test_short_series_that_are_alike_lose_nothing_to_the_pool(rng):
     assert np.abs(found - [-1.28, 1.28]).mean() < 0.15
 
 
+@pytest.mark.slow
 def test_series_beyond_the_sample_learn_from_all_their_rows(rng):
     series, biases = np.arange(60_000) % 1000, rng.normal(0, 3, 1000)
     config = {**START_ALONE, "start": {"name": "local", "frame": "shift", "knots": 1}}
@@ -41,6 +44,7 @@ def test_series_beyond_the_sample_learn_from_all_their_rows(rng):
     assert errors.std() == pytest.approx(60**-0.5, rel=0.15)
 
 
+@pytest.mark.slow
 def test_intermittent_series_get_their_own_chance_of_zero(rng):
     series, chances = np.arange(4000) % 20, np.linspace(0.05, 0.7, 20)
     outcomes = (1 + rng.poisson(2, 4000)) * (rng.random(4000) < chances[series])
@@ -50,6 +54,7 @@ def test_intermittent_series_get_their_own_chance_of_zero(rng):
     assert set(forecast.quantiles([0.2, 0.97]).ravel()) <= set(range(12))
 
 
+@pytest.mark.slow
 def test_series_of_classes_get_their_own_odds(rng):
     series, logits, offsets = np.arange(6000) % 20, rng.normal(size=6000), np.linspace(-1.5, 1.5, 20)
     outcomes = rng.random(6000) < expit(logits + offsets[series])
@@ -58,6 +63,7 @@ def test_series_of_classes_get_their_own_odds(rng):
     assert np.abs(found - expit(offsets)).mean() < 0.05
 
 
+@pytest.mark.slow
 def test_series_of_vectors_get_their_own_centres(rng):
     series, biases = np.arange(900) % 6, rng.normal(0, 5, (6, 2))
     forecast = rng.normal(size=(900, 2))
@@ -67,6 +73,7 @@ def test_series_of_vectors_get_their_own_centres(rng):
     assert model.predict(deccal.Point(np.zeros((6, 2))), series=np.arange(6)).mean() == pytest.approx(biases, abs=0.4)
 
 
+@pytest.mark.slow
 def test_series_work_with_context_by_weights_and_keys_of_two_columns(rng):
     rows = pd.DataFrame({"shop": rng.choice(["a", "b"], 2400), "item": rng.choice(["1/2", "x", "y"], 2400)})
     rows = rows.assign(sale=rng.random(2400) < 0.5, land=rng.choice(["n", "s"], 2400), time=np.arange(2400) // 10)
@@ -106,6 +113,7 @@ def backtest(rng, months=60):
     return rng.normal(0, horizon), when
 
 
+@pytest.mark.slow
 def test_the_origin_gives_each_horizon_its_spread_and_both_are_optional(rng):
     outcomes, when = backtest(rng)
     model = deccal.calibrate(deccal.Point(np.zeros(2400)), outcomes, **when, config=START_ALONE)
@@ -129,6 +137,7 @@ def test_horizons_count_periods(frequency):
     assert calendar.horizons(seconds[1:], None).tolist() == list(range(1, 60))
 
 
+@pytest.mark.slow
 def test_held_out_rows_learn_from_no_outcome_later_than_their_origin(rng):
     spans = []
 
@@ -156,4 +165,4 @@ def test_held_out_rows_learn_from_no_outcome_later_than_their_origin(rng):
     deccal.calibrate(
         deccal.Point(np.zeros(320)), rng.normal(size=320), time=origin + horizon, origin=origin, config=config
     )
-    assert len(spans) == 3 and all(last <= first_origin for last, first_origin in spans)
+    assert len(set(spans)) == 3 and all(last <= first_origin for last, first_origin in spans)

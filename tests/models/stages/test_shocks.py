@@ -24,6 +24,7 @@ def served(table):
 
 
 @pytest.mark.parametrize(("factor", "days"), [(0, 14), (0, 3), (3, 14), (10, 3), (1000, 1)])
+@pytest.mark.slow
 def test_a_shock_fades_soon_after_it_ends(model, factor, days):
     table = times(LATER[LATER.since < days + 12], LATER.since < days, factor)
     _, ordered = run(model, table)
@@ -33,6 +34,7 @@ def test_a_shock_fades_soon_after_it_ends(model, factor, days):
 
 
 @pytest.mark.parametrize(("factor", "shops"), [(0, 8), (3, 8), (30, 8), (30, 2)])
+@pytest.mark.slow
 def test_a_refit_does_not_bring_back_a_shock_that_has_ended(factor, shops):
     table = chain(72, 8)
     table = times(table, table.day.between(42, 55) & (table.shop < shops), factor)
@@ -43,6 +45,7 @@ def test_a_refit_does_not_bring_back_a_shock_that_has_ended(factor, shops):
 
 
 @pytest.mark.parametrize("factor", [0, 1000])
+@pytest.mark.slow
 def test_one_bad_series_leaves_the_others_alone(model, factor):
     table = LATER[LATER.since < 25]
     _, clean = run(model, table)
@@ -52,6 +55,7 @@ def test_one_bad_series_leaves_the_others_alone(model, factor):
 
 
 @pytest.mark.parametrize("factor", [0.5, 1.1, 1.5, 4])
+@pytest.mark.slow
 def test_a_level_that_has_lasted_counts_at_every_horizon(model, factor):
     table = times(LATER, LATER.since >= 0, factor)
     later = update(model, table[table.since < 40])
@@ -61,6 +65,7 @@ def test_a_level_that_has_lasted_counts_at_every_horizon(model, factor):
         assert served(coming.assign(order=orders)) == pytest.approx(0.8, abs=0.1)
 
 
+@pytest.mark.slow
 def test_batching_does_not_change_the_forecast(model):
     table = times(LATER, LATER.since >= 3, 1.5)
     past = table[table.since < 20]
@@ -73,6 +78,7 @@ def test_batching_does_not_change_the_forecast(model):
     np.testing.assert_allclose(found[1:], [found[0]] * 2, rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_fit_to_all_rows_is_like_a_fit_to_most_and_then_updates(model):
     table = times(TABLE, TABLE.day >= START + 5, 1.5)
     updated = update(model, table[table.day.between(START, START + 29)])
@@ -94,6 +100,7 @@ def test_the_first_update_scores_the_forecast_that_predict_gave():
     assert update(model, today).last_update.score == pytest.approx(crps, rel=0.02)
 
 
+@pytest.mark.slow
 def test_forecasts_that_blow_up_in_updates_do_not_set_later_orders(model):
     table = LATER[LATER.since < 12]
     _, clean = run(model, table)
@@ -101,6 +108,7 @@ def test_forecasts_that_blow_up_in_updates_do_not_set_later_orders(model):
     np.testing.assert_allclose(spoilt.order[table.since >= 8], clean.order[table.since >= 8], rtol=0.1)
 
 
+@pytest.mark.slow
 def test_updates_keep_the_tail_of_normal_errors(rng):
     day = np.arange(130).repeat(200)
     shop = np.tile(np.arange(200), 130)
@@ -114,6 +122,7 @@ def test_updates_keep_the_tail_of_normal_errors(rng):
     assert 1 - levels[2] < 0.002
 
 
+@pytest.mark.slow
 def test_updates_keep_the_weight_of_a_heavy_tail(rng):
     table = chain(160, 40).assign(forecast=100.0)
     table["demand"] = 100 * rng.lognormal(-1.125, 1.5, len(table))  # the mean is 100, and the median 32
@@ -121,6 +130,7 @@ def test_updates_keep_the_weight_of_a_heavy_tail(rng):
     assert model.predict(**known(table[table.day == 159])).mean().mean() == pytest.approx(100, rel=0.15)
 
 
+@pytest.mark.slow
 def test_series_that_are_never_near_zero_get_no_zeros_from_those_that_are(rng):
     table = chain(150, 40)
     is_rare = table.shop < 20
@@ -133,6 +143,7 @@ def test_series_that_are_never_near_zero_get_no_zeros_from_those_that_are(rng):
     assert zeros[:20].mean() == pytest.approx(0.5, abs=0.15)
 
 
+@pytest.mark.slow
 def test_a_closure_in_one_dimension_of_a_vector_fades_and_spares_the_other():
     first, second = chain(START + 28, 40), chain(START + 28, 40, seed=1)
     first = times(first, first.day.between(START, START + 13), 0)
@@ -154,6 +165,7 @@ def test_a_closure_in_one_dimension_of_a_vector_fades_and_spares_the_other():
 
 
 @pytest.mark.parametrize("event", ["none happen", "all happen", "the forecaster blows up", "the rate rises"])
+@pytest.mark.slow
 def test_a_classifier_is_right_again_after_a_shock_and_follows_a_shift(rng, event):
     day = np.arange(80).repeat(400)
     said = true = expit(logit(0.2) + rng.normal(0, 0.8, len(day)))
@@ -201,6 +213,7 @@ def troubled(rng, table):
 
 @pytest.mark.filterwarnings("ignore::deccal.DeccalWarning")
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_orders_stay_within_three_times_what_a_series_has_sold_or_is_forecast_to(model, seed):
     rng = np.random.default_rng(seed)
     if seed % 3:

@@ -24,6 +24,7 @@ _ENDED = 2  # periods back at the fit's level, which end a shift
 _SIGNIFICANT = 5.0  # usual deviations of a window's median
 _MEDIAN_NOISE = 0.4  # the deviation of a window's median, in those of independent residuals
 _SHOCK = 3.0  # tolerances
+_UNTYPICAL = 1.5  # tolerances, beyond which a series no longer speaks for the pool
 _ENDING = 0.75  # tolerances
 _GROWTH = 3.0  # the most by which 1 + |shift| is multiplied in a period
 _STRETCH_POWER = 0.75  # between the noise of counts, which grows as the root of the level, and noise in proportion
@@ -78,10 +79,10 @@ class Shifts:
         """How far a window's median may lie from the shift by chance."""
         return np.asarray(_SIGNIFICANT * wander * self.noise * np.exp(self.log_stretch).clip(0.5))
 
-    def calm(self, wander: Array) -> Array:
+    def calm(self, wander: Array, tolerances: float = _SHOCK) -> Array:
         """1, or less where the last two periods were both far out on one side. A shock thus counts about once."""
         excess = np.abs(memory.agreed(*(self.window[:, :2] - self.shift[:, None]).T))
-        return np.asarray(_ratio(_SHOCK * self.tolerance(wander), excess, 1.0).clip(max=1) ** 4)
+        return np.asarray(_ratio(tolerances * self.tolerance(wander), excess, 1.0).clip(max=1) ** 4)
 
 
 @frozen(eq=False)
@@ -187,12 +188,12 @@ def learn(state: State, numbers: Array, terms: Array, elapsed: float) -> Learnt:
     new = {"pool shifts": new_pool.numbers, "wander": np.array(wandered)}
     has_rows = terms[:, 0] > 0
     is_current = np.abs(_ratio(terms[:, 1], terms[:, 0], 0.0) - new_own.shift) <= new_own.noise / 2 + 1e-9
-    own_calm = own.calm(wander)
-    shocked = (1 - own_calm[has_rows]).sum() / max(1, has_rows.sum())
-    calm = np.minimum(own_calm, pool.calm(pool_wander).min())
+    typical = own.calm(wander, _UNTYPICAL)
+    shocked = (1 - typical[has_rows]).sum() / max(1, has_rows.sum())
+    calm = np.minimum(own.calm(wander), pool.calm(pool_wander).min())
     active = max(1, int(np.sum(new_own.idle <= 0)), int(has_rows.sum()))
     mean_calm = float(calm[has_rows].sum() / max(1, has_rows.sum()))
-    shared = np.maximum(own_calm, shocked**2)
+    shared = np.maximum(typical, shocked**2)
     return Learnt(new, new_own, new_own.shift != own.shift, is_current, calm, mean_calm, shared, active)
 
 
