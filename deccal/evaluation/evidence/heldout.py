@@ -22,7 +22,7 @@ CLEAR = 2.0  # standard errors
 class HeldOut:
     """Folds of a sample. A rival, be it a start, a frame or a number of rounds, is a forecast for each fold."""
 
-    cases: Batch
+    batch: Batch
     folds: Sequence[Fold]
     unit: Array
 
@@ -39,11 +39,11 @@ class HeldOut:
         """Each held-out row's score, in the user's units."""
         pairs = zip(forecasts, self.folds, strict=True)
         return np.concatenate(
-            [self.cases.kind.score(each, self.cases.outcomes[fold.test], self.unit) for each, fold in pairs]
+            [self.batch.kind.score(each, self.batch.outcomes[fold.test], self.unit) for each, fold in pairs]
         )
 
     def mean(self, scores: Array) -> float:
-        return float(np.average(scores, weights=self.cases.weights[self.tested]))
+        return float(np.average(scores, weights=self.batch.weights[self.tested]))
 
     def race(self, count: int, forecast: Callable[[int, int], Atoms]) -> dict[int, Array]:
         """The scores of the rivals that finish. `forecast(rival, fold)` is asked for one fold after another.
@@ -51,18 +51,18 @@ class HeldOut:
         A rival drops out once it trails the leader by two paired standard errors.
         """
         running = {rival: np.empty(0) for rival in range(count)}
-        weights = self.cases.weights[self.tested]
+        weights = self.batch.weights[self.tested]
         for place, fold in enumerate(self.folds):
             seen = len(next(iter(running.values())))
             if seen >= _RACE_ROWS:
                 shares = weights[:seen] / weights[:seen].sum()
                 leader = min(running.values(), key=lambda scores: float(shares @ scores))
-                batch = self.cases.take(self.tested[:seen])
+                batch = self.batch.take(self.tested[:seen])
                 behind = {rival: estimate(batch, scores - leader) for rival, scores in running.items()}
                 running = {rival: running[rival] for rival, by in behind.items() if by.value <= by.margin(0.975)}
-            outcomes = self.cases.outcomes[fold.test]
+            outcomes = self.batch.outcomes[fold.test]
             for rival, scores in running.items():
-                running[rival] = np.r_[scores, self.cases.kind.score(forecast(rival, place), outcomes, self.unit)]
+                running[rival] = np.r_[scores, self.batch.kind.score(forecast(rival, place), outcomes, self.unit)]
         return running
 
     def best(self, rivals: Sequence[Array]) -> int:
@@ -72,7 +72,7 @@ class HeldOut:
 
     def gain(self, before: Array, after: Array) -> Estimate:
         """With its paired standard error. One held-out time shows no serial dependence, so its rows are taken alone."""
-        batch = self.cases.take(self.tested)
+        batch = self.batch.take(self.tested)
         found = estimate(batch, before - after)
         return found if found.freedom else estimate(evolve(batch, time=None), before - after)
 
@@ -94,7 +94,7 @@ class HeldOut:
 
         A few outcomes that the forecast ruled out are proof enough, though too few for a standard error.
         """
-        batch = self.cases.take(self.tested)
+        batch = self.batch.take(self.tested)
         if not batch.forecast.domain.classes or batch.time is not None or batch.groups is not None:
             return False
         weights = batch.weights * batch.weights.sum() / (batch.weights @ batch.weights)

@@ -42,7 +42,7 @@ def rehearse(chains: Chains, held: HeldOut, folds: Sequence[EmbeddedFold], start
     """Run the folds side by side until their held-out score has stopped beating `start`, or its own best."""
     engine = chains.engine
     settings = chains.assembly.rounds
-    possible = held.cases.kind.possible
+    possible = held.batch.kind.possible
     support = task.find(Support)
     runs = [_begun(rows_of(fold.train)) for fold in folds]
     generators = task.rng.spawn(len(folds))
@@ -71,7 +71,7 @@ def rehearse(chains: Chains, held: HeldOut, folds: Sequence[EmbeddedFold], start
         target = held.mean(scores[last_gain]) * (1 - settings.min_gain * (number - last_gain))
         if held.mean(scores[number]) < target:
             last_gain = number
-        if number - last_gain >= _patience(len(held.cases) * engine.space.dimension, last_gain):
+        if number - last_gain >= _patience(len(held.batch) * engine.space.dimension, last_gain):
             break
     history = tuple(RoundRecord(0, gap, held.mean(scores[at + 1]), at < best) for at, gap in enumerate(gaps))
     final = scored(best_tested, signed=False) if best and not chains.signed else scores[best]

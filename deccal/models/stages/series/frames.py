@@ -137,7 +137,7 @@ class SeriesFrames:
 def choose_prior_rows(held: HeldOut, vocabulary: Vocabulary) -> Array:
     """How far to trust each series' own bias, and then its own scale: as far as held-out rows bear it out."""
     chosen = np.array(USUAL_PRIOR_ROWS)
-    sample = held.cases
+    sample = held.batch
     tests = [sample.take(fold.test) for fold in held.folds]
     sides = [(test, atoms_of(test.forecast), _codes(test, vocabulary)) for test in tests]
     for which in range(2 if tests else 0):

@@ -89,7 +89,7 @@ def _training(task: Task, series: Vocabulary) -> Training:
         return training
     placed = training.series_frames.place(training.raw, cast(Indices, training.rows.series))
     weights = 1 / (placed.scale / held.unit).mean(axis=1)
-    return evolve(training, held=evolve(held, cases=evolve(held.cases, weights=weights / weights.mean())))
+    return evolve(training, held=evolve(held, batch=evolve(held.batch, weights=weights / weights.mean())))
 
 
 def _whole_series(rows: Rows[Batch], sample: Batch, vocabulary: Vocabulary, rng: Generator) -> Batch:

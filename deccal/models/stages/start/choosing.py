@@ -72,7 +72,7 @@ def choose_start(
         # Its own folds are the random ones, so one fit of a start that sees the rows serves them all.
         once = isinstance(candidates[rival].start.component, SeesRows) and not held.folds[place].later
         fits[rival, place] = trained.fit(candidates[rival], whole(rival).state if once else None)
-        return held.cases.kind.possible(fits[rival, place].apply(raw, rows), support)
+        return held.batch.kind.possible(fits[rival, place].apply(raw, rows), support)
 
     finishers = held.race(len(candidates), forecast)
     chosen = _near_ties(finishers, held)
