@@ -1,6 +1,7 @@
 """Turning what users pass (lists, NumPy, pandas, polars) into arrays of our own."""
 
 import datetime
+import re
 from collections.abc import Mapping
 from typing import cast
 
@@ -10,6 +11,15 @@ from deccal.core import limits
 from deccal.core.arrays import Array, Indices, first
 from deccal.core.domain import Labels, label_key
 from deccal.core.errors import ROW, InputError, listed
+
+# Other spellings of a date, each with its ISO form. A span of days, as pandas writes a week, is its first.
+_RESPELT = {
+    re.compile(r"(\d{4})-(\d\d)"): r"\1-\2-01",
+    re.compile(r"((?:19|20)\d\d)(\d\d)"): r"\1-\2-01",
+    re.compile(r"(\d\d)\.((?:19|20)\d\d)"): r"\2-\1-01",
+    re.compile(r"(\d)\.((?:19|20)\d\d)"): r"\2-0\1-01",
+    re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d"): r"\1",
+}
 
 
 def array_of(data: object, what: str) -> Labels:
@@ -139,10 +149,12 @@ def times(data: object, what: str) -> Array:
         return numbers(array, what)
     cells = array.tolist()
     seconds = dict[object, float]()
-    for row, cell in enumerate(cells):
+    # Python takes the two readings of autumn's repeated hour for equal, though `fold` tells them apart.
+    keys = [(cell, "again") if getattr(cell, "fold", 0) else cell for cell in cells]
+    for row, (key, cell) in enumerate(zip(keys, cells, strict=True)):
         try:
-            if cell not in seconds:
-                seconds[cell] = _seconds(cell)
+            if key not in seconds:
+                seconds[key] = _seconds(cell)
         except (TypeError, ValueError):
             raise InputError(
                 f"{what} must be numbers, dates or ISO text such as 2024-03-31, but {ROW} holds {cell!r}. "
@@ -150,7 +162,7 @@ def times(data: object, what: str) -> Array:
                 row,
                 code="not-a-time",
             ) from None
-    return np.array([seconds[cell] for cell in cells], np.float64)
+    return np.array([seconds[key] for key in keys], np.float64)
 
 
 def _seconds(cell: object) -> float:
@@ -159,13 +171,20 @@ def _seconds(cell: object) -> float:
     if hasattr(cell, "to_timestamp"):  # a pandas period
         cell = cell.to_timestamp()
     if isinstance(cell, str):
-        text = cell.strip()
-        cell = datetime.datetime.fromisoformat(f"{text}-01" if len(text) == len("2024-03") else text)
+        cell = datetime.datetime.fromisoformat(_as_iso(cell.strip()))
     if isinstance(cell, datetime.datetime):
         return (cell if cell.tzinfo else cell.replace(tzinfo=datetime.UTC)).timestamp()
     if isinstance(cell, datetime.date | np.datetime64):
         return float(np.datetime64(cell).astype("M8[us]").astype(np.int64) / 1e6)
     return float(cast(float, cell))
+
+
+def _as_iso(text: str) -> str:
+    for pattern, iso in _RESPELT.items():
+        match = pattern.fullmatch(text)
+        if match:
+            return match.expand(iso)
+    return text
 
 
 def names_of(table: object) -> tuple[str, ...]:

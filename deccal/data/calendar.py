@@ -1,19 +1,17 @@
 """Times as counts of periods."""
 
+from collections.abc import Iterator, Mapping
 from typing import Self
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from deccal.core import inputs
 from deccal.core.arrays import Array, Indices, first
 from deccal.core.errors import ROW_FIRST, InputError
-
-_DAY = 86_400  # seconds
-_MONTH = 365.2425 / 12 * _DAY
-_FAR = {True: (300, 1100), False: (200, 2000)}  # an odd gap and an absurd one: in days for dates, else in periods
-_FEWEST_PERIODS = 24  # which are never far
-_ALIKE = 0.15  # gaps within this share of the usual one are one period: months, or days around a change of clocks
+from deccal.data.grids import Grid, usual_gap
+from deccal.data.keys import Keys, places_of
+from deccal.data.mistyped import far_in_fit, far_in_update
 
 
 @frozen
@@ -21,10 +19,21 @@ class Calendar:
     dated: bool
     """Whether times are dates, held as seconds since 1970, and not plain numbers."""
     period: float
+    """The usual gap between the times of all series together."""
     last: float
     """The latest time whose outcome was learnt."""
     longest_gap: float = 0.0
     """Between two times that were learnt. 0 while there has been only one, and so no period to measure."""
+    spelling: str = ""
+    """How the fit's dates were written, if as numbers."""
+    patterns: tuple[tuple[Grid, ...], ...] = ()
+    """The commonest first, each as the grids that fit it equally well. With none, times are `period` apart."""
+    pattern_of: Mapping[str, int] = field(factory=dict, hash=False)
+    """For each series that has another than the commonest."""
+    has_origins_between: bool = False
+    """Whether the fit's origins fell between times, as a cutoff on the 9th does among months."""
+    holidays: tuple[int, ...] = ()
+    """Days that every year lacked, such as 1225."""
 
     @classmethod
     def of(cls, time: Array, origin: Array | None, dated: bool, last: float) -> Self:
@@ -33,39 +42,50 @@ class Calendar:
         longest = float(gaps.max(initial=0))
         if not len(gaps):
             gaps = np.ones(1) if origin is None else np.diff(np.unique(np.r_[time, origin]))
-        usual = gaps[np.abs(gaps / np.quantile(gaps, 0.5, method="lower") - 1) < _ALIKE]
-        period = float(usual.mean())
-        months = round(period / _MONTH)
-        is_monthly = dated and months and abs(period / months / _MONTH - 1) < _ALIKE and (usual % (7 * _DAY)).any()
-        return cls(dated, months * _MONTH if is_monthly else period, last, longest)
+        return cls(dated, usual_gap(gaps, dated), last, longest)
 
-    def horizons(self, time: Array, origin: Array | None) -> Array:
-        """How many periods each time lies after its origin, or else after the last time learnt: at least 1."""
-        since = self.last if origin is None else np.where(np.isnan(origin), self.last, origin)
-        return np.asarray(np.maximum(np.rint((time - since) / self.period), 1))
+    def horizons(self, time: Array, origin: Array | None, series: Keys | None = None) -> Array:
+        """How many of its series' times each lies after its origin, or else after the last one learnt: at least 1."""
+        since = np.full(len(time), self.last) if origin is None else np.nan_to_num(origin, nan=self.last)
+        found = np.full(len(time), np.nan)
+        for rows, grids in self.by_pattern(series, len(time)):
+            known = rows[~np.isnan(time[rows])]
+            found[known] = grids[0].steps(time[known], since[known], self.has_origins_between)
+        return np.asarray(np.maximum(found, 1))
+
+    def by_pattern(self, series: Keys | None, count: int) -> Iterator[tuple[Indices, tuple[Grid, ...]]]:
+        """The positions of the rows that share a pattern, and its grids. A new series has the commonest."""
+        if series is None or not self.pattern_of:
+            yield np.arange(count), self.patterns[0] if self.patterns else (Grid(self.period),)
+            return
+        which = np.array([*self.pattern_of.values(), 0])[places_of(series, self.pattern_of)]
+        for each in np.unique(which):
+            yield np.flatnonzero(which == each), self.patterns[each]
 
     def after(self, time: Array, counts: Indices, origin: Array | None) -> Self:
-        """Having learnt `counts` rows at each of these rising times. One that is absurdly far ahead is refused."""
+        """Having learnt `counts` rows at each of these rising times. One that seems mistyped is refused."""
         times = np.unique(np.r_[self.last, time[time > self.last]])
         if not self.longest_gap:
-            return self.of(np.r_[self.last, time], origin, self.dated, float(times[-1]))
-        gaps = np.diff(times)
-        odd, absurd = (
-            max(each * (_DAY if self.dated else self.period), _FEWEST_PERIODS * self.period, 2 * self.longest_gap)
-            for each in _FAR[self.dated]
+            measured = self.of(np.r_[self.last, time], origin, self.dated, float(times[-1]))
+            apart = time[far_in_fit(time, counts, measured.period, self.dated) & (time > self.last)]
+            if len(apart):
+                raise measured._too_far(time, float(apart[0]), times)
+            return evolve(self, period=measured.period, last=measured.last, longest_gap=measured.longest_gap)
+        far = far_in_update(time, counts, self.last, self.period, self.longest_gap, self.dated)
+        if far is not None:
+            raise self._too_far(time, far, times)
+        return evolve(self, last=float(times[-1]), longest_gap=float(np.diff(times).max(initial=self.longest_gap)))
+
+    def _too_far(self, time: Array, far: float, known: Array) -> InputError:
+        periods = (far - known[known < far].max()) / self.period
+        return InputError(
+            f"{ROW_FIRST} has a time that lies {periods:,.0f} periods after any before it. Is its month or year "
+            "mistyped? Correct it. If the pause is real, give the rows before it in an update of their own or, "
+            "if that is refused too, calibrate a new model on the rows since the pause.",
+            first(time >= far),
+            code="far-ahead",
+            role="time",
         )
-        # A few rows that stand far apart from the rest of their own batch are a slip. A whole batch may follow a pause.
-        apart = (gaps > odd) & (np.cumsum(counts[::-1])[::-1][time > self.last] < counts.sum() / 2)
-        far = apart | (gaps > absurd)
-        if far.any():
-            raise InputError(
-                f"{ROW_FIRST} has a time that lies {gaps[far][0] / self.period:,.0f} periods after any before it. Is "
-                "its year mistyped? Correct it or, if the pause is real, calibrate a new model.",
-                first(time >= times[1:][far][0]),
-                code="far-ahead",
-                role="time",
-            )
-        return evolve(self, last=float(times[-1]), longest_gap=float(gaps.max(initial=self.longest_gap)))
 
     def require_alike(self, dated: bool | None, role: str = "time") -> None:
         if dated is not None and dated != self.dated:

@@ -14,6 +14,7 @@ from deccal.data.batch import Batch
 from deccal.data.calendar import is_dated
 from deccal.data.context import read_context
 from deccal.data.keys import Keys, hashed, joined_keys
+from deccal.data.numbered import seconds_of, spellings_of
 from deccal.data.roles import ROLES, KnownRoles, Roles
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import dimension_names, row_labels
@@ -88,6 +89,8 @@ def _are_dated(time: object, origin: object, times: Array | None, origins: Array
         message = "One of time and origin is dates, and the other is numbers. Give both alike."
         raise InputError(message, code="unlike-times", role="origin")
     late = origins >= times
+    if late.any() and not dated and "mm.yyyy" in spellings_of(np.r_[times, origins]):  # 12.2023 is before 1.2024
+        late = seconds_of(origins, "mm.yyyy") >= seconds_of(times, "mm.yyyy")
     if late.any():
         raise InputError(
             f"{ROW_FIRST} has an origin that is not before its time. The origin is the last time whose outcome "

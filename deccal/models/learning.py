@@ -1,8 +1,6 @@
 """From rows to what a model consists of."""
 
-from collections.abc import Sequence
 from functools import partial
-from typing import cast
 
 import numpy as np
 from attrs import evolve
@@ -14,20 +12,21 @@ from deccal.core.progress import Progress
 from deccal.data.batch import Batch, sample_of, usable
 from deccal.data.calendar import Calendar
 from deccal.data.coding import warn_of_lookalikes
+from deccal.data.dating import horizons_of
 from deccal.data.rows import Rows
+from deccal.data.surveying import calendar_of, with_sound_times
 from deccal.models.contents import Contents
 from deccal.models.fingerprint import Fingerprint
 from deccal.models.pipeline import fit_stages
 from deccal.protocols import Task
 
-_MEASURED_TIMES = 30_000
-
 
 def learn(rows: Rows[Batch], assembly: Assembly, progress: Progress | None) -> Contents:
     tell = progress or (lambda _: None)
     rows, _, _ = usable(rows)
+    rows, spelling = with_sound_times(rows)
     sample = sample_of(rows, np.random.default_rng(0))
-    calendar = calendar_of(rows, sample)
+    calendar = calendar_of(rows, sample, spelling)
     if calendar is not None:
         rows = rows.update(partial(with_calendar, calendar, sample.origin is not None))
     fit = fit_stages(Task.of(rows, assembly.seed, tell, (assembly,)))
@@ -42,7 +41,7 @@ def learn(rows: Rows[Batch], assembly: Assembly, progress: Progress | None) -> C
 
 
 def with_calendar(calendar: Calendar, counts_horizons: bool, batch: Batch) -> Batch:
-    horizon = calendar.horizons(cast(Array, batch.time), batch.origin) if counts_horizons else None
+    horizon = horizons_of(calendar, batch) if counts_horizons else None
     return evolve(batch, calendar=calendar, horizon=horizon)
 
 
@@ -56,19 +55,6 @@ def _warn_of_fit(contents: Contents) -> None:
     missed_gap = summary.stop == "max" and contents.assembly.rounds.stop == "gap"
     if summary.stop in ("too-few-rows", "out-of-rows") or missed_gap:
         warn(summary.reason, code=summary.stop)
-
-
-def calendar_of(rows: Rows[Batch], sample: Batch) -> Calendar | None:
-    """The period is read from the latest times of all rows, since a sample of many times skips some."""
-    if sample.time is None:
-        return None
-
-    def latest(times: Sequence[Array]) -> Array:
-        return np.unique(np.concatenate(times))[-_MEASURED_TIMES:]
-
-    times = cast(Array, rows.fold(lambda block: latest([cast(Array, block.time)]), latest))
-    longest = float(np.diff(np.union1d(sample.time, times)).max(initial=0))
-    return evolve(Calendar.of(times, sample.origin, bool(sample.dated), float(times[-1])), longest_gap=longest)
 
 
 def _mix(rows: Rows[Batch]) -> Array:

@@ -14,6 +14,7 @@ from deccal.core.domain import Domain, label_key
 from deccal.core.errors import BY, ROWS, InputError, listed, warn
 from deccal.data.batch import Batch
 from deccal.data.coding import as_numbers
+from deccal.data.dating import as_learnt, horizons_of
 from deccal.data.reading import read_new
 from deccal.data.roles import KnownRoles
 from deccal.deciding.losses import Loss
@@ -55,7 +56,8 @@ class Served:
         for name in contents.coding.numeric:
             as_numbers(name, batch.context[name])
         calendar = contents.calendar
-        horizon = None if batch.time is None or calendar is None else calendar.horizons(batch.time, batch.origin)
+        batch = as_learnt(calendar, batch)
+        horizon = None if batch.time is None or calendar is None else horizons_of(calendar, batch)
         by = None if contents.by is None else batch.by
         batch = evolve(batch, calendar=calendar, horizon=horizon, by=by, ids=None, before=None)
         return cls(contents, contents.fit.marked(batch), order)
@@ -160,6 +162,7 @@ def read_for(contents: Contents, forecast: Forecast, roles: KnownRoles) -> Batch
         raise InputError("The model was calibrated with series. Give each row's series.", role="series")
     batch = read_new(forecast, roles if has_series else {**roles, "series": None}, contents.context)
     if contents.calendar is not None:
+        batch = as_learnt(contents.calendar, batch)
         contents.calendar.require_alike(batch.dated)
     require_by(contents, batch, only=True)
     return batch

@@ -15,6 +15,7 @@ from deccal.data.calendar import Calendar
 from deccal.data.censoring import filled
 from deccal.data.coding import as_keys, as_numbers
 from deccal.data.context import read_context
+from deccal.data.dating import all_as_learnt
 from deccal.data.keys import Hashes
 from deccal.data.rows import Rows
 from deccal.data.timeline import Timeline, in_order, span_of
@@ -39,6 +40,7 @@ _SHOWN_ROWS = 2**15  # at once, unless one time has more
 
 def updated(contents: Contents, given: Rows[Batch], like: Batch, style: str) -> Contents:
     """`like` is any of the rows, to show which roles they have. `style` is the user's type of time."""
+    given, like, style = all_as_learnt(contents.calendar, given, like, style)
     _require_updatable(contents, like)
     live = contents.live
     rows, told = _new_rows(_as_the_model_has_them(contents, given, like), live)

@@ -237,7 +237,7 @@ def _values(table: Table, column: int, kind: Kind | None = None) -> NDArray[Any]
         is_numeric = dtype.is_numeric() or dtype in _TIMED
     if not is_numeric:
         return read_keys(table, column)
-    return table.cells(column).to_numpy() if dtype == pl.Duration else read_times(table, column)
+    return table.cells(column).to_numpy() if dtype == pl.Duration else read_times(table, column, is_context=True)
 
 
 def _refuse_label_of_totals(table: Table, outcome: Sequence[int]) -> None:

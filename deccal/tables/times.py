@@ -18,6 +18,8 @@ _CLOCKS = ("%H:%M", "%H:%M:%S%.f", "%I:%M%p", "%I:%M:%S%.f%p")
 _RESPELT = {"sept-": "sep-", "q-1-": "jan-", "q-2-": "apr-", "q-3-": "jul-", "q-4-": "oct-"}
 _WEEKDAYS_AND_ORDINALS = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*-|\b(?:st|nd|rd|th)-"
 _UNORDERED = r"^(\d{1,2})-(\d{1,2})-(\d{4}|\d{2})$"
+_DOTTED_MONTH = r"^(?:0?[1-9]|1[0-2])\.(?:19|20)\d\d$"
+_SPAN = r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$"  # as pandas writes a week
 _SAMPLE_CELLS = 1000
 _DATED_SHARE = 0.9  # of distinct cells, above which a column is meant as dates
 _MINUTE = 60_000_000  # in microseconds
@@ -28,8 +30,8 @@ _PARTS = (
 )
 
 
-def read_times(table: Table, column: int) -> Floats | NDArray[np.datetime64]:
-    """A column of dates, times or step numbers.
+def read_times(table: Table, column: int, is_context: bool = False) -> Floats | NDArray[np.datetime64]:
+    """A column of dates, times or step numbers. 01.2024 is a month, unless the column `is_context`.
 
     Returns:
         (n,): floats if the column holds numbers, else datetime64[us], in UTC where it has offsets.
@@ -44,7 +46,7 @@ def read_times(table: Table, column: int) -> Floats | NDArray[np.datetime64]:
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         return read_numbers(table, [column])[:, 0]
     text = spelling.tidy(as_text(table, column))
-    if spelling.is_number(text.drop_nulls().head(1)).all():
+    if spelling.is_number(text.drop_nulls().head(1)).all() and (is_context or not _spells_months(text)):
         return read_numbers(table, [column])[:, 0]
     parts = _split(text)
     micros = _microseconds(parts, _day_first(table, column, parts["date"]))
@@ -70,6 +72,12 @@ def spells_dates(table: Table, column: int) -> bool:
     return bool(years.is_between(1900, 2199).sum() > _DATED_SHARE * len(parts))  # and 4711-02 is a code
 
 
+def _spells_months(text: pl.Series) -> bool:
+    """Whether most cells are like 01.2024, so that any other is a mistake."""
+    known = text.drop_nulls()
+    return bool(known.str.contains(_DOTTED_MONTH).sum() > len(known) / 2)
+
+
 def _array(micros: pl.Series) -> NDArray[np.datetime64]:
     return micros.fill_null(np.iinfo(np.int64).min).to_numpy().astype("datetime64[us]")
 
@@ -79,6 +87,7 @@ def _split(text: pl.Series) -> pl.DataFrame:
     words = pl.col("date").str.extract_all(r"[^\W\d]+|\d+|[^\w\s,./'-]").list.join("-") + "-"
     date = words.str.replace_all(_WEEKDAYS_AND_ORDINALS, "").str.replace_many(_RESPELT).str.strip_suffix("-")
     clock = pl.col("clock").str.replace_many({" ": "", ",": "."}).str.replace(r"^0?0(:.*m)$", "12${1}")
+    text = text.str.replace(_SPAN, "${1}")
     return text.str.replace_all(r"\s+", " ").str.extract_groups(_PARTS).struct.unnest().with_columns(date, clock)
 
 

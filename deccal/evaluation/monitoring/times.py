@@ -7,6 +7,7 @@ import numpy as np
 
 from deccal.core import inputs
 from deccal.data.calendar import is_dated
+from deccal.data.numbered import SPELLINGS, number_of
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 
@@ -35,6 +36,8 @@ def style_of(column: object) -> str:
 
 def restored(time: float, style: str) -> object:
     """A time in the type that `style_of` found."""
+    if style in SPELLINGS:
+        return number_of(time, style)
     if style == "number":
         return int(time) if time.is_integer() else time
     if style == "text":
@@ -50,6 +53,8 @@ def restored(time: float, style: str) -> object:
 
 def written(time: float, style: str) -> str:
     """`17`, `2024-03-31` or `2024-03-31 06:00:00`."""
+    if style in SPELLINGS:
+        return f"{number_of(time, style):07.4f}" if style == "mm.yyyy" else str(number_of(time, style))
     if style == "number":
         return f"{time:.15g}"
     text = str(_EPOCH + datetime.timedelta(seconds=time))

@@ -1,6 +1,7 @@
 """History in order: fit, forecast, learn what has become known, forecast again."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from typing import Self, cast
 
@@ -15,7 +16,9 @@ from deccal.core.progress import Progress
 from deccal.data.along_paths import FIRST_ROW, PERIODS, by_paths
 from deccal.data.batch import Batch, thinned
 from deccal.data.calendar import is_dated
+from deccal.data.dating import as_dated, spelling_in
 from deccal.data.keyed import Keyed
+from deccal.data.numbered import SPELLINGS, seconds_of
 from deccal.data.rows import Rows
 from deccal.data.timeline import Timeline, in_order, origins_of, span_of
 from deccal.evaluation.monitoring.times import written
@@ -78,6 +81,11 @@ class History:
     @classmethod
     def of(cls, rows: Rows[Batch], like: Batch, start: object, style: str) -> Self:
         """Units are totals if each row has a number of periods beside it."""
+        spelling = "" if like.dated else spelling_in(rows)
+        if spelling:
+            rows = rows.update(partial(as_dated, spelling))
+            like = as_dated(spelling, like)
+            style = spelling
         first_time = _first_scored_time(rows, like, start, style)
         periods = Periods.of(rows, like) if PERIODS in like.beside else None
         paths = rows if periods is None else by_paths(rows)
@@ -167,8 +175,11 @@ def _first_scored_time(rows: Rows[Batch], like: Batch, start: object, style: str
             (moment,) = inputs.times([start], "The start").tolist()
         except (InputError, ValueError):
             moment = np.nan
-    if np.isnan(moment) or (is_dated([start]) != like.dated and like.dated is not None):
-        example = "a date such as 2024-03-31" if like.dated else "a number"
+    is_spelt = style in SPELLINGS and not np.isnan(moment) and not is_dated([start])
+    if is_spelt:
+        moment = seconds_of(np.array([moment]), style)[0]
+    if np.isnan(moment) or ((is_spelt or is_dated([start])) != like.dated and like.dated is not None):
+        example = f"a date such as {SPELLINGS.get(style, '2024-03-31')}" if like.dated else "a number"
         given = np.datetime_as_string(start, "auto") if isinstance(start, np.datetime64) else repr(start)
         raise InputError(f"The first scored time must be {example}, as the times are, not {given:.60}.", role="start")
     ends = span_of(rows)

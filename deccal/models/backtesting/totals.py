@@ -11,12 +11,17 @@ from deccal.core.gathering import among
 from deccal.data.along_paths import PERIODS, as_totals
 from deccal.data.batch import Batch
 from deccal.data.calendar import Calendar
+from deccal.data.dating import horizons_of
+from deccal.data.path_steps import steps_along_paths
 from deccal.data.rows import Rows
-from deccal.data.timeline import Timeline, origins_of
+from deccal.data.surveying import calendar_of
+from deccal.data.timeline import origins_of
 from deccal.forecasts.ensembles import Point
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import quantiles_of, totals_where_whole
 from deccal.forecasts.paths.layout import Layout, Places
+
+_SAMPLE_ROWS = 10_000
 
 
 @frozen
@@ -31,12 +36,12 @@ class Periods:
     def of(cls, rows: Rows[Batch], like: Batch) -> Self:
         placed = rows.update(lambda block: block.take(~np.isnan(cast(Array, block.time) + origins_of(block))))
         has_paths = like.origin is not None and like.kind.has_size and not like.kind.is_vector
-        timeline = Timeline.over(placed) if has_paths else None
-        if timeline is None:
+        sample = placed.draw(_SAMPLE_ROWS, np.random.default_rng(0)) if has_paths else None
+        if sample is None:
             message = "A total is over the numbers that were forecast from one origin. Give numbers, with their origin."
             raise InputError(message, code="no-paths", role="origin")
-        calendar = Calendar.of(timeline.times, timeline.origins, bool(like.dated), 0.0)
-        first = placed.fold(lambda block: calendar.horizons(cast(Array, block.time), block.origin).min(), np.min)
+        calendar = cast(Calendar, calendar_of(placed, sample))
+        first = placed.fold(lambda block: horizons_of(calendar, block).min(), np.min)
         return cls(calendar, float(cast(float, first)))
 
     def units(self, batch: Batch) -> Batch:
@@ -57,7 +62,7 @@ class PathsInBlock:
         origin = cast(Array, batch.origin)
         count = len(batch)
         calendar = periods.calendar
-        period = np.where(np.isnan(time + origin), -1, calendar.horizons(time, origin) - periods.first)
+        period = np.where(np.isnan(time + origin), -1, steps_along_paths(calendar, batch) - periods.first)
         series = next((each for each in (batch.series, batch.by) if each is not None), np.full(count, None))
         period = period.clip(max=2**31).astype(np.intp)
         places = Places(series, origin, period, np.zeros(count, np.intp), np.zeros(count), (), calendar.dated)

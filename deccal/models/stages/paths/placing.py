@@ -6,12 +6,13 @@ from typing import cast
 import numpy as np
 from attrs import evolve
 
-from deccal.core.arrays import Array, Indices, first
+from deccal.core.arrays import Indices, first
 from deccal.core.breaches import widened
 from deccal.core.errors import ROW_FIRST, InputError
 from deccal.data.batch import Batch
 from deccal.data.calendar import Calendar
 from deccal.data.coding import Coding
+from deccal.data.path_steps import steps_along_paths
 from deccal.forecasts.paths.dependence import Dependence
 from deccal.forecasts.paths.layout import Places, Source
 from deccal.models.stages.support import BREACHES, support_in
@@ -22,8 +23,8 @@ def places_on_paths(fits: Sequence[Fit], which: Indices, batch: Batch, is_tracke
     """`which` is each row's fit; the pooled one comes first. Without series, each value of `by` is a series."""
     learnt = [fit.find(Dependence) for fit in fits]
     pooled = _require_paths(learnt[0], batch)
-    horizon = cast(Array, batch.horizon)
     calendar = cast(Calendar, batch.calendar)
+    horizon = steps_along_paths(calendar, batch)
     series = next((each for each in (batch.series, batch.by) if each is not None), np.full(len(which), None))
     period = (horizon - pooled.first).clip(max=2**31).astype(np.intp)
     sources = [

@@ -11,6 +11,7 @@ from deccal.core.atoms import Atoms
 from deccal.core.averaged import Averaged
 from deccal.core.support import Support
 from deccal.data.batch import Batch
+from deccal.data.path_steps import steps_along_paths
 from deccal.forecasts.paths.dependence import Dependence
 from deccal.models.stages.paths.learning import Tested, learnt
 from deccal.models.stages.start.choosing import OutOfFold, held_out_forecasts
@@ -29,8 +30,9 @@ class PathsStage:
         batch = training.batch
         if not batch.forecast.domain.is_number or batch.origin is None or batch.horizon is None:
             return fit, None
-        first = int(batch.horizon.min())
-        periods = (batch.horizon - first).astype(np.intp)
+        horizon = batch.horizon if batch.calendar is None else steps_along_paths(batch.calendar, batch)
+        first = int(horizon.min())
+        periods = (horizon - first).astype(np.intp)
         last = periods[periods < limits.PERIODS].max()
         if not last:
             return fit, None
