@@ -1,5 +1,7 @@
 """The pattern of one series' times, which reaches into the future and holds none of them."""
 
+from typing import Literal
+
 import numpy as np
 from attrs import frozen
 
@@ -12,8 +14,14 @@ ALIKE = 0.15
 _CLOCK_SLACK = 1.5 * HOUR  # by which a daily time moves when the clocks change, and some more
 _FEWEST_GAPS = 4
 _MOST_SLOTS = 2016  # a week of five minutes
-_FEWEST_PASSES = 2  # of a slot that never occurs, before it counts as closed
-_USUAL_SHARE = 0.75  # of gaps that are one step, or of open slots that have their time
+_USUAL_SHARE = 0.75  # of gaps that are one step
+_OPEN_SHARE = 0.3  # of its turns that a slot must have a time
+_MOST_MISFITS = 0.125  # of the times
+_FEWEST_SKIPS = 2
+_FEWEST_DAYS = 1.5  # to show opening hours,
+_FEWEST_WEEKS = 2  # to show opening days,
+_SURE_WEEKS = 4  # and to show them if other times are missing too
+_WEEKEND = (2, 3)  # days after Thursday
 
 
 @frozen
@@ -62,7 +70,7 @@ def usual_gap(gaps: Array, dated: bool) -> float:
 
 
 def grids_of(times: Array, dated: bool) -> tuple[Grid, ...]:
-    """Those that fit some rising times equally well, the plainest first. None if the times show no pattern."""
+    """Those that fit some rising times equally well, the plainest first. Empty if they show no pattern."""
     gaps = np.diff(times)
     if len(gaps) < _FEWEST_GAPS:
         return ()
@@ -114,18 +122,37 @@ def _weekly_grids(times: Array, step: float) -> tuple[Grid, ...]:
 
 def _open_slots(times: Array, step: float) -> tuple[tuple[float, ...], float]:
     """The times of the week that mostly occur, if others do not; and how many times are missing or extra by them."""
-    for cycle in (WEEK, DAY):  # under two weeks show the hours of the day, but not the days of the week
-        if times[-1] - times[0] + step >= _FEWEST_PASSES * cycle and cycle > step:
-            break
-    else:
+    weeks = (times[-1] - times[0] + step) / WEEK
+    slots, misfits = _usual_in(times, WEEK)
+    gaps = np.diff(times)
+    skips = np.sum((gaps > 1.5 * step) & (gaps < WEEK))
+    if skips < _FEWEST_SKIPS or weeks < (_SURE_WEEKS if misfits else _FEWEST_WEEKS):
+        # Too short to show the days of the week, but it may show the hours of a day, and a weekend.
+        hours, misfits = _usual_in(times, DAY)
+        had = times // DAY
+        lacked = np.setdiff1d(np.arange(had[0], had[-1]) % 7, had % 7)
+        days = np.setdiff1d(np.arange(7), np.intersect1d(lacked, _WEEKEND))
+        slots = (DAY * days[:, None] + hours).ravel()
+        if weeks * 7 < _FEWEST_DAYS or (skips < _FEWEST_SKIPS and len(days) == 7):
+            return (), np.inf
+    if not 0 < len(slots) < WEEK / step or misfits > _MOST_MISFITS * len(times):
         return (), np.inf
+    return tuple(slots.tolist()), misfits
+
+
+def _usual_in(times: Array, cycle: float) -> tuple[Array, float]:
+    """The seconds into a cycle that often occur, and the misfits. A pause of over a cycle counts against none."""
     slots, counts = np.unique(times % cycle, return_counts=True)
-    passes = (times[-1] - slots) // cycle - np.ceil((times[0] - slots) / cycle) + 1
-    is_open = counts >= passes / 2
-    misfits = float(np.where(is_open, passes - counts, counts).sum())
-    if not 0 < is_open.sum() < cycle / step or misfits > (1 - _USUAL_SHARE) / 2 * len(times):
-        return (), np.inf
-    return tuple((np.arange(0, WEEK, cycle)[:, None] + slots[is_open]).ravel().tolist()), misfits
+    pauses = np.flatnonzero(np.diff(times) > cycle)
+
+    def passed(ends: Array, side: Literal["left", "right"]) -> Array:
+        """How often each slot has come before each of `ends`, in all, up to a constant."""
+        cycles, rest = np.divmod(ends, cycle)
+        return np.asarray(cycles.sum() - np.searchsorted(np.sort(rest), slots, side))
+
+    passes = passed(times[np.r_[pauses, -1]], "left") - passed(times[np.r_[0, pauses + 1]], "right")
+    is_open = counts > _OPEN_SHARE * passes
+    return slots[is_open], float(np.where(is_open, passes - counts, counts).sum())
 
 
 def _months_between(time: Array, since: Array) -> Array:

@@ -33,7 +33,7 @@ def steps_along_paths(calendar: Calendar, batch: Batch) -> Array:
 
 
 def _counted(calendar: Calendar, grids: tuple[Grid, ...], time: Array, origin: Array, series: Indices) -> Array:
-    """For rows in order of series, origin and time. Each path takes the grid that fits it best."""
+    """For rows in order of series, origin and time. Each series takes the grid that fits it best."""
     is_head = np.r_[True, (series[1:] != series[:-1]) | (origin[1:] != origin[:-1])]
     path = np.cumsum(is_head) - 1
     since = np.where(is_head, origin, np.roll(time, 1))
@@ -47,8 +47,8 @@ def _counted(calendar: Calendar, grids: tuple[Grid, ...], time: Array, origin: A
             steps = _over_holidays(calendar, grid, steps, time, since, origin)
         steps[is_head] = np.maximum(steps[is_head], 1)
         tried.append(steps)
-        misfits.append(np.bincount(path, grid.is_closed(time) * len(time) + (steps != 1)))
-    steps = np.array(tried)[np.argmin(misfits, axis=0)[path], np.arange(len(time))]
+        misfits.append(np.bincount(series + 1, grid.is_closed(time) * len(time) + (steps != 1)))
+    steps = np.array(tried)[np.argmin(misfits, axis=0)[series + 1], np.arange(len(time))]
     total = np.cumsum(steps)
     return np.asarray(total - (total - steps)[is_head][path])
 
@@ -57,11 +57,20 @@ def _over_clock_changes(grid: Grid, steps: Array, time: Array, since: Array) -> 
     """A wall clock skips an hour in spring, and shows one twice in autumn."""
     if grid.step > HOUR * (1 + ALIKE):
         return steps
-    odd = np.flatnonzero(steps != 1)
-    gaps = (time - since)[odd]
-    skips = (np.abs(gaps - HOUR - grid.step) < 1) & (time[odd] % HOUR < grid.step) & is_skipped(time[odd] - HOUR)
-    repeats = (gaps == 0) & is_repeated(time[odd])
-    return np.where(np.isin(np.arange(len(time)), odd[skips | repeats]), 1, steps)
+    steps = steps.copy()
+    twice = np.flatnonzero(time == since)
+    steps[twice] = is_repeated(time[twice])
+    holes = np.flatnonzero((steps > 1) & (time - since > HOUR) & (time - since < DAY))
+    hours = (since[holes, None] // HOUR + np.arange(1, 24)) * HOUR
+    is_lost = is_skipped(hours) & (hours + HOUR <= time[holes, None])
+    begins = hours[np.arange(len(holes)), is_lost.argmax(axis=1)]
+    steps[holes] -= is_lost.any(axis=1) * _steps_within(grid, begins, HOUR)
+    return steps
+
+
+def _steps_within(grid: Grid, begins: Array, length: float) -> Array:
+    before = begins - grid.step / 100
+    return np.asarray(grid.steps(before + length, before) - grid.is_closed(before + length))
 
 
 def _over_holidays(calendar: Calendar, grid: Grid, steps: Array, time: Array, since: Array, origin: Array) -> Array:
@@ -86,6 +95,5 @@ def _over_holidays(calendar: Calendar, grid: Grid, steps: Array, time: Array, si
         is_inner = since[row] != origin[row]  # or else the path may only begin later than its origin
         passed, origins = np.unique(np.unique(np.c_[day, origin[row]], axis=0)[:, 0], return_counts=True)
         is_closed |= np.isin(day, np.setdiff1d(np.intersect1d(passed[origins > 1], day[is_inner]), [after, before]))
-    begins = day * DAY + start - 1
-    lost = grid.steps(begins + DAY, begins) - grid.is_closed(begins + DAY)
+    lost = _steps_within(grid, day * DAY + start, DAY)
     return np.asarray(steps - np.bincount(row, lost * is_closed, len(steps)))

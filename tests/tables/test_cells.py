@@ -73,6 +73,7 @@ def test_a_later_batch_may_not_change_the_mark(saved, refusal):
         *((month, "2024-04-01") for month in ("2024-04", "Apr 2024", "04/2024", "2024-Q2")),
         *((day, "2024-01-31") for day in ("31-Jan-24", "31jan2024", "Jan 31, 24", "2024-W05-3", "2024-01-30 24:00")),
         *((month, "2024-04-01") for month in ("Apr-24", "April 2024", "2024M04", "Q2 2024", "2024-W14", "2024W14")),
+        *((start, "2024-04-01") for start in ("04.2024", "4.2024", "2024-04-01/2024-04-07")),
         ("2020-W53", "2020-12-28"),
         ("1 Sept 1999", "1999-09-01"),
         ("20240131T9:05:00,5 UTC", "2024-01-31T09:05:00.5"),
@@ -87,6 +88,11 @@ def test_a_later_batch_may_not_change_the_mark(saved, refusal):
 )
 def test_dates(table, cell, expected):
     assert_array_equal(read_times(table(column(cell, "NA")), 0), np.array([expected, "NaT"], "datetime64[us]"))
+
+
+def test_a_decimal_like_a_month_is_a_number_in_context_and_a_wrong_month_is_refused(table, refusal):
+    assert read_times(table(column("1.2024", "1.2031")), 0, is_context=True).tolist() == [1.2024, 1.2031]
+    assert "line 4" in refusal(read_times, table(column("11.2024", "12.2024", "13.2024")), 0)
 
 
 @pytest.mark.parametrize("cell", ["01/02/2024", "01.02.2024", "1/2/24"])

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Self, cast
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from deccal.assembly.assemble import Assembly
 from deccal.core import inputs, limits
@@ -20,6 +20,7 @@ from deccal.data.dating import as_dated, spelling_in
 from deccal.data.keyed import Keyed
 from deccal.data.numbered import SPELLINGS, seconds_of
 from deccal.data.rows import Rows
+from deccal.data.surveying import with_sound_times
 from deccal.data.timeline import Timeline, in_order, origins_of, span_of
 from deccal.evaluation.monitoring.times import written
 from deccal.models.backtesting.totals import PathsInBlock, Periods
@@ -39,6 +40,7 @@ class Arrivals:
     rows: Rows[Batch]
     ends: Indices
     """How many had come by each origin."""
+    longest_gap: float
 
     @classmethod
     def of(cls, rows: Rows[Batch], origins: Array) -> Self:
@@ -50,7 +52,8 @@ class Arrivals:
                 code="no-history",
                 role="start",
             )
-        return cls(in_order(rows), timeline.starts[np.searchsorted(timeline.times, origins, side="right")])
+        ends = timeline.starts[np.searchsorted(timeline.times, origins, side="right")]
+        return cls(in_order(rows), ends, float(np.diff(timeline.times).max(initial=0)))
 
     def __iter__(self) -> Iterator[Rows[Batch] | None]:
         """For each origin, those that came since the one before, if any did."""
@@ -109,7 +112,8 @@ class History:
         by_origin = by_origin.take(by_origin.sums[:, _DECIDABLE] > 0)
         limits.require_at_most(len(by_origin), limits.ORIGINS, "origins to replay", "Start later, or round the times.")
         origins = by_origin.keys[0]
-        known = Arrivals.of(rows, origins)
+        sound, _ = with_sound_times(rows.update(lambda block: block.take(is_learnable(block))))
+        known = Arrivals.of(sound, origins)
         known_units = known if periods is None else Arrivals.of(paths.update(periods.units), origins)
         return cls(like, style, periods, later, origins, by_origin.sums[:, _ALL].astype(np.intp), known, known_units)
 
@@ -134,7 +138,7 @@ class History:
             if contents is None:
                 contents = learn(cast(Rows[Batch], rows), assembly, tell)
             elif rows is not None:
-                contents = updated(contents, rows, self.like, self.style)
+                contents = updated(_expecting(contents, self.known.longest_gap), rows, self.like, self.style)
             tell(f"replaying origin {number:,} of {len(self.origins):,}")
             yield contents
 
@@ -155,6 +159,14 @@ class History:
         """The scored rows whose origin has nothing to decide."""
         origins = self.origins
         return self.later.update(lambda block: block.take(~np.isin(origins_of(block), origins)))
+
+
+def _expecting(contents: Contents, gap: float) -> Contents:
+    """The whole table has shown that such a pause is real, which one update could not."""
+    calendar = contents.calendar
+    if calendar is None or not 0 < calendar.longest_gap < gap:
+        return contents
+    return evolve(contents, calendar=evolve(calendar, longest_gap=gap))
 
 
 def is_learnable(batch: Batch) -> Mask:
