@@ -14,7 +14,7 @@ REGISTRY = deccal.Registry()
 NAMES = {
     kind: [entry.name for entry in table.entries() if entry.origin.distribution == "deccal"]
     for kind, table in REGISTRY.tables.items()
-    if kind not in ("start", "outcome_kind")
+    if kind not in ("start", "outcome_kind", "stage")
 }
 OUTCOMES = {"number": "numbers", "vector": "vectors", "class": "classes"}
 REFUSAL = re.compile(r"The ([a-z ]+) '(.+?)' cannot work with (.+?): .+\. Set (.+)\.")
