@@ -111,7 +111,7 @@ def _weekly_grids(times: Array, step: float) -> tuple[Grid, ...]:
         if (np.abs(days - times) > _CLOCK_SLACK).any():
             return ()
         slots = _open_slots(np.unique(days), DAY)[0]
-        return (Grid(DAY, slots=slots),) if slots else ()
+        return (Grid(float(DAY), slots=slots),) if slots else ()
     step = float(round(step))
     if step * _MOST_SLOTS < WEEK:
         return ()
