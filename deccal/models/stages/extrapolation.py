@@ -21,6 +21,7 @@ from deccal.data.keyed import Keyed, keyed
 from deccal.data.rows import Rows
 from deccal.forecasts.inner import means_of
 from deccal.models.stages.coding import covariates_in
+from deccal.models.stages.series.short import FEWEST_SERIES_ROWS
 from deccal.models.stages.start.started import Started
 from deccal.models.stages.support import Bounds
 from deccal.protocols import Fit, Inner, Task
@@ -36,7 +37,10 @@ _NOISIEST = 1 / 3  # and beyond that, to this share of the new forecast
 
 @frozen(eq=False)
 class Extrapolation:
-    """Each table is (series + 1, d). Its last row serves new series, or all rows if there are no series."""
+    """Each table is (series + 1, d). Its last row serves new series, or all rows if there are no series.
+
+    A short series has a copy of that row.
+    """
 
     low: Array
     high: Array
@@ -81,7 +85,10 @@ class Extrapolation:
             ends = _with_slack(usual.min(axis=0), usual.max(axis=0), len(usual), step)
             pooled = [*ends, _share(errors.sum(axis=0), forecasts.sum(axis=0)), np.median(sizes / counts, axis=0)]
         tables = np.repeat(np.array(pooled)[:, None], coding.series_count + 1, axis=1)
-        tables[:, found.keys[0]] = own
+        is_long = counts[:, 0] >= FEWEST_SERIES_ROWS
+        tables[:, found.keys[0][is_long]] = np.array(own)[:, is_long]
+        if not knows_series:  # the range is that of all rows
+            tables[:2, found.keys[0]] = own[:2]
         means = means_of(sample.forecast)
         power = [_power(*columns) for columns in zip(means.T, sample.outcomes.T, strict=True)]
         piles = [piles_at_zero(column[:, None]) for column in sample.outcomes.T]

@@ -4,7 +4,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from deccal.protocols import Array, Atoms, Covariates, State, Trait, ordered, softmax, weighted_quantiles
-from deccal_builtins.thinning import thinned
+from deccal_builtins.starts.cells import resampled, shuffled
 
 _PRIOR_SD = 0.3  # the prior standard deviation of each parameter
 # The odds on a fault below which a forecast is left as given. Numbers ask for more, since any repair also turns
@@ -73,11 +73,14 @@ def _past_errors(errors: Array, weights: Array) -> State:
     if count > _KEPT_ERRORS and errors.shape[1] == 1:
         errors = weighted_quantiles(errors, weights, (np.arange(_KEPT_ERRORS) + 0.5) / _KEPT_ERRORS)
         weights = np.ones(_KEPT_ERRORS)
-    some = thinned(len(errors), _KEPT_ERRORS)
+    # Neither a row's place nor its weight is kept beside its error.
+    kept = _KEPT_ERRORS if np.ptp(weights) else min(count, _KEPT_ERRORS)
+    order = shuffled(errors)
+    distinct, repeats = np.unique(errors[order[resampled(weights[order], kept)]], axis=0, return_counts=True)
     # A new error also carries the uncertainty in the mean of so few.
     mean = np.average(errors, axis=0, weights=weights)
-    wider = mean + (errors[some] - mean) * np.sqrt((count + 1) / (count - 1))
-    return {"errors": wider, "masses": weights[some] / weights[some].sum()}
+    wider = mean + (distinct - mean) * np.sqrt((count + 1) / (count - 1))
+    return {"errors": wider, "masses": repeats / kept}
 
 
 def _features(forecast: Atoms) -> tuple[Atoms, Array]:

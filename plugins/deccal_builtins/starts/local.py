@@ -18,6 +18,7 @@ from deccal.protocols import (
     weighted_quantiles,
 )
 from deccal_builtins.feature_maps.minimum import knots_of
+from deccal_builtins.starts.cells import cell_means, cells_of, resampled, shuffled
 from deccal_builtins.starts.frames import Frame, fit_frame, frame_of
 from deccal_builtins.thinning import thinned
 
@@ -32,8 +33,8 @@ _TRIED_ROWS = 1000
 class Local:
     """The outcomes of past rows with a like forecast, carried to the new row through a frame.
 
-    For numbers, rows are alike by hat weights on knots in the forecast's rank. For vectors, they are the
-    nearest past forecasts. Options left out are chosen on held-out rows.
+    For numbers, rows are alike by hat weights on knots in the forecast's rank. For vectors, they are those
+    of the nearest cells of past forecasts. Options left out are chosen on held-out rows.
     """
 
     frame: Frame | None = None
@@ -69,8 +70,8 @@ class Local:
         centre, scale = frame_of(self.frame or "shift", state, means, spreads)
         past = (outcomes - centre) / scale
         if forecast.kind == "vector":
-            state = {**state, "means": means, "unit": unit_of(means, weights), "past": past, "weights": weights}
-            return state if piles_at_zero(outcomes) else {**state, **_noise(state, self.neighbours or _NEIGHBOURS)}
+            count = self.neighbours or _NEIGHBOURS
+            return {**state, **_by_cells(means, past, weights, count, may_shift=not piles_at_zero(outcomes))}
         return {**state, **histograms(means[:, 0], past[:, 0], weights, self.knots or 8)}
 
     def apply(self, state: State, forecast: Atoms, /) -> Atoms:
@@ -102,7 +103,8 @@ def histograms(means: Array, past: Array, weights: Array, count: int, grid: Arra
     """For each knot in the forecast's rank, the distribution of `past` on one shared grid.
 
     It is bilinear binning: each row's weight is shared between the two knots around its rank, and the two grid points
-    around its value, so that the mean is kept.
+    around its value, so that the mean is kept. The rank is that of the row's cell, or the shares of a lone value would
+    tell its forecast.
 
     Args:
         means: Each past forecast's mean, (n,).
@@ -114,6 +116,7 @@ def histograms(means: Array, past: Array, weights: Array, count: int, grid: Arra
     Returns:
         A state for `masses_at`, whose `masses` are (count, len(grid)).
     """
+    means = cell_means(means)
     levels = np.linspace(0, 1, 257)
     marks, place = np.unique(weighted_quantiles(means, weights, levels), return_inverse=True)
     ranks = np.bincount(place, levels) / np.bincount(place)
@@ -144,6 +147,24 @@ def masses_at(state: State, means: Array) -> Array:
     return np.asarray(hats(np.interp(means, state["marks"], state["ranks"]), state["knots"]) @ state["masses"])
 
 
+def _by_cells(means: Array, past: Array, weights: Array, count: int, *, may_shift: bool) -> State:
+    """A state for `_nearest`, in which each of the (n, d) `past` has its cell's mean forecast and weight."""
+    order = shuffled(past)
+    means = means[order]
+    past = past[order]
+    weights = weights[order]
+    unit = unit_of(means, weights)
+    cells = cells_of(means / unit)
+    centres = np.empty_like(means)
+    for rows in cells:
+        centres[rows] = means[rows].mean(axis=0)
+    state = {"means": centres, "unit": unit, "past": past, "weights": weights}
+    noise = _noise(state, means, count) if may_shift else {}
+    kept = np.concatenate([rows[resampled(weights[rows], len(rows))] for rows in cells])
+    shares = np.concatenate([np.full(len(rows), weights[rows].mean()) for rows in cells])
+    return {"means": centres[kept], "unit": unit, "past": past[kept], "weights": shares, **noise}
+
+
 def _neighbours(state: State, means: Array, count: int) -> Indices:
     from scipy.spatial import KDTree
 
@@ -163,15 +184,16 @@ def _nearest(state: State, means: Array, count: int) -> tuple[Array, Array]:
     return values, weights
 
 
-def _noise(state: State, count: int) -> State:
+def _noise(state: State, means: Array, count: int) -> State:
     """In each dimension, the share of the neighbours' mean that tells nothing of a row that is not among them.
 
     It is 1 less the slope of the regression of each row's outcome on its neighbours' leave-one-out mean.
+    `means` are the rows' own forecasts, (n, d).
     """
     past = state["past"]
     weights = state["weights"]
     rows = np.arange(len(past))[thinned(len(past), _TRIED_ROWS)]
-    found = _neighbours(state, state["means"][rows], count)
+    found = _neighbours(state, means[rows], count)
     mean = np.average(past, axis=0, weights=weights)
     others = weights[found] * (found != rows[:, None]) + 1e-300
     predicted = np.einsum("nk,nkd->nd", others / others.sum(axis=1, keepdims=True), past[found]) - mean

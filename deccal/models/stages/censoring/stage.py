@@ -36,7 +36,7 @@ class CensoringStage:
     def fit(self, task: Task, inner: Inner, /) -> tuple[Fit, Sightings | None]:
         if task.sample.censored is None:
             return inner(task), None
-        sightings = Sightings.over(task.rows)
+        sightings = Sightings.for_fit(task.rows)
         if count_censored(task.rows):
             task = task.on(_filled(task, inner))
         return inner(task), sightings

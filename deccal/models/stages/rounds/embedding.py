@@ -7,6 +7,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from deccal.assembly.assemble import Assembly
+from deccal.core.arrays import Array
 from deccal.core.atoms import Atoms
 from deccal.data.batch import Batch
 from deccal.data.rows import Rows, drawn
@@ -22,6 +23,7 @@ from deccal.models.stages.start.training import Training
 from deccal.protocols import Fit, OwnRule, Task
 
 _PROBES = 256
+_PROBE_STEPS = 16  # to the mean absolute error
 _SPANNED_ROWS = 10**5
 _SPANNED_CELLS = 2 * 10**7
 
@@ -49,10 +51,21 @@ def without_rounds(task: Task, inner: Fit, training: Training) -> Chains:
         sample.forecast.domain,
         embedding=fit_space(assembly, outcomes, sample.weights, [frame], task.rng, more),
         extra=Extra.fit(training.raw, context, sample.weights) if assembly.rounds.extra else Extra(),
-        probes=(outcomes - in_frame(frame, frame.mean()))[task.rng.permutation(len(outcomes))[:_PROBES]],
+        probes=_probes((outcomes - in_frame(frame, frame.mean()))[task.rng.permutation(len(outcomes))[:_PROBES]]),
         signed=is_signed(assembly),
         categories=training.coding.categories if isinstance(assembly.auditor, OwnRule) else {},
     )
+
+
+def _probes(errors: Array) -> Array:
+    """(j, d) errors in random order, rounded, and with each dimension's from another row.
+
+    The anchors may be both outcomes and forecasts, and a row's very error would tell which two belong together.
+    """
+    step = np.abs(errors).mean(axis=0) / _PROBE_STEPS
+    rounded = step * np.round(errors / np.where(step > 0, step, 1))
+    mixed = np.column_stack([np.roll(column, place) for place, column in enumerate(rounded.T)])
+    return np.asarray(mixed[np.lexsort(mixed.T)])
 
 
 def _unsampled(task: Task, inner: Fit, training: Training) -> list[Atoms]:

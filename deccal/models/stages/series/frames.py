@@ -17,6 +17,7 @@ from deccal.data.keyed import total_by
 from deccal.data.rows import Rows
 from deccal.evaluation.evidence.heldout import HeldOut
 from deccal.forecasts.inner import atoms_of
+from deccal.models.stages.series.short import blanked, short_among
 
 _PRIOR_ROWS = (0.25, 1.0, 3.0, 8.0, 25.0, 80.0, 250.0, 1e9)  # candidate shrinkage strengths, in pseudo-rows
 USUAL_PRIOR_ROWS = (80.0, 8.0)  # for the bias and for the scale, where no rows can be held out
@@ -84,6 +85,10 @@ class SeriesFrames:
 
         return evolve(self, sums=total(evolve(self, sums=total(self, False)), True))
 
+    def without(self, is_short: Mask) -> Self:
+        """Short series still teach the pool, but are placed as new ones are."""
+        return evolve(self, sums=blanked(self.sums, is_short))
+
     @property
     def floor(self) -> float:
         """The least that a bias may make of a forecast."""
@@ -140,10 +145,11 @@ def choose_prior_rows(held: HeldOut, vocabulary: Vocabulary) -> Array:
     sample = held.batch
     tests = [sample.take(fold.test) for fold in held.folds]
     sides = [(test, atoms_of(test.forecast), _codes(test, vocabulary)) for test in tests]
+    is_short = short_among(_codes(sample, vocabulary), len(vocabulary.keys))
     for which in range(2 if tests else 0):
         losses = np.abs(np.log(_PRIOR_ROWS / chosen[which])).clip(max=5)  # near ties go to the usual figure
         for fold, (test, raw, codes) in zip(held.folds, sides, strict=True):
-            frames = SeriesFrames.fit(sample.take(fold.train), vocabulary, chosen)
+            frames = SeriesFrames.fit(sample.take(fold.train), vocabulary, chosen).without(is_short)
             errors = test.outcomes - raw.mean()
             usual = frames.place(raw, codes).scale
             for place, rows in enumerate(_PRIOR_ROWS):

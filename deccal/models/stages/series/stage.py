@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from deccal.assembly.assemble import Assembly
 from deccal.core import limits
-from deccal.core.arrays import Array, Indices, summed_by
+from deccal.core.arrays import Array, Indices, Mask, summed_by
 from deccal.core.atoms import Atoms
 from deccal.core.support import Support
 from deccal.data.batch import Batch
@@ -24,6 +24,7 @@ from deccal.forecasts.inner import atoms_of
 from deccal.models.stages.coding import covariates_in
 from deccal.models.stages.series.corrections import METHODS, Correction, effective, methods_for, weighted_terms
 from deccal.models.stages.series.frames import choose_prior_rows
+from deccal.models.stages.series.short import blanked, short_in
 from deccal.models.stages.start.choosing import Forecaster, OutOfFold, held_out_forecasts
 from deccal.models.stages.start.started import Started
 from deccal.models.stages.start.training import Training
@@ -55,7 +56,8 @@ class SeriesStage:
         started = fit.find(Started)
         if started is None:
             return fit, None
-        fit = fit.with_state("start", _with_all_rows(started, task.rows, training, series))
+        is_short = short_in(task.rows, series)
+        fit = fit.with_state("start", _with_all_rows(started, task.rows, training, series, is_short))
         tested = fit.find(OutOfFold)
         if tested is None:
             return fit, None
@@ -70,7 +72,7 @@ class SeriesStage:
             if training.held.mean(better.scores) < needed:
                 tested = better
                 terms = partial(_terms_of, method, evolve(fit, notes=()), corrections, training.coder, support)
-                sums = effective(total_by(task.rows, terms, len(series.keys)))
+                sums = blanked(effective(total_by(task.rows, terms, len(series.keys))), is_short)
                 corrections = Corrections((*corrections.each, Correction(method, prior_rows, sums)))
         return fit.noting(tested), corrections if corrections.each else None
 
@@ -107,12 +109,14 @@ def _whole_series(rows: Rows[Batch], sample: Batch, vocabulary: Vocabulary, rng:
     return drawn(own, len(sample), rng)
 
 
-def _with_all_rows(started: Started, rows: Rows[Batch], training: Training, series: Vocabulary) -> Started:
+def _with_all_rows(
+    started: Started, rows: Rows[Batch], training: Training, series: Vocabulary, is_short: Mask
+) -> Started:
     """The same start, with each series' frame from all of its rows and not just those of the sample."""
     members = [started, *started.peers]
     if training.series_frames is None or not any(each.series_frames for each in members):
         return started
-    frames = training.series_frames.on(rows, series)
+    frames = training.series_frames.on(rows, series).without(is_short)
     head, *peers = (evolve(each, series_frames=each.series_frames and frames) for each in members)
     return evolve(head, peers=tuple(peers))
 
@@ -127,7 +131,7 @@ def _best_correction(
     for forecaster, fold in zip(tested.by_fold, held.folds, strict=True):
         part = training.take(fold.train)
         terms = _terms(method, forecaster(part.raw, part.rows), part.batch, support)
-        sums.append(effective(summed_by(*terms, training.coding.series_count)))
+        sums.append(blanked(effective(summed_by(*terms, training.coding.series_count)), training.short_series))
     forecasts = held_out_forecasts(tested.by_fold, training)
     best = tested
     strength = np.inf

@@ -75,7 +75,8 @@ def choose_start(
         return held.batch.kind.possible(fits[rival, place].apply(raw, rows), support)
 
     finishers = held.race(len(candidates), forecast)
-    chosen = _near_ties(finishers, held)
+    # A start keeps whole vectors of errors. Two that kept the same rows' in two frames would give their forecasts away.
+    chosen = _near_ties(finishers, held, _MOST_AVERAGED if training.batch.outcomes.shape[1] == 1 else 1)
     by_fold = [_averaged([fits[rival, place] for rival in chosen]) for place in range(len(held.folds))]
     scores = finishers[chosen[0]]
     if len(chosen) > 1:
@@ -93,7 +94,7 @@ def held_out_forecasts(by_fold: Sequence[Forecaster], training: Training) -> lis
     ]
 
 
-def _near_ties(finishers: dict[int, Array], held: HeldOut) -> list[int]:
+def _near_ties(finishers: dict[int, Array], held: HeldOut, most: int) -> list[int]:
     """The best, and a few within a standard error of it: those that hedge it most, for what they trail by."""
     chosen = [list(finishers)[held.best(list(finishers.values()))]]
     best = finishers[chosen[0]]
@@ -103,7 +104,7 @@ def _near_ties(finishers: dict[int, Array], held: HeldOut) -> list[int]:
     def apart(rival: int) -> float:
         return min(held.mean((finishers[rival] - finishers[each]) ** 2) for each in chosen)
 
-    while len(chosen) < _MOST_AVERAGED:
+    while len(chosen) < most:
         near = [
             rival for rival, by in behind.items() if by.value < by.error and apart(rival) > (_DISTINCT * usual) ** 2
         ]

@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 
 from deccal.assembly.assemble import Assembly, Configured
 from deccal.assembly.options import options_of
-from deccal.core.arrays import Array, Indices, State, unit_of
+from deccal.core.arrays import Array, Indices, Mask, State, unit_of
 from deccal.core.atoms import Atoms
 from deccal.core.summary import FEWEST_ROWS
 from deccal.core.support import piles_at_zero
@@ -20,6 +20,7 @@ from deccal.evaluation.evidence.heldout import HeldOut
 from deccal.forecasts.inner import atoms_of
 from deccal.models.stages.coding import covariates_in
 from deccal.models.stages.series.frames import SeriesFrames
+from deccal.models.stages.series.short import short_among
 from deccal.models.stages.start.started import Started, learn
 from deccal.protocols import Covariates, SeesRows, Task, Trait
 
@@ -109,7 +110,13 @@ class Training:
     def series_frames(self) -> SeriesFrames | None:
         if self.prior_rows is None or self.coding.series is None:
             return None
-        return SeriesFrames.fit(self.batch, self.coding.series, self.prior_rows)
+        return SeriesFrames.fit(self.batch, self.coding.series, self.prior_rows).without(self.short_series)
+
+    @property
+    def short_series(self) -> Mask:
+        """By their rows in the whole sample, so that each fold treats a series as the model will."""
+        whole = self.held.batch
+        return short_among(self.coding.series_places(whole.series, len(whole)), self.coding.series_count)
 
     @cached_property
     def _in_series_frames(self) -> tuple[Atoms, Array]:

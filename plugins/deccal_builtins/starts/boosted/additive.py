@@ -12,6 +12,7 @@ from deccal_builtins.starts.boosted.problem import Problem
 
 _RIDGES = 4.0 ** np.arange(1, 8)  # in rows
 _CATEGORY_RIDGES = 3.0 ** np.arange(-1, 6)  # in units of curvature
+_FEWEST_ROWS = 3  # a rarer category gets no effect, which would be the error of a row that it names
 _NEWTON_STEPS = 3
 _LARGEST_STEP = 2.0
 _MOST_EFFECTS = 5_000_000
@@ -45,7 +46,8 @@ def fit_effects(problem: Problem, codes: Indices, margins: Array) -> Array:
     if count * margins.shape[2] > _MOST_EFFECTS:
         return np.zeros((problem.count, 1, margins.shape[2]))
     best = np.zeros((problem.count, count, margins.shape[2]))
-    members = csr_array((np.ones(len(codes)), (codes % count, rows)), shape=(count, len(codes)))
+    is_counted = np.bincount(codes % count)[codes % count] >= _FEWEST_ROWS
+    members = csr_array((is_counted.astype(np.float64), (codes % count, rows)), shape=(count, len(codes)))
     effects = best.copy()
     least = problem.loss(margins)
     for ridge in _CATEGORY_RIDGES[::-1]:  # each begins where the last ended

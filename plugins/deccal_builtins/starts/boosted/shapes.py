@@ -6,6 +6,7 @@ import numpy as np
 
 from deccal.protocols import Array, Atoms, Indices, State
 from deccal_builtins.starts.boosted.states import nested, part
+from deccal_builtins.starts.cells import resampled, shuffled
 from deccal_builtins.starts.local import histograms, masses_at
 
 Frame = tuple[Array, Array, Array]
@@ -21,7 +22,8 @@ def fit(frames: Sequence[Frame], outcomes: Array, weights: Array, folds: Indices
     if outcomes.shape[1] > 1:
         errors = (outcomes - frames[0][0]) / frames[0][1]
         kept = min(_VECTORS, max(8, _VECTOR_CELLS // errors.shape[1]), len(errors))
-        rows = np.searchsorted(np.cumsum(weights), (np.arange(kept) + 0.5) * weights.sum() / kept)
+        rows = resampled(weights, kept)
+        rows = rows[shuffled(errors[rows])]
         # A sample's mean is noise that every row would share.
         some = errors[rows] - errors[rows].mean(axis=0) + np.average(errors, axis=0, weights=weights)
         return {"frame": np.array(0), "errors": some if frames[0][0].any() else errors[rows], "folds": folds[rows]}
