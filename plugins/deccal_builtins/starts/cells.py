@@ -41,7 +41,7 @@ def shuffled(values: Array) -> Indices:
 
 def resampled(weights: Array, count: int) -> Indices:
     """`count` rows that stand for all with equal weights, by systematic sampling."""
-    return np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) * weights.sum() / count)
+    return np.asarray(np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) * weights.sum() / count))
 
 
 def _nearest_groups(points: Array) -> list[Indices]:

@@ -26,7 +26,8 @@ def fit(frames: Sequence[Frame], outcomes: Array, weights: Array, folds: Indices
         rows = rows[shuffled(errors[rows])]
         # A sample's mean is noise that every row would share.
         some = errors[rows] - errors[rows].mean(axis=0) + np.average(errors, axis=0, weights=weights)
-        return {"frame": np.array(0), "errors": some if frames[0][0].any() else errors[rows], "folds": folds[rows]}
+        some = some if frames[0][0].any() else errors[rows]
+        return {"frame": np.array(0), "errors": some, "folds": np.asarray(folds[rows])}
     tried = [(place, knots) for place in range(len(frames)) for knots in _KNOTS]
     place, knots = min(tried, key=lambda each: _crps(frames[each[0]], each[1], outcomes, weights, folds))
     state = {"frame": np.array(place), **_histograms(frames[place], knots, outcomes, weights)}
