@@ -8,7 +8,16 @@ import numpy as np
 from attrs import evolve, frozen
 
 from deccal.assembly import options
-from deccal.assembly.config import ConfigLike, Outcome, Rounds, default_stages, default_tracker, layer_of, with_defaults
+from deccal.assembly.config import (
+    ConfigLike,
+    Keeping,
+    Outcome,
+    Rounds,
+    default_stages,
+    default_tracker,
+    layer_of,
+    with_defaults,
+)
 from deccal.assembly.registry import OF_ROUNDS, Origin, Registry, lacking, require_one_kind_of_fields
 from deccal.assembly.stages import listed_stages
 from deccal.core.domain import Kind
@@ -67,6 +76,7 @@ class Assembly:
     preset: str | None
     tracker: Configured | None = None  # absent from a registry that has none
     stages: Sequence[str | Configured] = tuple(default_stages())  # a standard stage is just its name
+    history: Keeping = Keeping()  # noqa: RUF009 (it is frozen)
 
     @property
     def feature_map(self) -> FeatureMap:
@@ -155,6 +165,7 @@ def assemble(
         cast(str | None, layer.get("preset")),
         tracker_of(tables["tracker"], kind, registry, is_asked_for="tracker" in given),
         _stages(layer["stages"], registry),
+        options.build(Keeping, tables.get("history", {}), "history"),
     )
     if context and not assembly.rounds.extra:
         raise ConfigError(

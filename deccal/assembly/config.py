@@ -39,6 +39,7 @@ class Config:
     outcome: Options | None = None
     tracker: str | Options | Tracker | None = None
     stages: Sequence[str | Options | Stage] | None = None
+    history: Options | None = None
 
     def __setstate__(self, state: dict[str, object]) -> None:
         """A config that an earlier release pickled lacks the newer keys."""
@@ -86,6 +87,14 @@ class Outcome:
     keep_wild: bool = False
 
 
+@frozen(kw_only=True)
+class Keeping:
+    """The table `history`: how many rows a model keeps beside it, and where a cluster's workers first write them."""
+
+    rows: int = field(default=5_000_000, validator=validators.ge(0))
+    staging: str | None = None
+
+
 @cache
 def _defaults() -> dict[str, dict[str, object]]:
     return tomllib.loads(resources.files(__package__).joinpath("defaults.toml").read_text("utf-8"))
@@ -119,7 +128,7 @@ def layer_of(config: ConfigLike) -> Layer:
             value = dict(value)
         elif key in PROTOCOLS:
             value = {"name": value}
-        elif key in ("rounds", "outcome"):
+        elif key in ("rounds", "outcome", "history"):
             raise ConfigError(f"{key} must be a table of options, not {value!r:.60}.")
         layer[key] = value
     return layer

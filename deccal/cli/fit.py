@@ -1,5 +1,6 @@
 """deccal fit."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -11,6 +12,8 @@ from deccal.cli.outputs import require_writable
 from deccal.cli.roles import roles_of
 from deccal.cli.settings import config_of, require_sound
 from deccal.cli.sources import open_source, paths_of
+from deccal.models.history.files import SUFFIX
+from deccal.models.model import contents_of
 from deccal.report.terminal import render_summary
 from deccal.tables.jobs.fit import fit as run_fit
 
@@ -37,3 +40,6 @@ def fit(
     model.save(output)
     console.show(render_summary(model.summary, model.summaries))
     console.say(f"Saved the model to {output}.")
+    kept = contents_of(model).history
+    if kept is not None and kept.parts and Path(output).is_file():
+        console.say(f"Its history, {output}{SUFFIX}, holds the table's rows. Share the model without it.")

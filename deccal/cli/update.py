@@ -1,7 +1,6 @@
 """deccal update."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +18,7 @@ from deccal.cli.flags import (
     Scheduler,
     Without,
 )
+from deccal.cli.locking import locked
 from deccal.cli.outputs import require_writable
 from deccal.cli.roles import require_fitted_with, require_time, roles_of
 from deccal.cli.sources import open_source, paths_of
@@ -38,25 +38,31 @@ def update(
     clear_alarm: Annotated[
         bool, Option("--clear-alarm", metavar="", help="First start the monitor afresh. This needs no table.")
     ] = False,
+    undo: Annotated[
+        bool, Option("--undo", metavar="", help="First take back the last update. This needs no table.")
+    ] = False,
     scheduler: Scheduler = None,
     forecast: ForecastFlags,
     history: Annotated[HistoryFlags, Without(("group",))],
     reading: ReadFlags,
 ) -> None:
-    """Learn from new outcomes, and replace the model. Rows that it has had already are skipped.
+    """Learn from new outcomes, and replace the model. Repeated rows are skipped, and corrected ones replaced.
 
     The model remembers its columns. An output of predict or decide will do, once it has the outcomes.
     """
-    if not tables and not clear_alarm:
+    if not (tables or clear_alarm or undo):
         raise InputError("Name the table of new outcomes, as in deccal update MODEL TABLE.")
     paths = paths_of(tables or ())
     output = model_path if output is None else output
     require_writable(output, "model", [*paths, history.outcomes_from])
     if not Path(model_path).is_file():
         load(model_path)  # which says what is wrong, before a lock is left beside a mistyped name
-    with _locked(output):
+    with locked(output):
         model = load(model_path)
         lines = []
+        if undo:
+            model = model.undo()
+            lines.append(str(model.last_update or "Took back the last update."))
         if clear_alarm:
             model = model.clear_alarm()
             lines.append("Started the monitor afresh.")
@@ -85,20 +91,3 @@ def _updated(
     optional = [role for role, flag in (("origin", forecast.origin), ("weight", history.weight)) if flag is None]
     with open_source(paths, reading, history, scheduler) as source:
         return run_update(source, columns, model, optional)
-
-
-@contextmanager
-def _locked(path: str) -> Iterator[None]:
-    """Keep other updates of this file waiting. The system lets go of the lock if the process dies."""
-    from filelock import FileLock, Timeout
-
-    target = Path(path).resolve()
-    with ExitStack() as stack:
-        if target.is_file() or not target.exists():  # a device or a pipe is written as it is
-            lock = FileLock(target.with_name(f".{target.name[:100]}.lock"))
-            try:
-                stack.enter_context(lock.acquire(timeout=1))
-            except Timeout:
-                console.say(f"Waiting for another update of {path} to finish.")
-                stack.enter_context(lock.acquire())
-        yield

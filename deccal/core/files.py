@@ -15,8 +15,14 @@ PathLike = str | os.PathLike[str]
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """Yield a temporary file beside `path`, and rename it over `path` if the block ends well."""
+def replacing(path: PathLike, staging: Path | None = None, mode: int | None = None) -> Iterator[BinaryIO]:
+    """Yield a temporary file beside `path`, and rename it over `path` if the block ends well.
+
+    Args:
+        path: The file to write.
+        staging: Another folder for the temporary file, on the same disk.
+        mode: The permissions of a new file. One that is replaced keeps its own.
+    """
     given = Path(path)
     try:
         if given.exists() and not given.is_file():
@@ -25,9 +31,11 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
                 yield file
             return
         target = given.resolve()
-        temporary = beside(target)
+        temporary = beside(target if staging is None else staging / target.name)
         try:
             with temporary.open("xb") as file:
+                if mode is not None:
+                    temporary.chmod(mode)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())

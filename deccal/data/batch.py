@@ -49,6 +49,7 @@ class Batch:
     origin: Array | None = None
     series: Keys | None = None
     by: Keys | None = None
+    id: Keys | None = None
     groups: Hashes | None = None
     """A hash of each label, the same in any process."""
     censored: Array | None = None

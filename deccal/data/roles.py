@@ -41,6 +41,7 @@ ROLES = {
     "weights": Role("weight", "weight", "How much each row counts."),
     "censored": Role("censored", "flag", "True where the outcome is at least this."),
     "groups": Role("group", "key", "Keep related rows together: a patient, a day."),
+    "id": Role("id", "key", "What tells a row from all others, so that it can be corrected."),
 }
 """By their keywords in Python, in the order of their flags."""
 
@@ -60,6 +61,7 @@ class Roles(KnownRoles, total=False):
 
     weights: object
     groups: object
+    id: object
     censored: object
 
 
@@ -73,3 +75,4 @@ class RoleColumns(TypedDict, total=False):
     weight: str | None
     censored: str | None
     group: str | Sequence[str]
+    id: str | Sequence[str]

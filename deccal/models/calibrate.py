@@ -43,6 +43,7 @@ def calibrate(
               its own centre, spread and shape as far as its rows justify.
             - `origin`: The last time whose outcome was known when the row was forecast. With `time` it gives the
               horizon.
+            - `id`: What tells each row from all others, so that an update can correct it.
             - `censored`: True where the outcome is only known to be at least the value given, as when stock ran out.
 
     Returns:

@@ -13,6 +13,7 @@ from deccal.data.calendar import Calendar
 from deccal.data.coding import Coding
 from deccal.evaluation.monitoring.state import MonitorState
 from deccal.models.fingerprint import Fingerprint
+from deccal.models.history.history import History
 from deccal.models.stages.by import OwnFits
 from deccal.models.stages.tracking.live import Live
 from deccal.protocols import Fit
@@ -36,6 +37,10 @@ class Contents:
     """None if the model was calibrated without `time`, and never updated."""
     monitor: MonitorState | None = None
     """None until the first update."""
+    earlier_monitor: MonitorState | None = None
+    """As it was before the last update, for an undo."""
+    history: History | None = None
+    """None until the model has had rows with times."""
 
     @cached_property
     def coding(self) -> Coding:

@@ -17,14 +17,26 @@ from deccal.data.rows import Rows
 from deccal.data.surveying import calendar_of, with_sound_times
 from deccal.models.contents import Contents
 from deccal.models.fingerprint import Fingerprint
+from deccal.models.history.recording import with_history
 from deccal.models.pipeline import fit_stages
 from deccal.protocols import Task
 
 
 def learn(rows: Rows[Batch], assembly: Assembly, progress: Progress | None) -> Contents:
-    tell = progress or (lambda _: None)
+    """A new model, with a history if the rows have times."""
     rows, _, _ = usable(rows)
     rows, spelling = with_sound_times(rows)
+    return with_history(fitted(rows, assembly, progress, spelling), rows.update(_as_weighed))
+
+
+def _as_weighed(batch: Batch) -> Batch:
+    """With the user's own weights, which those of later updates can be set beside."""
+    return evolve(batch, weights=batch.weights * batch.weight_unit, weight_unit=1.0, ids=batch.tracked)
+
+
+def fitted(rows: Rows[Batch], assembly: Assembly, progress: Progress | None, spelling: str) -> Contents:
+    """From rows that are `usable`, whose dates were written in that `spelling`."""
+    tell = progress or (lambda _: None)
     sample = sample_of(rows, np.random.default_rng(0))
     calendar = calendar_of(rows, sample, spelling)
     if calendar is not None:

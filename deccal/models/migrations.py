@@ -15,7 +15,13 @@ import numpy as np
 
 from deccal.assembly.assemble import Configured
 from deccal.assembly.config import Outcome
+from deccal.core.atoms import Atoms
+from deccal.data.batch import Batch, in_memory
+from deccal.data.censoring import as_seen
+from deccal.forecasts.piece import Mixture
 from deccal.models.archive import Arrays
+from deccal.models.contents import Contents
+from deccal.models.history.index import Index
 from deccal.models.stages.extrapolation import Extrapolation
 from deccal.models.stages.support import allowed_breaches
 from deccal.models.stages.tracking.breaches import COUNTS
@@ -24,6 +30,8 @@ from deccal.protocols import SeesRows
 Json = dict[str, Any]
 ComponentOf = Callable[[Json], Configured]
 
+INHERITED = "old"
+"""How the lineage of a history begins, if its model is from before there were histories."""
 _FIT_STAGES = ("start", "series", "rounds", "paths", "horizons", "extrapolation", "gate", "support", "coding", "screen")
 _STAGES = (*_FIT_STAGES, "by", "censoring", "tracking")
 _MOVED = {
@@ -56,7 +64,25 @@ def upgraded(manifest: Json, arrays: Arrays, component_of: ComponentOf) -> Json:
     own = None if by is None else {"by_key": {key: old.fit(each, [each]) for key, each in by.items()}}
     later = {"by": own, "censoring": manifest.get("sightings"), "tracking": old.live()}
     fit["stages"] += [{"name": name, "state": state} for name, state in later.items()]
-    return {**manifest, "fit": fit}
+    return {**manifest, "fit": fit, "history": old.history()}
+
+
+def with_kept_rows(contents: Contents, manifest: Json, arrays: Arrays) -> Contents:
+    """Format 2 kept a small model's rows inside its file. They become the first part of its history."""
+    kept = (manifest.get("live") or {}).get("kept")
+    if not kept or contents.history is None or contents.calendar is None:
+        return contents
+    columns: dict[str, Any] = {name: arrays.get(each) for name, each in kept["arrays"].items()}
+    columns |= {name: np.array(labels, object)[columns[name]] for name, labels in kept["labels"].items()}
+    forecast = Mixture(contents.domain, Atoms.plain(contents.domain.kind, columns.pop("values"), columns.pop("masses")))
+    names = [name for name in columns if name.startswith("context ")]
+    context = {name.removeprefix("context "): columns.pop(name) for name in names}
+    batch = Batch(forecast, row=np.arange(len(forecast)), context=context, dated=contents.calendar.dated, **columns)
+    batch = as_seen(batch)
+    index = Index.of(batch)
+    history = attrs.evolve(contents.history, is_identified=index.are_distinct)
+    history = history.with_rows(in_memory(batch), index.time, index.row, contents.assembly.history)
+    return attrs.evolve(contents, history=history)
 
 
 @attrs.frozen
@@ -95,7 +121,31 @@ class _OldModel:
             return None
         series = live["track"]["series"]["shape"][0]
         breaches = self.arrays.put(np.zeros((series, self.manifest["domain"]["dimensions"] * COUNTS)))
-        return {**live, "tracker": self.manifest["config"]["tracker"], "track": {**live["track"], "breaches": breaches}}
+        track = {**live["track"], "versions": [{**each, "breaches": breaches} for each in live["track"]["versions"]]}
+        return {**live, "tracker": self.manifest["config"]["tracker"], "track": track, "schedule": self._schedule(live)}
+
+    def history(self) -> Json | None:
+        """As yet without any rows that the model kept."""
+        live = self.manifest.get("live")
+        if live is None:
+            return None
+        lineage = f"{INHERITED}{int(self.manifest['fingerprint']['checksum']) % 16**6:06x}"
+        is_identified = (self.manifest["pooled"].get("coding") or {}).get("series") is not None
+        since = -np.inf if live["kept"] else self.manifest["calendar"]["last"]
+        return {"lineage": lineage, "is_identified": is_identified, "ledger": live["ledger"], "since": since}
+
+    def _schedule(self, live: Json) -> Json:
+        calendar = self.manifest["calendar"]
+        rows = self.manifest["pooled"]["summary"]["rows"]
+        times = self.arrays.get(live["ledger"]["times"])
+        rows_a_period = max(1, len(times) / max(1, len(np.unique(times))))
+        if not live["kept"]:
+            start = calendar["last"] + calendar["period"]
+            return {"start": start, "end": calendar["last"], "rows": rows, "rows_a_period": rows_a_period}
+        fitted = self.arrays.get(live["kept"]["arrays"]["time"])[: live["kept"]["fitted_rows"]]
+        end = float(fitted.max())
+        first_fit = {"refits": [{"after": -np.inf, "until": end}], "last_fitted": end}
+        return {"start": float(fitted.min()), "end": end, "rows": rows, "rows_a_period": rows_a_period, **first_fit}
 
     def _horizons(self, coding: Json, starts: list[Json]) -> Json | None:
         sees_rows = (isinstance(self.component_of(each["part"]).component, SeesRows) for each in starts)

@@ -14,7 +14,7 @@ from deccal.core import inputs
 from deccal.core.arrays import Array
 from deccal.core.domain import Label
 from deccal.core.errors import InputError, listed
-from deccal.core.files import PathLike, replacing
+from deccal.core.files import PathLike
 from deccal.core.progress import Progress
 from deccal.core.summary import Summary
 from deccal.data.batch import Batch, in_memory
@@ -28,11 +28,12 @@ from deccal.evaluation.monitoring.state import cleared
 from deccal.evaluation.monitoring.times import style_of
 from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast
-from deccal.models import archive, storage
+from deccal.models import storage
 from deccal.models.checking import audit_model, audit_totals
 from deccal.models.contents import Contents
 from deccal.models.prevalence import estimated_mix, stated_mix
 from deccal.models.serving import Served, read_for, repair_of
+from deccal.models.undoing import undone
 from deccal.models.unseen import warn_of_unseen_values
 from deccal.models.updating import updated
 from deccal.models.watching import monitor_of
@@ -82,6 +83,7 @@ class Model:
             tables["start"] = {"name": [part.name for part in assembly.starts]}
         tables["stages"] = [each if isinstance(each, str) else _table_of(each) for each in assembly.stages]
         engine = {"rounds": options_of(assembly.rounds), "outcome": options_of(assembly.outcome)}
+        engine["history"] = options_of(assembly.history)
         return {"preset": assembly.preset, "seed": assembly.seed, **tables, **engine}
 
     def predict(
@@ -160,7 +162,8 @@ class Model:
         """A new model that has also learnt from these raw forecasts and their outcomes. This one stays as it is.
 
         Each row is judged as it was issued, at its `origin`; without one, that is the last time learnt. Rows that
-        the model has had are skipped. The new model's `last_update` says what was learnt.
+        the model has had are skipped, and corrected or late ones count as if they had come on time. The new model's
+        `last_update` says what was learnt.
 
         Args:
             forecast: The raw forecast of n rows.
@@ -176,6 +179,10 @@ class Model:
         batch = self._past_rows(forecast, outcomes, roles)
         self._require_like_calibration(forecast, roles)
         return Model(updated(self._contents, InMemory.of([batch]), batch, style_of(roles["time"])))
+
+    def undo(self) -> "Model":
+        """A new model, as if the last update that learnt anything had never come. It needs the history."""
+        return Model(undone(self._contents))
 
     @property
     def last_update(self) -> Update | None:
@@ -196,10 +203,18 @@ class Model:
         return Model(evolve(self._contents, monitor=state and cleared(state)))
 
     def save(self, path: PathLike) -> None:
-        """Write the model to one file, which `deccal.load` opens."""
-        content = storage.packed(self._contents, str(path))
-        with replacing(path) as file:
-            file.write(content)
+        """Write the model to a file, which `deccal.load` opens, and its history to a folder beside it.
+
+        The folder has the file's name and `.history`. It holds the rows, and the file holds none.
+        """
+        storage.save(self._contents, path)
+
+    def __deepcopy__(self, _: object) -> "Model":
+        """A model never changes, and a copy through a pickle would lack the history."""
+        return self
+
+    def __copy__(self) -> "Model":
+        return self
 
     def __getstate__(self) -> storage.Pickled:
         return storage.pickled(self._contents)
@@ -270,4 +285,4 @@ def load(path: PathLike, *, registry: Registry | None = None) -> Model:
         >>> model.save("demand.deccal")
         >>> model = deccal.load("demand.deccal")
     """
-    return Model(storage.unpacked(archive.read(path), str(path), registry or Registry()))
+    return Model(storage.load(path, registry or Registry()))

@@ -1,4 +1,4 @@
-"""Keeping a model's rows while they are few, and fitting it anew on them."""
+"""Fitting a model anew from its history."""
 
 import warnings
 from typing import cast
@@ -8,50 +8,71 @@ from attrs import evolve
 
 from deccal.core.arrays import Array
 from deccal.core.errors import DeccalWarning
-from deccal.data.batch import Batch, in_memory
-from deccal.data.censoring import as_seen
-from deccal.data.rows import Rows, drawn
-from deccal.data.timeline import origins_of
+from deccal.data.batch import Batch, in_memory, usable
+from deccal.data.calendar import Calendar
 from deccal.models.contents import Contents
-from deccal.models.learning import learn
+from deccal.models.history.frames import ARRIVAL
+from deccal.models.history.history import History
+from deccal.models.history.index import Index
+from deccal.models.history.recording import with_own_keys
+from deccal.models.learning import fitted
 from deccal.models.stages.censoring.sightings import Sightings
-from deccal.models.stages.tracking.kept import Kept
 from deccal.models.stages.tracking.live import Live
+from deccal.models.stages.tracking.schedule import Refit
 
-_REFITTED_ROWS = 200_000  # of one update, at most
+
+def past_rows(contents: Contents, after: float, until: float) -> Batch | None:
+    """The history's rows between those times, with just the roles that the model has, and each with an origin."""
+    calendar = cast(Calendar, contents.calendar)
+    batch = cast(History, contents.history).read(contents.domain, calendar.dated, after, until)
+    if batch is None:
+        return None
+    origin = cast(Array, batch.origin)
+    implied = implied_origins(contents, cast(Array, batch.time), cast(Array, batch.beside[ARRIVAL]))
+    is_censored = contents.fit.find(Sightings) is not None
+    return evolve(
+        with_own_keys(contents, batch),
+        origin=np.where(np.isnan(origin), implied, origin),
+        censored=batch.censored if is_censored else None,
+        id=None,
+        beside={},
+    )
 
 
-def with_rows_kept(contents: Contents, rows: Rows[Batch]) -> Contents:
+def implied_origins(contents: Contents, time: Array, last_learnt: Array | float) -> Array:
+    """For rows that come without one. A model that was fitted with origins took them to be the last time learnt."""
+    if contents.coding.horizons is None:
+        return np.asarray(np.nextafter(time, -np.inf))
+    return np.where(last_learnt < time, last_learnt, time - cast(Calendar, contents.calendar).period)
+
+
+def refitted(contents: Contents, refit: Refit, least_rows: float = 1) -> Contents | None:
+    """With a new fit and a tracker that it has warmed. None if the history has too few rows between those times."""
+    batch = past_rows(contents, refit.after, refit.until)
+    if batch is None or len(batch) < least_rows:
+        return None
     live = cast(Live, contents.live)
-    if live.kept is None:
-        return contents
-    return contents.with_state("tracking", evolve(live, kept=Kept.of(_all_rows(contents, rows), live.kept.fitted_rows)))
-
-
-def refitted(contents: Contents, rows: Rows[Batch]) -> Contents:
-    """On the rows that are kept, and these."""
+    spelling = cast(Calendar, contents.calendar).spelling
     with warnings.catch_warnings(action="ignore", category=DeccalWarning):  # they would be of rows given long ago
-        fresh = learn(in_memory(as_seen(_all_rows(contents, rows))), contents.assembly, None)
-    warmed = cast(Live, fresh.live)
-    live = evolve(cast(Live, contents.live), track=warmed.track, kept=warmed.kept)
+        fresh = fitted(usable(in_memory(_for_a_fit(contents, batch)))[0], contents.assembly, None, spelling)
+    track = evolve(cast(Live, fresh.live).track, lateness=live.track.lateness)
+    refits = (*(each for each in live.schedule.refits if each.until < refit.until), refit)
+    live = evolve(live, track=track, schedule=evolve(live.schedule, refits=refits, last_fitted=track.learnt_until))
     fit = fresh.fit.with_state("tracking", live).with_state("censoring", contents.fit.find(Sightings))
     return evolve(contents, fit=fit, mix=fresh.mix, fingerprint=fresh.fingerprint)
 
 
-def _all_rows(contents: Contents, rows: Rows[Batch]) -> Batch:
-    old = cast(Kept, cast(Live, contents.live).kept).batch(contents.domain)
-    new = drawn(rows, _REFITTED_ROWS, np.random.default_rng(0))
-    if old.censored is not None or new.censored is not None:
-        old = _with_censoring(old)
-        new = _with_censoring(new)
-    return evolve(Batch.join([old, _like(old, new)]), row=np.arange(len(old) + len(new)), dated=new.dated)
+def _for_a_fit(contents: Contents, batch: Batch) -> Batch:
+    """The first fit's rows keep their order, and the others get one that does not depend on how they came.
 
-
-def _with_censoring(batch: Batch) -> Batch:
-    return batch if batch.censored is not None else evolve(batch, censored=np.full(len(batch), np.nan))
-
-
-def _like(old: Batch, new: Batch) -> Batch:
-    """The new rows, with just the roles that the old have. Each new time is a group."""
-    origin = None if old.origin is None else origins_of(new, float(cast(Array, old.time).max()))
-    return evolve(new, origin=origin, groups=None if old.groups is None else cast(Array, new.time).view(np.uint64))
+    The rows of an update have their time as their group.
+    """
+    time = cast(Array, batch.time)
+    given = cast(np.ndarray, batch.groups)
+    groups = np.where(given > 0, given, time.view(np.uint64)) if given.any() else None
+    origin = None if contents.coding.horizons is None else batch.origin
+    batch = evolve(batch, groups=groups, origin=origin)
+    places = cast(History, contents.history).places_in_fit(batch.row)
+    index = Index.of(batch)
+    order = np.lexsort((index.contents, index.place, np.nan_to_num(index.origin), time, places))
+    return evolve(batch.take(order), row=np.arange(len(batch)))

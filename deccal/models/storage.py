@@ -6,28 +6,33 @@ A state is saved field by field, so the stages' state classes are part of the mo
 from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib import metadata
+from pathlib import Path
+from typing import Any
 
 import cattrs
 from attrs import evolve, frozen
 
 from deccal.assembly import options
 from deccal.assembly.assemble import Assembly, Configured, tracker_of
-from deccal.assembly.config import Outcome, Rounds, default_tracker
+from deccal.assembly.config import Keeping, Outcome, Rounds, default_tracker
 from deccal.assembly.registry import OF_ROUNDS, Registry
 from deccal.core.domain import Domain, Label
 from deccal.core.errors import DeccalError, ModelFileError
-from deccal.core.outcome_kind import KindName
+from deccal.core.files import PathLike, replacing
 from deccal.core.summary import Summary
 from deccal.data.coding import Coding
 from deccal.models import archive, migrations
 from deccal.models.contents import Contents
+from deccal.models.history.files import Files, folder_of, put_aside_others, write_missing
+from deccal.models.history.history import History
+from deccal.models.history.ledger import Ledger
 from deccal.models.migrations import Json
 from deccal.models.pipeline import blank_steps, state_class_of
 from deccal.models.saved_components import Carried, SavedComponent
 from deccal.protocols import Fit
 
-Pickled = tuple[bytes, Carried]
-"""The model file's bytes, and the components that it could not name."""
+Pickled = tuple[bytes, Carried] | tuple[bytes, Carried, dict[str, bytes]]
+"""The model file's bytes; the components that it could not name; and any rows that it must not lose."""
 _IN_PICKLE = "in the pickle"
 _MALFORMED = (cattrs.BaseValidationError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
@@ -45,32 +50,59 @@ def packed(contents: Contents, name: str, carried: Carried | None = None) -> byt
     return archive.packed(manifest, arrays, name)
 
 
-def unpacked(content: bytes, name: str, registry: Registry) -> Contents:
-    """From the bytes of a model file of any format."""
-    manifest, arrays = archive.unpacked(content, name)
-    return _Reader(arrays, registry, ()).contents(manifest, name)
+def save(contents: Contents, path: PathLike) -> None:
+    """The history is written first, so that whenever this stops, the model on disk has all its rows."""
+    content = packed(contents, str(path))
+    model = Path(path)
+    history = contents.history or History("", False, Ledger.empty())
+    has_folder = model.is_file() or (not model.exists() and model.parent.is_dir())  # a device or a pipe has none
+    if has_folder:
+        write_missing(history.files, history.names, model)
+    with replacing(path) as file:
+        file.write(content)
+    if has_folder:
+        put_aside_others(history.files, history.names, history.lineage, model)
+
+
+def load(path: PathLike, registry: Registry) -> Contents:
+    """From a model file of any format. Its history is not read until it is needed."""
+    manifest, arrays = archive.unpacked(archive.read(path), str(path))
+    contents = _Reader(arrays, registry, ()).contents(manifest, str(path))
+    return _with_files(contents, folder=folder_of(Path(path)))
 
 
 def pickled(contents: Contents) -> Pickled:
+    """Without the history, but for rows that came inside a model of an earlier release and have no other home."""
     carried = Carried()
-    if isinstance(contents.domain.kind, KindName):  # a plugin's kind, which need not be installed
-        carried.append((contents.domain.kind, True))
-    return packed(contents, _IN_PICKLE, carried), carried
+    content = packed(contents, _IN_PICKLE, carried)
+    history = contents.history
+    if history is None or not history.lineage.startswith(migrations.INHERITED):
+        return content, carried
+    names = [name for name in history.parts[0].files if name in history.files.unsaved] if history.parts else []
+    return content, carried, {name: history.files.content(name) for name in names}
 
 
 def unpickled(state: Pickled | Mapping[str, object]) -> Contents:
+    inherited = dict[str, bytes]()
     if isinstance(state, Mapping):
         arrays = archive.Arrays()
         carried = Carried()
         manifest = migrations.first_release_manifest(state, _writer(arrays, carried).unstructure)
     else:
-        content, carried = state
+        content, carried, *rest = state
+        inherited = dict(*rest)
         manifest, arrays = archive.unpacked(content, _IN_PICKLE)
-    registry = Registry()
-    for name, _ in carried:
-        if isinstance(name, KindName) and name not in registry.outcome_kinds:
-            registry.outcome_kinds.add(name, type(name.kind))
-    return _Reader(arrays, registry, carried).contents(manifest, _IN_PICKLE)
+    contents = _Reader(arrays, Registry(), carried).contents(manifest, _IN_PICKLE)
+    return _with_files(contents, unsaved=inherited) if inherited else contents
+
+
+def _with_files(contents: Contents, **changes: Any) -> Contents:
+    history = contents.history
+    return (
+        contents
+        if history is None
+        else evolve(contents, history=evolve(history, files=evolve(history.files, **changes)))
+    )
 
 
 def _writer(arrays: archive.Arrays, carried: Carried | None) -> cattrs.Converter:
@@ -86,7 +118,7 @@ def _writer(arrays: archive.Arrays, carried: Carried | None) -> cattrs.Converter
     writer.register_unstructure_hook_func(options.is_array, arrays.put)
     writer.register_unstructure_hook(Configured, lambda part: writer.unstructure(SavedComponent.of(part, carried)))
     writer.register_unstructure_hook(Fit, fit_json)
-    for shared in (Assembly, Domain):  # a model has one of each, whatever refers to it
+    for shared in (Assembly, Domain, Files):  # these are saved once or not at all, whatever refers to them
         writer.register_unstructure_hook(shared, lambda _: None)
     return writer
 
@@ -103,6 +135,7 @@ def _config_json(assembly: Assembly, writer: cattrs.Converter) -> Json:
         "stages": [writer.unstructure(each) for each in assembly.stages],
         "rounds": options.options_of(assembly.rounds),
         "outcome": options.options_of(assembly.outcome),
+        "history": options.options_of(assembly.history),
         "seed": assembly.seed,
         "preset": assembly.preset,
     }
@@ -135,8 +168,10 @@ class _Reader:
         reader.register_structure_hook(Configured, lambda saved, _: self._component(saved))
         reader.register_structure_hook(Assembly, lambda *_: assembly)
         reader.register_structure_hook(Domain, lambda *_: domain)
+        reader.register_structure_hook(Files, lambda *_: Files())
         reader.register_structure_hook(Fit, partial(_fit, assembly, reader))
         contents = reader.structure({**manifest, "assembly": None}, Contents)
+        contents = migrations.with_kept_rows(contents, manifest, self.arrays)
         live = contents.live
         if live is None:
             return contents
@@ -164,6 +199,7 @@ class _Reader:
             config["preset"],
             tracker,
             tuple(each if isinstance(each, str) else part(each) for each in config["stages"]),
+            options.build(Keeping, config.get("history", {}), "history"),
         )
 
     def _component(self, saved: Json) -> Configured:

@@ -1,85 +1,157 @@
-"""An update: which rows are new, what the tracker makes of them, and whether the fit is due to be made again."""
+"""An update: its rows are set beside the history, scored, recorded and learnt."""
 
 from functools import partial
-from itertools import pairwise
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from attrs import evolve
 
-from deccal.assembly.assemble import Configured
-from deccal.core.arrays import Array, Indices, State, unit_of
+from deccal.core.arrays import Array, State, unit_of
 from deccal.core.errors import ROWS, TOTAL, ConfigError, InputError, warn
-from deccal.data.batch import Batch, sample_of
+from deccal.data.batch import Batch, in_memory, sample_of
 from deccal.data.calendar import Calendar
-from deccal.data.censoring import filled
 from deccal.data.coding import as_keys, as_numbers
 from deccal.data.context import read_context
 from deccal.data.dating import all_as_learnt
-from deccal.data.keys import Hashes
 from deccal.data.rows import Rows
-from deccal.data.timeline import Timeline, in_order, span_of
-from deccal.forecasts.calibrated import Calibrated
-from deccal.forecasts.inner import as_atoms, atoms_of
+from deccal.data.timeline import Timeline, in_order
+from deccal.forecasts.inner import atoms_of
 from deccal.forecasts.piece import Mixture
+from deccal.models.advancing import advanced, replayed
 from deccal.models.contents import Contents
+from deccal.models.history.history import History
+from deccal.models.history.index import Index
+from deccal.models.history.recording import Arrival, arrival_of, blank_history, recorded
 from deccal.models.learning import with_calendar
 from deccal.models.pipeline import require_stages_for
-from deccal.models.refitting import refitted, with_rows_kept
-from deccal.models.serving import Served, column_order, require_by
+from deccal.models.refitting import implied_origins, past_rows
+from deccal.models.serving import column_order, require_by
 from deccal.models.stages.censoring.sightings import Sightings
-from deccal.models.stages.tracking.learning import Onlooker
-from deccal.models.stages.tracking.ledger import Ledger, window_of
+from deccal.models.stages.tracking.delays import Delays, counts_of
 from deccal.models.stages.tracking.live import Live
-from deccal.models.stages.tracking.replaying import Replay
+from deccal.models.stages.tracking.schedule import Schedule
 from deccal.models.watching import Watcher
 from deccal.report.update import Update
-
-_SHOWN_ROWS = 2**15  # at once, unless one time has more
 
 
 def updated(contents: Contents, given: Rows[Batch], like: Batch, style: str) -> Contents:
     """`like` is any of the rows, to show which roles they have. `style` is the user's type of time."""
     given, like, style = all_as_learnt(contents.calendar, given, like, style)
     _require_updatable(contents, like)
-    live = contents.live
-    rows, told = _new_rows(_as_the_model_has_them(contents, given, like), live)
-    timeline = Timeline.over(rows)
+    rows = _as_the_model_has_them(contents, given, like)
+    index = Index.over(rows)
+    if index is None:
+        return _telling(contents, Update(rows=0))
+    history = contents.history or blank_history(contents, index.are_distinct)
+    arrival = arrival_of(contents, history, rows, index)
+    timeline = Timeline.over(arrival.rows)
     if timeline is None:
-        return contents.with_state("tracking", live and evolve(live, last=told))
+        return _telling(contents, arrival.told)
 
     calendar = _calendar_after(contents.calendar, timeline, like)
-    rows = in_order(rows.update(partial(with_calendar, contents.calendar or calendar, True)))
-    periods = len(timeline.times)
-    total = int(timeline.counts.sum())
-    since = calendar.last - calendar.period * window_of(total / periods) if calendar.longest_gap else -np.inf
-    watcher = Watcher(contents, like, _unit(rows, like), style)
-    is_replayed = _is_issued_by_replay(contents, like, periods)
-    if not is_replayed:
-        _show_as_predicted(contents, rows, timeline, watcher.onlooker)
-    contents = evolve(_with_sightings(contents, rows, like), calendar=calendar)
-    contents, is_refitted = _learnt(contents, rows, timeline, since, watcher.onlooker if is_replayed else None)
+    later = evolve(contents, calendar=calendar, history=recorded(contents, history, calendar, arrival))
+    later = _with_delays(contents, _with_sightings(later, arrival.rows, like), arrival)
+    rows = arrival.rows.update(partial(_with_origins, contents, contents.calendar or calendar))
+    has_origins = like.origin is not None or contents.coding.horizons is not None
+    watcher = Watcher(contents, like.names, has_origins, _unit(rows, like), style)
+    if _is_on_time(contents, later, arrival):
+        is_shown = _is_issued_by_replay(contents, has_origins, len(timeline.times))
+        if not is_shown:
+            watcher.show_as_predicted(contents, in_order(rows))
+        schedule = _first_schedule(contents, calendar, timeline) if contents.live is None else contents.live.schedule
+        after = -np.inf if contents.calendar is None else contents.calendar.last
+        later = advanced(later, schedule, rows, after, watcher.onlooker if is_shown else None)
+        monitor = watcher.monitor()
+    else:
+        watcher.show_as_predicted(contents, in_order(rows))
+        later = replayed(later, arrival.changes_from, complete_until(later))
+        monitor = _of_complete_periods(contents, later, watcher).monitor()
 
-    after = cast(Live, contents.live)
-    series = after.track.series
-    new_series = len(series) if live is None else int(np.sum(live.track.places(series) < 0))
+    told = _told(contents, later, arrival, like, watcher)
+    live = cast(Live, later.live)
+    tracked_from = calendar.last if live.tracked_from is None else live.tracked_from
+    later = later.with_state("tracking", evolve(live, tracked_from=tracked_from, last=told))
+    return evolve(_without_ended_series(contents, later), monitor=monitor, earlier_monitor=contents.monitor)
+
+
+def complete_until(contents: Contents) -> float:
+    """The latest time whose labels have all come, as far as is known."""
+    calendar = cast(Calendar, contents.calendar)
+    live = contents.live
+    if live is None or live.delays is None or not live.delays.incomplete_periods:
+        return calendar.last
+    return max(calendar.last - (live.delays.incomplete_periods - 0.5) * calendar.period, live.schedule.end)
+
+
+def _telling(contents: Contents, told: Update) -> Contents:
+    return contents.with_state("tracking", contents.live and evolve(contents.live, last=told))
+
+
+def _told(before: Contents, later: Contents, arrival: Arrival, like: Batch, watcher: Watcher) -> Update:
+    series = cast(Live, later.live).track.series
+    new_series = len(series) if before.live is None else int(np.sum(before.live.track.places(series) < 0))
     score, raw_score = watcher.scores
-    told = evolve(
-        told,
-        rows=total,
-        periods=periods,
+    return evolve(
+        arrival.told,
+        periods=len(np.unique(arrival.index.time)),
         new_series=0 if like.series is None else new_series,
-        refitted=is_refitted,
+        refitted=later.fit.summary is not before.fit.summary,
         score_name=like.kind.score_name,
         score=score,
         raw_score=raw_score,
     )
-    if live is not None:
-        contents = _without_sightings_of(contents, np.setdiff1d(live.track.series, series))
-    ledger = Ledger.join([after.ledger, Ledger.over(rows, since)]).from_time(since)
-    tracked_from = calendar.last if after.tracked_from is None else after.tracked_from
-    contents = contents.with_state("tracking", evolve(after, ledger=ledger, tracked_from=tracked_from, last=told))
-    return evolve(contents, monitor=watcher.monitor())
+
+
+def _is_on_time(before: Contents, later: Contents, arrival: Arrival) -> bool:
+    """Whether the tracker can go on from where it is. It must, if the history does not reach back far enough."""
+    if before.live is None or before.calendar is None or not arrival.is_replayed:
+        return True
+    has_all = before.live.track.learnt_until >= before.calendar.last
+    wants_all = complete_until(later) >= cast(Calendar, later.calendar).last
+    if arrival.changes_from > before.calendar.last and has_all and wants_all:
+        return True
+    needed_after = min(np.nextafter(arrival.changes_from, -np.inf), before.live.track.learnt_until)
+    return cast(History, later.history).covered_since() > needed_after
+
+
+def _first_schedule(contents: Contents, calendar: Calendar, timeline: Timeline) -> Schedule:
+    """Of a model that was fitted without times."""
+    start = float(timeline.times[0])
+    return Schedule(start, start - calendar.period, contents.fit.summary.rows, float(timeline.counts[0]))
+
+
+def _with_origins(contents: Contents, calendar: Calendar, batch: Batch) -> Batch:
+    if batch.origin is None and contents.coding.horizons is not None:
+        batch = evolve(batch, origin=implied_origins(contents, cast(Array, batch.time), calendar.last))
+    return with_calendar(calendar, True, batch)
+
+
+def _with_delays(before: Contents, later: Contents, arrival: Arrival) -> Contents:
+    """Corrections say nothing of how late labels first come."""
+    classes = len(before.domain.classes)
+    if not classes or before.live is None or arrival.told.restated:
+        return later
+    calendar = cast(Calendar, later.calendar)
+
+    def counts(batch: Batch) -> State:
+        ages = (calendar.last - cast(Array, batch.time)) / calendar.period
+        return {"counts": counts_of(classes, batch.outcomes[:, 0].astype(np.intp), ages)}
+
+    has_late_rows = arrival.changes_from <= cast(Calendar, before.calendar).last
+    delays = (before.live.delays or Delays.blank(classes)).after(arrival.rows.total(counts)["counts"], has_late_rows)
+    return later.with_state("tracking", evolve(before.live, delays=delays))
+
+
+def _of_complete_periods(before: Contents, later: Contents, watcher: Watcher) -> Watcher:
+    """While some labels come late, the monitor gets each period once it is complete, and not the rows as they come."""
+    until = complete_until(later)
+    if until >= cast(Calendar, later.calendar).last:
+        return watcher
+    watcher = watcher.afresh(before)
+    batch = past_rows(later, complete_until(before), until)
+    if batch is not None:
+        watcher.show_as_predicted(before, in_order(in_memory(batch)))
+    return watcher
 
 
 def _require_updatable(contents: Contents, like: Batch) -> None:
@@ -96,13 +168,13 @@ def _require_updatable(contents: Contents, like: Batch) -> None:
         contents.calendar.require_alike(like.dated)
 
 
-def _is_issued_by_replay(contents: Contents, like: Batch, periods: int) -> bool:
+def _is_issued_by_replay(contents: Contents, has_origins: bool, periods: int) -> bool:
     """Whether what the tracker makes of the rows, as it learns them, is the forecast that they were given."""
     live = contents.live
     if live is None or live.tracked_from is None or contents.fit.steps[-1].name != "tracking":
         return False
     # Rows of several times with no origin were all forecast before this update.
-    return like.origin is not None or periods == 1
+    return has_origins or periods == 1
 
 
 def _with_sightings(contents: Contents, rows: Rows[Batch], like: Batch) -> Contents:
@@ -112,54 +184,13 @@ def _with_sightings(contents: Contents, rows: Rows[Batch], like: Batch) -> Conte
     return contents if like.censored is None else contents.with_state("censoring", Sightings.over(rows))
 
 
-def _without_sightings_of(contents: Contents, ended: Hashes) -> Contents:
-    sightings = contents.fit.find(Sightings)
-    if sightings is None:
-        return contents
-    return contents.with_state("censoring", sightings.take(~np.isin(sightings.series, ended)))
-
-
-def _learnt(
-    contents: Contents, rows: Rows[Batch], timeline: Timeline, since: float, onlooker: Onlooker[Any] | None
-) -> tuple[Contents, bool]:
-    """With the rows, which are in order of time, tracked and kept; and whether the fit was made anew.
-
-    A refit comes at the time at which it falls due, and not at the end of the call, so that batching does not matter.
-    """
-    kept = None if contents.live is None else contents.live.kept
-    due = 0 if kept is None else int(timeline.starts[kept.refits_after(timeline.counts)])
-    total = int(timeline.starts[-1])
-    if due:
-        early = rows.span(slice(0, due))
-        contents = refitted(_tracked(contents, early, since, onlooker) if onlooker else contents, early)
-    if due < total:
-        late = rows.span(slice(due, total))
-        contents = with_rows_kept(_tracked(contents, late, since, onlooker), late)
-    return contents, bool(due)
-
-
-def _tracked(contents: Contents, rows: Rows[Batch], since: float, onlooker: Onlooker[Any] | None) -> Contents:
-    live = contents.live
-    replay = Replay(contents.fit.before("tracking"), contents.assembly, cast(Calendar, contents.calendar))
-    track = replay.learnt(live.track if live else None, rows, since, onlooker)
-    if live is None:
-        live = Live(cast(Configured, contents.assembly.tracker), track, Ledger.empty())
-    return contents.with_state("tracking", evolve(live, track=track))
-
-
-def _show_as_predicted(contents: Contents, rows: Rows[Batch], timeline: Timeline, onlooker: Onlooker[Any]) -> None:
-    """Show the rows, which are in order of time, with the forecasts that the model gives before it learns them."""
-    look = onlooker.look
-
-    def seen(batch: Batch) -> object:
-        repair = Served.of(contents, batch)
-        predicted = as_atoms([Calibrated(batch.forecast, repair)])
-        return look(filled(evolve(batch, forecast=predicted, before=batch.forecast)))
-
-    starts = timeline.starts
-    cuts = np.unique(np.r_[starts[np.searchsorted(starts, np.arange(0, starts[-1], _SHOWN_ROWS))], starts[-1]])
-    for begin, end in pairwise(cuts.tolist()):
-        onlooker.note(rows.span(slice(begin, end)).fold(seen, onlooker.join))
+def _without_ended_series(before: Contents, later: Contents) -> Contents:
+    """The sightings let go of the series that the tracker does."""
+    sightings = later.fit.find(Sightings)
+    if sightings is None or before.live is None:
+        return later
+    ended = np.setdiff1d(before.live.track.series, cast(Live, later.live).track.series)
+    return later.with_state("censoring", sightings.take(~np.isin(sightings.series, ended)))
 
 
 def _as_the_model_has_them(contents: Contents, rows: Rows[Batch], like: Batch) -> Rows[Batch]:
@@ -183,7 +214,7 @@ def _as_the_model_has_them(contents: Contents, rows: Rows[Batch], like: Batch) -
 
     def complete(batch: Batch) -> Batch:
         batch = with_context(batch).take(~batch.incomplete() & (batch.weights > 0))
-        batch = evolve(batch, ids=batch.tracked)
+        batch = evolve(batch, ids=batch.tracked, beside={})
         if order is None or not len(batch):
             return batch
         atoms = atoms_of(batch.forecast)
@@ -197,34 +228,6 @@ def _as_the_model_has_them(contents: Contents, rows: Rows[Batch], like: Batch) -
         message = f"Left out {ROWS} of {TOTAL} with a missing outcome or forecast. They can be given again later."
         warn(message, code="incomplete-rows", count=incomplete, total=total)
     return rows.update(complete)
-
-
-def _new_rows(rows: Rows[Batch], live: Live | None) -> tuple[Rows[Batch], Update]:
-    """The rows that the model has not had, and the counts of the others."""
-    ends = None if live is None else span_of(rows)
-    if live is None or ends is None:
-        return rows, Update(rows=0)
-    had = live.ledger.between(*ends)
-    since = live.ledger.since
-    if not len(had) and ends[0] >= since:
-        return rows, Update(rows=0)
-
-    def standing(batch: Batch) -> Indices:
-        """0 for a row that is new, 1 for one that is repeated, and 2 for one that is late."""
-        entries = Ledger.of(batch)
-        return np.where(entries.times < since, 2, entries.among(had))
-
-    def counts(batch: Batch) -> State:
-        return {"rows": np.bincount(standing(batch), minlength=3).astype(np.float64)}
-
-    new, repeated, late = map(int, rows.total(counts)["rows"])
-    if repeated or late:
-        message = (
-            f"Skipped {ROWS} of {TOTAL}: {repeated:,} that the model has had already, "
-            f"and {late:,} from before the times that it remembers."
-        )
-        warn(message, code="skipped-rows", role="time", count=repeated + late, total=new + repeated + late)
-    return rows.update(lambda block: block.take(standing(block) == 0)), Update(rows=new, repeated=repeated, late=late)
 
 
 def _calendar_after(calendar: Calendar | None, timeline: Timeline, like: Batch) -> Calendar:

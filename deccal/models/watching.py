@@ -1,7 +1,8 @@
 """What a model sees of its own forecasts in an update: their score, and the evidence for its monitor."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Self, cast
 
 import numpy as np
@@ -9,16 +10,23 @@ from attrs import evolve, frozen
 
 from deccal.core.arrays import Array
 from deccal.data.batch import Batch
+from deccal.data.censoring import filled
 from deccal.data.keyed import Keyed
+from deccal.data.rows import Rows
+from deccal.data.timeline import Timeline
 from deccal.evaluation.monitoring.cells import Cells, Watch
 from deccal.evaluation.monitoring.shocks import far_out, first_shock
 from deccal.evaluation.monitoring.state import Alarm, MonitorState
 from deccal.evaluation.monitoring.stepping import CHUNK_ROWS, advanced, begin, watch_of
+from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast
-from deccal.forecasts.inner import outlooks
+from deccal.forecasts.inner import as_atoms, outlooks
 from deccal.forecasts.piece import Mixture
 from deccal.models.contents import Contents
+from deccal.models.serving import Served
 from deccal.models.stages.tracking.learning import Onlooker
+
+_SHOWN_ROWS = 2**15  # at once, unless one time has more
 
 
 def monitor_of(contents: Contents, names: Sequence[str] = ()) -> MonitorState:
@@ -39,14 +47,27 @@ class _Seen:
 
 
 class Watcher:
-    """Follows one update. `like` shows which roles the user gave, and `unit` is that of the scores."""
+    """Follows one update. `names` are the outcome's, and `unit` is that of the scores."""
 
-    def __init__(self, contents: Contents, like: Batch, unit: Array, style: str) -> None:
-        self._state, watch = watch_of(evolve(monitor_of(contents, like.names), style=style), contents.domain)
+    def __init__(self, contents: Contents, names: Sequence[str], has_origins: bool, unit: Array, style: str) -> None:
+        self._settings = (names, has_origins, unit, style)
+        self._state, watch = watch_of(evolve(monitor_of(contents, names), style=style), contents.domain)
         self._waiting = list[Cells]()
         self._scores = np.zeros(3)
         self._shock = cast(Alarm | None, None)
-        self.onlooker = Onlooker(partial(_look, watch, unit, like.origin is not None), _Seen.join, self._note)
+        self.onlooker = Onlooker(partial(_look, watch, unit, has_origins), _Seen.join, self._note)
+
+    def afresh(self, contents: Contents) -> "Watcher":
+        """One like this that has seen nothing."""
+        return Watcher(contents, *self._settings)
+
+    def show_as_predicted(self, contents: Contents, rows: Rows[Batch]) -> None:
+        """Show it rows, which are in order of time, with the forecasts that the model gives them."""
+        starts = cast(Timeline, Timeline.over(rows)).starts
+        cuts = np.unique(np.r_[starts[np.searchsorted(starts, np.arange(0, starts[-1], _SHOWN_ROWS))], starts[-1]])
+        seen = partial(_as_predicted, contents, self.onlooker.look)
+        for first, end in pairwise(cuts.tolist()):
+            self._note(cast(_Seen, rows.span(slice(first, end)).fold(seen, _Seen.join)))
 
     @property
     def scores(self) -> list[float]:
@@ -74,8 +95,13 @@ class Watcher:
             self._waiting = []
 
 
+def _as_predicted(contents: Contents, look: Callable[[Batch], _Seen], batch: Batch) -> _Seen:
+    predicted = as_atoms([Calibrated(batch.forecast, Served.of(contents, batch))])
+    return look(filled(evolve(batch, forecast=predicted, before=batch.forecast)))
+
+
 def _look(watch: Watch, unit: Array, has_origin: bool, batch: Batch) -> _Seen:
-    """If the user gave no origin, each period is fresh evidence, as in any stream."""
+    """If neither the user nor the model implies an origin, each period is fresh evidence, as in any stream."""
     scores = [
         sum(batch.kind.score(own.atoms, batch.outcomes[at], unit) @ batch.weights[at] for at, own in outlooks(each))
         for each in (batch.forecast, cast(Forecast, batch.before))

@@ -12,16 +12,15 @@ from deccal.data.batch import Batch, in_memory
 from deccal.data.calendar import Calendar
 from deccal.data.censoring import as_seen
 from deccal.data.rows import Rows, count, drawn
-from deccal.data.timeline import in_order, origins_of
+from deccal.data.timeline import in_order, origins_of, span_of
 from deccal.forecasts.inner import outlooks, selected
 from deccal.models.stages.by import fit_of_each, fits_in
 from deccal.models.stages.coding import out_of_fold
 from deccal.models.stages.support import allowed_breaches
 from deccal.models.stages.tracking.due import Made
-from deccal.models.stages.tracking.kept import Kept
 from deccal.models.stages.tracking.learning import Learner, Onlooker
-from deccal.models.stages.tracking.ledger import Ledger, window_of
-from deccal.models.stages.tracking.live import Live
+from deccal.models.stages.tracking.live import Live, window_start
+from deccal.models.stages.tracking.schedule import Refit, Schedule
 from deccal.models.stages.tracking.step import Tracking
 from deccal.models.stages.tracking.track import Track
 from deccal.protocols import Fit
@@ -41,16 +40,19 @@ def warmed(fit: Fit, assembly: Assembly, rows: Rows[Batch], sample: Batch) -> Li
     total = count(rows)
     rng = np.random.default_rng(0)
     times = cast(Array, sample.time)
-    since = calendar.last - calendar.period * window_of(total / len(np.unique(times)))
+    since = window_start(calendar, total / len(np.unique(times)))
     first = float(np.quantile(times, max(0, 1 - _WARM_ROWS / total), method="lower"))
     first = min(first, calendar.last - (_WARM_PERIODS - 0.5) * calendar.period)
     latest = rows.update(lambda block: block.take(cast(Array, block.time) >= first))
     warming = in_memory(as_seen(_as_weighed(drawn(latest, _MOST_WARM_ROWS, rng))))
     track = Replay(fit, assembly, calendar, is_warm_up=True).learnt(None, warming, since)
-    kept = Kept.of(_as_weighed(sample), total) if total == len(sample) else None
     periods = 1 + float(calendar.last - times.min()) / calendar.period
     tracker = cast(Configured, assembly.tracker)
-    return Live(tracker, track, Ledger.over(rows, since), kept, tracked_from=calendar.last, fitted_periods=periods)
+    start = cast(tuple[float, float], span_of(rows))[0]
+    schedule = Schedule(
+        start, calendar.last, total, total / periods, (Refit(-np.inf, calendar.last),), last_fitted=calendar.last
+    )
+    return Live(tracker, track, schedule, tracked_from=calendar.last, fitted_periods=periods)
 
 
 def _as_weighed(batch: Batch) -> Batch:
@@ -67,11 +69,15 @@ class Replay:
     is_warm_up: bool = False
     """Whether the rows are the fit's own, and so must be forecast out of fold."""
 
+    @property
+    def tracker(self) -> Configured:
+        return cast(Configured, self.assembly.tracker)
+
     def learnt(
         self, track: Track | None, rows: Rows[Batch], since: float, onlooker: Onlooker[Any] | None = None
     ) -> Track:
         """The track after `rows`, with the model's own order of classes. One with no origin knew all before it."""
-        tracker = cast(Configured, self.assembly.tracker)
+        tracker = self.tracker
         period = self.calendar.period
         rows = in_order(rows.update(lambda block: evolve(block, origin=origins_of(block), ids=block.tracked)))
         if track is None:

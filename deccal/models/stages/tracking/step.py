@@ -122,8 +122,8 @@ class Step:
         own = checked(own, now.own.shape, str(tracker), "learn, for the series")
         following_origin = origins[min(int(np.searchsorted(origins, self.latest)), len(origins) - 1)]
         is_origin = bool(following_origin - self.latest < self.tracking.period / 2)
-        track = evolve(track, breaches=breaches.faded(track.breaches, elapsed) + counts)
-        return track.then(Version(self.latest, state, own, is_origin))
+        counts = breaches.faded(track.breaches, elapsed) + counts
+        return track.then(Version(self.latest, state, own, counts, is_origin))
 
     def _resolved(self, due: Due, places: Indices) -> tuple[Array, ...]:
         """The columns of a `Resolved` that follow the outcomes."""

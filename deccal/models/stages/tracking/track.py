@@ -27,6 +27,7 @@ class Version:
     time: float
     state: State
     own: Array  # (series, c)
+    breaches: Array  # (series, ·): see `tracking.breaches`
     is_origin: bool = False  # whether rows are known to have been issued from it
 
 
@@ -36,17 +37,37 @@ class Track:
     series: Hashes  # sorted
     last_seen: Array  # (series,): each one's latest time
     weights: Array  # (series,): the usual weight of each one's rows
-    breaches: Array  # (series, ·): see `tracking.breaches`
     lag: float = 0.0  # the longest that an outcome has come after its origin, which says how many versions to keep
+    lateness: float = 0.0  # and the furthest that it has been wound back, for as many more
 
     @classmethod
     def begin(cls, tracker: Configured, fitted: Atoms, outcomes: Array, time: float) -> Self:
         state, width = cast(Tracker, tracker.component).begin(fitted, outcomes)
         if not isinstance(width, int | np.integer) or width < 0:
             raise PluginError(f"The {tracker} must return a state and a count of numbers for each series, from begin.")
-        first = Version(time, checked_state(state, str(tracker), "begin"), np.zeros((0, width)))
         breaches = np.zeros((0, outcomes.shape[1] * COUNTS))
-        return cls((first,), np.zeros(0, np.uint64), np.zeros(0), np.zeros(0), breaches)
+        first = Version(time, checked_state(state, str(tracker), "begin"), np.zeros((0, width)), breaches)
+        return cls((first,), np.zeros(0, np.uint64), np.zeros(0), np.zeros(0))
+
+    @property
+    def breaches(self) -> Array:
+        return self.versions[-1].breaches
+
+    @property
+    def learnt_until(self) -> float:
+        return self.versions[-1].time
+
+    def before(self, time: float) -> Self | None:
+        """As it was before `time`, if it still has that version and those from which later rows were issued."""
+        versions = tuple(each for each in self.versions if each.time < time)
+        if not versions or versions[0].time > versions[-1].time - self.lag + self.gap:
+            return None
+        return evolve(self, versions=versions)
+
+    @property
+    def gap(self) -> float:
+        """The least time between two versions. A row is at least so much later than the one that it follows."""
+        return float(np.diff(self.times).min(initial=np.inf))
 
     @property
     def times(self) -> Array:
@@ -79,16 +100,18 @@ class Track:
             return self
         everyone = np.union1d(kept, series)
         old = self.places(everyone)
-        versions = tuple(evolve(each, own=rows_or_zeros(each.own, old)) for each in self.versions)
+        versions = tuple(
+            evolve(each, own=rows_or_zeros(each.own, old), breaches=rows_or_zeros(each.breaches, old))
+            for each in self.versions
+        )
         last_seen = np.append(self.last_seen, -np.inf)[old]
         weights = rows_or_zeros(self.weights, old)
-        breaches = rows_or_zeros(self.breaches, old)
-        return evolve(self, versions=versions, series=everyone, last_seen=last_seen, weights=weights, breaches=breaches)
+        return evolve(self, versions=versions, series=everyone, last_seen=last_seen, weights=weights)
 
     def then(self, version: Version) -> Self:
         """With a new version, and as many old ones as rows that are still to come may have been issued from."""
         versions = [each for each in self.versions if each.time < version.time] + [version]
-        while len(versions) > _FEWEST_VERSIONS and versions[1].time <= version.time - self.lag:
+        while len(versions) > _FEWEST_VERSIONS and versions[1].time <= version.time - self.lag - self.lateness:
             del versions[0]
         most = min(max(_VERSION_CELLS // (version.own.size + 1), _MOST_LARGE_VERSIONS), _MOST_VERSIONS)
         if len(versions) > most:  # one that is no origin, and is nearest to its neighbours, is missed least
