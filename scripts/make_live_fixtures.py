@@ -7,6 +7,7 @@ Run this once for each new format version. Earlier files are never made again.
 
 import json
 import pickle
+import shutil
 import sys
 import warnings
 from pathlib import Path
@@ -16,6 +17,7 @@ import numpy as np
 import deccal
 
 SERIES = 8
+WITH_HISTORY = ("never-updated", "paths")  # the others would add many small files, and show no more
 LEVELS = [0.1037, 0.5037, 0.9037]
 QUICK = {"rounds": {"max": 0}, "start": {"name": "local", "frame": "ratio", "knots": 1}}
 
@@ -101,6 +103,8 @@ def main():
         expected = expected_of(model, form, table, time >= updated)
         (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")
         print(name, model.summary.start)
+        if name not in WITH_HISTORY:
+            shutil.rmtree(folder / f"{name}.deccal.history")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ Run this once for each new format version. Files of earlier versions are never m
 """
 
 import json
+import shutil
 import warnings
 from pathlib import Path
 
@@ -90,6 +91,7 @@ def head(columns):
 
 def save(name, model, form, values, columns):
     model.save(FOLDER / f"{name}.deccal")
+    shutil.rmtree(FOLDER / f"{name}.deccal.history", ignore_errors=True)
     calibrated = model.predict(getattr(deccal, form)(values[:NEW]), **head(columns))
     expected = {"form": form, "values": values[:NEW].tolist(), "columns": head(columns)}
     expected |= {"summary": [model.summary.start, model.summary.rounds], "mean": calibrated.mean().tolist()}

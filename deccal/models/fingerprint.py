@@ -4,13 +4,14 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from deccal.core.arrays import State
+from deccal.core.arrays import Mask, State
 from deccal.data.batch import Batch
 from deccal.data.keys import MIXER
 from deccal.data.rows import Rows
 from deccal.forecasts.inner import mean_coordinates
 
 _MARKS = 1024
+_ROUND_DIGITS = 5  # significant ones
 
 
 @frozen(eq=False)
@@ -23,7 +24,7 @@ class Fingerprint:
         def checksum(block: Batch) -> State:
             return {"sum": np.asarray((_hashes(block) >> 8).sum(dtype=np.float64))}
 
-        distinct, counts = np.unique(_hashes(sample), return_counts=True)
+        distinct, counts = np.unique(_hashes(sample)[_are_unguessable(sample)], return_counts=True)
         return cls(float(rows.total(checksum)["sum"]), distinct[counts == 1][:_MARKS])
 
     def resembles(self, other: "Fingerprint") -> bool:
@@ -34,6 +35,13 @@ class Fingerprint:
         ours, theirs = (each.marks[each.marks <= ceiling] for each in (self, other))
         fewer = min(len(ours), len(theirs))
         return fewer >= 20 and len(np.intersect1d(ours, theirs)) > 0.6 * fewer
+
+
+def _are_unguessable(batch: Batch) -> Mask:
+    """The hash of a row of round numbers could be undone by trying them all. Such rows count only in the checksum."""
+    numbers = np.abs(np.c_[mean_coordinates(batch.forecast), batch.outcomes])
+    units = 10.0 ** (np.floor(np.log10(np.where(numbers > 0, numbers, 1).clip(1e-30))) - _ROUND_DIGITS + 1)
+    return np.asarray((np.abs(numbers / units - np.rint(numbers / units)) > 1e-2).any(axis=1))
 
 
 def _hashes(batch: Batch) -> NDArray[np.uint32]:

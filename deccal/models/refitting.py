@@ -7,7 +7,7 @@ import numpy as np
 from attrs import evolve
 
 from deccal.core.arrays import Array
-from deccal.core.errors import DeccalWarning
+from deccal.core.errors import DeccalWarning, InputError, warn
 from deccal.data.batch import Batch, in_memory, usable
 from deccal.data.calendar import Calendar
 from deccal.models.contents import Contents
@@ -47,14 +47,18 @@ def implied_origins(contents: Contents, time: Array, last_learnt: Array | float)
 
 
 def refitted(contents: Contents, refit: Refit, least_rows: float = 1) -> Contents | None:
-    """With a new fit and a tracker that it has warmed. None if the history has too few rows between those times."""
+    """With a new fit and a tracker that it has warmed. None if the history has too few rows, or bad ones."""
     batch = past_rows(contents, refit.after, refit.until)
     if batch is None or len(batch) < least_rows:
         return None
     live = cast(Live, contents.live)
     spelling = cast(Calendar, contents.calendar).spelling
-    with warnings.catch_warnings(action="ignore", category=DeccalWarning):  # they would be of rows given long ago
-        fresh = fitted(usable(in_memory(_for_a_fit(contents, batch)))[0], contents.assembly, None, spelling)
+    try:
+        with warnings.catch_warnings(action="ignore", category=DeccalWarning):  # they would be of rows given long ago
+            fresh = fitted(usable(in_memory(_for_a_fit(contents, batch)))[0], contents.assembly, None, spelling)
+    except InputError as error:  # as for too many series, which must not stop every later update
+        warn(f"The model keeps its fit, since its history cannot be fitted anew. {error}", code="no-refit")
+        return None
     track = evolve(cast(Live, fresh.live).track, lateness=live.track.lateness)
     refits = (*(each for each in live.schedule.refits if each.until < refit.until), refit)
     live = evolve(live, track=track, schedule=evolve(live.schedule, refits=refits, last_fitted=track.learnt_until))

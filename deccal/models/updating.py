@@ -48,7 +48,7 @@ def updated(contents: Contents, given: Rows[Batch], like: Batch, style: str) -> 
     if timeline is None:
         return _telling(contents, arrival.told)
 
-    calendar = _calendar_after(contents.calendar, timeline, like)
+    calendar = _calendar_after(contents.calendar, timeline, like, index)
     later = evolve(contents, calendar=calendar, history=recorded(contents, history, calendar, arrival))
     later = _with_delays(contents, _with_sightings(later, arrival.rows, like), arrival)
     rows = arrival.rows.update(partial(_with_origins, contents, contents.calendar or calendar))
@@ -230,7 +230,7 @@ def _as_the_model_has_them(contents: Contents, rows: Rows[Batch], like: Batch) -
     return rows.update(complete)
 
 
-def _calendar_after(calendar: Calendar | None, timeline: Timeline, like: Batch) -> Calendar:
+def _calendar_after(calendar: Calendar | None, timeline: Timeline, like: Batch, given: Index) -> Calendar:
     """A model that has no clock starts one, at the first of these times."""
     times = timeline.times
     origins = None if like.origin is None else timeline.origins
@@ -238,7 +238,7 @@ def _calendar_after(calendar: Calendar | None, timeline: Timeline, like: Batch) 
     try:
         return calendar.after(times, timeline.counts, origins)
     except InputError as error:
-        raise error.changed(row=timeline.first_row(cast(int, error.row))) from None
+        raise error.changed(row=int(given.row[given.time >= times[cast(int, error.row)]].min())) from None
 
 
 def _unit(rows: Rows[Batch], like: Batch) -> Array:

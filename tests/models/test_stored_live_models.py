@@ -10,7 +10,7 @@ import pytest
 import deccal
 
 SAVED = Path(__file__).parent / "saved"
-STORED = sorted(path for path in SAVED.glob("live-*/*") if path.suffix != ".json")
+STORED = sorted(path for path in SAVED.glob("live-*/*") if path.suffix in (".deccal", ".pickle"))
 
 
 def opened(path):

@@ -1,3 +1,4 @@
+import pickle
 import warnings
 from pathlib import Path
 
@@ -54,7 +55,8 @@ def test_a_level_that_moves_is_followed_and_the_promise_is_kept(model, rng):
     assert promised == pytest.approx(realised, rel=0.15)
     assert later.predict(FLAT, series=SERIES).mean() == pytest.approx(means, abs=15)
     assert (model.predict(FLAT, **week(110)).mean() == fixed).all()  # the old one is as it was
-    assert later.predict(FLAT, **week(9000)).mean() == pytest.approx(fixed, abs=0.5)  # a stale state counts for little
+    untracked = later.predict(FLAT, **week(0)).mean()
+    assert later.predict(FLAT, **week(9000)).mean() == pytest.approx(untracked, abs=0.5)  # a stale state hardly counts
 
 
 def test_where_nothing_drifts_updates_cost_next_to_nothing(model, rng):
@@ -75,11 +77,12 @@ def test_a_job_that_runs_twice_changes_nothing_and_late_rows_are_told_apart(mode
     assert (
         twice.predict(FLAT, **week(111)).quantiles([0.1, 0.9]) == once.predict(FLAT, **week(111)).quantiles([0.1, 0.9])
     ).all()
-    time = np.r_[np.full(38, 110), 109, 3]  # the last two: a row of the fit, and one from before the window
+    time = np.r_[np.full(38, 110), 109, 3]  # the last two: a row of the fit, and one from before the ledger's window
     with pytest.warns(deccal.DeccalWarning, match="Skipped 32 rows of 40"):
-        told = once.update(FLAT, outcomes, time=time, series=SERIES).last_update
-    assert (told.rows, told.repeated, told.late) == (8, 31, 1)
-    assert model.update(FLAT, outcomes, time=np.full(40, 110), series=np.zeros(40)).last_update.rows == 40
+        told = pickle.loads(pickle.dumps(once)).update(FLAT, outcomes, time=time, series=SERIES).last_update
+    assert (told.rows, told.repeated, told.late) == (8, 31, 1)  # since a pickle has no history
+    same = {"time": np.full(40, 110), "series": np.zeros(40)}
+    assert model.update(FLAT, outcomes, **same, id=SERIES).last_update.rows == 40
 
 
 @pytest.mark.slow
@@ -122,7 +125,8 @@ def test_a_row_is_judged_as_it_was_issued(model, rng):
 
 
 @pytest.mark.slow
-def test_the_file_stops_growing_though_series_come_and_go(model, rng, tmp_path):
+def test_the_file_stops_growing_though_series_come_and_go(rng, tmp_path):
+    model = fitted(rng, config=QUICK | {"history": {"rows": 0}})  # a refit would know each series of the history
     sizes = {}
     for time in range(110, 270):
         model = model.update(FLAT[:10], rng.normal(100, 10, 10), **week(time, 5 * time + np.arange(10)))

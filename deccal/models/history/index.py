@@ -12,7 +12,7 @@ from deccal.data.keys import Hashes, Keys, combined, hashed
 from deccal.data.rows import Rows
 from deccal.forecasts.inner import means_of
 
-_FORECAST_BITS = 12  # too few to tell what a forecast was
+_FORECAST_BITS = 6  # too few to tell what a forecast was
 
 
 @frozen(eq=False)

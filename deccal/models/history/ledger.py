@@ -9,6 +9,8 @@ from deccal.core.arrays import Array, Mask, Selection
 from deccal.data.keys import Hashes
 from deccal.models.history.index import Index, at_times
 
+_FEWEST_ROWS = 8  # a hash of fewer could be undone by trying all rows, so the times that have fewer share one
+
 
 @frozen(eq=False)
 class Ledger:
@@ -31,7 +33,8 @@ class Ledger:
 
     def with_rows(self, index: Index, has_series: bool, is_identified: bool) -> Self:
         hashes, origins = _entries(index, has_series, is_identified)
-        _, distinct = np.unique(at_times(hashes, origins), return_index=True)
+        latest_first = np.argsort(-index.time, kind="stable")  # an entry for several times lasts as the latest does
+        distinct = latest_first[np.unique(at_times(hashes, origins)[latest_first], return_index=True)[1]]
         times = np.r_[self.times, index.time[distinct]]
         both = type(self)(times, np.r_[self.rows, hashes[distinct]], np.r_[self.origins, origins[distinct]], self.since)
         return both.take(np.argsort(times, kind="stable"))
@@ -65,10 +68,11 @@ def _entries(index: Index, has_series: bool, is_identified: bool) -> tuple[Hashe
         hashes = index.keys(has_series, whole=False)
         origins = np.nan_to_num(index.origin, nan=np.inf)
     else:
-        times, time = np.unique(index.time, return_inverse=True)
-        sums = np.zeros(len(times), np.uint64)
-        np.add.at(sums, time, index.contents ^ index.place)
-        hashes = sums[time]
+        _, time, counts = np.unique(index.time, return_inverse=True, return_counts=True)
+        group = np.where(counts[time] < _FEWEST_ROWS, len(counts), time)
+        sums = np.zeros(len(counts) + 1, np.uint64)
+        np.add.at(sums, group, index.contents ^ index.place)
+        hashes = sums[group]
         origins = no_origins
     has_id = index.id > 0
     return np.where(has_id, index.id, hashes), np.where(has_id, no_origins, origins)

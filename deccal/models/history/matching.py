@@ -1,7 +1,7 @@
 """Which of an update's rows are new, which repeat earlier ones, and which correct them."""
 
 from collections import Counter, defaultdict
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from attrs import define, field
@@ -9,7 +9,7 @@ from attrs import define, field
 from deccal.core.arrays import Indices, Mask
 from deccal.core.errors import ROW_FIRST, InputError
 from deccal.data.keys import Hashes
-from deccal.models.history.index import Index
+from deccal.models.history.index import Index, at_times
 
 _LARGELY = 0.5
 _NEARLY_ALL = 0.8
@@ -104,7 +104,7 @@ def _by_batches(found: Matched, new: Index, old: Index, batches: Indices) -> Non
         rest = np.array(positions)
         others = []
         for batch in earlier[time].values():
-            is_repeat = _among((new.contents ^ new.place)[rest], (old.contents ^ old.place)[batch])
+            is_repeat = _among(*_comparable(new.take(rest), old.take(np.array(batch)), "contents"))
             if is_repeat.sum() == len(batch):
                 found.is_kept[rest[is_repeat]] = False
                 found.repeated += len(batch)
@@ -117,8 +117,9 @@ def _by_batches(found: Matched, new: Index, old: Index, batches: Indices) -> Non
 
 def _refuse_corrections(new: Index, old: Index) -> None:
     """Where forecasts take few values, some are bound to come again, and so only a repeat of nearly all counts."""
-    is_repeat = _among(new.forecast ^ new.place, old.forecast ^ old.place)
-    are_distinctive = len(np.unique(old.forecast ^ old.place)) > _NEARLY_ALL * len(old)
+    forecasts, earlier = _comparable(new, old, "forecast")
+    is_repeat = _among(forecasts, earlier)
+    are_distinctive = len(np.unique(earlier)) > _NEARLY_ALL * len(old)
     if is_repeat.sum() > _LARGELY * len(new) and (are_distinctive or is_repeat.sum() > _NEARLY_ALL * len(old)):
         raise InputError(
             f"{ROW_FIRST} and most others of its time have forecasts that an earlier batch gave, so they may be "
@@ -128,6 +129,17 @@ def _refuse_corrections(new: Index, old: Index) -> None:
             code="ambiguous-rows",
             role="id",
         )
+
+
+def _comparable(new: Index, old: Index, part: Literal["contents", "forecast"]) -> tuple[Hashes, Hashes]:
+    """That hash of each side's rows, with their series and time; and with their origin, if both sides have one."""
+    has_origins = not (np.isnan(new.origin).any() or np.isnan(old.origin).any())
+
+    def hashes(index: Index) -> Hashes:
+        own: Hashes = getattr(index, part) ^ index.place
+        return at_times(own, index.origin) if has_origins else own
+
+    return hashes(new), hashes(old)
 
 
 def _among(hashes: Hashes, earlier: Hashes) -> Mask:

@@ -101,8 +101,11 @@ def recorded(contents: Contents, history: History, calendar: Calendar, arrival: 
 
 def with_ledger(history: History, contents: Contents, calendar: Calendar, index: Index) -> History:
     since = window_start(calendar, len(index) / len(np.unique(index.time)))
-    recent = index.take(index.time >= since)
-    ledger = history.ledger.with_rows(recent, contents.coding.series is not None, history.is_identified)
+    ledger = history.ledger.with_rows(
+        index.take(index.time >= since) if history.is_identified else index,
+        contents.coding.series is not None,
+        history.is_identified,
+    )
     return evolve(history, ledger=ledger.from_time(since))
 
 

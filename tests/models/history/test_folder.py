@@ -151,3 +151,16 @@ def test_the_rows_inside_a_model_of_format_2_move_to_its_history(name, tmp_path)
     old.save(tmp_path / "m")
     periods = 84 if name == "paths" else 85
     assert len(rows_beside(tmp_path / "m")) == periods * (40 if name == "class" else 8)
+
+
+def test_a_stored_history_still_serves_an_undo():
+    model = deccal.load(SAVED / "live-3" / "paths.deccal")
+    assert model.undo().last_update.undone == 8
+
+
+def test_no_hash_in_the_file_stands_for_one_row_of_round_numbers(tmp_path):
+    table = days(0, 35).round()
+    model = fit(table)
+    assert not len(model._contents.fingerprint.marks)
+    with pytest.warns(deccal.DeccalWarning, match="own calibration rows"):
+        model.audit(outcomes=table.demand, **known(table))
