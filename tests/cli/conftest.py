@@ -110,8 +110,10 @@ def fit_once(cli, saved_fits):
         key = (command, Path(table).read_bytes())
         if key not in saved_fits:
             assert cli(command).status == 0
-            saved_fits[key] = Path(model).read_bytes()
-        Path(model).write_bytes(saved_fits[key])
+            saved_fits[key] = {path: path.read_bytes() for path in (Path(model), *Path(f"{model}.history").glob("*"))}
+        for path, content in saved_fits[key].items():
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(content)
 
     return fit
 

@@ -1,5 +1,6 @@
 """Whatever befalls an update, the model is the old one or the new one, whole."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -20,6 +21,7 @@ import deccal
 new = deccal.load("new.deccal")
 for calls in itertools.count():
     shutil.copy("m.deccal", f"killed-{calls}")
+    shutil.copytree("m.deccal.history", f"killed-{calls}.history")
     if not (child := os.fork()):
         seen = itertools.count()
         def watch(frame, event, called):
@@ -47,9 +49,38 @@ def job(cli, fit_once):
 def test_killed_at_each_step_of_saving(job):
     assert job("update m.deccal new.csv -o new.deccal").status == 0
     subprocess.run([sys.executable, "-c", KILLED], check=True)
-    rows = [deccal.load(path).monitor.rows for path in Path().glob("killed-*")]
+    models = [deccal.load(path) for path in Path().glob("killed-*") if path.is_file()]
+    rows = [model.monitor.rows for model in models]
+    assert all(model._contents.history.covered_since() == -np.inf for model in models)
+    assert {len(pl.read_parquet(path)) for path in Path().glob("killed-*.history")} == {380, 400}
     assert set(rows) == {0, 20}
     assert rows.count(0) >= 4
+
+
+def test_an_undo_takes_back_the_last_update_and_its_file(job):
+    assert job("update m.deccal new.csv").status == 0
+    assert job("update m.deccal --undo").out.startswith("Took back the last update, of 20 rows")
+    assert len(pl.read_parquet("m.deccal.history")) == 380
+    assert job("update m.deccal new.csv").out.startswith("Learnt from 20 rows")
+
+
+def test_a_fit_says_where_its_rows_are_and_where_the_old_ones_went(job):
+    said = job("fit new.csv --point f --outcome y --time week -o m.deccal").err
+    assert "m.deccal.history, holds the table's rows" in " ".join(said.split())
+    assert "m.deccal.history.old" in "".join(said.split())
+
+
+def test_a_lock_file_that_cannot_be_written_does_not_stop_an_update(job, monkeypatch):
+    Path(".m.deccal.lock").touch()
+    opened = os.open
+
+    def as_another_user(path, flags, *more, **keywords):
+        if str(path).endswith(".lock") and flags & os.O_RDWR:
+            raise PermissionError(13, "Permission denied")
+        return opened(path, flags, *more, **keywords)
+
+    monkeypatch.setattr(os, "open", as_another_user)
+    assert job("update m.deccal new.csv").status == 0
 
 
 def test_with_no_room_for_the_new_model(job):

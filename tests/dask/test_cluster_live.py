@@ -88,15 +88,15 @@ def test_an_update_is_that_in_memory_whatever_the_order(client, model, small_tas
 
 
 def test_an_update_brings_no_rows_to_the_driver_and_outlives_a_worker(client, model, monkeypatch):
-    monkeypatch.setattr(
-        "deccal.models.stages.tracking.kept._ROWS", 0
-    )  # as for a model of many rows, which is not fitted again
-    large, new = deccal.calibrate(**past(PAST), config=CHEAP), NEW[NEW.day < 33].assign(out=NEW.y > NEW.f + 2)
+    large, new = (
+        deccal.calibrate(**past(PAST), config=CHEAP),
+        NEW[NEW.day.between(30, 33)].assign(out=NEW.y > NEW.f + 2),
+    )
     columns, fold, folds = COLUMNS.overridden({"censored": "out"}), OnCluster.fold, []
 
     def killing(rows, *work):
         folds.append(os.getpid())
-        if len(folds) == 7:
+        if len(folds) == 8:
             holding = client.run(lambda dask_worker: (sum("sort" in str(key) for key in dask_worker.data), os.getpid()))
             parts, pid = max(holding.values())
             assert parts
@@ -108,8 +108,19 @@ def test_an_update_brings_no_rows_to_the_driver_and_outlives_a_worker(client, mo
     found = deccal.dask.update(large, spread(new), columns, client=client)
     client.wait_for_workers(2, timeout=120)
     wanted = large.update(**past(new), censored=new.out)
-    assert len(folds) > 7
+    assert len(folds) > 8
     np.testing.assert_allclose(*(issued(each).quantiles([0.1, 0.9]) for each in (found, wanted)), rtol=1e-9)
+
+
+def test_the_workers_write_the_history_and_a_correction_is_as_in_memory(client, model, tmp_path):
+    deccal.dask.calibrate(spread(PAST), COLUMNS, client=client, config=CHEAP).save(tmp_path / "m")
+    wrong = NEW.assign(y=NEW.y * np.where(NEW.day == 35, 3, 1))
+    for rows in (wrong, NEW):
+        deccal.dask.update(deccal.load(tmp_path / "m"), spread(rows), client=client).save(tmp_path / "m")
+    found = deccal.load(tmp_path / "m")
+    assert found.last_update.restated == 24
+    assert len(pd.read_parquet(tmp_path / "m.history")) == (TABLE.day <= 38).sum() + 24
+    np.testing.assert_allclose(issued(found).mean(), issued(model.update(**past(NEW))).mean(), rtol=1e-6)
 
 
 def test_a_mistyped_time_is_refused_by_its_row(client, model):

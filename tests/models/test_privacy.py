@@ -28,6 +28,7 @@ def table(kind, rows=ROWS):
     salary = rng.uniform(30_000, 90_000, rows)
     weights = rng.uniform(0.5, 2, rows)
     roles = {"series": series, "context": {"salary": salary}, "by": series % 2, "weights": weights}
+    roles["time"] = np.arange(rows) // 12
     columns = {"salary": salary, "weights": weights}
     if kind == "class":
         said = rng.dirichlet([2, 2, 2], rows)
@@ -102,7 +103,9 @@ def test_the_search_finds_columns_that_are_whole_or_paired():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("given", [(), ("series", "weights"), ("series", "context", "by")], ids="+".join)
+@pytest.mark.parametrize(
+    "given", [(), ("series", "weights"), ("series", "context", "by"), ("series", "context", "time")], ids="+".join
+)
 @pytest.mark.parametrize("kind", ["number", "samples", "vector", "class"])
 def test_a_fit_holds_no_column_whole_or_paired(tmp_path, kind, given):
     forecast, outcomes, roles, columns = table(kind)
