@@ -19,6 +19,7 @@ from deccal.assembly.registry import OF_ROUNDS, Registry
 from deccal.core.domain import Domain, Label
 from deccal.core.errors import DeccalError, ModelFileError
 from deccal.core.files import PathLike, replacing
+from deccal.core.outcome_kind import KindName
 from deccal.core.summary import Summary
 from deccal.data.coding import Coding
 from deccal.models import archive, migrations
@@ -74,6 +75,8 @@ def load(path: PathLike, registry: Registry) -> Contents:
 def pickled(contents: Contents) -> Pickled:
     """Without the history, but for rows that came inside a model of an earlier release and have no other home."""
     carried = Carried()
+    if isinstance(contents.domain.kind, KindName):  # a plugin's kind, which need not be installed
+        carried.append((contents.domain.kind, True))
     content = packed(contents, _IN_PICKLE, carried)
     history = contents.history
     if history is None or not history.lineage.startswith(migrations.INHERITED):
@@ -92,7 +95,11 @@ def unpickled(state: Pickled | Mapping[str, object]) -> Contents:
         content, carried, *rest = state
         inherited = dict(*rest)
         manifest, arrays = archive.unpacked(content, _IN_PICKLE)
-    contents = _Reader(arrays, Registry(), carried).contents(manifest, _IN_PICKLE)
+    registry = Registry()
+    for name, _ in carried:
+        if isinstance(name, KindName) and name not in registry.outcome_kinds:
+            registry.outcome_kinds.add(name, type(name.kind))
+    contents = _Reader(arrays, registry, carried).contents(manifest, _IN_PICKLE)
     return _with_files(contents, unsaved=inherited) if inherited else contents
 
 

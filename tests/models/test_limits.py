@@ -32,6 +32,7 @@ def test_series_that_updates_add(monkeypatch):
         model.update(*rows(3), series=[8, 9, 10], time=[1, 1, 1])
 
 
+@pytest.mark.slow
 def test_times_in_an_update():
     model, count = deccal.calibrate(*rows(8), time=np.arange(-8, 0), config=AS_GIVEN), limits.TIMES + 1
     with pytest.raises(deccal.InputError, match="2,000,001 distinct times or origins is more than the limit"):

@@ -72,6 +72,7 @@ def test_rows_are_told_apart_within_one_call(first):
     np.testing.assert_allclose(promised(model), promised(update(first, today.assign(demand=[7, 7, *today.demand[2:]]))))
 
 
+@pytest.mark.slow
 def test_an_undo_takes_back_one_update_after_another(first, on_time):
     models = [first]
     for batch in (days(30, 43), days(44, 50), times(days(40, 59), TABLE.day > 0, 9)):
