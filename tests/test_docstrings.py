@@ -8,7 +8,7 @@ import pytest
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("folder", ["core", "forecasts", "assembly", "evaluation", "testing"])
+@pytest.mark.parametrize("folder", ["core", "forecasts", "assembly", "evaluation", "models", "testing"])
 def test_examples_give_what_they_show(folder):
     package = importlib.import_module(f"deccal.{folder}")
     names = [each.name for each in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")]

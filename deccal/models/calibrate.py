@@ -50,6 +50,8 @@ def calibrate(
         The model, which repairs new forecasts from the same source.
 
     Examples:
+        >>> import numpy as np
+        >>> import deccal
         >>> past = deccal.Point(np.linspace(10, 20, 200))
         >>> model = deccal.calibrate(past, np.random.default_rng(0).poisson(2 * past.mean()))
         >>> model.predict(deccal.Point([15.0])).quantiles([0.1, 0.9]).shape

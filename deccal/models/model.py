@@ -102,8 +102,10 @@ class Model:
                 row's horizon: without `origin` it is the last time learnt, and without `time` the horizons are pooled.
 
         Examples:
-            >>> calibrated = model.predict(deccal.Point([12.0, 18.0]))
-            >>> orders = calibrated.decide(deccal.loss("newsvendor", under=4, over=1))
+            >>> import deccal
+            >>> model = deccal.calibrate(deccal.Point(range(100)), range(5, 105))
+            >>> model.predict(deccal.Point([12, 18])).decide(deccal.loss("newsvendor", under=4, over=1)).tolist()
+            [17.0, 23.0]
         """
         require_roles(roles, KnownRoles)
         require_forecast(forecast, dict(roles))
@@ -142,7 +144,10 @@ class Model:
             **roles: As for `deccal.calibrate`.
 
         Examples:
-            >>> report = model.audit(later_forecast, later_outcomes, deccal.loss("newsvendor", under=4, over=1))
+            >>> import deccal
+            >>> model = deccal.calibrate(deccal.Point(range(100)), range(5, 105))
+            >>> model.audit(deccal.Point(range(100)), range(25, 125)).verdict
+            'miscalibrated'
         """
         contents = self._contents
         batch = self._past_rows(forecast, outcomes, roles)
@@ -171,7 +176,10 @@ class Model:
             **roles: As for `deccal.calibrate`, but for `groups`. `time` is needed.
 
         Examples:
-            >>> model = model.update(deccal.Point([12.0, 18.0]), [25, 31], time=[201, 202])
+            >>> import deccal
+            >>> model = deccal.calibrate(deccal.Point(range(100)), range(5, 105))
+            >>> model.update(deccal.Point([12, 18]), [25, 31], time=[1, 2]).last_update.rows
+            2
         """
         require_roles(roles, Roles, without=["groups"])
         if roles.get("time") is None:
@@ -282,7 +290,6 @@ def load(path: PathLike, *, registry: Registry | None = None) -> Model:
         registry: It must hold any component that was added by hand.
 
     Examples:
-        >>> model.save("demand.deccal")
-        >>> model = deccal.load("demand.deccal")
+        >>> model = deccal.load("demand.deccal")  # doctest: +SKIP
     """
     return Model(storage.load(path, registry or Registry()))

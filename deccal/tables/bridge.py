@@ -86,7 +86,8 @@ def columns_of(model: Model) -> Columns | None:
 
 def with_kinds(columns: Columns, model: Model) -> Columns:
     """With the model's context, each column of the kind that it was fitted as."""
-    contents, given = contents_of(model), columns.context
+    contents = contents_of(model)
+    given = columns.context
     numeric = contents.coding.numeric
     own = [ContextColumn(name, "numeric" if name in numeric else "categorical") for name in contents.context]
     if contents.context == ("0",) and len(given) == 1:  # a bare array, which had no name
