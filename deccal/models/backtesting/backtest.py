@@ -63,9 +63,14 @@ def backtest(
         Both sides' mean losses, their difference with an interval, and each row's decision.
 
     Examples:
+        >>> import numpy as np
+        >>> import deccal
+        >>> week = np.arange(50).repeat(4)
+        >>> demand = np.random.default_rng(0).poisson(30, 200)
         >>> baker = deccal.loss("newsvendor", under=4, over=1)
-        >>> result = deccal.backtest(deccal.Point(forecast), demand, baker, time=week, series=shop, start=40)
-        >>> saving = result.against.realised - result.realised
+        >>> result = deccal.backtest(deccal.Point(np.full(200, 25)), demand, baker, time=week, start=45)
+        >>> result.rows
+        20
     """
     require_roles(roles, Roles)
     if roles.get("time") is None:

@@ -121,6 +121,12 @@ def write_missing(files: Files, names: Collection[str], model: Path) -> None:
             # Its temporary file lies outside the folder, so that a crash leaves nothing there but whole files.
             with replacing(folder / name, staging=folder.parent, mode=mode) as file:
                 file.write(files.content(name))
+    if any(name in files.unsaved and name not in there and not files.has(name) for name in names):
+        warn(
+            "The cluster's workers wrote rows where this process cannot see them, so the model's history lacks those. "
+            "Set history.staging to a folder that all share.",
+            code="no-history",
+        )
     if there:
         _make_folder(folder, mode)
 
