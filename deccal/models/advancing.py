@@ -25,8 +25,6 @@ from deccal.models.stages.tracking.replaying import Replay
 from deccal.models.stages.tracking.schedule import ROUNDING, Refit, Schedule, Trial
 
 _MORE_ROWS = 1.2  # than the first fit had, without which a refit could lose more than it gains
-_AMPLE_ROWS = 4000  # a refit to quantities that has more leaves its latest periods to the tracker,
-_HELD_OUT = 0.15  # which are this share of its span
 _WINDOW_BLOCKS = 4  # of a fit to recent rows
 _TRIED_BLOCKS = 2
 _CLEAR_GAIN = 0.9  # the share of the model's own score that such a fit must beat, in each block that it is tried on
@@ -90,7 +88,7 @@ def _wound_back(contents: Contents, time: float, covered_since: float) -> tuple[
     earlier = schedule.up_to(np.nextafter(time, -np.inf)).refits
     for refit in (*earlier[-1:], *schedule.refits[len(earlier) :]):
         wound = contents.with_state("tracking", evolve(live, schedule=schedule.up_to(refit.until)))
-        found = _refitted(wound, evolve(refit, after=max(refit.after, covered_since)))
+        found = refitted(wound, evolve(refit, after=max(refit.after, covered_since)))
         if found is not None:
             return found, refit.until
     return contents.with_state("tracking", None), covered_since
@@ -137,7 +135,6 @@ def _join(other: Any, parts: Sequence[tuple[Keyed, Any]]) -> tuple[Keyed, Any]:
 def _with_growth(contents: Contents, time: float) -> Contents:
     schedule = cast(Live, contents.live).schedule
     history = cast(History, contents.history)
-    period = cast(Calendar, contents.calendar).period
     covered_since = history.covered_since()
     if covered_since > history.since:
         message = "A refit is due, but files of the model's history are missing. Keep that folder beside the model."
@@ -146,29 +143,7 @@ def _with_growth(contents: Contents, time: float) -> Contents:
     least_rows = min(least_rows, max(1, contents.assembly.history.rows / 2))
     if history.rows < least_rows:
         return contents
-    after = max(schedule.changed_after, covered_since)
-    held_out = 0.0
-    if contents.domain.outcome_kind.has_size and schedule.rows_by(time, period) > _AMPLE_ROWS:
-        held_out = period * round(_HELD_OUT * (time - max(schedule.start, after)) / period)
-    return _refitted(contents, Refit(after, time, held_out), least_rows) or contents
-
-
-def _refitted(contents: Contents, refit: Refit, least_rows: float = 1) -> Contents | None:
-    """A fit's own rows flatter it, most of all in the tails. Those that it leaves to the tracker do not."""
-    latest = past_rows(contents, refit.until - refit.held_out, refit.until) if refit.held_out else None
-    if latest is None:
-        return refitted(contents, refit, least_rows)
-    found = refitted(contents, evolve(refit, until=refit.until - refit.held_out), least_rows - len(latest))
-    if found is None:
-        return None
-    schedule = cast(Live, contents.live).schedule
-    calendar = cast(Calendar, contents.calendar)
-    since = window_start(calendar, schedule.rows_a_period)
-    found = _tracked(found, schedule, in_memory(with_calendar(calendar, True, latest)), since, None)
-    live = cast(Live, found.live)
-    refits = (*(each for each in schedule.refits if each.until < refit.until), refit)
-    schedule = evolve(schedule, refits=refits, last_fitted=live.track.learnt_until)
-    return found.with_state("tracking", evolve(live, schedule=schedule))
+    return refitted(contents, Refit(max(schedule.changed_after, covered_since), time), least_rows) or contents
 
 
 def _with_drift(contents: Contents, time: float) -> Contents:

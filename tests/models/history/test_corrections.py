@@ -170,7 +170,7 @@ def test_a_class_whose_labels_come_days_after_the_others_keeps_its_rate(rng):
 def test_refits_go_on_as_the_history_grows():
     table = chain(230, 50)
     model = update(fit(days(0, 99, table)), days(100, 229, table))
-    assert model.summary.rows == (225 - 34) * 50  # the latest periods are left to the tracker
+    assert model.summary.rows == 225 * 50
 
 
 @pytest.mark.slow
@@ -217,13 +217,3 @@ def test_every_form_of_forecast_is_replayed_from_its_files(form, rng, tmp_path):
     mended = learnt(deccal.load(tmp_path / "m").update, days(29, 41))
     assert counts(mended) == (6, 72, 6, 0)
     np.testing.assert_allclose(mended.predict(**rows(NEXT)).mean(), right.predict(**rows(NEXT)).mean(), rtol=1e-6)
-
-
-@pytest.mark.slow
-def test_a_correction_is_as_if_on_time_in_the_periods_that_a_refit_left_to_the_tracker():
-    table = chain(100, 60)
-    first = fit(days(0, 59, table))
-    right = update(first, days(60, 98, table))
-    mended = update(update(first, days(60, 98, times(table, table.day == 80, 2))), days(80, table=table))
-    assert right.summary.rows < 80 * 60
-    np.testing.assert_allclose(*(each.predict(**known(days(99, table=table))).mean() for each in (mended, right)))

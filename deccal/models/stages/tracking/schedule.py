@@ -29,8 +29,6 @@ class Refit:
 
     after: float
     until: float
-    held_out: float = 0.0
-    """How long a time at the end is left out of the fit, and learnt by the tracker alone."""
 
 
 @frozen
@@ -66,10 +64,6 @@ class Schedule:
     def changed_after(self) -> float:
         """Rows up to this time are from before a drift, and no refit uses them."""
         return self.refits[-1].after if self.refits else -np.inf
-
-    def rows_by(self, time: float, period: float) -> float:
-        """About how many rows the history has by then."""
-        return self.rows_a_period * (1 + (time - self.start) / period)
 
     def block(self, period: float) -> float:
         return period * max(_BLOCK_PERIODS, math.ceil(_BLOCK_ROWS / self.rows_a_period))
