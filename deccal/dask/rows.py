@@ -10,7 +10,7 @@ from numpy.random import Generator
 from deccal.core.arrays import Array, Indices, State, added
 from deccal.core.errors import DeccalWarning, holding, warn
 from deccal.dask.sorting import sorted_parts
-from deccal.dask.tasks import TaskBlocks, folded, sent
+from deccal.dask.tasks import TaskBlocks, Work, folded, pickled, sent
 from deccal.data.rows import B, C, InMemory, Join, Rows, Stack, T, overlaps, shares
 
 _Folded = tuple[T | None, list[DeccalWarning]]
@@ -79,13 +79,13 @@ class OnCluster(Rows[B]):
 
     def _each(self, task: Callable[..., object], work: object) -> list[Future]:
         key = f"deccal-{task.__name__.lstrip('_')}"
-        given = [sent(self._client, work)] * len(self.parts)
+        given = [sent(self._client, Work(pickled(work)))] * len(self.parts)
         return list(self._client.map(task, self.parts, given, key=key, pure=False))
 
 
-def _fold(part: TaskBlocks[B], work: tuple[Callable[[B], T], Join[T]]) -> _Folded[T]:
+def _fold(part: TaskBlocks[B], work: Work[tuple[Callable[[B], T], Join[T]]]) -> _Folded[T]:
     with holding() as held:
-        return InMemory.of(part.blocks).fold(*work), held
+        return InMemory.of(part.blocks).fold(*work.value), held
 
 
 def _joined(join: Join[T], parts: Sequence[_Folded[T]]) -> _Folded[T]:
@@ -97,8 +97,8 @@ def _sum(states: Sequence[State]) -> State:
     return reduce(added, states)
 
 
-def _update(part: TaskBlocks[B], function: Callable[[B], C]) -> TaskBlocks[C]:
-    return TaskBlocks([block for block in map(function, part.blocks) if len(block)])
+def _update(part: TaskBlocks[B], work: Work[Callable[[B], C]]) -> TaskBlocks[C]:
+    return TaskBlocks([block for block in map(work.value, part.blocks) if len(block)])
 
 
 def _take(part: TaskBlocks[B], rows: Indices) -> list[B]:

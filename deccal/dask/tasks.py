@@ -3,8 +3,8 @@
 import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
-from typing import Any, Generic, TypeVar
+from functools import cached_property, lru_cache
+from typing import Any, Generic, TypeVar, cast
 
 import attrs
 import cloudpickle  # type: ignore[import-untyped]
@@ -48,6 +48,23 @@ def sent(client: Client, value: object) -> Future:
     """As a task of its own, a value travels once to each worker, and not once for each part."""
     with large_graphs():
         return client.submit(pickle.loads, pickled(value), pure=False)
+
+
+class Work(Generic[_T]):
+    """What tasks are to do. It goes from worker to worker as the driver's bytes.
+
+    The value itself cannot be pickled safely while a task is using it, since that may fill its caches.
+    """
+
+    def __init__(self, content: bytes) -> None:
+        self._content = content
+
+    def __reduce__(self) -> tuple[type, tuple[bytes]]:
+        return Work, (self._content,)
+
+    @cached_property
+    def value(self) -> _T:
+        return cast(_T, pickle.loads(self._content))
 
 
 def folded(client: Client, join: Callable[[Sequence[_T]], _T], futures: Sequence[Future], key: str) -> Future:
