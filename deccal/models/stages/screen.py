@@ -33,6 +33,7 @@ _FEW_PERIODS = 2  # if no more than these are so: more may be a season
 _PERIOD_ROWS = 3  # the fewest that make a period
 _EPISODE_PERIODS = 5  # the fewest in which wild outcomes can be seen to come together
 _MOST_EPISODE_SHARE = 1 / 3
+_NO_CHANCE = 1e-6  # that all of a period's rows have one class
 _BLOWN_UP = 5  # times the largest outcome of its series, and times its usual forecast
 
 _Test = Callable[[Batch], Mask]
@@ -53,14 +54,21 @@ class ScreenStage:
 
 
 def without_wild(rows: Rows[Batch], sample: Batch, rng: Generator) -> tuple[Rows[Batch], Batch]:
-    """Leave out outcomes in a wrong unit, forecasts that blew up, and a few rows whose errors stand apart."""
-    if not sample.kind.has_size or len(sample) < 4 * _NEIGHBOURS:
+    """Leave out outcomes in a wrong unit, forecasts that blew up, and a few rows whose errors stand apart.
+
+    Of classes, leave out an episode in which every row had the same one.
+    """
+    if sample.kind.has_size:
+        finders = [_wrong_units, _blown_up_forecasts, _stray_errors]
+    else:
+        finders = [_stuck_class] if sample.forecast.classes and sample.time is not None else []
+    if not finders or len(sample) < 4 * _NEIGHBOURS:
         return rows, sample
     tests = list[_Test]()
     rows = rows.update(_identified)
     kept = rows
     sample = _identified(sample)
-    for find in (_wrong_units, _blown_up_forecasts, _stray_errors):
+    for find in finders:
         tests.append(find(kept, sample))
         kept = kept.update(_without(tests[-1]))
         sample = _without(tests[-1])(sample)
@@ -128,10 +136,32 @@ def _episode_fence(time: Array, multiples: Array) -> float:
     nonzero = multiples[multiples > 0]
     fence = _far_fence(nonzero, int(_MOST_EPISODE_SHARE * len(nonzero)), _WRONG_PERIOD)
     periods = np.searchsorted(np.unique(time), np.unique(time[multiples > fence]))
+    return fence if _are_episodes(periods) else np.inf
+
+
+def _are_episodes(periods: Indices) -> bool:
+    """Whether these sorted numbers of periods come together, in one or two runs."""
     if len(periods) < _EPISODE_PERIODS:
-        return np.inf
+        return False
     span = periods[-1] - periods[0] - np.diff(periods).max()  # without the time between two episodes
-    return fence if span < 2 * len(periods) else np.inf
+    return bool(span < 2 * len(periods))
+
+
+def _stuck_class(_: Rows[Batch], sample: Batch) -> _Test:
+    """Episodes in which all rows had one class, which neither their forecasts nor the other periods allow for."""
+    times, period, sizes = np.unique(cast(Array, sample.time), return_inverse=True, return_counts=True)
+    labels = sample.outcomes[:, 0].astype(np.intp)
+    probabilities = sample.forecast.probabilities()
+    label = np.zeros(len(times), np.intp)
+    label[period] = labels  # that of any one row
+    is_uniform = np.bincount(period, labels == label[period]) == sizes
+    others = labels[~is_uniform[period]]
+    usual = np.bincount(others, minlength=probabilities.shape[1])[label] / max(1, len(others))
+    said = np.bincount(period, probabilities[np.arange(len(labels)), labels]) / sizes
+    stuck = np.flatnonzero(is_uniform & (np.maximum(usual, said) ** sizes < _NO_CHANCE))
+    is_episode = len(stuck) <= _MOST_EPISODE_SHARE * len(times) and _are_episodes(stuck)
+    wild_times = times[stuck] if is_episode else times[:0]
+    return lambda block: np.isin(cast(Array, block.time), wild_times)
 
 
 def _wrong_periods(sample: Batch, multiples: Array) -> Array:

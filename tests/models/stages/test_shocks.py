@@ -1,5 +1,7 @@
 """A model that is updated through closures, rushes, shifts and typos."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -229,3 +231,17 @@ def test_orders_stay_within_three_times_what_a_series_has_sold_or_is_forecast_to
     assert np.isfinite(ordered.order).all()
     assert ordered.order.min() >= 0
     assert (ordered.order <= 3 * np.maximum(most, ordered.forecast)).all()
+
+
+@pytest.mark.parametrize(
+    ("rate", "stuck_days", "left_out"),
+    [(0.2, range(10, 18), 8 * 200), (0.2, range(2, 40, 5), 0), (0.002, (), 0)],
+    ids=["an episode", "scattered days, as of rain", "days without a rare event"],
+)
+def test_only_an_episode_of_one_class_is_left_out_of_a_fit(rng, rate, stuck_days, left_out):
+    day = np.arange(40).repeat(200)
+    labels = np.where(np.isin(day, stuck_days), 1, rng.random(len(day)) < rate)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        deccal.calibrate(deccal.Probabilities(np.full(len(day), 0.2)), labels, time=day, config={"rounds": {"max": 0}})
+    counts = [each.message.count for each in caught if getattr(each.message, "code", None) == "wild-rows"]
+    assert sum(counts) == left_out
