@@ -46,24 +46,33 @@ def loss(family: str, /, *, name: str | None = None, registry: Registry | None =
     return OpenLoss((), partial(_unresolved, family), name=name or family, resolve=resolve)
 
 
-def default_panel(domain: Domain, points: Callable[[], Array], registry: Registry) -> list[Loss]:
+def default_panel(
+    domain: Domain, points: Callable[[], Array], registry: Registry, rates: Array | None = None
+) -> list[Loss]:
     """The decision makers that the kind of outcome names, as far as the registry has their families.
 
-    `points` gives typical outcomes, (j, d).
+    `points` gives typical outcomes, (j, d). Give the classes' mean probabilities as `rates`, (K,), so that the
+    decision makers act where a rare class's probabilities lie.
     """
     families = [name for name in domain.outcome_kind.defaults().panel if name in registry.loss_families]
-    panel = [member for name in families for member in loss(name, registry=registry).members(domain, points)]
+    panel = [member for name in families for member in loss(name, registry=registry).members(domain, points, rates)]
     return panel[at_most(_PANEL_MEMBERS, len(panel))]
 
 
 # No function here or in a built-in family is a closure, so that pickle can send a loss to another process.
 def _members(
-    family: LossFamily, known: Registry, name: str | None, given: Mapping[str, object], domain: Domain, points: Array
+    family: LossFamily,
+    known: Registry,
+    name: str | None,
+    given: Mapping[str, object],
+    domain: Domain,
+    points: Array,
+    rates: Array | None,
 ) -> Sequence[Loss]:
     assembly = assemble({"loss_family": family}, domain.kind, known, patching=False)
     rng = np.random.default_rng(0)
     features = assembly.feature_map
-    space = Space(features.bind(features.fit(points, np.ones(len(points)), rng)), domain)
+    space = Space(features.bind(features.fit(points, np.ones(len(points)), rng)), domain, rates=rates)
     members = members_of(family, space, rng)
     return [
         _as_asked(bound, name if len(members) == 1 else None, given)

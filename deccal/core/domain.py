@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 from numpy.typing import NDArray
 
 from deccal.core.arrays import Array
-from deccal.core.outcome_kind import OutcomeKind, kind_named
+from deccal.core.outcome_kind import KindName, OutcomeKind, kind_named
 
 Kind = str
 """The name of a kind of outcome: "number", "vector", "class", or a plugin's."""
@@ -36,11 +36,16 @@ def as_labels(labels: tuple[Label, ...]) -> Labels:
     return np.array(labels, dtype=object if len(kinds) > 1 else None)
 
 
+def _with_order(kind: Kind) -> tuple[str, bool]:
+    """Ordered classes share the name "class", and are not equal to classes that have no order."""
+    return str(kind), isinstance(kind, KindName) and getattr(kind.kind, "is_ordered", False)
+
+
 @frozen
 class Domain:
     """The outcomes of a forecast. Inside deccal they are (n, dimensions), and classes are codes."""
 
-    kind: Kind
+    kind: Kind = field(eq=_with_order)
     dimensions: int = 1
     classes: tuple[Label, ...] = ()
 
@@ -54,6 +59,11 @@ class Domain:
         """Whether an outcome is one quantity, which quantiles describe in full and which can be censored or summed."""
         kind = self.outcome_kind
         return kind.has_size and not kind.is_vector
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the outcomes are classes that rise in the order of `classes`."""
+        return _with_order(self.kind)[1]
 
     def present(self, outcomes: Array) -> Labels:
         """Outcomes, (..., d), as the user has them: numbers (...), vectors (..., d) or labels (...)."""

@@ -169,8 +169,11 @@ class Loss:
         stated = Limits.of(limits)
         return evolve(self, limits=stated, name=f"{self.name}{stated}")
 
-    def members(self, domain: Domain, points: Callable[[], Array]) -> Sequence["Loss"]:
-        """The losses that this stands for on `domain`. `points()` gives typical outcomes, (j, d)."""
+    def members(self, domain: Domain, points: Callable[[], Array], rates: Array | None = None) -> Sequence["Loss"]:
+        """The losses that this stands for on `domain`.
+
+        `points()` gives typical outcomes, (j, d). `rates` are the classes' mean probabilities, (K,), if they are known.
+        """
         if isinstance(self.function, CostMatrix):
             if not domain.classes:
                 raise InputError(f"The cost matrix {self.name!r} needs a forecast of classes, not of {domain}.")
@@ -228,10 +231,10 @@ class Loss:
 class OpenLoss(Loss):
     """A loss family, which gets its members and their actions from the forecast that it meets."""
 
-    resolve: Callable[[Domain, Array], Sequence[Loss]] = field(kw_only=True)
+    resolve: Callable[[Domain, Array, Array | None], Sequence[Loss]] = field(kw_only=True)
 
-    def members(self, domain: Domain, points: Callable[[], Array]) -> Sequence[Loss]:
-        members = self.resolve(domain, points())
+    def members(self, domain: Domain, points: Callable[[], Array], rates: Array | None = None) -> Sequence[Loss]:
+        members = self.resolve(domain, points(), rates)
         if not self.limits:
             return members
         if self.limits.ignores_costs and all(each.stock for each in members):
@@ -254,10 +257,12 @@ def require_loss(given: object) -> Loss:
     return given
 
 
-def members_of(losses: Loss | Sequence[Loss], domain: Domain, points: Callable[[], Array]) -> list[Loss]:
+def members_of(
+    losses: Loss | Sequence[Loss], domain: Domain, points: Callable[[], Array], rates: Array | None = None
+) -> list[Loss]:
     """Every decision maker that one loss or a list of them stands for."""
     given = losses if isinstance(losses, Sequence) and not isinstance(losses, str) else [losses]
-    return [member for each in given for member in require_loss(each).members(domain, points)]
+    return [member for each in given for member in require_loss(each).members(domain, points, rates)]
 
 
 def presented(loss: Loss, chosen: Array) -> np.ndarray:

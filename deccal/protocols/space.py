@@ -82,6 +82,8 @@ class Space:
     domain: Domain
     owner: str = "feature map"
     """How errors name the feature map."""
+    rates: Array | None = None
+    """For classes, each one's mean probability in the forecasts at hand, (K,), if that is known."""
 
     @cached_property
     def anchors(self) -> Array:

@@ -34,7 +34,7 @@ from deccal.evaluation.auditing.tally import Tally
 from deccal.evaluation.evidence.split import DEGENERATE, Split
 from deccal.evaluation.evidence.uncertainty import Buckets, Estimate, estimates
 from deccal.forecasts.forecast import Forecast
-from deccal.forecasts.inner import atoms_of, check_loss, committed, typical_outcomes
+from deccal.forecasts.inner import atoms_of, check_loss, committed, rates_of, typical_outcomes
 from deccal.report.findings import Change, Story
 from deccal.report.report import Report
 
@@ -155,8 +155,9 @@ def _decision_makers(
     def points() -> Array:
         return typical_outcomes(sample.forecast) if domain.classes else sample.outcomes  # a class may never have come
 
-    panel = default_panel(domain, points, registry)
-    named = members_of(losses, domain, points)
+    rates = rates_of(sample.forecast)
+    panel = default_panel(domain, points, registry, rates)
+    named = members_of(losses, domain, points, rates)
     if whole is not None:
         for member in named:
             check_loss(whole.forecast, member)

@@ -119,3 +119,16 @@ def test_cost_matrix_abstains_when_no_class_is_likely_enough():
 def test_bad_options_are_refused(kind, name, options, words):
     with pytest.raises(deccal.DeccalError, match=words):
         misleading(kind, n=20)[0].decide(deccal.loss(name, **options))
+
+
+@pytest.mark.parametrize("classes", [["fraud", "ok"], ["ok", "fraud"], [-1, 1], [1, 2], ["no", "maybe"]])
+def test_threshold_asks_which_of_two_named_classes_is_the_event(classes):
+    with pytest.raises(deccal.InputError, match="`at`"):
+        deccal.Probabilities([[0.01, 0.99]], classes).decide(deccal.loss("threshold", miss=10, false_alarm=1))
+
+
+@pytest.mark.parametrize("classes", [(0, 1), (0.0, 1.0), ("0", "1"), (False, True), ("FALSE", "TRUE"), ("No", "Yes")])
+@pytest.mark.parametrize("step", [1, -1])
+def test_threshold_acts_on_a_yes_in_either_column(classes, step):
+    forecast = deccal.Probabilities(np.array([[0.99, 0.01], [0.8, 0.2]])[:, ::step], classes[::step])
+    assert forecast.decide(deccal.loss("threshold", miss=10, false_alarm=1)).tolist() == ["wait", "act"]
