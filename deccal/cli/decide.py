@@ -21,7 +21,7 @@ def decide(
         bool, Option("--all-actions", metavar="", help="Also add every action's expected loss.")
     ] = False,
     explain: Annotated[
-        bool, Option("--explain", metavar="", help="Also add the chance of a shortage, and what is short and left.")
+        bool, Option("--explain", metavar="", help="Also add how each order comes about, and its risk of a shortage.")
     ] = False,
     total: Total = None,
     paths: Annotated[

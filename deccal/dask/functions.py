@@ -169,7 +169,7 @@ def decide(
 
     Args:
         loss: The decision maker. A parameter may have a value for each row of the table. A budget needs `per`.
-        explain: Also add the chance of a shortage, and what is short and left.
+        explain: Also add how each order comes about, and its risk of a shortage.
         paths: Make one decision for each path, whose loss gets so many draws of it.
 
     Example:

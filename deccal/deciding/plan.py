@@ -10,6 +10,7 @@ from deccal.core.domain import Domain
 from deccal.core.errors import InputError
 from deccal.core.gathering import among
 from deccal.deciding.actions import best, best_alone, risks
+from deccal.deciding.breakdown import WANTED, wanted_stock
 from deccal.deciding.losses import Loss
 from deccal.deciding.outlook import Outlook
 from deccal.deciding.solver import EXPLANATIONS, solver_of
@@ -28,7 +29,7 @@ def planned(
         count: How many rows there are in all.
         domain: What the outcomes are.
         loss: A resolved loss, for all `count` rows.
-        detail: `action` may leave `expected_loss` empty, and `explained` adds the solver's explanations.
+        detail: `action` may leave `expected_loss` empty, and `explained` adds the solver's explanations and `WANTED`.
 
     Returns:
         Columns, each (count,) and NaN where no block has the row. `action` is as `actions.best` gives it.
@@ -44,7 +45,7 @@ def planned(
         )
     names = ["action", "expected_loss", *limits.columns]
     if explain:
-        names += EXPLANATIONS
+        names += [*EXPLANATIONS, WANTED]
     plan = {name: np.full(count, np.nan) for name in names}
 
     if limits.joins_rows:
@@ -66,6 +67,7 @@ def planned(
             explanations = solver_of(loss).explain(block, stocked(own, plan["action"][rows]))
             for name, values in zip(EXPLANATIONS, explanations.T, strict=True):
                 plan[name][rows] = values
+            plan[WANTED][rows] = wanted_stock(block, own)
     return plan
 
 

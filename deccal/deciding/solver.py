@@ -36,6 +36,9 @@ class Solver(Protocol):
     def supply(self, loss: Loss, chosen: Array, /) -> Array:
         """How much demand each row's action can meet: (n,)."""
 
+    def wanted(self, outlook: Outlook, loss: Loss, /) -> Array:
+        """The stock that a `Stock`'s costs and the targets call for, in any amount: (n,). −∞ if there are neither."""
+
     def explain(self, outlook: Outlook, supply: Array, /) -> Array:
         """The chance that an (n,) supply falls short, the expected shortage and the expected leftover: (n, 3)."""
 

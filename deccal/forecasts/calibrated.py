@@ -88,6 +88,10 @@ class Calibrated(Forecast):
     def _index(self) -> Labels | None:
         return self.raw._index
 
+    @property
+    def _unrepaired(self) -> Forecast:
+        return self.raw
+
     def __len__(self) -> int:
         return len(self.raw)
 

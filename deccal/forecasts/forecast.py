@@ -14,6 +14,7 @@ from deccal.core.domain import Domain, Label, Labels
 from deccal.core.errors import InputError, listed
 from deccal.core.support import Support
 from deccal.deciding import actions as deciding
+from deccal.deciding.breakdown import WANTED, broken_down
 from deccal.deciding.losses import Loss, presented, require_loss
 from deccal.deciding.outlook import Outlook
 from deccal.deciding.plan import Detail, planned
@@ -64,6 +65,11 @@ class Forecast(ABC):
     def _stated(self) -> Array | None:
         """The levels of the quantiles that were given, if the rest of this forecast is only filled in."""
         return None
+
+    @property
+    def _unrepaired(self) -> "Forecast":
+        """These rows' forecast as a model was given it."""
+        return self
 
     def _within(self, support: Support) -> "Forecast":
         """This forecast, with whatever it assumes beyond what was given kept inside `support`'s bounds."""
@@ -134,9 +140,30 @@ class Forecast(ABC):
         """The decisions as columns, each (n,): `action` and `expected_loss`, and what else goes with them.
 
         A budget adds `shadow_price`: the expected loss that one more unit of it would save. A risk adds `cvar`.
-        For orders, `explain` adds `p_short`, `expected_shortage` and `expected_leftover`.
+        For orders, `explain` adds `p_short`, `expected_shortage` and `expected_leftover`, and five columns whose sum
+        is the order: `from_raw_forecast`, `from_correction`, `from_safety_stock`, `from_stock_on_hand` and
+        `from_rounding_or_limits`.
         """
-        return self._plan(self.resolve(loss), "explained" if explain else "promised")
+        loss = self.resolve(loss)
+        if not explain:
+            return self._plan(loss, "promised")
+        plan = self._plan(loss, "explained")
+        wanted = plan.pop(WANTED)
+        return plan | broken_down(loss, plan["action"], self._raw_totals(), self._mean_totals(), wanted)
+
+    def _mean_totals(self) -> Array:
+        """Each row's mean, summed over a vector: (n,). Where a distribution has none, that of its atoms."""
+
+        def read(piece: "Piece", _: Indices) -> Array:
+            means = piece._mean()
+            is_finite = np.isfinite(means)
+            return (means if is_finite.all() else np.where(is_finite, means, piece._atoms().mean())).sum(axis=1)
+
+        return self._gather((), read)
+
+    def _raw_totals(self) -> Array:
+        """As `_mean_totals`, before a model's repair."""
+        return self._unrepaired._mean_totals()
 
     def _plan(self, loss: Loss, detail: Detail) -> dict[str, np.ndarray]:
         plan: dict[str, np.ndarray] = planned(self._outlooks(loss), len(self), self.domain, loss, detail)

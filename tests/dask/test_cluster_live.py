@@ -153,6 +153,9 @@ def test_totals_and_paths(client, model, small_tasks):
     assert list(found) == ["shop", "cutoff", "action", "expected_loss"]
     assert sorted(found.index) == sorted(wanted.rows)
     np.testing.assert_allclose(found.action[wanted.rows], wanted.decide(LOSS), rtol=1e-9)
+    found = deccal.dask.decide(model, spread(rows), LOSS, total="lead", explain=True, **options)
+    plan = pd.DataFrame(wanted.plan(LOSS, explain=True))
+    np.testing.assert_allclose(found.compute(scheduler=client).loc[wanted.rows, list(plan)], plan, atol=1e-7)
     found = deccal.dask.predict(model, spread(rows), paths=2, **options).compute(scheduler=client).sort_index()
     np.testing.assert_allclose(found[["calibrated_path_1", "calibrated_path_2"]], forecast.paths(2).by_row(), rtol=1e-9)
     with pytest.raises(deccal.InputError, match="beyond the horizon of 3"):

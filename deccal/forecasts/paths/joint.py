@@ -31,6 +31,7 @@ class OfPaths(Forecast):
     _layout: Layout
     _steps: Array  # (paths,)
     _count: int  # of the rows
+    _raw: Forecast  # of the rows, before a model repaired it
 
     @property
     def domain(self) -> Domain:
@@ -54,6 +55,9 @@ class OfPaths(Forecast):
             inputs.require_rows(len(numbers), self._count, "the column")
         values = np.asarray(numbers, np.float64)
         return values[self._layout.rows] if not self.domain.is_number else self._layout.sums(values)
+
+    def _raw_totals(self) -> Array:
+        return self._layout.sums(self._raw._mean_totals())
 
     def _take(self, rows: Selection) -> Self:
         own = self._layout
@@ -144,7 +148,7 @@ def _made(
     layout: Layout,
     shape: tuple[int, ...],
     draw: Callable[[Source, float, int], Callable[[Forecast, Indices], Array]],
-) -> tuple[Array, Indices, Layout, Array, int]:
+) -> tuple[Array, Indices, Layout, Array, int, Forecast]:
     """The fields of an `OfPaths`. `draw` serves paths that are alike; what it returns gets some, and their heads."""
     blank = (layout.rows >= 0) & forecast.missing[layout.rows]
     heads = layout.heads
@@ -164,4 +168,4 @@ def _made(
         steps[own] = source.support.step[0] if source.support else 0
         for span in spans(len(own), _CELLS // (periods * max(shape[0], DRAWS))):
             values[own[span]] = make(forecast._take(layout.rows[own[span], :periods].ravel()), heads[own[span]])
-    return values, heads, layout, steps, len(forecast)
+    return values, heads, layout, steps, len(forecast), forecast._unrepaired

@@ -10,7 +10,7 @@ from deccal.protocols import Array, Indices, Outlook, among, first_least
 from deccal_builtins.stock.budget import BudgetGroups, allocate
 from deccal_builtins.stock.demand import demand_of
 from deccal_builtins.stock.menus import Menu, menu_of
-from deccal_builtins.stock.terms import Terms, allowed, amounts_of, on_hand_of
+from deccal_builtins.stock.terms import Terms, allowed, amounts_of, on_hand_of, wanted_stock
 
 
 @frozen
@@ -45,6 +45,9 @@ class StockSolver:
     def supply(self, loss: Loss, chosen: Array, /) -> Array:
         orders = chosen if loss.continuum else amounts_of(loss)[chosen.astype(np.intp)]
         return orders + on_hand_of(loss, len(chosen))
+
+    def wanted(self, outlook: Outlook, loss: Loss, /) -> Array:
+        return wanted_stock(outlook, loss)
 
     def explain(self, outlook: Outlook, supply: Array, /) -> Array:
         demand = demand_of(outlook)

@@ -64,22 +64,11 @@ class Terms:
 
     def level(self, charge: Array | float = 0.0) -> Array:
         """The critical ratio (under − charge) / (under + over), if each unit ordered also costs `charge`."""
-        return np.asarray((self.under - charge) / np.maximum(self.under + self.over, 1e-300))
+        return _critical_ratio(self.under, self.over, charge)
 
     def ideal(self, outlook: Outlook, risk: float | None) -> Array:
-        """The best order, were any amount allowed and ordering free.
-
-        With the critical ratio q and the demand's quantile function Q, the best stock is Q(q). That of least CVaR at
-        the level β is (1 − q) Q(q (1 − β)) + q Q(1 − (1 − q)(1 − β)): Gotoh and Takano (2007), "Newsvendor solutions
-        via conditional value-at-risk minimization".
-        """
-        level = self.level()
-        if risk is None:
-            stock = outlook.total_quantiles(level[:, None])[:, 0]
-        else:
-            low, high = outlook.total_quantiles(np.c_[level * (1 - risk), 1 - (1 - level) * (1 - risk)]).T
-            stock = low + level * (high - low)
-        return np.where(self.under > 0, stock - self.on_hand, 0)
+        """The best order, were any amount allowed and ordering free."""
+        return np.where(self.under > 0, _stock_for_costs(outlook, self.level(), risk) - self.on_hand, 0)
 
     def candidates(self, ideal: Array) -> Array:
         """The allowed orders among which the best lies, smallest first: (n, 3)."""
@@ -137,14 +126,48 @@ def on_hand_of(loss: Loss, count: int) -> Array:
     return _by_row(loss.stock(loss.parameters).on_hand if loss.stock else None, count)
 
 
-def _needed(outlook: Outlook, loss: Loss) -> Array:
-    """The least order that meets the loss's targets, in any amount: (n,)."""
+def wanted_stock(outlook: Outlook, loss: Loss) -> Array:
+    """The stock that the loss's costs and targets call for, in any amount: (n,). −∞ if it states neither."""
+    for_targets = _stock_for_targets(outlook, loss)
+    if loss.stock is None or loss.limits.ignores_costs:
+        return for_targets
+    stock = loss.stock(loss.parameters)
+    under = _by_row(stock.under, len(outlook))
+    for_costs = _stock_for_costs(outlook, _critical_ratio(under, stock.over), loss.limits.risk)
+    return np.maximum(for_targets, np.where(under > 0, for_costs, 0))
+
+
+def _critical_ratio(under: Array, over: Array | float, charge: Array | float = 0.0) -> Array:
+    return np.asarray((under - charge) / np.maximum(under + over, 1e-300))
+
+
+def _stock_for_costs(outlook: Outlook, level: Array, risk: float | None) -> Array:
+    """From each row's critical ratio to its best stock: (n,) twice.
+
+    With the critical ratio q and the demand's quantile function Q, the best stock is Q(q). That of least CVaR at
+    the level β is (1 − q) Q(q (1 − β)) + q Q(1 − (1 − q)(1 − β)): Gotoh and Takano (2007), "Newsvendor solutions
+    via conditional value-at-risk minimization".
+    """
+    if risk is None:
+        return outlook.total_quantiles(level[:, None])[:, 0]
+    low, high = outlook.total_quantiles(np.c_[level * (1 - risk), 1 - (1 - level) * (1 - risk)]).T
+    return np.asarray(low + level * (high - low))
+
+
+def _stock_for_targets(outlook: Outlook, loss: Loss) -> Array:
+    """The least stock that meets the loss's targets: (n,). −∞ if it has none."""
     targets = loss.limits.values
     stock = np.full(len(outlook), -np.inf)
     if "service" in targets:
         stock = outlook.total_quantiles(targets["service"].reshape(-1, 1))[:, 0]
     if "fill_rate" in targets:
         stock = np.maximum(stock, demand_of(outlook).stock_for_fill_rate(targets["fill_rate"]))
+    return stock
+
+
+def _needed(outlook: Outlook, loss: Loss) -> Array:
+    """The least order that meets the loss's targets, in any amount: (n,)."""
+    stock = _stock_for_targets(outlook, loss)
     on_hand = on_hand_of(loss, len(outlook))
     return np.where(stock - on_hand > _ROUNDING * np.abs(on_hand), stock - on_hand, 0)
 

@@ -157,4 +157,8 @@ def test_a_plain_loss_of_listed_amounts_takes_limits(limits):
     orders = np.arange(0, 200, 6)
     plain = deccal.Loss(orders, lambda y: np.maximum(4 * (y[:, None] - orders), orders - y[:, None]))
     wanted = DEMAND.plan(newsvendor(actions=orders).subject_to(**limits), explain=True)
-    np.testing.assert_equal(DEMAND.plan(plain.subject_to(**limits), explain=True), wanted)
+    plan = DEMAND.plan(plain.subject_to(**limits), explain=True)
+    if "budget" in limits:  # a plain loss does not say what it would stock between its listed orders
+        split = ("from_safety_stock", "from_rounding_or_limits")
+        np.testing.assert_allclose(sum(map(plan.pop, split)), sum(map(wanted.pop, split)), atol=1e-9)
+    np.testing.assert_equal(plan, wanted)
