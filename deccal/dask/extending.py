@@ -17,7 +17,7 @@ from deccal.core.files import PathLike
 from deccal.dask import regrouping
 from deccal.dask.folders import DESCRIPTION, new_folder, write_part
 from deccal.dask.partitions import Partitions, flat, opened, require_size, table_of
-from deccal.dask.tasks import large_graphs, pickled, unpickled
+from deccal.dask.tasks import Work, large_graphs
 from deccal.data.along_paths import path_keys
 from deccal.data.reading import read_key, read_times
 from deccal.tables.along_paths import key_columns
@@ -92,7 +92,7 @@ class ForecastsOnCluster:
     def _in_place(self, task: "_Task") -> dd.DataFrame:
         """Each partition keeps its rows and its index."""
         parts = self.parts
-        sent = dask.delayed(pickled(task), traverse=False)
+        sent = Work.of(task).delayed()
         pieces = [
             dask.delayed(_extend)(part, start, size, parts.task_rows, sent) for part, start, size in parts.placed()
         ]
@@ -110,10 +110,10 @@ class ForecastsOnCluster:
         marked = self._marked(extension)
         count = math.ceil(self.size / self.parts.task_rows)
         groups = regrouping.regrouped(marked, count, extension.needs_whole_paths, extension.needs_whole_budgets)
-        content = pickled(task)
-        sent = dask.delayed(content, traverse=False)
+        work = Work.of(task)
+        sent = work.delayed()
         pieces = [dask.delayed(_extend_regrouped)(group, sent) for group in groups.to_delayed()]
-        return dd.from_delayed(pieces, meta=_extend_regrouped(marked._meta, content), verify_meta=False)
+        return dd.from_delayed(pieces, meta=_extend_regrouped(marked._meta, work), verify_meta=False)
 
 
 @frozen(eq=False)
@@ -131,16 +131,16 @@ class _Task:
         return data, _typed(self.extension, results)
 
 
-def _extend(part: pd.DataFrame, start: int, size: int, batch_rows: int, sent: bytes) -> pd.DataFrame:
-    task: _Task = unpickled(sent)
+def _extend(part: pd.DataFrame, start: int, size: int, batch_rows: int, work: Work[_Task]) -> pd.DataFrame:
+    task = work.value
     require_size(part, task.name, size)
     tables = (table_of(part.iloc[span], task.name, start + span.start) for span in spans(size, batch_rows))
     added = [task.added(table)[1] for table in tables]
     return _side_by_side(part, pd.concat(added or [task.empty]))
 
 
-def _extend_regrouped(marked: pd.DataFrame, sent: bytes) -> pd.DataFrame:
-    task: _Task = unpickled(sent)
+def _extend_regrouped(marked: pd.DataFrame, work: Work[_Task]) -> pd.DataFrame:
+    task = work.value
     part = regrouping.unmarked(marked)
     kept = part if task.keys is None else part[task.keys]
     if not len(part):

@@ -17,7 +17,7 @@ from deccal.core.gathering import handling
 from deccal.dask.folders import DESCRIPTION, new_folder, write_part
 from deccal.dask.partitions import Partitions, require_size, table_of
 from deccal.dask.rows import OnCluster
-from deccal.dask.tasks import TaskBlocks, sent
+from deccal.dask.tasks import TaskBlocks, Work, sent
 from deccal.data.batch import Batch
 from deccal.models.backtesting.rival import labels_of
 from deccal.report.backtest_findings import RowResults
@@ -97,7 +97,8 @@ class PastOnCluster:
         return f"{self.parts.name}: " + template.replace(ROW, f"row {row + 1}").replace(ROW_FIRST, f"Row {row + 1}")
 
 
-def _read(part: pd.DataFrame, name: str, start: int, size: int, span: slice, reader: _Reader) -> TaskBlocks[Batch]:
+def _read(part: pd.DataFrame, name: str, start: int, size: int, span: slice, work: Work[_Reader]) -> TaskBlocks[Batch]:
+    reader = work.value
     require_size(part, name, size)
     data = extract(table_of(part.iloc[span], name, start + span.start), reader.columns)
     with placing_errors(data):

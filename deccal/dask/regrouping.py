@@ -12,7 +12,7 @@ from distributed import Client
 import dask
 from deccal.core.arrays import Array
 from deccal.dask.partitions import Partitions, flat, require_size, table_of
-from deccal.dask.tasks import pickled, unpickled
+from deccal.dask.tasks import Work
 from deccal.tables.table import Table
 
 _ROW = "__deccal_row"
@@ -32,9 +32,10 @@ class Marks(NamedTuple):
 
 def marked(parts: Partitions, marks: Callable[[Table], Marks]) -> dd.DataFrame:
     """The table, with columns for each row's position and marks."""
-    sent = dask.delayed(pickled(marks), traverse=False)
+    work = Work.of(marks)
+    sent = work.delayed()
     tasks = [dask.delayed(_marked)(part, parts.name, start, size, sent) for part, start, size in parts.placed()]
-    return dd.from_delayed(tasks, meta=_marked(parts.frame._meta, parts.name, 0, 0, b""), verify_meta=False)
+    return dd.from_delayed(tasks, meta=_marked(parts.frame._meta, parts.name, 0, 0, work), verify_meta=False)
 
 
 def regrouped(frame: dd.DataFrame, count: int, by_path: bool, by_budget: bool) -> dd.DataFrame:
@@ -59,9 +60,9 @@ def unmarked(part: pd.DataFrame) -> pd.DataFrame:
     return part.set_index(_ROW).sort_index().drop(columns=[_PATH, _TIME, _BUDGET]).rename_axis(None)
 
 
-def _marked(part: pd.DataFrame, name: str, start: int, size: int, sent: bytes) -> pd.DataFrame:
+def _marked(part: pd.DataFrame, name: str, start: int, size: int, marks: Work[Callable[[Table], Marks]]) -> pd.DataFrame:
     require_size(part, name, size)
-    path, time, budget = unpickled(sent)(table_of(part, name, start)) if size else np.zeros((3, 0))
+    path, time, budget = marks.value(table_of(part, name, start)) if size else np.zeros((3, 0))
     return flat(part).assign(**{_ROW: np.arange(start, start + size), _PATH: path, _TIME: time, _BUDGET: budget})
 
 

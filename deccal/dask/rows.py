@@ -10,7 +10,7 @@ from numpy.random import Generator
 from deccal.core.arrays import Array, Indices, State, added
 from deccal.core.errors import DeccalWarning, holding, warn
 from deccal.dask.sorting import sorted_parts
-from deccal.dask.tasks import TaskBlocks, Work, folded, pickled, sent
+from deccal.dask.tasks import TaskBlocks, Work, folded, sent
 from deccal.data.rows import B, C, InMemory, Join, Rows, Stack, T, overlaps, shares
 
 _Folded = tuple[T | None, list[DeccalWarning]]
@@ -79,7 +79,7 @@ class OnCluster(Rows[B]):
 
     def _each(self, task: Callable[..., object], work: object) -> list[Future]:
         key = f"deccal-{task.__name__.lstrip('_')}"
-        given = [sent(self._client, Work(pickled(work)))] * len(self.parts)
+        given = [sent(self._client, work)] * len(self.parts)
         return list(self._client.map(task, self.parts, given, key=key, pure=False))
 
 

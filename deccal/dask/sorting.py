@@ -15,7 +15,7 @@ from attrs import frozen
 from distributed import Client, Future
 
 from deccal.core.arrays import Array, Indices
-from deccal.dask.tasks import TASK_ROWS, TaskBlocks, bytes_in, sent
+from deccal.dask.tasks import TASK_ROWS, TaskBlocks, Work, bytes_in, sent
 from deccal.data.rows import B, Stack, sorted_blocks
 
 _FAN_OUT = 8
@@ -118,23 +118,23 @@ def _counted(client: Client, buckets: Sequence[_Bucket]) -> list[_Bucket]:
     return counted
 
 
-def _sample(part: TaskBlocks[B], start: int, share: float, order: _Order[B]) -> np.ndarray:
+def _sample(part: TaskBlocks[B], start: int, share: float, order: Work[_Order[B]]) -> np.ndarray:
     rows = np.random.default_rng(start).permutation(len(part))[: math.ceil(share * len(part))]
-    return order.ranks(part, start)[rows]
+    return order.value.ranks(part, start)[rows]
 
 
-def _routed(part: TaskBlocks[B], start: int, splitters: np.ndarray, order: _Order[B]) -> _Routed[B]:
-    return _Routed(
-        cast(B, order.stack(part.blocks)), np.searchsorted(splitters, order.ranks(part, start), side="right")
-    )
+def _routed(part: TaskBlocks[B], start: int, splitters: Work[np.ndarray], order: Work[_Order[B]]) -> _Routed[B]:
+    destinations = np.searchsorted(splitters.value, order.value.ranks(part, start), side="right")
+    return _Routed(cast(B, order.value.stack(part.blocks)), destinations)
 
 
-def _split(pieces: Sequence[_Routed[B]], cuts: Sequence[int], order: _Order[B]) -> list[_Routed[B]]:
-    block = cast(B, order.stack([piece.block for piece in pieces]))
+def _split(pieces: Sequence[_Routed[B]], cuts: Sequence[int], order: Work[_Order[B]]) -> list[_Routed[B]]:
+    block = cast(B, order.value.stack([piece.block for piece in pieces]))
     part = np.concatenate([piece.part for piece in pieces])
     ranges = (np.flatnonzero((part >= begin) & (part < end)) for begin, end in pairwise(cuts))
     return [_Routed(block.take(rows), part[rows]) for rows in ranges]
 
 
-def _sorted(pieces: Sequence[_Routed[B]], order: _Order[B]) -> TaskBlocks[B]:
-    return TaskBlocks(sorted_blocks([piece.block for piece in pieces], order.key, order.stack, order.together))
+def _sorted(pieces: Sequence[_Routed[B]], order: Work[_Order[B]]) -> TaskBlocks[B]:
+    blocks = [piece.block for piece in pieces]
+    return TaskBlocks(sorted_blocks(blocks, order.value.key, order.value.stack, order.value.together))

@@ -3,13 +3,14 @@
 import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
-from typing import Any, Generic, TypeVar, cast
+from functools import cached_property
+from typing import Generic, TypeVar, cast
 
 import attrs
 import cloudpickle  # type: ignore[import-untyped]
 import numpy as np
 import pandas as pd
+from dask.delayed import Delayed
 from distributed import Client, Future
 
 import dask
@@ -44,14 +45,8 @@ def large_graphs() -> Iterator[None]:
         yield
 
 
-def sent(client: Client, value: object) -> Future:
-    """As a task of its own, a value travels once to each worker, and not once for each part."""
-    with large_graphs():
-        return client.submit(pickle.loads, pickled(value), pure=False)
-
-
 class Work(Generic[_T]):
-    """What tasks are to do. It goes from worker to worker as the driver's bytes.
+    """A value that tasks need. It goes from worker to worker as the driver's bytes, and each opens it once.
 
     The value itself cannot be pickled safely while a task is using it, since that may fill its caches.
     """
@@ -59,12 +54,35 @@ class Work(Generic[_T]):
     def __init__(self, content: bytes) -> None:
         self._content = content
 
+    @staticmethod
+    def of(value: _T) -> "Work[_T]":
+        try:
+            return Work(cloudpickle.dumps(value))
+        except (pickle.PicklingError, TypeError) as error:
+            raise InputError(
+                f"A component or loss cannot be sent to the workers: {error}. "
+                "Keep open files, locks and connections out of it."
+            ) from error
+
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
         return Work, (self._content,)
+
+    def __sizeof__(self) -> int:
+        return len(self._content)
 
     @cached_property
     def value(self) -> _T:
         return cast(_T, pickle.loads(self._content))
+
+    def delayed(self) -> Delayed:
+        """As a task of its own, it travels once to each worker, and not once for each part."""
+        return cast(Delayed, dask.delayed(Work)(self._content))
+
+
+def sent(client: Client, value: object) -> Future:
+    """The future of a `Work` that holds the value."""
+    with large_graphs():
+        return cast(Future, client.compute(Work.of(value).delayed()))
 
 
 def folded(client: Client, join: Callable[[Sequence[_T]], _T], futures: Sequence[Future], key: str) -> Future:
@@ -73,22 +91,6 @@ def folded(client: Client, join: Callable[[Sequence[_T]], _T], futures: Sequence
         groups = [list(futures[span]) for span in spans(len(futures), FAN_IN)]
         futures = client.map(join, groups, key=key, pure=False, priority=1)  # at once, which frees what they join
     return futures[0]
-
-
-def pickled(value: object) -> bytes:
-    try:
-        return bytes(cloudpickle.dumps(value))
-    except (pickle.PicklingError, TypeError) as error:
-        raise InputError(
-            f"A component or loss cannot be sent to the workers: {error}. "
-            "Keep open files, locks and connections out of it."
-        ) from error
-
-
-@lru_cache(maxsize=1)
-def unpickled(value: bytes) -> Any:
-    """Once for all of a worker's tasks, since a model of many series is slow to open."""
-    return pickle.loads(value)
 
 
 def bytes_in(value: object) -> int:

@@ -10,7 +10,7 @@ import pytest
 import deccal
 from deccal.core.errors import warn
 from deccal.dask.rows import OnCluster
-from deccal.dask.tasks import TaskBlocks
+from deccal.dask.tasks import TaskBlocks, sent
 from deccal.data.rows import InMemory, count
 from deccal.engine.rounds import Embedded
 
@@ -95,6 +95,27 @@ def test_rows_of_one_key_can_be_kept_in_one_block(both, monkeypatch):
         keys = [key for each in blocks for key in {number % 23 for number in each}]
         assert len(blocks) > 10
         assert sorted(keys) == list(range(23))
+
+
+class Once:
+    """A key that cannot be pickled once it has been used."""
+
+    def __call__(self, rows):
+        self.cache = threading.Lock()
+        return -rows.weights
+
+
+def test_what_a_task_has_used_can_still_go_to_another_worker(client):
+    work = sent(client, Once())
+    for worker in client.scheduler_info()["workers"]:
+        used = client.submit(lambda each: each.value(block(0, 2)), work, workers=[worker], pure=False)
+        assert used.result(timeout=60).tolist() == [0, -1]
+
+
+def test_results_are_fetched_in_order_and_only_when_asked_for(both):
+    fetched = both[0].fetch(lambda blocks: list(map(len, blocks)))
+    assert next(fetched) == SIZES[0]
+    assert list(fetched) == SIZES[2:]
 
 
 def test_warnings_reach_the_driver(both):
