@@ -89,10 +89,9 @@ class Outcome:
 
 @frozen(kw_only=True)
 class Keeping:
-    """The table `history`: how many rows a model keeps beside it, and where a cluster's workers first write them."""
+    """The table `history`: how many rows a model keeps beside it."""
 
     rows: int = field(default=5_000_000, validator=validators.ge(0))
-    staging: str | None = None
 
 
 @cache

@@ -60,7 +60,9 @@ def unmarked(part: pd.DataFrame) -> pd.DataFrame:
     return part.set_index(_ROW).sort_index().drop(columns=[_PATH, _TIME, _BUDGET]).rename_axis(None)
 
 
-def _marked(part: pd.DataFrame, name: str, start: int, size: int, marks: Work[Callable[[Table], Marks]]) -> pd.DataFrame:
+def _marked(
+    part: pd.DataFrame, name: str, start: int, size: int, marks: Work[Callable[[Table], Marks]]
+) -> pd.DataFrame:
     require_size(part, name, size)
     path, time, budget = marks.value(table_of(part, name, start)) if size else np.zeros((3, 0))
     return flat(part).assign(**{_ROW: np.arange(start, start + size), _PATH: path, _TIME: time, _BUDGET: budget})

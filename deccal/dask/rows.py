@@ -1,6 +1,6 @@
 """The engine's rows, on a cluster: sums and draws come to the driver, and the rows stay on the workers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 
 import numpy as np
@@ -71,6 +71,12 @@ class OnCluster(Rows[B]):
         ]
         return OnCluster(self._client, parts, [own.stop - own.start for _, own in found])
 
+    def fetch(self, function: Callable[[Sequence[B]], T], /) -> Iterator[T]:
+        """As `Remote.fetch`. A result waits on its worker until it is asked for, and is then freed there."""
+        waiting = self._each(_fetch, function)[::-1]
+        while waiting:
+            yield from waiting.pop().result()
+
     @property
     def _sizes(self) -> Sequence[int]:
         if self._known_sizes is None:
@@ -99,6 +105,10 @@ def _sum(states: Sequence[State]) -> State:
 
 def _update(part: TaskBlocks[B], work: Work[Callable[[B], C]]) -> TaskBlocks[C]:
     return TaskBlocks([block for block in map(work.value, part.blocks) if len(block)])
+
+
+def _fetch(part: TaskBlocks[B], work: Work[Callable[[Sequence[B]], T]]) -> list[T]:
+    return [work.value(part.blocks)] if part.blocks else []
 
 
 def _take(part: TaskBlocks[B], rows: Indices) -> list[B]:

@@ -1,9 +1,9 @@
 """A fit's only way to its rows, so that blocks in memory and on a cluster look alike."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import pairwise
-from typing import Generic, Protocol, Self, TypeVar, cast
+from typing import Generic, Protocol, Self, TypeVar, cast, runtime_checkable
 
 import numpy as np
 from numpy.random import Generator
@@ -53,6 +53,14 @@ class Rows(Protocol[B_co]):
 
     def span(self, rows: slice, /) -> "Rows[B_co]":
         """The rows at these positions."""
+
+
+@runtime_checkable
+class Remote(Protocol[B_co]):
+    """Rows that other processes hold, and that may be too many for this one."""
+
+    def fetch(self, function: Callable[[Sequence[B_co]], T], /) -> Iterator[T]:
+        """`function` of each run of blocks, worked out where they are. The results come in order, one at a time."""
 
 
 def shares(sizes: Sequence[int], n: int, rng: Generator) -> list[Indices]:

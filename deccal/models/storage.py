@@ -206,7 +206,7 @@ class _Reader:
             config["preset"],
             tracker,
             tuple(each if isinstance(each, str) else part(each) for each in config["stages"]),
-            options.build(Keeping, config.get("history", {}), "history"),
+            _PLAIN.structure(config.get("history", {}), Keeping),
         )
 
     def _component(self, saved: Json) -> Configured:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import tempfile
 
 import dask.dataframe as dd
 import numpy as np
@@ -121,6 +122,26 @@ def test_the_workers_write_the_history_and_a_correction_is_as_in_memory(client, 
     assert found.last_update.restated == 24
     assert len(pd.read_parquet(tmp_path / "m.history")) == (TABLE.day <= 38).sum() + 24
     np.testing.assert_allclose(issued(found).mean(), issued(model.update(**past(NEW))).mean(), rtol=1e-6)
+
+
+def test_the_history_is_whole_though_the_workers_see_another_temporary_folder(client, tmp_path, monkeypatch):
+    """A relative path names another folder in each process, as any path does on separate machines."""
+    driver, workers = tmp_path / "driver", tmp_path / "workers"
+    (driver / "tmp").mkdir(parents=True)
+    workers.mkdir()
+    before, *_ = client.run(os.getcwd).values()
+    monkeypatch.chdir(driver)
+    make = tempfile.mkdtemp
+    monkeypatch.setattr(tempfile, "mkdtemp", lambda **options: os.path.relpath(make(**options | {"dir": "tmp"})))
+    client.run(os.chdir, workers)
+    try:
+        fitted = deccal.dask.calibrate(spread(PAST), COLUMNS, client=client, config=CHEAP)
+        updated = deccal.dask.update(fitted, spread(NEW), client=client)
+    finally:
+        client.run(os.chdir, before)
+    updated.save(tmp_path / "m")
+    assert sorted(pl.read_parquet(tmp_path / "m.history")["outcome"]) == sorted(TABLE.y[TABLE.day <= 38])
+    assert not list(workers.iterdir())
 
 
 def test_a_mistyped_time_is_refused_by_its_row(client, model):

@@ -97,22 +97,20 @@ def test_rows_of_one_key_can_be_kept_in_one_block(both, monkeypatch):
         assert sorted(keys) == list(range(23))
 
 
-class Once:
-    """A key that cannot be pickled once it has been used."""
-
-    def __call__(self, rows):
-        self.cache = threading.Lock()
-        return -rows.weights
-
-
 def test_what_a_task_has_used_can_still_go_to_another_worker(client):
-    work = sent(client, Once())
+    cache = {}
+
+    def caching():
+        cache["lock"] = threading.Lock()  # which cannot be pickled
+        return len(cache)
+
+    work = sent(client, caching)
     for worker in client.scheduler_info()["workers"]:
-        used = client.submit(lambda each: each.value(block(0, 2)), work, workers=[worker], pure=False)
-        assert used.result(timeout=60).tolist() == [0, -1]
+        used = client.submit(lambda each: each.value(), work, workers=[worker], pure=False)
+        assert used.result(timeout=60) == 1
 
 
-def test_results_are_fetched_in_order_and_only_when_asked_for(both):
+def test_results_are_fetched_in_order_and_none_for_an_empty_part(both):
     fetched = both[0].fetch(lambda blocks: list(map(len, blocks)))
     assert next(fetched) == SIZES[0]
     assert list(fetched) == SIZES[2:]

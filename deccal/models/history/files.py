@@ -1,15 +1,16 @@
-"""Where the files of a history are: still in memory, in a cluster's staging folder, or beside a model."""
+"""Where the files of a history are: still in memory, in a temporary folder, or beside a model."""
 
 import io
 import shutil
 import stat
 import tempfile
 import weakref
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import starmap
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -17,7 +18,7 @@ from attrs import evolve, field, frozen
 from deccal.core.errors import InputError, warn
 from deccal.core.files import replacing
 from deccal.data.batch import Batch
-from deccal.data.rows import BLOCK_ROWS, FAN_IN, InMemory, Rows
+from deccal.data.rows import Remote, Rows
 from deccal.models.history.frames import frame_of
 from deccal.models.history.index import Index
 
@@ -32,9 +33,19 @@ _READABLE = stat.S_IRUSR | stat.S_IRGRP | stat.S_IROTH
 class _Staging:
     """A temporary folder, which lasts as long as some model needs it."""
 
-    def __init__(self, parent: str | None) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="deccal-history-", dir=parent))
+    def __init__(self) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="deccal-history-"))
         weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+
+    def write(self, name: str, content: bytes) -> str:
+        try:
+            (self.path / name).write_bytes(content)
+        except OSError as error:
+            raise InputError(
+                f"Cannot write the model's history to {self.path}: {error.strerror}. "
+                "Set TMPDIR to a folder that has room, or lower history.rows."
+            ) from error
+        return name
 
 
 @frozen(eq=False)
@@ -49,17 +60,19 @@ class Files:
         """A model that is sent to a worker goes without its rows."""
         return Files, ()
 
-    def with_rows(
-        self, rows: Rows[Batch], count: int, prefix: str, staging: str | None
-    ) -> tuple[Self, tuple[str, ...]]:
-        """With new files for `count` rows, and their names. A cluster's workers write their own rows."""
+    def with_rows(self, rows: Rows[Batch], prefix: str) -> tuple[Self, tuple[str, ...]]:
+        """With new files for these rows, and their names.
+
+        A cluster's workers make the files of their own rows. They are fetched now, since the cluster may be gone by
+        the time that the model is saved.
+        """
         source: Sequence[Batch] | _Staging
-        if isinstance(rows, InMemory):
-            source = rows.fold(lambda block: [block], _flattened) or []
-            names: tuple[str, ...] = (_name(prefix, source),)
+        if isinstance(rows, Remote):
+            source = _Staging()
+            names = tuple(starmap(source.write, rows.fetch(partial(_file, prefix))))
         else:
-            source = _Staging(staging)
-            names = _staged(rows, count, partial(_write, source.path, prefix))
+            source = rows.fold(lambda block: [block], _flattened) or []
+            names = (_name(prefix, source),)
         return evolve(self, unsaved={**self.unsaved, **dict.fromkeys(names, source)}), names
 
     def has(self, name: str) -> bool:
@@ -121,12 +134,6 @@ def write_missing(files: Files, names: Collection[str], model: Path) -> None:
             # Its temporary file lies outside the folder, so that a crash leaves nothing there but whole files.
             with replacing(folder / name, staging=folder.parent, mode=mode) as file:
                 file.write(files.content(name))
-    if any(name in files.unsaved and name not in there and not files.has(name) for name in names):
-        warn(
-            "The cluster's workers wrote rows where this process cannot see them, so the model's history lacks those. "
-            "Set history.staging to a folder that all share.",
-            code="no-history",
-        )
     if there:
         _make_folder(folder, mode)
 
@@ -166,31 +173,8 @@ def _make_folder(folder: Path, file_mode: int | None) -> None:
             folder.chmod(mode)
 
 
-class _Staged(NamedTuple):
-    names: list[str]
-    waiting: list[Batch]
-
-
-def _staged(rows: Rows[Batch], count: int, write: Callable[[Sequence[Batch]], str]) -> tuple[str, ...]:
-    """Blocks are written where they are first joined, so that a file holds many."""
-
-    def begun(block: Batch) -> _Staged:
-        return _Staged([write([block])], []) if count <= FAN_IN * BLOCK_ROWS else _Staged([], [block])
-
-    def joined(parts: Sequence[_Staged]) -> _Staged:
-        names = [name for each in parts for name in each.names]
-        waiting = _flattened([each.waiting for each in parts])
-        return _Staged([*names, write(waiting)] if waiting else names, [])
-
-    return tuple(joined([rows.fold(begun, joined) or _Staged([], [])]).names)
-
-
-def _write(folder: Path, prefix: str, blocks: Sequence[Batch]) -> str:
-    name = _name(prefix, blocks)
-    folder.mkdir(0o700, parents=True, exist_ok=True)
-    with replacing(folder / name) as file:
-        file.write(_parquet(blocks))
-    return name
+def _file(prefix: str, blocks: Sequence[Batch]) -> tuple[str, bytes]:
+    return _name(prefix, blocks), _parquet(blocks)
 
 
 def _name(prefix: str, blocks: Sequence[Batch]) -> str:

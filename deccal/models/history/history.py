@@ -85,7 +85,7 @@ class History:
             return evolve(self, since=since)
         rows = rows.update(partial(_numbered, self.next_row, since))
         count = int(is_kept.sum())
-        files, names = self.files.with_rows(rows, count, f"{self.lineage}-{self.updates:06}", keeping.staging)
+        files, names = self.files.with_rows(rows, f"{self.lineage}-{self.updates:06}")
         first = float(time[is_kept].min())
         replaces = np.zeros((0, 2), np.intp)
         changes_from = first
@@ -178,7 +178,7 @@ class History:
         """Its rows after `since`, in a new file."""
         rest = cast(Batch, evolve(self, parts=(part,)).read(domain, dated, self.since))
         prefix = part.files[0].rpartition("-")[0]
-        files, names = self.files.with_rows(InMemory.of([rest]), len(rest), prefix, None)
+        files, names = self.files.with_rows(InMemory.of([rest]), prefix)
         part = evolve(part, files=names, rows=len(rest), first=float(cast(Array, rest.time).min()))
         return evolve(self, parts=(*self.parts, part), files=files)
 

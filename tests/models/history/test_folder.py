@@ -164,9 +164,3 @@ def test_no_hash_in_the_file_stands_for_one_row_of_round_numbers(tmp_path):
     assert not len(model._contents.fingerprint.marks)
     with pytest.warns(deccal.DeccalWarning, match="own calibration rows"):
         model.audit(outcomes=table.demand, **known(table))
-
-
-def test_rows_that_workers_wrote_out_of_sight_are_warned_of(tmp_path):
-    unseen = files.Files(unsaved={"a.parquet": files._Staging(str(tmp_path))})
-    with pytest.warns(deccal.DeccalWarning, match=r"history\.staging"):
-        files.write_missing(unseen, ["a.parquet"], tmp_path / "m")
