@@ -10,7 +10,7 @@ from deccal.assembly.registry import Registry
 from deccal.cli import values
 from deccal.cli.losses import parse_loss
 from deccal.core.errors import InputError
-from deccal.deciding.limits import LIMITS, Groups, Limit, Limits, Numbers, Setting
+from deccal.deciding.limits import LIMITS, ByAction, Groups, Limit, Limits, Numbers, Setting, key_of, keywords_of
 from deccal.tables.along_paths import ByPath
 from deccal.tables.jobs.losses import LossSpec
 from deccal.tables.options import ReadOptions
@@ -29,7 +29,7 @@ def _flag_of(name: str) -> str:
 
 def _field_of(name: str, limit: Limit) -> Any:
     option = Option(_flag_of(name), metavar=limit.metavar, rich_help_panel=_PANEL, help=limit.help)
-    text = list[str] if isinstance(limit.form, Groups) else str
+    text = list[str] if isinstance(limit.form, ByAction | Groups) else str
     hint: Any = Annotated[text | None, option]
     return attrs.field(default=None, type=hint)
 
@@ -47,6 +47,8 @@ class LimitFlags:
             match LIMITS[name].form:
                 case Numbers():
                     numbers[name] = amount(text, _flag_of(name))
+                case ByAction():
+                    numbers |= _amounts_by_action(name, text)
                 case Groups():
                     per = tuple(column.removeprefix("@") for column in values.names(text))
                 case Setting():
@@ -54,7 +56,7 @@ class LimitFlags:
 
         # A row of missing values stands in for each column.
         stand_ins = {name: [math.nan] if isinstance(each, str) else each for name, each in numbers.items()}
-        limits = Limits.of({**stand_ins, **settings, "per": [0] if per else None})
+        limits = Limits.of({**keywords_of(stand_ins), **settings, "per": [0] if per else None})
         if limits and not losses:
             _require_targets_only(limits)
             losses = [_DEFAULT_LOSS]
@@ -75,9 +77,20 @@ class LimitFlags:
         return {name: getattr(self, name) for name in LIMITS if getattr(self, name) is not None}
 
 
+def _amounts_by_action(name: str, texts: list[str]) -> dict[str, float | str]:
+    """The `ACTION=N` of a flag, by key."""
+    flag = _flag_of(name)
+    example = f"{flag} review=200."
+    pairs = values.pairs(",".join(texts), flag, example)
+    if not pairs:
+        raise InputError(f"{flag} is empty. Write it as in {example}")
+    return {key_of(name, action): amount(text, flag) for action, text in pairs.items()}
+
+
 def _require_targets_only(limits: Limits) -> None:
     if not limits.ignores_costs:
-        flags = " and ".join(_flag_of(name) for name, each in LIMITS.items() if not (each.is_target or each.qualifies))
+        *others, last = (_flag_of(name) for name, each in LIMITS.items() if not (each.is_target or each.qualifies))
+        flags = f"{', '.join(others)} and {last}"
         raise InputError(f"{flags} weigh costs. State them with --loss, as in newsvendor:under=4,over=1.")
 
 

@@ -40,11 +40,12 @@ def expected_losses(block: Outlook, loss: Loss) -> Array:
 def best(block: Outlook, loss: Loss) -> Array:
     """Each row's best action and its expected loss: (n, 2).
 
-    A budget joins rows of several blocks, so its actions must be fixed first, by `Limits.with_chosen`.
+    A budget or a capacity joins rows of several blocks, so its actions must be fixed first, by `Limits.with_chosen`.
     """
     if loss.limits.joins_rows:
         raise InputError(
-            f"The loss {loss.name!r} has a budget, which joins rows that are taken apart here. Leave it out.",
+            f"The loss {loss.name!r} has a {loss.limits.joining}, which joins rows that are taken apart here. "
+            "Leave it out.",
             code="budget-in-parts",
         )
     rows = np.arange(len(block))

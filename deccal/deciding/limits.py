@@ -14,11 +14,13 @@ from numpy.typing import ArrayLike
 
 from deccal.core import inputs
 from deccal.core.arrays import Array, Mask, Selection, first
+from deccal.core.domain import label_key
 from deccal.core.errors import ROW, InputError, about
 from deccal.deciding.parameters import Parameters, parameters_of
 
 _CVAR = re.compile(r"\s*cvar\s*:\s*(0?\.\d+|0)\s*", re.IGNORECASE)
 _CHOSEN = "chosen"
+_OF = " of "  # between a limit's name and an action, in the key of that action's number
 
 
 @frozen
@@ -42,6 +44,13 @@ class Numbers:
 
 
 @frozen
+class ByAction:
+    """The form of a limit that maps some actions to `Numbers`. Its flag takes `ACTION=N`, and may be repeated."""
+
+    each: Numbers
+
+
+@frozen
 class Groups:
     """The form of a limit that labels the rows, in one column or several. Its flag takes the columns' names."""
 
@@ -58,7 +67,7 @@ class Setting:
 class Limit:
     """A row of the table of limits."""
 
-    form: Numbers | Groups | Setting
+    form: Numbers | ByAction | Groups | Setting
     metavar: str
     help: str
     on_orders: bool = field(default=False, kw_only=True)
@@ -72,7 +81,7 @@ class Limit:
     qualifies: tuple[str, ...] = field(default=(), kw_only=True)
     """If it means nothing by itself: the limits of which it needs one."""
     columns: tuple[str, ...] = field(default=(), kw_only=True)
-    """What it adds to a plan."""
+    """What it adds to a plan. A limit by action adds these for each, with the action's name at the end."""
 
 
 def _cvar_level(risk: object) -> float:
@@ -87,6 +96,7 @@ def _cvar_level(risk: object) -> float:
 
 _SHARE = Numbers(lambda values: (values <= 0) | (values >= 1), "above 0 and below 1", "Write 95% as 0.95.")
 _AMOUNT = Numbers(lambda values: values < 0, "0 or more", "Correct it.")
+_COUNT = Numbers(lambda values: (values < 0) | (values % 1 > 0), "a whole number from 0", "Count the rows.")
 _RISK = Setting(_cvar_level, "cvar:{:g}".format)
 
 
@@ -116,9 +126,19 @@ class LimitKeywords(TypedDict, total=False):
         ArrayLike | None,
         Limit(_AMOUNT, "AMOUNT", "What a unit takes of the budget. 1 by default.", qualifies=("budget",)),
     ]
+    capacity: Annotated[
+        Mapping[Any, ArrayLike] | None,
+        Limit(
+            ByAction(_COUNT),
+            "ACTION=N",
+            "At most N rows get this action.",
+            joins_rows=True,
+            columns=("shadow_price",),
+        ),
+    ]
     per: Annotated[
         object,
-        Limit(Groups(), "COLS", "Rows that agree on these share a budget.", qualifies=("budget",)),
+        Limit(Groups(), "COLS", "Rows alike in these share a budget or capacity.", qualifies=("budget", "capacity")),
     ]
     risk: Annotated[
         str | None,
@@ -138,7 +158,7 @@ class Limits:
     """The limits that a loss is subject to, by keyword. It is false if there are none."""
 
     values: Parameters = field(factory=lambda: parameters_of({}))
-    """Those that may differ by row, each () or (n,). Labels have become codes."""
+    """Those that may differ by row, each () or (n,). Labels have become codes. For those by action, see `key_of`."""
     settings: Mapping[str, object] = field(factory=dict)
     """Those that hold for all rows, as they were read."""
 
@@ -158,16 +178,18 @@ class Limits:
             match LIMITS[name].form:
                 case Numbers():
                     by_row[name] = value
+                case ByAction():
+                    by_row |= _by_action(name, value)
                 case Groups():
                     by_row[name] = _group_codes(name, value)
                     index = inputs.index_of(value)
                 case Setting(read=read):
                     settings[name] = read(value)
         values = parameters_of(by_row, index)
-        for name in values:
-            form = LIMITS[name].form
-            if isinstance(form, Numbers):
-                form.check(name, values[name])
+        for key in values:
+            match LIMITS[name_in(key)].form:
+                case (Numbers() as form) | ByAction(each=form):
+                    form.check(key, values[key])
         return cls(values, settings)
 
     def __bool__(self) -> bool:
@@ -182,6 +204,16 @@ class Limits:
     def risk(self) -> float | None:
         """The level beyond which losses are averaged."""
         return cast(float | None, self.settings.get("risk"))
+
+    @property
+    def capacities(self) -> dict[str, Array]:
+        """The most rows that may get each capped action, by the action as text: () or (n,)."""
+        return self._by_action("capacity")
+
+    @property
+    def joining(self) -> str:
+        """The name of the limit that makes a row's action depend on other rows, or else empty."""
+        return next((name for name, each in self._stated.items() if each.joins_rows), "")
 
     @property
     def chosen(self) -> Array | None:
@@ -199,7 +231,7 @@ class Limits:
     @property
     def joins_rows(self) -> bool:
         """Whether a row's action depends on other rows."""
-        return self.chosen is None and any(each.joins_rows for each in self._stated.values())
+        return self.chosen is None and bool(self.joining)
 
     @property
     def ignores_costs(self) -> bool:
@@ -209,7 +241,11 @@ class Limits:
     @property
     def columns(self) -> list[str]:
         """What these limits add to a plan."""
-        return [column for each in self._stated.values() for column in each.columns]
+        found = []
+        for name, limit in self._stated.items():
+            endings = [f"_{action}" for action in self._by_action(name)] or [""]
+            found += [column + ending for column in limit.columns for ending in endings]
+        return found
 
     def take(self, rows: Selection) -> Self:
         """These limits for some of the rows."""
@@ -221,17 +257,68 @@ class Limits:
 
     @property
     def _stated(self) -> dict[str, Limit]:
-        return {name: limit for name, limit in LIMITS.items() if name in self.values or name in self.settings}
+        names = {*map(name_in, self.values), *self.settings}
+        return {name: limit for name, limit in LIMITS.items() if name in names}
+
+    def _by_action(self, name: str) -> dict[str, Array]:
+        prefix = key_of(name, "")
+        return {key.removeprefix(prefix): each for key, each in self.values.items() if key.startswith(prefix)}
 
     def _shown(self, name: str) -> str:
         form = LIMITS[name].form
         if isinstance(form, Setting):
             return form.show(self.settings[name])
-        return "by row" if self.values[name].ndim else f"{self.values[name]:g}"
+        if isinstance(form, ByAction):
+            return ", ".join(f"{action}={_number_shown(each)}" for action, each in self._by_action(name).items())
+        return _number_shown(self.values[name])
 
 
-def _in_words(name: str) -> str:
-    return name.replace("_", " ")
+def key_of(name: str, action: object) -> str:
+    """What one action's number is called in a limit by action, such as `capacity of review`."""
+    return f"{name}{_OF}{action}"
+
+
+def name_in(key: str) -> str:
+    """The name of the limit that a number belongs to."""
+    return key.partition(_OF)[0]
+
+
+def keywords_of(numbers: Mapping[str, object]) -> dict[str, Any]:
+    """From numbers by key to the keywords of `Loss.subject_to`.
+
+    Example:
+        >>> keywords_of({"service": 0.9, key_of("capacity", "review"): 200})
+        {'service': 0.9, 'capacity': {'review': 200}}
+    """
+    keywords: dict[str, Any] = {}
+    for key, value in numbers.items():
+        name, is_by_action, action = key.partition(_OF)
+        if is_by_action:
+            keywords.setdefault(name, {})[action] = value
+        else:
+            keywords[name] = value
+    return keywords
+
+
+def _by_action(name: str, given: Any) -> dict[str, ArrayLike]:
+    """A mapping's numbers, by key."""
+    pairs = list(given.items()) if hasattr(given, "items") else []
+    if not pairs:
+        raise InputError(
+            f"`{name}` must give one or more actions a number, as in {{'review': 200}}.", code="bad-option"
+        )
+    if len({label_key(action) for action, _ in pairs}) < len(pairs):
+        raise InputError(f"`{name}` names an action twice. Give each one number.", code="bad-option")
+    return {key_of(name, action): value for action, value in pairs}
+
+
+def _number_shown(values: Array) -> str:
+    return "by row" if values.ndim else f"{values:g}"
+
+
+def _in_words(key: str) -> str:
+    name = name_in(key)
+    return name.replace("_", " ") + key.removeprefix(name)
 
 
 def _require_compatible(given: Mapping[str, object]) -> None:
@@ -242,12 +329,18 @@ def _require_compatible(given: Mapping[str, object]) -> None:
                 f"A {_in_words(name)} and a {_in_words(others[0])} are different ways to choose. Leave one out.",
                 code="conflicting-limits",
             )
+    joining = [_in_words(name) for name in given if LIMITS[name].joins_rows]
+    if len(joining) > 1:
+        raise InputError(
+            f"Rows can share a {joining[0]} or a {joining[1]}, but not both. Leave one out.", code="conflicting-limits"
+        )
     for name in given:
         needed = LIMITS[name].qualifies
         if needed and not any(each in given for each in needed):
             wanted = " or ".join(map(_in_words, needed))
+            others = "".join(f", or a {_in_words(each)}" for each in needed[1:])
             raise InputError(
-                f"`{name}` says how a {wanted} is spent, and there is none. Give the {wanted} too.",
+                f"`{name}` says how a {wanted} is spent, and there is none. Give the {needed[0]} too{others}.",
                 code="conflicting-limits",
             )
 

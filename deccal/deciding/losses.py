@@ -156,8 +156,9 @@ class Loss:
         """This loss with another way of choosing, which decisions, audits and backtests all follow.
 
         Args:
-            **limits: Such as `service=0.95`, `fill_rate=0.98`, `risk="cvar:0.9"`, or `budget` with `price` and
-                `per`. The manual's page on losses has them all. Each number may also be a column, (n,).
+            **limits: Such as `service=0.95`, `fill_rate=0.98`, `risk="cvar:0.9"`, `budget` with `price` and `per`,
+                or `capacity={"review": 200}` with `per`. The manual's page on losses has them all. Each number may
+                also be a column, (n,).
 
         Example:
             >>> seller = deccal.loss("newsvendor", under=4, over=1)

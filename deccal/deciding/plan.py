@@ -11,6 +11,7 @@ from deccal.core.errors import InputError
 from deccal.core.gathering import among
 from deccal.deciding.actions import best, best_alone, risks
 from deccal.deciding.breakdown import WANTED, wanted_stock
+from deccal.deciding.capacity import within_capacity
 from deccal.deciding.losses import Loss
 from deccal.deciding.outlook import Outlook
 from deccal.deciding.solver import EXPLANATIONS, solver_of
@@ -50,7 +51,8 @@ def planned(
 
     if limits.joins_rows:
         blocks = list(blocks) if explain else blocks  # explanations go through them a second time
-        plan.update(solver_of(loss).allocate(blocks, count, loss))
+        allocate = within_capacity if limits.capacities else solver_of(loss).allocate
+        plan.update(allocate(blocks, count, loss))
         if not explain:
             return plan
     for rows, block in blocks:

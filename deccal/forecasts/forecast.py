@@ -140,6 +140,7 @@ class Forecast(ABC):
         """The decisions as columns, each (n,): `action` and `expected_loss`, and what else goes with them.
 
         A budget adds `shadow_price`: the expected loss that one more unit of it would save. A risk adds `cvar`.
+        A capacity adds `shadow_price_ACTION`, which is what one more row with that action would save.
         For orders, `explain` adds `p_short`, `expected_shortage` and `expected_leftover`, and five columns whose sum
         is the order: `from_raw_forecast`, `from_correction`, `from_safety_stock`, `from_stock_on_hand` and
         `from_rounding_or_limits`.

@@ -227,6 +227,20 @@ def test_budgets_need_labels(client, model, small_tasks):
         deccal.dask.decide(model, spread(rows), LOSS.subject_to(budget=1500), **options)
 
 
+def test_capacities_hold_across_partitions(client, model, small_tasks):
+    rows = TABLE[TABLE.cutoff >= 30].reset_index(drop=True)
+    alert = deccal.loss("threshold", at=65, miss=5, false_alarm=1)
+    for per in (None, rows.cutoff):
+        loss = alert.subject_to(capacity={"act": 4}, per=per)
+        found = deccal.dask.decide(model, spread(rows), loss, columns=COLUMNS, client=client).compute(scheduler=client)
+        assert found.action.sort_index().tolist() == issued(model, rows).decide(loss).tolist()
+        assert (found.action == "act").sum() == (4 if per is None else 40)
+    loss = alert.subject_to(capacity={"act": 4}, per=TABLE.cutoff)
+    options = {"loss": loss, "start": 41, "config": CHEAP}
+    found = deccal.dask.backtest(spread(TABLE), COLUMNS, client=client, **options)
+    assert_alike(found.to_dict(), deccal.backtest(**past(TABLE), **options).to_dict())
+
+
 def test_the_commands(client, model, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     dates = {name: pd.Timestamp("2024-01-01") + pd.to_timedelta(TABLE[name], "D") for name in ("day", "cutoff")}

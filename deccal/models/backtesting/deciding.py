@@ -16,6 +16,7 @@ from deccal.data.censoring import filled
 from deccal.data.keyed import Keyed
 from deccal.data.rows import Rows
 from deccal.data.timeline import origins_of
+from deccal.deciding.capacity import pools_of
 from deccal.deciding.losses import Loss, require_loss
 from deccal.deciding.plan import planned
 from deccal.forecasts.forecast import Forecast
@@ -97,11 +98,14 @@ class Decider:
             origins = origins_of(block)[is_shared]
             return Keyed.of([group[is_shared]], np.zeros((len(origins), 1)), np.c_[origins, -origins])
 
+        limit = self.loss.limits.joining
+        if self.loss.limits.capacities:
+            pools_of(self.loss)
         found = units.fold(origins_by_budget, Keyed.join)
         if found is not None and found.least.sum(axis=1).any():
             raise InputError(
-                "Rows from different origins are decided at different times, so they cannot share a budget. "
-                "Give a budget per origin, or per time if each time has one origin.",
+                f"Rows from different origins are decided at different times, so they cannot share a {limit}. "
+                f"Give a {limit} per origin, or per time if each time has one origin.",
                 code="budget-in-parts",
             )
 

@@ -91,4 +91,5 @@ def _require_separable(losses: Sequence[Loss], past: Past) -> None:
     for member in members_of(losses, forecast.domain, lambda: typical_outcomes(forecast)):
         member.require_rows(past.size, None)
         if member.limits.joins_rows:
-            raise InputError("On a cluster, an audit takes no budget. Audit in one process.", code="budget-in-parts")
+            message = f"On a cluster, an audit takes no {member.limits.joining}. Audit in one process."
+            raise InputError(message, code="budget-in-parts")

@@ -1,7 +1,7 @@
 """A loss whose costs and limits may be columns of the table."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self, cast
+from typing import Self, cast
 
 import numpy as np
 from attrs import field, frozen
@@ -11,7 +11,7 @@ from deccal.core.arrays import Array
 from deccal.core.errors import about
 from deccal.data.keys import hashed
 from deccal.data.reading import read_key
-from deccal.deciding.limits import LIMITS
+from deccal.deciding.limits import LIMITS, keywords_of, name_in
 from deccal.deciding.losses import Loss, require_loss
 from deccal.tables.cells import read_keys
 from deccal.tables.dataset import Dataset
@@ -26,7 +26,7 @@ class LossSpec:
     build: Callable[[Mapping[str, object]], Loss]  # given the options that come from columns
     columns: Mapping[str, str] = field(factory=dict)  # by option
     file: str | None = None  # an input, which no output may replace
-    limits: Mapping[str, float | str] = field(factory=dict)  # for `Loss.subject_to`: numbers, or names of columns
+    limits: Mapping[str, float | str] = field(factory=dict)  # by key: numbers, or names of columns
     per: Sequence[str] = ()
     settings: Mapping[str, str] = field(factory=dict)  # the limits that hold for all rows, as text
     is_positional: bool = False  # whether the loss may bring its own value for each row of the table
@@ -44,7 +44,8 @@ class LossSpec:
     @property
     def joining_limits(self) -> list[str]:
         """The names of its limits that make a row's action depend on other rows."""
-        return [name for name in (*self.limits, *self.settings) if LIMITS[name].joins_rows]
+        names = map(name_in, (*self.limits, *self.settings))
+        return [name for name in names if LIMITS[name].joins_rows]
 
     def bound(self, data: Dataset | None) -> Loss:
         """`data` may be None if no column is read."""
@@ -52,7 +53,7 @@ class LossSpec:
         return self.given(lambda column: cast(Dataset, data).parameter(column), per)
 
     def given(self, cells: Callable[[str], Array], per: object) -> Loss:
-        """From the numbers of each column that it reads, and the labels of the rows that share a budget."""
+        """From the numbers of each column that it reads, and the labels of the rows that share a limit."""
 
         def read(key: str, column: str) -> Array:
             with about("loss", key):
@@ -61,9 +62,8 @@ class LossSpec:
         loss = require_loss(self.build({key: read(key, column) for key, column in self.columns.items()}))
         if not (self.limits or self.settings):
             return loss
-        limits: dict[str, Any] = {**self.settings, "per": per}
-        limits |= {key: read(key, each) if isinstance(each, str) else each for key, each in self.limits.items()}
-        return loss.subject_to(**limits)
+        numbers = {key: read(key, each) if isinstance(each, str) else each for key, each in self.limits.items()}
+        return loss.subject_to(**keywords_of({**numbers, **self.settings, "per": per}))
 
     def budget_groups(self, data: Dataset) -> Array:
         """A number for the labels in `per`, which is the same in any part of the table. NaN where one is missing."""

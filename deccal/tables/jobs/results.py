@@ -88,10 +88,12 @@ class Decisions:
         return evolve(self, rows=rows) if self.spec.is_positional else self
 
     def budget_groups(self, data: Dataset) -> Array | None:
-        """A number for the rows that share each budget; None if all share one."""
+        """A number for the rows that share each budget or capacity; None if all share one budget."""
         if self.spec.per:
             return self.spec.budget_groups(data)
         loss = self.spec.bound(data)
+        if loss.limits.capacities and "per" not in loss.limits.values:
+            return np.zeros(len(data.table))  # one worker can take them all, as it keeps no row's distribution
         if self.rows is None or "per" not in loss.limits.values:
             return None
         loss.limits.values.require_rows(self.rows, None)

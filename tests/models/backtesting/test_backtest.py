@@ -137,6 +137,21 @@ def test_a_budget_binds_both_sides_in_each_period():
 
 
 @pytest.mark.slow
+def test_a_capacity_binds_both_sides_in_each_period():
+    rng = np.random.default_rng(0)
+    day = np.arange(12).repeat(100)
+    chance = rng.uniform(0, 0.5, len(day))
+    cases = (deccal.Probabilities(chance), (rng.random(len(day)) < chance) * 1)
+    alert = deccal.loss("threshold", miss=9, false_alarm=1)
+    made = deccal.backtest(*cases, alert.subject_to(capacity={"act": 7}, per=day), time=day, start=9).decisions
+    assert (made.action == "act").reshape(3, 100).sum(axis=1).tolist() == [7, 7, 7]
+    riskiest = chance[900:].reshape(3, 100).argsort().argsort() >= 93
+    np.testing.assert_array_equal(made.against_action == "act", riskiest.ravel())
+    with pytest.raises(deccal.InputError, match="cannot share a capacity"):
+        deccal.backtest(*cases, alert.subject_to(capacity={"act": 7}), time=day, start=9)
+
+
+@pytest.mark.slow
 def test_vectors_are_ordered_for_in_total():
     rng, time = np.random.default_rng(0), np.arange(30).repeat(10)
     y = rng.gamma(9, 5, (len(time), 2))
