@@ -30,7 +30,7 @@ _SHOWN_ROWS = 2**15  # at once, unless one time has more
 
 
 def monitor_of(contents: Contents, names: Sequence[str] = ()) -> MonitorState:
-    return contents.monitor or begin(contents.domain, names)
+    return contents.monitor or begin(contents.domain, names, rates=contents.mix)
 
 
 @frozen(eq=False)
@@ -51,7 +51,8 @@ class Watcher:
 
     def __init__(self, contents: Contents, names: Sequence[str], has_origins: bool, unit: Array, style: str) -> None:
         self._settings = (names, has_origins, unit, style)
-        self._state, watch = watch_of(evolve(monitor_of(contents, names), style=style), contents.domain)
+        state = evolve(monitor_of(contents, names), style=style)
+        self._state, watch = watch_of(state, contents.domain, rates=contents.mix)
         self._waiting = list[Cells]()
         self._scores = np.zeros(3)
         self._shock = cast(Alarm | None, None)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from attrs import field, frozen
 
 from deccal.core.summary import Summary
-from deccal.report.formats import percent
+from deccal.report.formats import frequency, percent
 
 Interval = tuple[float, float]
 LEVEL = 0.05
@@ -27,8 +27,8 @@ class Story:
 
     def __str__(self) -> str:
         where = f"Where {self.rows} ({percent(self.share)} of rows)" if self.rows else "Over all rows"
-        happened = percent(self.happened)
-        promised = percent(self.promised)
+        happened = frequency(self.happened)
+        promised = frequency(self.promised)
         return f"{where}, {self.event} in {happened} of cases; the forecast said {promised}."
 
 

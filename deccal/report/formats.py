@@ -57,6 +57,11 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if 0.0005 <= share < 0.1 or 0.99 < share <= 0.9995 else f"{abs(share):.0%}"
 
 
+def frequency(share: float) -> str:
+    """As `percent`, but a rare event keeps two digits however rare it is."""
+    return f"{number(100 * share, 2)}%" if 1e-7 <= share < 0.001 else percent(share)
+
+
 def chance(p_value: float) -> str:
     """A p-value, rounded down so that one just under the test's level does not show as equal to it."""
     return "<0.001" if p_value < 0.001 else f"{math.floor(p_value * 1000 + 1e-9) / 1000:.3f}"

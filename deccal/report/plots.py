@@ -150,10 +150,10 @@ def reliability(report: Findings, ax: Axes, *, before: bool = False) -> Axes:
         if shown.reliability:
             top = max(max(each.shares) for side in (report, report.before or report) for each in side.reliability)
             ax.set(ylim=(0, 1.1 * top), xlabel="Where the outcome fell in its forecast", ylabel="Share of rows")
-    ax.set_xlim(0, 1)
+        ax.set_xlim(0, 1)
     ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axis.set_major_formatter(PercentFormatter(1, decimals=0 if ax.get_xlim()[1] == 1 else None))
     ax.spines[["top", "right"]].set_visible(False)
     drawing.legend(ax, entries, 3 if len(entries) > 4 else min(len(entries), 2) or 1)
     return ax
@@ -246,7 +246,9 @@ def _class_reliability(report: Findings, ax: Axes) -> list[tuple[Artist, str]]:
         ax.scatter(curve.promised, curve.observed, areas, colour, alpha=0.75, linewidths=0, clip_on=False)
         entries.append((Line2D([], [], color=colour, marker="o", linestyle=""), curve.name))
     ax.plot([0, 1], [0, 1], color=INK, linestyle="--", linewidth=1)
-    ax.set(ylim=(0, 1.05), xlabel="Probability given", ylabel="How often it happened")
+    highest = max((max(*curve.promised, *curve.observed) for curve in report.reliability), default=0.0)
+    top = 1.2 * highest if 0 < highest < 0.25 else 1.0  # a rare event's dots would all lie in the corner
+    ax.set(xlim=(0, top), ylim=(0, 1.05 * top), xlabel="Probability given", ylabel="How often it happened")
     return entries
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from attrs import evolve
 
 from deccal.core import inputs
-from deccal.core.arrays import Array, first
+from deccal.core.arrays import Array, Indices, first
 from deccal.core.atoms import Atoms
 from deccal.core.distribution import LEAST_PROBABILITY, probabilities
 from deccal.core.domain import Domain, label_key
@@ -15,6 +15,8 @@ from deccal.core.kinds.phrases import ranges
 from deccal.core.outcome_kind import Condition, Event, KindDefaults
 from deccal.core.support import Support
 
+RARE = 0.1
+"""An event is rare if its mean probability is below this."""
 _DESCRIBED_CLASSES = 8
 _UNKNOWN = -1
 
@@ -60,8 +62,8 @@ class Classes:
 
     def events(self, atoms: Atoms, outcomes: Array, searched: slice, names: Sequence[str], /) -> Iterator[Event]:
         truth = outcomes[:, 0]
-        for place, label in enumerate(names):
-            yield f"the outcome was {label}", atoms.weights[:, place], truth == place, True
+        for place in _told(atoms, searched):
+            yield f"the outcome was {names[place]}", atoms.weights[:, place], truth == place, True
         if atoms.weights.shape[1] > 2:
             is_right = truth == atoms.weights.argmax(axis=1)
             yield "the likeliest class was right", atoms.weights.max(axis=1), is_right, True
@@ -70,7 +72,15 @@ class Classes:
         self, atoms: Atoms, searched: slice, names: Sequence[str], strengths: Array, /
     ) -> Iterator[Condition]:
         likeliest = atoms.weights.argmax(axis=1)
-        for place in np.argsort(-np.abs(strengths[: len(names)]))[:_DESCRIBED_CLASSES]:
+        told = _told(atoms, searched)
+        for place in told[np.argsort(-np.abs(strengths[: len(told)]))[:_DESCRIBED_CLASSES]]:
             yield f"the likeliest class is {names[place]}", likeliest == place
             yield from ranges(f"the probability of {names[place]}", atoms.weights[:, place], searched)
-        yield from ranges("the highest probability", atoms.weights.max(axis=1), searched)
+        if len(told) > 1:
+            yield from ranges("the highest probability", atoms.weights.max(axis=1), searched)
+
+
+def _told(atoms: Atoms, searched: slice) -> Indices:
+    """The codes of the classes that a story may be about. Of two, a rare one says it all, and in plainer figures."""
+    rates = atoms.weights[searched].mean(axis=0)
+    return np.flatnonzero(rates < RARE) if len(rates) == 2 and rates.min() < RARE else np.arange(len(rates))

@@ -1,70 +1,86 @@
 """Diagnostics for a forecast that gives each class a probability."""
 
-from collections.abc import Sequence
 from typing import ClassVar, Self
 
 import numpy as np
 from attrs import evolve, frozen
 
 from deccal.core.arrays import Array, State
-from deccal.core.domain import Label
+from deccal.core.kinds.classes import RARE
+from deccal.core.kinds.ordered import at_or_above
 from deccal.data.batch import Batch
 from deccal.deciding import actions as deciding
 from deccal.deciding.losses import Loss
-from deccal.evaluation.auditing.events import ClassEvents, said_and_hit
+from deccal.evaluation.auditing.events import ClassEvents
 from deccal.evaluation.auditing.ratios import COST_RATIOS, RatioLosses
+from deccal.evaluation.class_events import cuts_of, each_class, from_class
 from deccal.forecasts.inner import atoms_of, outlooks
 from deccal.report.findings import Reliability
 
 _BINS = 10
+_LOWEST_EDGE = 4  # times below a rare event's rate
+_HIGHEST_EDGE = 0.6
 _CURVES = 5  # beside that of the likeliest class
 _DIGITS = 12  # forecasts that differ by rounding alone share a cell
 
 
 @frozen(eq=False)
 class ByClass:
-    """`Diagnostics` of the commonest classes, and of the likeliest one."""
+    """`Diagnostics` of the commonest classes and of the likeliest one, or of cuts along the classes' order."""
 
-    classes: Sequence[Label]
-    curves: Sequence[int]
-    """The codes of the classes that get a reliability curve."""
+    curves: ClassEvents
+    """The events that get a reliability curve."""
+    edges: Array
+    """The inner edges of each curve's bins: (curves, bins − 1)."""
+    acted_on: int
+    """The place among them of the event that `ratio_losses` decides on."""
+    is_ordered: bool
 
     is_discrete: ClassVar[bool] = True
 
     @classmethod
     def of(cls, sample: Batch) -> Self:
-        classes = sample.forecast.domain.classes
-        if len(classes) == 2:
-            return cls(classes, [1])
-        counts = np.bincount(sample.outcomes[:, 0].astype(np.intp), sample.weights, len(classes))
-        return cls(classes, sorted(np.argsort(-counts, kind="stable")[:_CURVES].tolist()))
+        domain = sample.forecast.domain
+        curves = _curves(sample)
+        rates = np.average(curves.said_and_hit(sample)[0], axis=0, weights=sample.weights)
+        acted_on = np.abs(rates - 0.5).argmin() if domain.is_ordered else len(rates) - 1
+        return cls(curves, np.array([_edges(rate) for rate in rates]), int(acted_on), domain.is_ordered)
 
     @property
     def feature_names(self) -> tuple[str, str]:
-        return "likeliest class", "highest probability"
+        return (
+            ("median class", "mean place in the order")
+            if self.is_ordered
+            else ("likeliest class", "highest probability")
+        )
 
     @property
     def decision(self) -> str:
-        return f"acting on the class {self.classes[1]}" if len(self.classes) == 2 else "acting on the likeliest class"
+        if self.curves.has_likeliest:
+            return "acting on the likeliest class"
+        return f"acting on the class {self.curves.events[self.acted_on].name}"
 
     def features(self, batch: Batch, unit: Array) -> tuple[Array, Array]:
         weights = atoms_of(batch.forecast).weights
+        if self.is_ordered:
+            above = at_or_above(weights).round(_DIGITS)
+            return (above > 0.5).sum(axis=1).astype(np.float64), above.sum(axis=1).round(_DIGITS)
         return weights.argmax(axis=1).astype(np.float64), weights.max(axis=1).round(_DIGITS)
 
     def events(self, levels: Array | None, unit: Array) -> ClassEvents:
-        return ClassEvents(self.curves, self.classes)
+        return self.curves
 
     def reliability_sums(self, batch: Batch) -> State:
         """The weight, and the weighted promised and observed frequency: (curves, 3, bins)."""
-        all_said, all_hit = said_and_hit(batch, self.curves)
+        all_said, all_hit = self.curves.said_and_hit(batch)
         sums = []
-        for said, hit in zip(all_said.T, all_hit.T, strict=True):
-            bins = (said * _BINS).astype(np.intp).clip(0, _BINS - 1)
+        for said, hit, edges in zip(all_said.T, all_hit.T, self.edges, strict=True):
+            bins = np.searchsorted(edges, said, side="right")
             sums.append([np.bincount(bins, batch.weights * each, _BINS) for each in (1, said, hit)])
         return {"reliability": np.array(sums)}
 
     def reliability(self, sums: State) -> tuple[Reliability, ...]:
-        titles = [*(str(self.classes[code]) for code in self.curves), "likeliest class"]
+        titles = [*(event.name for event in self.curves.events), "likeliest class"]
         curves = []
         for title, table in zip(titles, sums["reliability"], strict=False):
             weight, said, hit = table[:, table[0] > 0]
@@ -74,7 +90,7 @@ class ByClass:
 
     def ratio_losses(self, batch: Batch) -> RatioLosses:
         """Of someone who acts on an event or waits, and pays for a false alarm or a miss."""
-        said, hit = (each[:, -1:] for each in said_and_hit(batch, self.curves))
+        said, hit = (each[:, [self.acted_on]] for each in self.curves.said_and_hit(batch))
         miss = COST_RATIOS
         false_alarm = 1 - COST_RATIOS
         acts = false_alarm * (1 - said) < miss * said
@@ -92,3 +108,22 @@ class ByClass:
             second_moments[rows] = deciding.expected_losses(outlook, squared.take(rows))
         of_chosen = second_moments[np.arange(len(batch)), chosen.astype(np.intp)]
         return np.asarray(np.maximum(of_chosen - promised**2, 0))
+
+
+def _curves(sample: Batch) -> ClassEvents:
+    domain = sample.forecast.domain
+    count = len(domain.classes)
+    if domain.is_ordered:
+        return ClassEvents([from_class(domain, code) for code in cuts_of(domain, _CURVES + 1)], has_likeliest=False)
+    if count == 2:
+        is_first_rare = sample.forecast.probabilities()[:, 0].mean() < RARE
+        return ClassEvents(each_class(domain, [0 if is_first_rare else 1]), has_likeliest=False)
+    counts = np.bincount(sample.outcomes[:, 0].astype(np.intp), sample.weights, count)
+    return ClassEvents(each_class(domain, sorted(np.argsort(-counts, kind="stable")[:_CURVES])), has_likeliest=True)
+
+
+def _edges(rate: float) -> Array:
+    """Even bins; but a rare event's forecasts would all fall in the first, so its bins grow by a constant ratio."""
+    if not 0 < rate < RARE:
+        return np.arange(1, _BINS) / _BINS
+    return np.geomspace(rate / _LOWEST_EDGE, _HIGHEST_EDGE, _BINS - 1)

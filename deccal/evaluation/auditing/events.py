@@ -8,6 +8,7 @@ from attrs import frozen
 
 from deccal.core.arrays import Array
 from deccal.data.batch import Batch
+from deccal.evaluation.class_events import ClassEvent
 from deccal.forecasts.inner import quantiles_of
 
 _TIE = 1e-6  # of the unit: an outcome this near a quantile is on it, as after a round trip through single precision
@@ -95,19 +96,30 @@ class QuantileEvents:
 
 @frozen(eq=False)
 class ClassEvents:
-    """Each of some classes, and with more than two that the likeliest is right."""
+    """Some events among the classes, and then perhaps that the likeliest is right."""
 
-    curves: Sequence[int]
-    classes: Sequence[object]
+    events: Sequence[ClassEvent]
+    has_likeliest: bool
+
+    def said_and_hit(self, batch: Batch) -> tuple[Array, Array]:
+        """Each event's probability, and 1 where it came: (n, events) twice."""
+        given = batch.forecast.probabilities()
+        truth = batch.outcomes[:, 0]
+        said = [event.chances(given) for event in self.events]
+        hit = [event.happened(truth) for event in self.events]
+        if self.has_likeliest:
+            said.append(given.max(axis=1))
+            hit.append((given.argmax(axis=1) == truth).astype(np.float64))
+        return np.column_stack(said), np.column_stack(hit)
 
     def of(self, batch: Batch) -> tuple[Array, Excess]:
-        said, hit = said_and_hit(batch, self.curves)
+        said, hit = self.said_and_hit(batch)
         return said, Excess(hit - said, hit - said)
 
     def words(self, event: int, too_often: bool) -> str:
-        if event == len(self.curves):
+        if event == len(self.events):
             return "the likeliest class was right"
-        return f"the outcome was {self.classes[self.curves[event]]}"
+        return f"the outcome was {self.events[event].name}"
 
 
 def evenly_chosen(levels: Array, most: int) -> Array:
@@ -133,12 +145,3 @@ def reached(batch: Batch, dimensions: Sequence[int], levels: Array) -> Array:
         for each in (np.nextafter(batch.outcomes, -np.inf), batch.outcomes)
     )
     return np.asarray(((levels - below + 1e-12) / (at_most - below + 1e-12)).clip(0, 1))
-
-
-def said_and_hit(batch: Batch, curves: Sequence[int]) -> tuple[Array, Array]:
-    """The probability of each class in `curves`, then of the likeliest if there are over two; and 1 where it came."""
-    given = batch.forecast.probabilities()
-    truth = batch.outcomes
-    classes = np.tile(curves, (len(given), 1))
-    classes = np.c_[classes, given.argmax(axis=1)] if given.shape[1] > 2 else classes
-    return np.take_along_axis(given, classes, axis=1), (classes == truth).astype(np.float64)

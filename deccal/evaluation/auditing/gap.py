@@ -14,6 +14,7 @@ from deccal.engine.extra import Extra
 from deccal.engine.rounds import Embedded, Engine
 from deccal.engine.rule_context import rule_context
 from deccal.evaluation.auditing.ceiling import largest_norm, norm_ceiling
+from deccal.evaluation.auditing.rare import CLEAR, rare_witness
 from deccal.evaluation.evidence.uncertainty import Buckets, Estimate
 from deccal.forecasts.inner import atoms_of
 from deccal.protocols import Array, OwnRule, Witness
@@ -40,6 +41,9 @@ class Probe:
             coding = Coding.of(InMemory.of([searched]), searched)
         block = _embedded(engine, extra, coding, searched)
         witness = engine.search(block, rng)
+        rare = rare_witness(engine, block)
+        if rare is not None and not _finds_more(engine, block, rare, rng):
+            witness = evolve(witness, loss=rare.loss, policy=rare.policy, words={})
         errors = engine.sample(block).errors(engine.choices(witness, block.predicted, block.extra, block.context))
         signed = evolve(witness, loss=-witness.loss) if np.vdot(witness.loss, errors) < 0 else witness
         return cls(engine, extra, coding, signed)
@@ -53,10 +57,8 @@ class Probe:
         return float(np.abs(self.witness.loss).max())
 
     def measure(self, batch: Batch, among: Mask) -> tuple[Array, Array, State]:
-        """Each row's gap Σₐ k(x, a) ⟨r(a), e⟩, (n,), and its e = φ(y) − p(x), (n, m). Its story needs no sums."""
-        block, choices = self.choices(batch)
-        residual = self.engine.space.embed(block.outcomes) - block.predicted
-        gaps = (choices * (residual @ self.witness.loss.T)).sum(axis=1)
+        """Each row's gap, (n,), and its e = φ(y) − p(x), (n, m). Its story needs no sums."""
+        gaps, residual = _gaps(self.engine, self.witness, _embedded(self.engine, self.extra, self.coding, batch))
         # A perfect forecast must not be rejected for rounding errors.
         return np.where(np.abs(gaps) > 1e-12 * self.largest, gaps, 0), residual, {}
 
@@ -77,6 +79,27 @@ class Probe:
         places = np.arange(chances.shape[1], dtype=np.float64)[None]
         drawn = quantiles(places, chances.clip(0), draws_for(batch, rng)).astype(np.intp)
         return np.asarray(batch.weights @ np.take_along_axis(losses, drawn, axis=1) / batch.weights.sum())
+
+
+def _finds_more(engine: Engine, block: Embedded, rival: Witness, rng: Generator) -> bool:
+    """Whether the auditor, shown half of the rows, finds a gap that is clear on the other half, and the rival's equal.
+
+    On the rows that it searched, its gap would be mostly luck.
+    """
+    shown = block.take(slice(0, None, 2))
+    other = block.take(slice(1, None, 2))
+    witness = engine.search(shown, rng)
+    sign = np.sign(shown.weights @ _gaps(engine, witness, shown)[0])
+    won = other.weights * sign * _gaps(engine, witness, other)[0]
+    rivals = other.weights @ _gaps(engine, rival, other)[0]
+    return bool(won.sum() > max(CLEAR * np.linalg.norm(won), rivals))
+
+
+def _gaps(engine: Engine, witness: Witness, block: Embedded) -> tuple[Array, Array]:
+    """Each row's gap Σₐ k(x, a) ⟨r(a), e⟩, (n,), and its e = φ(y) − p(x), (n, m)."""
+    choices = engine.choices(witness, block.predicted, block.extra, block.context)
+    residual = engine.space.embed(block.outcomes) - block.predicted
+    return (choices * (residual @ witness.loss.T)).sum(axis=1), residual
 
 
 def draws_for(batch: Batch, rng: Generator) -> Array:

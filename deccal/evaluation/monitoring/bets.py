@@ -7,8 +7,9 @@ from attrs import frozen
 
 @frozen
 class Bet:
-    on: Literal["more", "less", "event", "far"]
-    """A loss above its promise, a loss below it, an event too often, or a far tail in most of a period's rows."""
+    on: Literal["more", "less", "event", "far", "fewer"]
+    """A loss above its promise, a loss below it, an event too often, a far tail in most of a period's rows, or a rare
+    event too seldom."""
     subject: str
     """The loss's name, or the event in words."""
     direction: str

@@ -7,6 +7,11 @@ a chance of at most 5%.
 
 If forecasts are made `lag` periods ahead, every (lag + 1)th period makes such a sequence. The wealth is their geometric
 mean, and the union bound raises the mark to 20(lag + 1).
+
+That a rare event comes too seldom cannot be shown so: were all of a period's rows to share one outcome, a 1% event would
+often stay away for a hundred periods. So those bets alone assume more. A period's count S, of which M were promised,
+has a variance of at most V = M + M² / 2. That is the variance of independent rows whose rates share a lognormal shock
+of σ = 0.64. With a mean of at least μ and c = μ + V / μ, the mean of (1 − S / c)₊² is then at most V / (μ² + V).
 """
 
 from collections.abc import Sequence
@@ -21,7 +26,11 @@ from deccal.evaluation.monitoring.state import RECENT, STAKES
 LEVEL = 0.05
 _MEDIAN_START = 100  # half of the initial wealth is staked within this many periods
 _FAR_SHARE = 0.1  # of the initial wealth. Losses and other events have equal parts of the rest
+_FEWER_SHARE = 0.2  # likewise for rare events that come too seldom. Only classes have those, and no far tails
+_RARE = 0.15  # the mean probability in a period, below which an event is bet to come too seldom
+_SHOCK_VARIANCE = 0.5  # of the factor that a period's rates may share
 _LAG_HELD = 16  # periods for which a long lag is allowed for, after it has passed
+_LEAST_COUNT = 1e-100
 _AGES = np.arange(RECENT)[::-1]
 
 
@@ -31,6 +40,8 @@ class Bettors:
     """(bets, stakes), summing to 1."""
     less: Mask
     far: Mask
+    fewer: Mask
+    event: Mask
     tolerance: float
 
     @classmethod
@@ -39,11 +50,13 @@ class Bettors:
         less = targets == "less"
         far = targets == "far"
         event = targets == "event"
+        fewer = targets == "fewer"
         shares = np.zeros((len(bets), len(STAKES)))
-        for among in (event, ~event & ~far):
+        for among in (event, ~event & ~far & ~fewer):
             shares[among] = (1 - _FAR_SHARE) / 2 / max(1, shares[among].size)
         shares[far, -1] = _FAR_SHARE / max(1, far.sum())
-        return cls(shares / shares.sum(), less, far, tolerance)
+        shares[fewer, -2:] = _FEWER_SHARE / 2 / max(1, fewer.sum())
+        return cls(shares / shares.sum(), less, far, fewer, event, tolerance)
 
     def gains(self, sums: Array) -> Array:
         """(3, ..., bets) sums of what was seen, said and the most possible, to (..., bets)."""
@@ -53,12 +66,31 @@ class Bettors:
         allowed = said * np.where(self.less, 1 - self.tolerance, 1 + self.tolerance)
         won = np.where(self.less, allowed - seen, seen - allowed)
         risked = np.where(self.less, most - allowed, allowed)
-        return np.asarray(np.divide(won, risked, out=np.zeros_like(won), where=risked > 0).clip(min=-1))
+        gains = np.divide(won, risked, out=np.zeros_like(won), where=risked > 0).clip(min=-1)
+        if self.fewer.any():
+            is_rare = said[..., self.fewer] < _RARE * self.mass(sums)[..., None]
+            gains[..., self.fewer] = is_rare * _gains_on_fewer(sums[..., self.fewer], self.tolerance)
+        return np.asarray(gains)
+
+    def mass(self, sums: Array) -> Array:
+        """The rows' weight, which is the most that an event could come: (3, ..., bets) to (...)."""
+        return np.asarray(sums[2][..., self.event.argmax()])
 
     def played(self, wealth: Array, sums: Array, period: int, lag: float) -> Array:
         """The wealth after a period, counted from 0. New bettors join in each."""
         staked = wealth + self.shares * (unspent(period) - unspent(period + 1))
         return np.asarray(staked * (1 + self.gains(sums)[:, None] * STAKES) ** (1 / (lag + 1)))
+
+
+def _gains_on_fewer(sums: Array, tolerance: float) -> Array:
+    """From the events' weighted counts, their promised counts, and their variances among independent rows."""
+    seen, said, alone = sums
+    is_promised = said > _LEAST_COUNT
+    said = np.where(is_promised, said, 1)
+    least = 1 - tolerance
+    variance = alone / said / said + _SHOCK_VARIANCE  # in units of the promise
+    paid = (1 - seen / said / (least + variance / least)).clip(min=0) ** 2
+    return np.asarray(is_promised * (paid * (least**2 + variance) / variance - 1))
 
 
 def unspent(period: int) -> float:

@@ -21,7 +21,11 @@ _CAP = 4  # times its promise. To show that a loss is too small it must be bound
 class Claims:
     bets: Sequence[Bet]
     figures: Array
-    """(3, n, bets): what was seen, its mean by the forecast, and the most that it could be, where it has a bound."""
+    """(3, n, bets): what was seen, its mean by the forecast, and the most that it could be, where it has a bound.
+
+    A bet on "fewer" has the row's weight times the event's probability in the last place. Weighted and summed, that
+    bounds the variance that the count would have among independent rows.
+    """
 
 
 def count_bets(losses: int, events: Watched) -> int:
@@ -38,6 +42,8 @@ def claims_of(batch: Batch, losses: Sequence[Loss], events: Watched) -> Claims:
     on_less = [Bet("less", loss.name, "less loss") for loss in losses]
     on_events, seen, said = events.of_rows(batch, stated)
     of_events = np.stack(np.broadcast_arrays(seen, said, np.ones(1)))
+    is_fewer = [bet.on == "fewer" for bet in on_events]
+    of_events[2][:, is_fewer] = batch.weights[:, None] * of_events[1][:, is_fewer]
     return Claims([*on_more, *on_less, *on_events], np.concatenate([of_losses, of_events], axis=2))
 
 

@@ -11,6 +11,7 @@ from deccal.core.arrays import Array, Indices
 from deccal.core.domain import Domain, label_key
 from deccal.data.batch import Batch
 from deccal.evaluation.auditing.events import reached
+from deccal.evaluation.class_events import ClassEvent, before_class, cuts_of, each_class, from_class
 from deccal.evaluation.monitoring.bets import Bet
 from deccal.forecasts.inner import quantiles_of
 
@@ -134,32 +135,45 @@ def _bet_on(name: str, low: float, high: float) -> Bet:
 
 @frozen(eq=False)
 class _Classes:
-    """Some of the classes, and whether the forecast is too sure or too unsure."""
+    """Some events among the classes, too often or too seldom; and whether the forecast is too sure or too unsure."""
 
     domain: Domain
     names: Sequence[str]
     columns: Indices
-    """The forecast's column for each class that is watched."""
+    """The forecast's column for each of the monitor's classes."""
+    often: Sequence[ClassEvent]
+    seldom: Sequence[ClassEvent]
 
     @classmethod
     def of(cls, domain: Domain, names: Sequence[str] | None) -> Self:
         places = {label_key(label): place for place, label in enumerate(domain.classes)}
         names = list(places) if names is None else names
         order = np.array([places[key] for key in names], np.intp)
-        reordered = evolve(domain, classes=tuple(domain.classes[place] for place in order))
-        return cls(reordered, names, order[:: math.ceil(len(order) / _CLASSES)])
+        own = evolve(domain, classes=tuple(domain.classes[place] for place in order))
+        single = each_class(own, range(0, len(order), math.ceil(len(order) / _CLASSES)))
+        if not own.is_ordered:
+            return cls(own, names, order, single, single)
+        cuts = cuts_of(own, _CLASSES // 2)
+        sides = [side(own, code) for side in (from_class, before_class) for code in cuts]
+        return cls(own, names, order, sides, list(dict.fromkeys([*sides, *single])))
 
     def __len__(self) -> int:
-        return len(self.columns) + len(_CONFIDENCE_BETS)
+        return len(self.often) + len(_CONFIDENCE_BETS) + len(self.seldom)
 
     def of_rows(self, batch: Batch, stated: Array | None) -> tuple[list[Bet], Array, Array]:
-        given = batch.forecast.probabilities()
-        truth = batch.outcomes[:, 0].astype(np.intp)
+        given = batch.forecast.probabilities()[:, self.columns]
+        truth = np.argsort(self.columns)[batch.outcomes[:, 0].astype(np.intp)]
         is_right = truth == given.argmax(axis=1)
         highest = given.max(axis=1)
         unlikely = given < _UNLIKELY
-        seen = np.c_[truth[:, None] == self.columns, is_right, ~is_right, unlikely[np.arange(len(given)), truth]]
-        said = np.c_[given[:, self.columns], highest, 1 - highest, (given * unlikely).sum(axis=1)]
-        labels = batch.forecast.domain.classes
-        bets = [Bet("event", f"the outcome was {labels[column]}", "too low") for column in self.columns]
-        return [*bets, *_CONFIDENCE_BETS], seen.astype(np.float64), said.clip(min=0)
+        events = [*self.often, *self.seldom]
+        seen = [*(each.happened(truth) for each in events), is_right, ~is_right, unlikely[np.arange(len(given)), truth]]
+        said = [*(each.chances(given) for each in events), highest, 1 - highest, (given * unlikely).sum(axis=1)]
+        on_often = [Bet("event", f"the outcome was {each.name}", self._direction(each, True)) for each in self.often]
+        on_seldom = [Bet("fewer", f"the outcome was {each.name}", self._direction(each, False)) for each in self.seldom]
+        return [*on_often, *on_seldom, *_CONFIDENCE_BETS], np.column_stack(seen), np.column_stack(said).clip(min=0)
+
+    def _direction(self, event: ClassEvent, too_often: bool) -> str:
+        """Of the event's probability; but if the lowest of ordered classes come too often, the forecast is too high."""
+        is_low_end = self.domain.is_ordered and event.first == 0
+        return "too high" if too_often == is_low_end else "too low"

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from functools import partial
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -18,8 +18,10 @@ from deccal.deciding.losses import Loss, members_of
 from deccal.evaluation.monitoring import stepping, times
 from deccal.evaluation.monitoring.state import MonitorState
 from deccal.forecasts.forecast import Forecast
-from deccal.forecasts.inner import check_loss, committed, typical_outcomes
+from deccal.forecasts.inner import check_loss, committed, rates_of, selected, typical_outcomes
 from deccal.report.formats import percent, visible
+
+_FIRST_ROWS = 1000  # and the rest of their last period
 
 
 @frozen(eq=False, repr=False)
@@ -100,13 +102,15 @@ def monitor(
 ) -> Monitor:
     """Test a stream of forecasts from any source, period by period, and say when it first broke its promise.
 
-    If the forecasts are within the tolerance, the chance of an alarm is at most 5%, however long the stream.
+    If the forecasts are within the tolerance, the chance of an alarm is at most 5%, however long the stream. For a
+    class with a probability under 15%, that needs a period's rows to be about independent, given a shock to all their
+    rates that varies no more than a lognormal one of σ = 0.6.
 
     Args:
         forecast: The forecasts, as they were issued. Quantiles are tested only at their stated levels.
         outcomes: What happened.
         losses: The decision makers to watch. By default newsvendors, or thresholds for classes.
-        time: When each outcome occurred. Rows with one time are a period, and may depend on each other in any way.
+        time: When each outcome occurred. Rows with one time are a period, and may depend on each other.
         origin: The last time whose outcome was known to each forecast. By default, the period before its own.
         series: Which thing each row is about. Small series then count as much as large, and the worst are named.
         weights: How much each row counts.
@@ -136,12 +140,20 @@ def monitor_cases(batch: Batch, losses: Loss | Sequence[Loss] | None, tolerance:
     filled_rows(usable(in_memory(batch))[0])  # refuses a table with nothing to test, and warns of rows that lack it
     forecast = batch.forecast
     batch = filled(batch)
-    members = members_of(() if losses is None else losses, forecast.domain, partial(typical_outcomes, forecast))
+    rates = _first_rates(batch)
+    members = members_of(() if losses is None else losses, forecast.domain, partial(typical_outcomes, forecast), rates)
     for member in members:
         check_loss(forecast, member)
     members = [committed(forecast, each) for each in members]
-    state = evolve(stepping.begin(forecast.domain, batch.names, members or None, tolerance), style=style)
+    state = evolve(stepping.begin(forecast.domain, batch.names, members or None, tolerance, rates), style=style)
     state, history = stepping.traced(
         state, evolve(batch, weights=batch.weights / np.nanmax(batch.weights)), members or None
     )
     return evolve(Monitor.of(state), history=history, dated=bool(batch.dated))
+
+
+def _first_rates(batch: Batch) -> Array | None:
+    """The classes' mean probabilities in the earliest rows, so that a longer stream begins with the same bets."""
+    time = np.where(batch.incomplete(), np.nan, cast(Array, batch.time))
+    last = np.nanmax(np.sort(time)[:_FIRST_ROWS])
+    return rates_of(selected(batch.forecast, np.flatnonzero(time <= last)))

@@ -51,6 +51,8 @@ class MonitorState:
     alarm: Alarm | None = None
     style: str = "number"
     """The user's type of time: see `times.style_of`."""
+    rates: tuple[float, ...] = ()
+    """Each class's mean probability when the monitor began. The default decision makers act around rare ones."""
 
 
 def blank(tolerance: float, losses: tuple[str, ...], names: tuple[str, ...], bets: int) -> MonitorState:
@@ -71,4 +73,4 @@ def blank(tolerance: float, losses: tuple[str, ...], names: tuple[str, ...], bet
 def cleared(state: MonitorState) -> MonitorState:
     """A new test, with no alarm and no evidence."""
     fresh = blank(state.tolerance, state.losses, state.names, len(state.wealth))
-    return evolve(fresh, times=state.times, lags=state.lags, style=state.style)
+    return evolve(fresh, times=state.times, lags=state.lags, style=state.style, rates=state.rates)

@@ -34,13 +34,22 @@ _DECAY = 0.85  # of a series' exponentially weighted excess, in each period
 
 
 def begin(
-    domain: Domain, names: Sequence[str] = (), losses: Sequence[Loss] | None = None, tolerance: float = TOLERANCE
+    domain: Domain,
+    names: Sequence[str] = (),
+    losses: Sequence[Loss] | None = None,
+    tolerance: float = TOLERANCE,
+    rates: Array | None = None,
 ) -> MonitorState:
-    """A monitor that has seen nothing. `names` are of the outcome's dimensions, and `losses` have their actions."""
+    """A monitor that has seen nothing. `names` are of the outcome's dimensions, and `losses` have their actions.
+
+    `rates` are the classes' mean probabilities, (K,).
+    """
     require_tolerance(tolerance)
     events = watched(domain, dimensions=names)
-    titles = tuple(each.name for each in (_default_losses(domain) if losses is None else losses))
-    return blank(float(tolerance), titles, tuple(events.names), count_bets(len(titles), events))
+    known = () if rates is None else tuple(rates.tolist())
+    titles = tuple(each.name for each in (_default_losses(domain, known) if losses is None else losses))
+    state = blank(float(tolerance), titles, tuple(events.names), count_bets(len(titles), events))
+    return evolve(state, rates=known)
 
 
 def require_tolerance(tolerance: object) -> None:
@@ -67,14 +76,23 @@ def traced(state: MonitorState, batch: Batch, losses: Sequence[Loss] | None = No
     return state, np.concatenate(trace)
 
 
-def watch_of(state: MonitorState, domain: Domain, losses: Sequence[Loss] | None = None) -> tuple[MonitorState, Watch]:
-    """The state to go on from, and what it asks of rows whose forecast is of `domain`."""
+def watch_of(
+    state: MonitorState, domain: Domain, losses: Sequence[Loss] | None = None, rates: Array | None = None
+) -> tuple[MonitorState, Watch]:
+    """The state to go on from, and what it asks of rows whose forecast is of `domain`.
+
+    The classes' `rates` are used if the bets must begin again.
+    """
     events = watched(domain, state.names)
     domain = events.domain
-    losses = _default_losses(domain) if losses is None else losses
-    if len(losses) != len(state.losses):  # the installed plugins have changed, so the evidence no longer adds up
-        state = evolve(begin(domain, state.names, losses, state.tolerance), alarm=state.alarm, style=state.style)
-    return state, Watch(losses, events, idle=state.alarm is not None)
+    watching = _default_losses(domain, state.rates) if losses is None else losses
+    if count_bets(len(watching), events) != len(state.wealth):
+        # The installed plugins or the version have changed, so the evidence no longer adds up.
+        fresh = begin(domain, state.names, losses, state.tolerance, rates)
+        bets = {name: getattr(fresh, name) for name in ("losses", "wealth", "sums", "suspects", "suspicion", "rates")}
+        state = evolve(state, **bets)
+        watching = _default_losses(domain, state.rates) if losses is None else losses
+    return state, Watch(watching, events, idle=state.alarm is not None)
 
 
 def advanced(state: MonitorState, cells: Cells) -> tuple[MonitorState, Array]:
@@ -94,10 +112,10 @@ def advanced(state: MonitorState, cells: Cells) -> tuple[MonitorState, Array]:
 
 
 @lru_cache(maxsize=16)
-def _default_losses(domain: Domain) -> tuple[Loss, ...]:
+def _default_losses(domain: Domain, rates: tuple[float, ...]) -> tuple[Loss, ...]:
     """The audit's decision makers. They act on a continuum or on classes, so no typical outcomes are needed."""
     points = np.arange(max(2, len(domain.classes)), dtype=np.float64)[:, None].repeat(domain.dimensions, axis=1)
-    return tuple(default_panel(domain, lambda: points, Registry()))
+    return tuple(default_panel(domain, lambda: points, Registry(), np.array(rates) if rates else None))
 
 
 def _chunks(period: Indices) -> Iterator[Indices]:
@@ -141,7 +159,11 @@ def _after_bets(state: MonitorState, cells: Cells) -> tuple[MonitorState, Array]
     state = evolve(state, wealth=wealth, sums=sums, times=recent, lags=lags, periods=count, evidence=evidence)
     if cells.table.labels is not None:
         ages = len(trace) - 1 - period
-        decayed = won * np.where(ages >= 0, _DECAY ** ages.clip(min=0), 0)[:, None] * np.where(bettors.less, -1, 1)
+        decayed = (
+            won
+            * np.where(ages >= 0, _DECAY ** ages.clip(min=0), 0)[:, None]
+            * np.where(bettors.less | bettors.fewer, -1, 1)
+        )
         by_series = Keyed.of(cells.table.keys[1:], decayed, labels=cells.table.labels)
         state = _with_worst_series(state, cast(Keys, by_series.labels).tolist(), by_series.sums, _DECAY**opened)
     return evolve(state, alarm=alarm_of(state, cells.bets, bettors, after) if evidence >= 1 else None), np.array(trace)

@@ -9,7 +9,7 @@ from deccal.core.errors import counted
 from deccal.evaluation.monitoring.bets import Bet
 from deccal.evaluation.monitoring.betting import Bettors
 from deccal.evaluation.monitoring.state import STAKES, Alarm, MonitorState
-from deccal.report.formats import number, percent
+from deccal.report.formats import frequency, number, percent
 
 _NAMED = 5
 _NEARLY = 0.5  # of the worst series' or tail's fault, for another to be named
@@ -23,14 +23,17 @@ def alarm_of(state: MonitorState, bets: Sequence[Bet], bettors: Bettors, wealth:
     bet, stake = np.unravel_index(wealth.argmax(), wealth.shape)
     # The change is likeliest to have come when the richest bettor would have done best to start.
     periods = 1 + int(np.log1p(STAKES[stake] * bettors.gains(latest)[:, bet]).cumsum().argmax())
-    seen, said, most = latest[:, :periods].sum(axis=1)
+    sums = latest[:, :periods].sum(axis=1)
+    seen, said, _ = sums
     ratios = np.divide(seen, said, out=np.where(seen > 0, np.inf, 0), where=said > 0)  # a point promises no loss
     targets = np.array([each.on for each in bets])
-    is_off = (said > 0) & np.where(targets == "less", ratios < 1 - state.tolerance, ratios > 1 + state.tolerance)
+    is_off = (said > 0) & np.where(
+        bettors.less | bettors.fewer, ratios < 1 - state.tolerance, ratios > 1 + state.tolerance
+    )
     ranked = np.argsort(-wealth_by_bet, kind="stable").tolist()
     ranked = [ranked[0], *(each for each in ranked[1:] if is_off[each])]
     loss = next((each for each in ranked if targets[each] in ("more", "less")), None)
-    event = next((each for each in ranked if targets[each] in ("event", "far")), None)
+    event = next((each for each in ranked if targets[each] in ("event", "far", "fewer")), None)
     sentences = [] if loss is None else [f"the decision maker {bets[loss].subject} lost {_against(ratios[loss])}."]
     direction = bets[ranked[0] if event is None else event].direction
     if event is not None:
@@ -41,7 +44,7 @@ def alarm_of(state: MonitorState, bets: Sequence[Bet], bettors: Bettors, wealth:
             told = [event, event + tails[0]]
             subject = tails[1]
             direction = "too narrow"
-        happened, stated = (percent(each[told].sum() / most[event]) for each in (seen, said))
+        happened, stated = (frequency(each[told].sum() / bettors.mass(sums)) for each in (seen, said))
         sentences.append(f"the forecast was {direction}: {subject} in {happened} of rows, where it said {stated}.")
     if loss is None:
         sentences.append("that misleads anyone who acts on this chance.")
