@@ -1,6 +1,6 @@
 """False alarms on calibrated forecasts, and power on faults, at the 5% level.
 
-python benchmarks/audits.py [alarms] [power] [--seeds 400] [--only TEXT]
+python benchmarks/audits.py [alarms] [promises] [power] [--seeds 400] [--only TEXT]
 """
 
 import argparse
@@ -45,6 +45,18 @@ def vectors(rng, n):
 def rare_class(rng, n):
     true = rng.uniform(0, 0.03, n)
     return deccal.Probabilities(true), rng.random(n) < true, {}
+
+
+def rare_among(classes, is_reversed=False):
+    """The last class is given 0.2% or 3.8%. If the ranking is reversed, it is in truth the other of the two."""
+
+    def case(rng, n):
+        said = rng.choice([0.002, 0.038], (n, 1))
+        others = rng.dirichlet(np.ones(classes - 1), n)
+        true = 0.04 - said if is_reversed else said
+        return deccal.Probabilities(np.c_[others * (1 - said), said]), drawn(rng, np.c_[others * (1 - true), true]), {}
+
+    return case
 
 
 def weighted(rng, n):
@@ -136,6 +148,7 @@ CALIBRATED = {
     "5 classes": classes,
     "vectors": vectors,
     "a class at 1.5%": rare_class,
+    "a class at 2%, among 4": rare_among(4),
     "weights tied to the spread": weighted,
     "groups of 10": grouped,
     "AR(0.5) errors": serial(0.5),
@@ -152,6 +165,8 @@ FAULTY = {
     "30% too narrow": too_narrow,
     "a wrong tail": wrong_tail,
     "two classes confused": confused,
+    "a class at 2% ranked in reverse": rare_among(2, is_reversed=True),
+    "the same class among 4": rare_among(4, is_reversed=True),
     "one subgroup off": subgroup,
     "the two smallest of 20 series biased": in_series(0.5, 1),
     "deciles: 30% too narrow": stating(DECILES, too_narrow),
@@ -169,7 +184,13 @@ def rate(case, n, seeds):
     return found / seeds
 
 
-def table(title, cases, sizes, seeds, only):
+def failed_promises(case, n, seeds):
+    """How often the band says that some default decision maker's promise is off."""
+    worlds = (case(np.random.default_rng([seed, n]), n) for seed in range(seeds))
+    return np.mean([deccal.audit(forecast, outcomes, registry=REGISTRY).beyond > 0 for forecast, outcomes, _ in worlds])
+
+
+def table(title, cases, sizes, seeds, only, rate=rate):
     cases = {name: case for name, case in cases.items() if only in name}
     print(f"| {title} | " + " | ".join(f"{n:,} rows" for n in sizes) + " |\n|---|" + "--:|" * len(sizes))
     rates = {}
@@ -181,8 +202,10 @@ def table(title, cases, sizes, seeds, only):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["alarms", "power"])
-    parser.add_argument("--seeds", type=int, default=400, help="for false alarms; power takes an eighth as many")
+    parser.add_argument("parts", nargs="*", default=["alarms", "promises", "power"])
+    parser.add_argument(
+        "--seeds", type=int, default=400, help="for false alarms; promises take half, and power an eighth"
+    )
     parser.add_argument("--rows", type=int, nargs="+", default=[200, 5000])
     parser.add_argument("--only", default="", help="the settings whose name holds this text")
     arguments = parser.parse_args()
@@ -192,6 +215,9 @@ def main():
         rates.pop("AR(0.9) errors", None)
         rest = np.array(list(rates.values()))
         print(f"\nWithout AR(0.9): {rest.mean():.1%} over all, {rest.max():.1%} at most.\n")
+    if "promises" in arguments.parts:
+        rare = {name: case for name, case in CALIBRATED.items() if name.startswith("a class at")}
+        table("Said to be off", rare, arguments.rows, arguments.seeds // 2, arguments.only, failed_promises)
     if "power" in arguments.parts:
         table("Faults found", FAULTY, [200, 1000, 5000], max(1, arguments.seeds // 8), arguments.only)
 

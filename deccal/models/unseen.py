@@ -8,13 +8,12 @@ from deccal.core.arrays import Mask, first
 from deccal.core.errors import BY, COUNT, NAMES, PLURAL, ROW, ROWS, TOTAL, warn
 from deccal.data.coding import Vocabulary, as_keys, lookalikes
 from deccal.data.keys import Keys
-from deccal.forecasts.inner import means_of
+from deccal.forecasts.inner import selected
+from deccal.forecasts.reach import outside_reach
 from deccal.models.serving import Served
 from deccal.models.stages.by import fit_of_each
 from deccal.models.stages.support import Bounds
 from deccal.models.stages.tracking.stage import knows_series
-
-_REACH_SLACK = 0.05  # of the calibration range: a new extreme is bound to come up now and then
 
 
 def warn_of_unseen_values(served: Served) -> None:
@@ -70,14 +69,18 @@ def _warn_beyond_reach(served: Served) -> None:
     bounds = [fit.find(Bounds) for fit in served.fits]
     if bounds[0] is None or bounds[0].reach is None:
         return
-    means = means_of(batch.forecast)
-    low, high = np.array([cast(Bounds, each).reach for each in bounds])[fit_of_each(batch)].swapaxes(0, 1)
-    slack = _REACH_SLACK * (high - low) + 1e-9 * np.abs(high)
-    lowest = np.where(low >= 0, np.maximum(low - slack, 0), low - slack)  # a first negative one is news
-    outside = ((means < lowest) | (means > high + slack)).any(axis=1)
+    reaches = np.array([cast(Bounds, each).reach for each in bounds])
+    fits = fit_of_each(batch)
+    beyond = np.full(len(batch), -1)
+    for fit in np.unique(fits):
+        rows = slice(None) if len(bounds) == 1 else np.flatnonzero(fits == fit)
+        beyond[rows] = outside_reach(selected(batch.forecast, rows), reaches[fit], served.order)
+    outside = beyond >= 0
     if outside.any():
         row = first(outside)
-        ranges = ", ".join(f"{a:.6g} to {b:.6g}" for a, b in zip(low[row][:4], high[row][:4], strict=True))
+        spans = [f"{low:.6g} to {high:.6g}" for low, high in reaches[fits[row]].T]
+        classes = served.contents.domain.classes
+        ranges = f"{spans[beyond[row]]} for the class {classes[beyond[row]]!r}" if classes else ", ".join(spans[:4])
         keys = batch.series if batch.by is None else batch.by
         names = () if keys is None else tuple(dict.fromkeys(keys[outside]))
         message = (
@@ -87,5 +90,5 @@ def _warn_beyond_reach(served: Served) -> None:
         if names:
             message += f" The series are {NAMES}."
         warn(
-            message, row, code="beyond-range", role="forecast", count=int(outside.sum()), total=len(means), names=names
+            message, row, code="beyond-range", role="forecast", count=int(outside.sum()), total=len(batch), names=names
         )

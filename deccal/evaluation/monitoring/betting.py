@@ -8,9 +8,9 @@ a chance of at most 5%.
 If forecasts are made `lag` periods ahead, every (lag + 1)th period makes such a sequence. The wealth is their geometric
 mean, and the union bound raises the mark to 20(lag + 1).
 
-That a rare event comes too seldom cannot be shown so: were all of a period's rows to share one outcome, a 1% event would
-often stay away for a hundred periods. So those bets alone assume more. A period's count S, of which M were promised,
-has a variance of at most V = M + M² / 2. That is the variance of independent rows whose rates share a lognormal shock
+That a rare event comes too seldom cannot be shown so: were all of a period's rows to share one outcome, a 1% event
+would often stay away for a hundred periods. So those bets alone assume more. A period's count S, of which M were
+promised, has a variance of at most V = M + M² / 2. That covers independent rows whose rates share a lognormal shock
 of σ = 0.64. With a mean of at least μ and c = μ + V / μ, the mean of (1 − S / c)₊² is then at most V / (μ² + V).
 """
 

@@ -22,6 +22,7 @@ from deccal.data.coding import Coding, Vocabulary
 from deccal.data.keyed import total_by
 from deccal.data.rows import Rows, count
 from deccal.forecasts.inner import means_of
+from deccal.forecasts.reach import reach_of
 from deccal.protocols import Fit, Inner, Task
 
 _FAR_ABOVE = 0.5  # of the span from the least forecast to the cap
@@ -36,7 +37,7 @@ BREACHES = "breaches"
 class Bounds:
     support: Support | None
     reach: Array | None
-    """(2, d): the least and greatest mean of the calibration forecasts."""
+    """(2, d): the least and greatest mean of the calibration forecasts. For classes, (2, K): their probabilities."""
     negative: Mask | None = None
     """(series, d): where the support's floor of zero does not hold. None if it holds for all."""
     series: Vocabulary | None = None
@@ -75,10 +76,7 @@ class SupportStage:
         observed = support_of(task.rows, task.sample, stated, task.rng)
         support, negative = with_zero_floor(task.rows, coding, observed, stated)
         common = support if negative is None else observed
-        reach = None
-        if task.sample.kind.has_size:
-            means = means_of(task.sample.forecast)
-            reach = np.array([means.min(axis=0), means.max(axis=0)])
+        reach = reach_of(task.sample.forecast)
         series = None if negative is None else coding.series
         bounds = Bounds(support, reach, negative, series, int(allowed_breaches(stated)))
         if common is not None:
