@@ -13,6 +13,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from attrs import evolve
 
 import deccal
 
@@ -80,7 +81,8 @@ def expected_of(model, form, table, chosen):
     known = {name: values for name, values in rows(form, table, chosen).items() if name not in ("outcomes", "censored")}
     calibrated = model.predict(**known)
     expected = {"form": form, "next": {name: values[chosen].tolist() for name, values in table.items()}}
-    expected |= {"summary": str(model.summary), "last_update": str(model.last_update)}
+    told = model.last_update and evolve(model.last_update, moved=())  # as it is saved
+    expected |= {"summary": str(model.summary), "last_update": str(told)}
     expected |= {"monitor": model.monitor.to_dict(), "mean": calibrated.mean().tolist()}
     if not model.classes:
         expected["quantiles"] = calibrated.quantiles(LEVELS).tolist()

@@ -1,5 +1,6 @@
 """deccal update."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +14,7 @@ from deccal.cli.flags import (
     FailOnAlarm,
     ForecastFlags,
     HistoryFlags,
+    Json,
     ModelPath,
     ReadFlags,
     Scheduler,
@@ -24,6 +26,7 @@ from deccal.cli.roles import require_fitted_with, require_time, roles_of
 from deccal.cli.sources import open_source, paths_of
 from deccal.core.errors import InputError
 from deccal.models.model import Model, load
+from deccal.report.update import Update
 from deccal.tables.jobs.update import update as run_update
 
 
@@ -41,6 +44,7 @@ def update(
     undo: Annotated[
         bool, Option("--undo", metavar="", help="First take back the last update. This needs no table.")
     ] = False,
+    as_json: Json = False,
     scheduler: Scheduler = None,
     forecast: ForecastFlags,
     history: Annotated[HistoryFlags, Without(("group",))],
@@ -48,6 +52,7 @@ def update(
 ) -> None:
     """Learn from new outcomes, and replace the model. Repeated rows are skipped, and corrected ones replaced.
 
+    It names the series whose orders moved most, and why.
     The model remembers its columns. An output of predict or decide will do, once it has the outcomes.
     """
     if not (tables or clear_alarm or undo):
@@ -70,8 +75,13 @@ def update(
             model = _updated(model, paths, forecast, history, reading, scheduler)
             lines += str(model.last_update).splitlines()
         model.save(output)
-    for line in (*lines, model.monitor.sentence):
-        console.show(console.text(line))
+    if as_json:
+        told = model.last_update if paths or undo else None
+        figures = {**(told or Update(rows=0)).to_dict(), "monitor": model.monitor.to_dict()}
+        console.write(json.dumps(figures, indent=2, allow_nan=False))
+    else:
+        for line in (*lines, model.monitor.sentence):
+            console.show(console.text(line))
     console.say(f"Saved the model to {output}.")
     if fail_on_alarm and model.monitor.alarm:
         raise CheckFailed("The monitor has raised an alarm. Once it is dealt with, pass --clear-alarm.")

@@ -158,7 +158,9 @@ class Forecast(ABC):
         def read(piece: "Piece", _: Indices) -> Array:
             means = piece._mean()
             is_finite = np.isfinite(means)
-            return (means if is_finite.all() else np.where(is_finite, means, piece._atoms().mean())).sum(axis=1)
+            if not is_finite.all():
+                means = np.where(is_finite, means, piece._atoms().mean())
+            return np.asarray(means.sum(axis=1))
 
         return self._gather((), read)
 

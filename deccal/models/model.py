@@ -168,7 +168,7 @@ class Model:
 
         Each row is judged as it was issued, at its `origin`; without one, that is the last time learnt. Rows that
         the model has had are skipped, and corrected or late ones count as if they had come on time. The new model's
-        `last_update` says what was learnt.
+        `last_update` says what was learnt, and which series' orders that moved most.
 
         Args:
             forecast: The raw forecast of n rows.
@@ -186,7 +186,7 @@ class Model:
             raise InputError("An update needs each row's time. Give it, as numbers or dates.", role="time")
         batch = self._past_rows(forecast, outcomes, roles)
         self._require_like_calibration(forecast, roles)
-        return Model(updated(self._contents, InMemory.of([batch]), batch, style_of(roles["time"])))
+        return Model(updated(self._contents, InMemory.of([batch]), batch, style_of(roles["time"]), with_moves=True))
 
     def undo(self) -> "Model":
         """A new model, as if the last update that learnt anything had never come. It needs the history."""

@@ -11,6 +11,7 @@ from typing import Any
 
 import cattrs
 from attrs import evolve, frozen
+from cattrs.gen import make_dict_unstructure_fn, override
 
 from deccal.assembly import options
 from deccal.assembly.assemble import Assembly, Configured, tracker_of
@@ -31,6 +32,7 @@ from deccal.models.migrations import Json
 from deccal.models.pipeline import blank_steps, state_class_of
 from deccal.models.saved_components import Carried, SavedComponent
 from deccal.protocols import Fit
+from deccal.report.update import Update
 
 Pickled = tuple[bytes, Carried] | tuple[bytes, Carried, dict[str, bytes]]
 """The model file's bytes; the components that it could not name; and any rows that it must not lose."""
@@ -125,6 +127,8 @@ def _writer(arrays: archive.Arrays, carried: Carried | None) -> cattrs.Converter
     writer.register_unstructure_hook_func(options.is_array, arrays.put)
     writer.register_unstructure_hook(Configured, lambda part: writer.unstructure(SavedComponent.of(part, carried)))
     writer.register_unstructure_hook(Fit, fit_json)
+    # A series' move has its outcome, which may be that of one row.
+    writer.register_unstructure_hook(Update, make_dict_unstructure_fn(Update, writer, moved=override(omit=True)))
     for shared in (Assembly, Domain, Files):  # these are saved once or not at all, whatever refers to them
         writer.register_unstructure_hook(shared, lambda _: None)
     return writer

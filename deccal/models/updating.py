@@ -23,6 +23,7 @@ from deccal.models.history.history import History
 from deccal.models.history.index import Index
 from deccal.models.history.recording import Arrival, arrival_of, blank_history, recorded
 from deccal.models.learning import with_calendar
+from deccal.models.moving import moves_of
 from deccal.models.pipeline import require_stages_for
 from deccal.models.refitting import implied_origins, past_rows
 from deccal.models.serving import column_order, require_by
@@ -34,8 +35,11 @@ from deccal.models.watching import Watcher
 from deccal.report.update import Update
 
 
-def updated(contents: Contents, given: Rows[Batch], like: Batch, style: str) -> Contents:
-    """`like` is any of the rows, to show which roles they have. `style` is the user's type of time."""
+def updated(contents: Contents, given: Rows[Batch], like: Batch, style: str, *, with_moves: bool = False) -> Contents:
+    """`like` is any of the rows, to show which roles they have. `style` is the user's type of time.
+
+    `with_moves` also finds the series that moved most, for which a replay has no use.
+    """
     given, like, style = all_as_learnt(contents.calendar, given, like, style)
     _require_updatable(contents, like)
     rows = _as_the_model_has_them(contents, given, like)
@@ -71,6 +75,8 @@ def updated(contents: Contents, given: Rows[Batch], like: Batch, style: str) -> 
     live = cast(Live, later.live)
     tracked_from = calendar.last if live.tracked_from is None else live.tracked_from
     later = later.with_state("tracking", evolve(live, tracked_from=tracked_from, last=told))
+    if with_moves:
+        later = _telling(later, evolve(told, moved=moves_of(contents, later, arrival, watcher.surprises)))
     return evolve(_without_ended_series(contents, later), monitor=monitor, earlier_monitor=contents.monitor)
 
 

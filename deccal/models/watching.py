@@ -23,6 +23,7 @@ from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import as_atoms, outlooks
 from deccal.forecasts.piece import Mixture
 from deccal.models.contents import Contents
+from deccal.models.moving import surprises_of
 from deccal.models.serving import Served
 from deccal.models.stages.tracking.learning import Onlooker
 
@@ -38,12 +39,14 @@ class _Seen:
     cells: Cells
     far: Keyed
     scores: Array  # the rows' weight, and their weighted scores as issued and as given
+    surprises: Keyed
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         cells = Cells.join([each.cells for each in parts])
         far = Keyed.join([each.far for each in parts])
-        return cls(cells, far, np.sum([each.scores for each in parts], axis=0))
+        surprises = Keyed.join([each.surprises for each in parts])
+        return cls(cells, far, np.sum([each.scores for each in parts], axis=0), surprises)
 
 
 class Watcher:
@@ -55,6 +58,7 @@ class Watcher:
         self._state, watch = watch_of(state, contents.domain, rates=contents.mix)
         self._waiting = list[Cells]()
         self._scores = np.zeros(3)
+        self._surprises = list[Keyed]()
         self._shock = cast(Alarm | None, None)
         self.onlooker = Onlooker(partial(_look, watch, unit, has_origins), _Seen.join, self._note)
 
@@ -75,6 +79,11 @@ class Watcher:
         """As issued, and as given."""
         return [float(each / self._scores[0]) for each in self._scores[1:]]
 
+    @property
+    def surprises(self) -> Keyed:
+        """As `surprises_of`, for all rows that it has seen."""
+        return Keyed.join(self._surprises)
+
     def monitor(self) -> MonitorState:
         self._play()
         state = self._state
@@ -85,6 +94,7 @@ class Watcher:
 
     def _note(self, seen: _Seen) -> None:
         self._scores += seen.scores
+        self._surprises = [Keyed.join([*self._surprises, seen.surprises])]
         self._waiting.append(seen.cells)
         self._shock = self._shock or first_shock(seen.cells, seen.far, self._state.names)
         if sum(each.rows.sum() for each in self._waiting) >= CHUNK_ROWS:
@@ -107,9 +117,10 @@ def _look(watch: Watch, unit: Array, has_origin: bool, batch: Batch) -> _Seen:
         sum(batch.kind.score(own.atoms, batch.outcomes[at], unit) @ batch.weights[at] for at, own in outlooks(each))
         for each in (batch.forecast, cast(Forecast, batch.before))
     ]
+    surprises = surprises_of(batch)
     batch = evolve(batch, origin=batch.origin if has_origin else None)
     if batch.series is None and batch.by is not None:
         batch = evolve(batch, series=np.where(np.equal(batch.by, np.array(None)), "", batch.by))
     axes = 0 if watch.idle or not batch.kind.has_size else batch.outcomes.shape[1]
     far = far_out(batch, cast(Mixture, batch.forecast).atoms, axes)
-    return _Seen(watch.cells(batch), far, np.array([batch.weights.sum(), *scores]))
+    return _Seen(watch.cells(batch), far, np.array([batch.weights.sum(), *scores]), surprises)

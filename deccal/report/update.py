@@ -1,8 +1,11 @@
 """The result of an update."""
 
-from attrs import frozen
+import json
+
+from attrs import asdict, field, frozen
 
 from deccal.core.errors import counted
+from deccal.report.moves import SERVICE, Move
 
 
 @frozen(kw_only=True)
@@ -27,10 +30,30 @@ class Update:
     score: float | None = None
     """Of the rows' forecasts as they were issued."""
     raw_score: float | None = None
+    moved: tuple[Move, ...] = field(default=(), eq=False)
+    """Up to five series of these rows that moved most. They tell of rows, so a saved model does not keep them."""
+
+    def to_dict(self) -> dict[str, object]:
+        """Every field under its own name, as JSON's types. Each move also has its `why`."""
+        return {**asdict(self), "moved": [{**asdict(each), "why": each.why} for each in self.moved]}
+
+    def to_json(self) -> str:
+        """`to_dict`, as JSON text."""
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
 
     def __str__(self) -> str:
+        return "\n".join([*self._learnt(), *self._moves()])
+
+    def _moves(self) -> list[str]:
+        if not self.moved:
+            return []
+        what = f"Orders for {SERVICE:.0%} service" if self.moved[0].label is None else "Probabilities"
+        which = "moved" if self.moved[0].series is None else "moved most in these series"
+        return [f"{what} {which}, on the same forecasts:", *(f"- {each}" for each in self.moved)]
+
+    def _learnt(self) -> list[str]:
         if self.undone:
-            return f"Took back the last update, of {counted(self.undone, 'row')}."
+            return [f"Took back the last update, of {counted(self.undone, 'row')}."]
         lines = [
             f"Learnt from {counted(self.rows, 'row')} of {counted(self.periods, 'period')}."
             if self.rows
@@ -48,4 +71,4 @@ class Update:
             lines.append(f"Began to track {self.new_series:,} new series.")
         if self.refitted:
             lines.append("The fit was made anew from the history.")
-        return "\n".join(lines)
+        return lines

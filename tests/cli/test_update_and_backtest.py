@@ -127,3 +127,14 @@ def test_a_backtest_checks_targets_budgets_and_totals(cli):
     spent = pl.read_csv("o.csv").group_by("cutoff").agg(pl.col("action").sum())["action"].to_numpy()
     assert (found["rows"], len(spent)) == (80, 10)
     assert spent == pytest.approx(2400, abs=1) and spent.max() <= 2400 + 1e-9
+
+
+def test_an_update_names_the_series_that_it_moved(job):
+    days(40, 50).with_columns(y=pl.col("y") * pl.when(pl.col("shop") == 7).then(2).otherwise(1)).write_csv("new.csv")
+    text = " ".join(job("update m.deccal new.csv -o other.deccal").out.split())
+    told = json.loads(job("update m.deccal new.csv --json").out)
+    first = told["moved"][0]
+    assert (told["rows"], told["monitor"]["periods"], first["series"], first["cause"]) == (100, 10, "7", "level")
+    assert f"on the same forecasts: - 7: from {first['before']:.0f} to {first['after']:.0f}" in text
+    assert first["why"] in text
+    assert json.loads(job("update m.deccal --clear-alarm --json").out)["rows"] == 0

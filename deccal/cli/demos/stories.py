@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from attrs import evolve
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -67,7 +68,9 @@ def of_routes(season: Season) -> Iterator[RenderableType]:
         )
     yield table
     yield Text()
-    yield _step("3. Update", "when the week has closed. " + " ".join(str(season.first_update).splitlines()))
+    yield _step(
+        "3. Update", "when the week has closed. " + " ".join(str(evolve(season.first_update, moved=())).splitlines())
+    )
     yield _step("4. Monitor", f"as that goes on, until {found.last}.")
     raw = f"Alarm at {season.raw_monitor.time}." if season.raw_monitor.alarm else "No alarm."
     yield Text(f"The raw forecast, which claims to be certain: {raw}\nThe model: {season.monitor.sentence}")

@@ -28,7 +28,8 @@ def update(source: TableSource, columns: Columns, model: Model, optional: Sequen
         inputs.require_order(names, contents.layout.get(what, ()), f"of {what} here and at calibration")
     source.listener.step("learning")
     with past.placing():
-        contents = updated(contents, past.rows(for_sorting=True), past.like, style_of(past.sample.keywords["time"]))
+        style = style_of(past.sample.keywords["time"])
+        contents = updated(contents, past.rows(for_sorting=True), past.like, style, with_moves=True)
     return _remembering(Model(contents), past.sample.columns)
 
 
