@@ -7,7 +7,8 @@ from typer import Option
 
 from deccal.assembly.registry import Registry
 from deccal.cli import console
-from deccal.cli.flags import ConfigFlags, ForecastFlags, HistoryFlags, ReadFlags, Scheduler, TablePaths
+from deccal.cli.flags import LOSS_HELP, ConfigFlags, ForecastFlags, HistoryFlags, ReadFlags, Scheduler, TablePaths
+from deccal.cli.limits import LimitFlags
 from deccal.cli.outputs import require_writable
 from deccal.cli.roles import roles_of
 from deccal.cli.settings import config_of, require_sound
@@ -22,7 +23,12 @@ def fit(
     tables: TablePaths,
     *,
     output: Annotated[str, Option("--output", "-o", metavar="MODEL", help="Where to save the model.")],
+    loss: Annotated[
+        list[str] | None,
+        Option("--loss", metavar="SPEC", help=f"A decision maker whose promise matters. {LOSS_HELP} Repeatable."),
+    ] = None,
     scheduler: Scheduler = None,
+    limits: LimitFlags,
     forecast: ForecastFlags,
     history: HistoryFlags,
     configuration: ConfigFlags,
@@ -34,9 +40,11 @@ def fit(
     config = config_of(configuration)
     columns = roles_of(forecast, history)
     require_sound(config, columns, registry, patching=True)
-    require_writable(output, "model", [*paths, history.outcomes_from, configuration.config])
+    specs = limits.specs(loss, registry, reading.side_options())
+    inputs = [*paths, history.outcomes_from, configuration.config, *(spec.file for spec in specs)]
+    require_writable(output, "model", inputs)
     with open_source(paths, reading, history, scheduler) as source:
-        model = run_fit(source, columns, config, registry)
+        model = run_fit(source, columns, specs, config, registry)
     model.save(output)
     console.show(render_summary(model.summary, model.summaries))
     console.say(f"Saved the model to {output}.")

@@ -39,6 +39,7 @@ def calibrate(
     table: object,
     columns: Columns,
     *,
+    losses: Loss | Sequence[Loss] = (),
     client: object = None,
     config: ConfigLike = None,
     registry: Registry | None = None,
@@ -49,6 +50,7 @@ def calibrate(
     Args:
         table: A Dask data frame, or the path of a folder of Parquet files, with one row for each forecast.
         columns: Their roles, from `deccal.dask.columns`.
+        losses: The decision makers who matter. By default they are those of an audit.
         client: A `distributed.Client` or a scheduler's address. By default the current client, or
             else a local cluster for the length of the call.
         config: A `Config`, a mapping of the same shape, or the path of a TOML file.
@@ -66,7 +68,7 @@ def calibrate(
     """
     roles = roles_of(columns)
     with on_cluster(table, client, _listener(progress)) as source:
-        return fit(source, roles, config, registry)
+        return fit(source, roles, _specs_of(losses), config, registry)
 
 
 def audit(
@@ -103,8 +105,7 @@ def audit(
         raise InputError("prevalence adjusts a model's forecasts. Pass the model too, or leave it out.")
     if model is None and total is not None:
         raise InputError("Only a model knows how errors add up along a path. Pass the model too, or leave `total` out.")
-    given = losses if isinstance(losses, Sequence) and not isinstance(losses, str) else [losses]
-    specs = [LossSpec.of(require_loss(loss)) for loss in given]
+    specs = _specs_of(losses)
     by_path = ByPath.of(total, None)
     with on_cluster(table, client, _listener(progress)) as source:
         return run_audit(
@@ -268,6 +269,11 @@ def _require_new(output: PathLike | None) -> None:
     """Before the work that would fill it."""
     if output is not None:
         new_folder(output)
+
+
+def _specs_of(losses: Loss | Sequence[Loss]) -> list[LossSpec]:
+    given = losses if isinstance(losses, Sequence) and not isinstance(losses, str) else [losses]
+    return [LossSpec.of(require_loss(loss)) for loss in given]
 
 
 def _listener(progress: Progress | None) -> Listener:

@@ -15,6 +15,7 @@ from deccal.evaluation.monitoring.state import MonitorState
 from deccal.models.fingerprint import Fingerprint
 from deccal.models.history.history import History
 from deccal.models.stages.by import OwnFits
+from deccal.models.stages.promises.stand_ins import StandIn
 from deccal.models.stages.tracking.live import Live
 from deccal.protocols import Fit
 
@@ -41,6 +42,8 @@ class Contents:
     """As it was before the last update, for an undo."""
     history: History | None = None
     """None until the model has had rows with times."""
+    decision_makers: tuple[StandIn, ...] | None = None
+    """Those whose promises a refit is to keep. None in a model from before they were stored."""
 
     @cached_property
     def coding(self) -> Coding:

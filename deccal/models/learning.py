@@ -19,14 +19,15 @@ from deccal.models.contents import Contents
 from deccal.models.fingerprint import Fingerprint
 from deccal.models.history.recording import with_history
 from deccal.models.pipeline import fit_stages
+from deccal.models.stages.promises.stated import DecisionMakers, Naming, keeps_promises
 from deccal.protocols import Task
 
 
-def learn(rows: Rows[Batch], assembly: Assembly, progress: Progress | None) -> Contents:
+def learn(rows: Rows[Batch], assembly: Assembly, naming: Naming, progress: Progress | None) -> Contents:
     """A new model, with a history if the rows have times."""
     rows, _, _ = usable(rows)
     rows, spelling = with_sound_times(rows)
-    return with_history(fitted(rows, assembly, progress, spelling), rows.update(_as_weighed))
+    return with_history(fitted(rows, assembly, naming, progress, spelling), rows.update(_as_weighed))
 
 
 def _as_weighed(batch: Batch) -> Batch:
@@ -34,19 +35,28 @@ def _as_weighed(batch: Batch) -> Batch:
     return evolve(batch, weights=batch.weights * batch.weight_unit, weight_unit=1.0, ids=batch.tracked)
 
 
-def fitted(rows: Rows[Batch], assembly: Assembly, progress: Progress | None, spelling: str) -> Contents:
+def fitted(rows: Rows[Batch], assembly: Assembly, naming: Naming, progress: Progress | None, spelling: str) -> Contents:
     """From rows that are `usable`, whose dates were written in that `spelling`."""
     tell = progress or (lambda _: None)
     sample = sample_of(rows, np.random.default_rng(0))
     calendar = calendar_of(rows, sample, spelling)
     if calendar is not None:
         rows = rows.update(partial(with_calendar, calendar, sample.origin is not None))
-    fit = fit_stages(Task.of(rows, assembly.seed, tell, (assembly,)))
+    makers = naming(sample) if keeps_promises(assembly) else DecisionMakers(())
+    fit = fit_stages(Task.of(rows, assembly.seed, tell, (assembly, makers)))
     mix = _mix(rows) if sample.forecast.classes else None
     fingerprint = Fingerprint.of(rows, sample)
     domain = sample.forecast.domain
     contents = Contents(
-        assembly, domain, fit, tuple(sample.context), mix, fingerprint, sample.layout, calendar=calendar
+        assembly,
+        domain,
+        fit,
+        tuple(sample.context),
+        mix,
+        fingerprint,
+        sample.layout,
+        calendar=calendar,
+        decision_makers=makers.stand_ins,
     )
     _warn_of_fit(contents)
     return contents

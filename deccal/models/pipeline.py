@@ -20,6 +20,7 @@ from deccal.models.stages.extrapolation import ExtrapolationStage
 from deccal.models.stages.gate import GateStage
 from deccal.models.stages.horizons import HorizonsStage
 from deccal.models.stages.paths.stage import PathsStage
+from deccal.models.stages.promises.stage import PromisesStage
 from deccal.models.stages.rounds.stage import RoundsStage
 from deccal.models.stages.screen import ScreenStage
 from deccal.models.stages.series.stage import SeriesStage
@@ -37,6 +38,7 @@ STANDARD: Mapping[str, Stage] = {
     "horizons": HorizonsStage(),
     "extrapolation": ExtrapolationStage(),
     "gate": GateStage(),
+    "promises": PromisesStage(),
     "support": SupportStage(),
     "coding": CodingStage(),
     "screen": ScreenStage(),

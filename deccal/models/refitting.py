@@ -1,11 +1,13 @@
 """Fitting a model anew from its history."""
 
 import warnings
+from functools import partial
 from typing import cast
 
 import numpy as np
 from attrs import evolve
 
+from deccal.assembly.registry import Registry
 from deccal.core.arrays import Array
 from deccal.core.errors import DeccalWarning, InputError, warn
 from deccal.data.batch import Batch, in_memory, usable
@@ -17,6 +19,7 @@ from deccal.models.history.index import Index
 from deccal.models.history.recording import with_own_keys
 from deccal.models.learning import fitted
 from deccal.models.stages.censoring.sightings import Sightings
+from deccal.models.stages.promises.stated import DecisionMakers, Naming
 from deccal.models.stages.tracking.live import Live
 from deccal.models.stages.tracking.schedule import Refit
 
@@ -55,7 +58,9 @@ def refitted(contents: Contents, refit: Refit, least_rows: float = 1) -> Content
     spelling = cast(Calendar, contents.calendar).spelling
     try:
         with warnings.catch_warnings(action="ignore", category=DeccalWarning):  # they would be of rows given long ago
-            fresh = fitted(usable(in_memory(_for_a_fit(contents, batch)))[0], contents.assembly, None, spelling)
+            fresh = fitted(
+                usable(in_memory(_for_a_fit(contents, batch)))[0], contents.assembly, _naming(contents), None, spelling
+            )
     except InputError as error:  # as for too many series, which must not stop every later update
         warn(f"The model keeps its fit, since its history cannot be fitted anew. {error}", code="no-refit")
         return None
@@ -64,6 +69,11 @@ def refitted(contents: Contents, refit: Refit, least_rows: float = 1) -> Content
     live = evolve(live, track=track, schedule=evolve(live.schedule, refits=refits, last_fitted=track.learnt_until))
     fit = fresh.fit.with_state("tracking", live).with_state("censoring", contents.fit.find(Sightings))
     return evolve(contents, fit=fit, mix=fresh.mix, fingerprint=fresh.fingerprint)
+
+
+def _naming(contents: Contents) -> Naming:
+    stand_ins = contents.decision_makers
+    return partial(DecisionMakers.of, (), Registry()) if stand_ins is None else lambda _: DecisionMakers(stand_ins)
 
 
 def _for_a_fit(contents: Contents, batch: Batch) -> Batch:

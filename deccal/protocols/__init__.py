@@ -38,6 +38,7 @@ from deccal.protocols.optional import Constrained, ConvexFamily, Declares, HasRa
 from deccal.protocols.own_rule import OwnRule
 from deccal.protocols.panel import Panel, choices_of
 from deccal.protocols.required import Auditor, DecisionRule, FeatureMap, LossFamily, Patcher, Start
+from deccal.protocols.reweighting import Reweights
 from deccal.protocols.sees_rows import SeesRows
 from deccal.protocols.space import Averages, Embedding, Space, checked, onto_ball
 from deccal.protocols.stage import Fit, Inner, Marks, Stage, Task
@@ -85,6 +86,7 @@ __all__ = [
     "Patcher",
     "Resolved",
     "Review",
+    "Reweights",
     "Rows",
     "Sample",
     "SeesRows",

@@ -1,12 +1,12 @@
 """A model's report: what its fit chose and gained."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from deccal.core.summary import Summary
+from deccal.core.summary import Promise, PromiseRecord, Summary
 from deccal.report import sentences
 from deccal.report.audit_tables import cut_note
-from deccal.report.document import PAGE_ROWS, Document, Figure, Paragraph, Plot, Section, Table, folded_table
-from deccal.report.formats import percent
+from deccal.report.document import PAGE_ROWS, Block, Document, Figure, Paragraph, Plot, Section, Table, folded_table
+from deccal.report.formats import number, percent
 
 _PLOT_HEIGHT = 2.3
 _CAPTIONS = {"score": "Score (lower is better)", "gap": "Gap that each round set out to mend"}
@@ -25,7 +25,7 @@ def model_document(
     """
     title = f"deccal.Model for {domain}"
     refitted = any(each.changed for each in summaries.values())
-    sections = [Section(title, [fit_figure(summary, refitted)])]
+    sections = [Section(title, [*_promises(summary.promises, screen_rows or PAGE_ROWS), fit_figure(summary, refitted)])]
     if summaries:
         table = _fits_table(summaries, screen_rows or PAGE_ROWS)
         group = folded_table("Series with a fit of their own, beside the pooled fit above", table)
@@ -42,6 +42,27 @@ def fit_figure(summary: Summary, refitted: bool) -> Figure:
             for figure, caption in _CAPTIONS.items()
         ]
     return Figure("The rounds of the fit", plots, [Paragraph(line) for line in sentences.fit(summary, refitted)])
+
+
+def _promises(records: Sequence[PromiseRecord], most: int) -> list[Block]:
+    """If there are too many to show, broken promises go first."""
+    if not records:
+        return []
+    shown = records if len(records) <= most else sorted(records, key=lambda each: not each.after.is_broken)[:most]
+    rows = [[each.name, *_cells(each.before), *_cells(each.after)] for each in shown]
+    headings = ["Decision maker", "Promised\nbefore", "Realised\nbefore", "Promised\nafter", "Realised\nafter"]
+    notes = cut_note(len(rows), len(records), "first")
+    lead = Paragraph("Promised and realised loss for each row, on held-out rows, with 95% intervals:")
+    return [lead, Table(headings, rows, notes)]
+
+
+def _cells(promise: Promise | None) -> list[str]:
+    if promise is None:
+        return ["-", "-"]
+    return [
+        number(promise.promised),
+        f"{number(promise.realised)} ± {number(promise.interval[1] - promise.realised, 2)}",
+    ]
 
 
 def _fits_table(summaries: Mapping[str, Summary], most: int) -> Table:

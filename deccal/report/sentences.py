@@ -134,7 +134,7 @@ def bound(report: Findings) -> str:
 def fit(summary: Summary, refitted: bool) -> list[str]:
     """What the pooled fit chose and gained. `refitted` says whether any series' own fit changes its forecasts."""
     if summary.changed or not refitted:
-        return str(summary).splitlines()
+        return summary.sentences()
     return [
         f"Calibrated on {counted(summary.rows, 'row')}. Some series are changed by fits of their own. "
         "The pooled fit, which serves series that have none, changes nothing."

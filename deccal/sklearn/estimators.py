@@ -30,6 +30,7 @@ class DecisionCalibratedClassifier(ClassifierMixin, Wrapper):  # type: ignore[mi
         cv: A number of folds (5 by default), a splitter or a list of folds.
         context: Columns of `X` on which the calibration may depend, by name or position; True for all.
             By default, none.
+        losses: The decision makers who matter, as for `deccal.calibrate`.
         config: A `deccal.Config`, a mapping of the same shape, or the path of a TOML file.
         registry: Where the config's names are looked up; by default, the installed plugins.
         n_jobs: How many folds are trained at once.

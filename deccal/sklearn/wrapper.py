@@ -18,10 +18,12 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
 from deccal.core import inputs
-from deccal.core.arrays import Array
+from deccal.core.arrays import Array, Indices
 from deccal.core.domain import Labels
 from deccal.core.errors import InputError, warn
+from deccal.data.reading import read_batch
 from deccal.deciding.losses import Loss
+from deccal.evaluation.decision_makers import named_makers
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import label_rows
 from deccal.models.calibrate import calibrate
@@ -41,8 +43,9 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     """The estimator, trained on all rows."""
     model_: Model
     """The calibration of its forecasts."""
-    # Pickles of the first release have none of these.
+    # Pickles of earlier releases lack some of these.
     context: bool | Sequence[str | int] | None = None
+    losses: Loss | Sequence[Loss] | None = None
     _context_places: Positions = MappingProxyType({})
     _context_by_name = False
     _margin_unit: float | None = None  # None takes a plain softmax of margins
@@ -53,6 +56,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         *,
         cv: object = None,
         context: bool | Sequence[str | int] | None = None,
+        losses: Loss | Sequence[Loss] | None = None,
         config: ConfigLike = None,
         registry: Registry | None = None,
         n_jobs: int | None = None,
@@ -60,6 +64,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         self.estimator = estimator
         self.cv = cv
         self.context = context
+        self.losses = losses
         self.config = config
         self.registry = registry
         self.n_jobs = n_jobs
@@ -111,9 +116,11 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             ordered = is_forward_chaining(folds)
         groups = for_split.get("groups", groups)
         unit = margin_unit(values) if classes is not None and gives_margins(estimator) else None
+        raw = as_forecast(values, classes, unit)
         self.model_ = calibrate(
-            as_forecast(values, classes, unit),
+            raw,
             outcomes[rows],
+            losses=self._losses_of(raw, outcomes, rows),
             context=select_context(X, positions, by_name, rows),
             weights=None if weights is None else weights[rows],
             time=rows if ordered else None,
@@ -208,6 +215,15 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         tags.non_deterministic = wrapped.non_deterministic
         tags.target_tags.positive_only = wrapped.target_tags.positive_only
         return tags
+
+    def _losses_of(self, raw: Forecast, outcomes: Labels, rows: Indices) -> list[Loss]:
+        """With any costs of just the `rows` that have a forecast, in their order."""
+        if self.losses is None:
+            return []
+        makers = named_makers(self.losses, read_batch(raw, outcomes[rows]))
+        for each in makers:
+            each.require_rows(len(outcomes), None)
+        return [each.take(rows) for each in makers]
 
     def _estimator(self) -> BaseEstimator:
         if self.estimator is not None:

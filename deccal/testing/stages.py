@@ -15,6 +15,7 @@ from deccal.forecasts.piece import Mixture
 from deccal.models.contents import Contents
 from deccal.models.learning import learn
 from deccal.models.serving import Served
+from deccal.models.stages.promises.stated import DecisionMakers
 from deccal.models.stages.start.started import checked_atoms
 from deccal.models.storage import pickled, unpickled
 from deccal.protocols import Array, Atoms, Batch, Stage
@@ -43,7 +44,7 @@ def _check(bench: Bench) -> None:
     batch = Batch(forecast, bench.outcomes, bench.weights, np.arange(count), {}, series=series)
     # With no rounds and no choice of start, the stage is all that could differ between two fits.
     assembly = evolve(bench.assembly, rounds=evolve(bench.assembly.rounds, max=0, stop="held-out", batch=None))
-    contents = learn(InMemory.of([batch]), assembly, None)
+    contents = learn(InMemory.of([batch]), assembly, _nobody, None)
     name = cast(Configured, assembly.stages[-1]).name
     require(
         [step.name for step in contents.fit.steps[:-1]] == list(assembly.stages[:-1]),
@@ -59,7 +60,9 @@ def _check(bench: Bench) -> None:
     require_row_by_row(lambda rows: summary(contents, rows), count, "apply")
     require_close(summary(unpickled(pickled(contents))), whole, "it must survive saving; keep all in its state")
     blocks = InMemory.of(batch.take(slice(first, first + _BLOCK_ROWS)) for first in range(0, count, _BLOCK_ROWS))
-    require_close(summary(learn(blocks, assembly, None)), whole, "fit must not depend on how rows are cut into blocks")
+    require_close(
+        summary(learn(blocks, assembly, _nobody, None)), whole, "fit must not depend on how rows are cut into blocks"
+    )
 
 
 def _summaries(contents: Contents, batch: Batch, raw: Atoms, name: str) -> Array:
@@ -75,3 +78,7 @@ def _summaries(contents: Contents, batch: Batch, raw: Atoms, name: str) -> Array
         require_close(atoms.weights.sum(axis=1), 1.0, "the weights of each row must sum to 1")
         found.append(summary_of(atoms))
     return np.concatenate(found)[np.argsort(np.concatenate(sets))]
+
+
+def _nobody(_: object) -> DecisionMakers:
+    return DecisionMakers(())

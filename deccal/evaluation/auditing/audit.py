@@ -10,7 +10,6 @@ from numpy.random import Generator
 
 from deccal.assembly.assemble import Assembly, assemble
 from deccal.assembly.config import ConfigLike
-from deccal.assembly.losses import default_panel
 from deccal.assembly.registry import Registry
 from deccal.core.arrays import Array, State, unit_of
 from deccal.core.errors import BY, NAMES, InputError, counted, warn
@@ -20,7 +19,7 @@ from deccal.data.by_value import by_counts, rows_by
 from deccal.data.censoring import filled_rows
 from deccal.data.reading import read_batch
 from deccal.data.rows import Rows
-from deccal.deciding.losses import Loss, members_of
+from deccal.deciding.losses import Loss
 from deccal.engine.embedding import fit_space, space_of
 from deccal.engine.rounds import Engine
 from deccal.evaluation.auditing.ceiling import Cells
@@ -31,10 +30,11 @@ from deccal.evaluation.auditing.gap import Probe, holm
 from deccal.evaluation.auditing.outside import outside_of
 from deccal.evaluation.auditing.series import check_series
 from deccal.evaluation.auditing.tally import Tally
+from deccal.evaluation.decision_makers import default_makers, named_makers
 from deccal.evaluation.evidence.split import DEGENERATE, Split
 from deccal.evaluation.evidence.uncertainty import Buckets, Estimate, estimates
 from deccal.forecasts.forecast import Forecast
-from deccal.forecasts.inner import atoms_of, check_loss, committed, rates_of, typical_outcomes
+from deccal.forecasts.inner import atoms_of, check_loss, committed
 from deccal.report.findings import Change, Story
 from deccal.report.report import Report
 
@@ -150,14 +150,8 @@ def _decision_makers(
     losses: Loss | Sequence[Loss], sample: Batch, registry: Registry, whole: Batch | None
 ) -> tuple[list[Loss], list[Loss]]:
     """The losses to report on, and further rivals for their type regret."""
-    domain = sample.forecast.domain
-
-    def points() -> Array:
-        return typical_outcomes(sample.forecast) if domain.classes else sample.outcomes  # a class may never have come
-
-    rates = rates_of(sample.forecast)
-    panel = default_panel(domain, points, registry, rates)
-    named = members_of(losses, domain, points, rates)
+    panel = default_makers(registry, sample)
+    named = named_makers(losses, sample)
     if whole is not None:
         for member in named:
             check_loss(whole.forecast, member)

@@ -127,4 +127,4 @@ def backtest_rows(
         check_loss(like.forecast, decider.loss)
     else:
         decider.loss.require_rows(len(like) if bind else table_rows, None)
-    return run(history, decider, assembly_for(like, config, registry), keep, progress)
+    return run(history, decider, assembly_for(like, config, registry), registry or Registry(), keep, progress)

@@ -26,6 +26,7 @@ from deccal.evaluation.monitoring.times import written
 from deccal.models.backtesting.totals import PathsInBlock, Periods
 from deccal.models.contents import Contents
 from deccal.models.learning import learn
+from deccal.models.stages.promises.stated import Naming
 from deccal.models.updating import updated
 
 _ALL, _DECIDABLE, _LEARNABLE = range(3)  # the columns of the counts of rows
@@ -131,12 +132,12 @@ class History:
         some = thinned(first, _TYPICAL_ROWS / int(self.known_units.ends[0]))
         return cast(Array, some.fold(lambda block: block.outcomes, np.concatenate))
 
-    def models(self, assembly: Assembly, tell: Progress) -> Iterator[Contents]:
+    def models(self, assembly: Assembly, naming: Naming, tell: Progress) -> Iterator[Contents]:
         """The model at each origin, by the steps that a user's own job would take."""
         contents = None
         for number, rows in enumerate(self.known, 1):
             if contents is None:
-                contents = learn(cast(Rows[Batch], rows), assembly, tell)
+                contents = learn(cast(Rows[Batch], rows), assembly, naming, tell)
             elif rows is not None:
                 contents = updated(_expecting(contents, self.known.longest_gap), rows, self.like, self.style)
             tell(f"replaying origin {number:,} of {len(self.origins):,}")

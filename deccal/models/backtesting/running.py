@@ -1,16 +1,18 @@
 """A backtest's origins, one after another. Only sums come back from the rows, and whatever `keep` returns."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import repeat
 from typing import Self
 
 import numpy as np
-from attrs import astuple, frozen
+from attrs import astuple, evolve, frozen
 
 from deccal.assembly.assemble import Assembly
+from deccal.assembly.registry import Registry
 from deccal.core.arrays import Array, Indices
-from deccal.core.errors import ROWS, TOTAL, InputError, warn
+from deccal.core.errors import ROWS, TOTAL, DeccalError, InputError, warn
 from deccal.core.gathering import Tally, handling
 from deccal.core.progress import Progress
 from deccal.data.batch import Batch
@@ -18,12 +20,14 @@ from deccal.data.censoring import warn_of_censored
 from deccal.data.rows import FAN_IN
 from deccal.data.timeline import Timeline
 from deccal.deciding.losses import Loss, presented
+from deccal.deciding.spread import spread_of
 from deccal.evaluation.evidence.uncertainty import Buckets
 from deccal.evaluation.monitoring.times import written
 from deccal.models.backtesting.deciding import AGAINST, AtOrigin, Choices, Decider
 from deccal.models.backtesting.replay import History, is_learnable
 from deccal.models.backtesting.rival import Rival, name_of
 from deccal.models.backtesting.scoring import MODEL, RIVAL, Scores
+from deccal.models.stages.promises.stated import DecisionMakers
 from deccal.report.backtest import Backtest
 from deccal.report.backtest_findings import RowResults
 
@@ -58,7 +62,9 @@ class _Found:
         )
 
 
-def run(history: History, decider: Decider, assembly: Assembly, keep: Keep, progress: Progress | None) -> Backtest:
+def run(
+    history: History, decider: Decider, assembly: Assembly, registry: Registry, keep: Keep, progress: Progress | None
+) -> Backtest:
     """At each origin both sides learn what has become known, and then decide."""
     units = history.units
     decider.require_sound(units)
@@ -69,7 +75,7 @@ def run(history: History, decider: Decider, assembly: Assembly, keep: Keep, prog
     rival_learns = history.like.kind.has_size and not is_against_given
     arrivals = history.known_units if rival_learns else repeat(None, len(history.origins))
     to_decide = history.by_origin(whole=decider.loss.limits.joins_rows)
-    models = history.models(assembly, progress or (lambda _: None))
+    models = history.models(assembly, partial(_told, history, decider, registry), progress or (lambda _: None))
     rival: Rival | None = None
     found: list[_Found] = []
     tally = Tally()
@@ -156,3 +162,11 @@ def _result(history: History, loss: Loss, rival: str, found: _Found) -> Backtest
         series=scores.series(),
         decisions=_in_order(loss, found.kept),
     )
+
+
+def _told(history: History, decider: Decider, registry: Registry, sample: Batch) -> DecisionMakers:
+    """The fit is for the loss that is scored, unless that is of totals or fails on the fit's rows."""
+    if history.periods is None:
+        with suppress(DeccalError):
+            return evolve(DecisionMakers.of(spread_of(decider.loss_of(sample)), registry, sample), losses=None)
+    return DecisionMakers.of((), registry, sample)

@@ -3,13 +3,14 @@ from attrs import field, frozen, validators
 
 from deccal.protocols import Array, Parts, Sample, State, Trait, Witness
 from deccal_builtins.patchers.additive import Additive
+from deccal_builtins.patchers.exponential import Exponential
 
 _FLOOR = 1e-12
 _LARGEST = 3.0  # a Newton step overshoots where the forecast all but ruled a class out
 
 
 @frozen
-class Tilt:
+class Tilt(Exponential):
     """p ∝ p · exp(Uᵀk), with U a damped diagonal Newton step on log loss. No class is ever ruled out.
 
     For the action a and the class c, U = step · Σ k(a) (1[y = c] − p(c)) / (Σ k(a) p(c) (1 − p(c)) + damping).

@@ -3,12 +3,13 @@ from attrs import field, frozen, validators
 
 from deccal.protocols import State, Witness
 from deccal_builtins.patchers.additive import Additive
+from deccal_builtins.patchers.exponential import Exponential
 
 _PRIOR_ROWS = 20
 
 
 @frozen
-class Zhao(Additive):
+class Zhao(Additive, Exponential):
     """Algorithm 2: p += step · Gᵀ (D + λI)⁻¹ k, the ridge regression of the error on the choices.
 
     It is the update of Zhao, Kim, Sahoo, Ma and Ermon (2021), carried over to a kernel.

@@ -1,0 +1,1 @@
+"""Rounds that are aimed at the promises made to particular decision makers."""

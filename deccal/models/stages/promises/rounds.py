@@ -1,0 +1,141 @@
+"""Find the promise that is most clearly broken, mend it, and look again."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from attrs import evolve, frozen
+from numpy.random import Generator
+
+from deccal.assembly.assemble import Assembly
+from deccal.core.arrays import Array, Selection, State
+from deccal.core.atoms import Atoms
+from deccal.core.progress import Progress
+from deccal.core.summary import RoundRecord
+from deccal.data.batch import Batch
+from deccal.engine.rounds import Round
+from deccal.evaluation.evidence.folds import Fold, partition
+from deccal.evaluation.evidence.heldout import HeldOut
+from deccal.models.stages.promises.space import Parts
+from deccal.models.stages.promises.stand_ins import StandIn
+from deccal.models.stages.promises.tilts import Tilt, View, parts_for, reweighted
+from deccal.protocols import Covariates, Witness
+
+STAGE = 1
+"""Of these rounds' records."""
+_MOST_ROUNDS = 10
+_WORTH_TRYING = 1.0  # standard errors of a witness's held-out gap
+_MOST_TRIED = 3
+_RISK = 0.15  # shared among the decision makers. A useless patch loses on held-out rows, so the real risk is far less
+_FEWEST_ERRORS = 1.5
+_LEAST_ODDS = 3.0  # for each decision maker
+
+
+@frozen(eq=False)
+class _Trial:
+    """One decision maker's round, learnt in each fold from the others."""
+
+    stand_in: StandIn
+    witnesses: Sequence[Witness]
+    sureness: float
+
+
+@frozen(eq=False)
+class Rehearsed:
+    """Rows whose forecasts never saw them, as the rounds so far have left them."""
+
+    assembly: Assembly
+    batch: Batch
+    forecast: Atoms
+    context: Covariates | None
+    held: HeldOut
+    """All of the rows, as they count in a score."""
+    tilts: tuple[Tilt, ...] = ()
+    history: tuple[RoundRecord, ...] = ()
+
+    @property
+    def scores(self) -> Array:
+        return self.held.scores([self.forecast])
+
+    def view(self, stand_in: StandIn) -> View:
+        return View.of(stand_in, self.forecast, self.context, None, self.batch.outcomes, self.batch.weights)
+
+    def sureness(self, gains: Array) -> float:
+        """Their mean in standard errors, allowing for weights, groups and time."""
+        found = evolve(self.held, batch=self.batch).gain(gains, np.zeros(len(gains)))
+        return found.value / found.error if found.freedom and found.error else 0.0
+
+
+def mended(rows: Rehearsed, stand_ins: Sequence[StandIn], rng: Generator, progress: Progress) -> Rehearsed:
+    """Run rounds while rows that did not find the witness confirm it, and the score is not clearly worse."""
+    folds = partition(rows.batch, rng)
+    if sum(len(fold.test) for fold in folds) < len(rows.batch):  # too few groups or times
+        return rows
+    first = rows
+    for number in range(1, min(_MOST_ROUNDS, rows.assembly.rounds.max) + 1):
+        progress(f"checking promises, round {number}")
+        rounds = _confirmed_rounds(rows, stand_ins, folds, rng)
+        found = next((each for each in rounds if not rows.held.clearly_better(each.scores, first.scores)), None)
+        if found is None:
+            break
+        rows = found
+    return rows
+
+
+def _confirmed_rounds(
+    rows: Rehearsed, stand_ins: Sequence[StandIn], folds: Sequence[Fold], rng: Generator
+) -> Iterator[Rehearsed]:
+    """The rows after each round that is confirmed, beginning with the clearest witness."""
+    trials = sorted((_audited(rows, each, folds, rng) for each in stand_ins), key=lambda trial: -trial.sureness)
+    for trial in trials[:_MOST_TRIED]:
+        if trial.sureness < _WORTH_TRYING:
+            return
+        view = rows.view(trial.stand_in)
+        parts = parts_for(rows.assembly, view.reading)
+        if not parts.can_patch:
+            return
+        factors = np.ones(view.forecast.weights.shape)
+        for fold, witness in zip(folds, trial.witnesses, strict=True):
+            choices = parts.choices(witness, view.rows)
+            patch = _patch(parts, view, choices, fold.train)
+            factors[fold.test] = parts.factors(patch, view.forecast.take(fold.test), choices[fold.test])
+        # An outcome's own factor is how much likelier the patch has made it, so no density is needed.
+        if not _is_confirmed(rows, np.log(factors[:, -1]), len(stand_ins)):
+            continue
+
+        witness = parts.search(view.rows, rng)
+        patch = _patch(parts, view, parts.choices(witness, view.rows), slice(None))
+        tilt = Tilt(trial.stand_in, view.reading, Round(witness.policy, patch, witness.rule))
+        after = evolve(rows, forecast=reweighted(rows.forecast, factors[:, :-1]), tilts=(*rows.tilts, tilt))
+        record = RoundRecord(STAGE, witness.gap, rows.held.mean(after.scores), kept=True)
+        yield evolve(after, history=(*rows.history, record))
+
+
+def _audited(rows: Rehearsed, stand_in: StandIn, folds: Sequence[Fold], rng: Generator) -> _Trial:
+    """Each fold's witness, and how clearly its errors go the same way on the rows that were held out."""
+    view = rows.view(stand_in)
+    parts = parts_for(rows.assembly, view.reading)
+    witnesses = [parts.search(view.rows.take(fold.train), rng) for fold in folds]
+    gaps = np.zeros(len(view.rows))
+    for fold, witness in zip(folds, witnesses, strict=True):
+        choices = parts.choices(witness, view.rows)
+        errors = (choices[fold.train].T * view.rows.weights[fold.train]) @ view.errors[fold.train]
+        gaps[fold.test] = np.vecdot(choices[fold.test] @ (errors + errors.mean(axis=0)), view.errors[fold.test])
+    return _Trial(stand_in, witnesses, rows.sureness(gaps))
+
+
+def _patch(parts: Parts, view: View, choices: Array, rows: Selection) -> State:
+    return parts.patch(view.forecast.take(rows), view.errors[rows], view.rows.weights[rows], choices[rows])
+
+
+def _is_confirmed(rows: Rehearsed, gains: Array, looks: int) -> bool:
+    """Whether held-out gains in log likelihood, (n,), are beyond chance, though so many decision makers were tried.
+
+    The standard error allows for rows that are related. The likelihood ratio allows for an event that is too rare to
+    have come up, whose absence makes every row gain alike.
+    """
+    from scipy.special import ndtri
+
+    weights = rows.batch.weights
+    log_ratio = gains @ weights * weights.sum() / (weights @ weights)
+    errors = max(_FEWEST_ERRORS, -float(ndtri(_RISK / looks)))
+    return bool(log_ratio > np.log(_LEAST_ODDS * looks)) and rows.sureness(gains) > errors

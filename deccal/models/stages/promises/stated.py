@@ -1,0 +1,49 @@
+"""The decision makers whom a fit is for."""
+
+from collections.abc import Callable, Sequence
+from typing import Self
+
+import numpy as np
+from attrs import frozen
+
+from deccal.assembly.assemble import Assembly
+from deccal.assembly.registry import Registry
+from deccal.core.limits import require_at_most
+from deccal.data.batch import Batch
+from deccal.deciding.losses import Loss
+from deccal.evaluation.decision_makers import default_makers, named_makers
+from deccal.models.stages.promises.stand_ins import StandIn
+from deccal.models.stages.promises.teaching import stand_ins
+
+MOST_LOSSES = 100
+
+
+@frozen(eq=False)
+class DecisionMakers:
+    """The note that names them."""
+
+    stand_ins: tuple[StandIn, ...]
+    losses: Sequence[Loss] | None = None
+    """The same as the user gave them, with any costs for each row of the table. A refit has only the stand-ins."""
+
+    @classmethod
+    def of(cls, given: Loss | Sequence[Loss], registry: Registry, sample: Batch) -> Self:
+        """If none is `given`, those of an audit stand in."""
+        losses = named_makers(given, sample) or default_makers(registry, sample)
+        require_at_most(len(losses), MOST_LOSSES, "decision makers", "Name only those who matter most.")
+        own = [loss.take(sample.row) for loss in losses]
+        return cls(stand_ins(own, sample, np.random.default_rng(0)), losses)
+
+    def losses_of(self, batch: Batch) -> list[Loss]:
+        if self.losses is None:
+            return [each.as_loss(batch.forecast.domain) for each in self.stand_ins]
+        return [loss.take(batch.row) for loss in self.losses]
+
+
+Naming = Callable[[Batch], DecisionMakers]
+"""Finds them, given a sample of a fit's rows."""
+
+
+def keeps_promises(assembly: Assembly) -> bool:
+    """The paper's own algorithms hold no rows out, and so have none on which to check a promise."""
+    return "promises" in assembly.stages and assembly.rounds.stop != "gap"
