@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +33,11 @@ def cached_spans(count: int, width: int, least: int = 1) -> Iterator[slice]:
 def at_most(most: int, count: int) -> slice:
     """An evenly spaced choice of at most `most` of `count` rows."""
     return slice(None, None, max(1, math.ceil(count / most)))
+
+
+def single(array: Array) -> Array:
+    """In single precision, which halves the time and the memory where six digits will do."""
+    return cast(Array, array.astype(np.float32, copy=False))
 
 
 def unrepeated(array: Array) -> Array:

@@ -65,13 +65,13 @@ class Rehearsed:
         return found.value / found.error if found.freedom and found.error else 0.0
 
 
-def mended(rows: Rehearsed, stand_ins: Sequence[StandIn], rng: Generator, progress: Progress) -> Rehearsed:
+def mended(rows: Rehearsed, stand_ins: Sequence[StandIn], most: int, rng: Generator, progress: Progress) -> Rehearsed:
     """Run rounds while rows that did not find the witness confirm it, and the score is not clearly worse."""
     folds = partition(rows.batch, rng)
     if sum(len(fold.test) for fold in folds) < len(rows.batch):  # too few groups or times
         return rows
     first = rows
-    for number in range(1, min(_MOST_ROUNDS, rows.assembly.rounds.max) + 1):
+    for number in range(1, min(_MOST_ROUNDS, most) + 1):
         progress(f"checking promises, round {number}")
         rounds = _confirmed_rounds(rows, stand_ins, folds, rng)
         found = next((each for each in rounds if not rows.held.clearly_better(each.scores, first.scores)), None)

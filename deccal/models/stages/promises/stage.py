@@ -47,7 +47,8 @@ class PromisesStage:
         every_row = Fold(np.zeros(0, np.intp), np.arange(len(batch)))
         held = HeldOut(training.held.batch.take(places), [every_row], training.held.unit)
         before = Rehearsed(assembly, batch, forecast, context, held)
-        after = before if is_signed(forecast.weights) else mended(before, makers.stand_ins, task.rng, task.progress)
+        most = 0 if is_signed(forecast.weights) else assembly.rounds.max - fit.summary.rounds
+        after = mended(before, makers.stand_ins, most, task.rng, task.progress)
 
         is_as_given = not (fit.summary.changed or after.tilts)
         calibrated = batch.forecast if is_as_given else Mixture(batch.forecast.domain, after.forecast)

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from attrs import frozen
 
-from deccal.core.arrays import Array, cached_spans
+from deccal.core.arrays import Array, cached_spans, single
 from deccal.core.atoms import Atoms
 from deccal.core.distribution import quantiles
 from deccal.core.domain import Domain, Labels
@@ -115,7 +115,7 @@ class AmongActions:
         table = self.losses(points.reshape(-1, points.shape[2]))
         table -= self.usual.astype(table.dtype)
         table /= self.unit
-        return table.astype(np.float32, copy=False).reshape(*points.shape[:2], len(self.usual))
+        return single(table).reshape(*points.shape[:2], len(self.usual))
 
     def _fill(self, coordinates: Array, table: Array, actions: np.ndarray) -> None:
         """From a (1 or n, j, actions) table."""

@@ -111,8 +111,8 @@ def _likely_outcomes(sample: Batch, rng: Generator) -> Array:
     atoms = atoms_of(some).flat().points(_POINTS // 4, rng)
     outcomes = sample.outcomes[rng.integers(len(sample), size=_POINTS // 4)]
     if not sample.kind.has_size:
-        return np.r_[outcomes, outcomes, atoms]
+        return np.concatenate([outcomes, outcomes, atoms])
     means = means_of(sample.forecast)
     first, second = rng.integers(len(sample), size=(2, _POINTS))
     moved = np.r_[atoms, means[first] + (sample.outcomes - means)[second]]
-    return np.r_[outcomes, _range_of(sample.outcomes).snap(moved)]
+    return np.concatenate([outcomes, _range_of(sample.outcomes).snap(moved)])

@@ -8,7 +8,7 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from deccal.assembly.assemble import Assembly
-from deccal.core.arrays import Array, Selection
+from deccal.core.arrays import Array, Selection, single
 from deccal.core.atoms import Atoms
 from deccal.core.support import Support
 from deccal.engine.rounds import Embedded, Round
@@ -54,7 +54,7 @@ class View:
         count = len(forecast)
         points = np.empty((count, 0, forecast.centre.shape[1])) if outcomes is None else outcomes[:, None]
         values, actions = stand_in.coordinates(forecast, points)
-        masses = np.pad(forecast.weights.astype(np.float32), ((0, 0), (0, points.shape[1])))
+        masses = np.pad(single(forecast.weights), ((0, 0), (0, points.shape[1])))
         values -= masses[:, None] @ values
         if reading is None:
             variances = (masses[:, None] @ np.square(values))[:, 0].mean(axis=0, dtype=np.float64)
