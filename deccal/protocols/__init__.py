@@ -23,6 +23,7 @@ from deccal.core.kinds.numeric import read_numbers
 from deccal.core.limits import require_at_most
 from deccal.core.outcome_kind import Condition, Describes, Event, KindDefaults, OutcomeKind
 from deccal.core.support import Support, piles_at_zero
+from deccal.core.tails import tail_grid, with_tails
 from deccal.data.batch import Batch
 from deccal.data.covariates import Covariates
 from deccal.data.rows import Rows
@@ -122,6 +123,8 @@ __all__ = [
     "require_at_most",
     "softmax",
     "summed_by",
+    "tail_grid",
     "unit_of",
     "weighted_quantiles",
+    "with_tails",
 ]

@@ -3,8 +3,9 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.protocols import Array, Atoms, Covariates, State, Trait, ordered, softmax, weighted_quantiles
+from deccal.protocols import Array, Atoms, Covariates, State, Trait, ordered, softmax
 from deccal_builtins.starts.cells import resampled, shuffled
+from deccal_builtins.starts.local import histograms
 
 _PRIOR_SD = 0.3  # the prior standard deviation of each parameter
 # The odds on a fault below which a forecast is left as given. Numbers ask for more, since any repair also turns
@@ -66,13 +67,13 @@ class Cautious:
 
 
 def _past_errors(errors: Array, weights: Array) -> State:
-    """A point forecast's (n, d) errors as a distribution, widened about their mean by √((n + 1) / (n − 1))."""
+    """A point forecast's (n, d) errors as a distribution. Numbers get tails, and vectors are widened about their mean."""
     count = len(errors)
     if count < _FEWEST_ERRORS or not errors.any():
         return {}
-    if count > _KEPT_ERRORS and errors.shape[1] == 1:
-        errors = weighted_quantiles(errors, weights, (np.arange(_KEPT_ERRORS) + 0.5) / _KEPT_ERRORS)
-        weights = np.ones(_KEPT_ERRORS)
+    if errors.shape[1] == 1:
+        pooled = histograms(np.zeros(count), errors[:, 0], weights, 1)
+        return {"errors": pooled["grid"][:, None], "masses": pooled["masses"][0]}
     # Neither a row's place nor its weight is kept beside its error.
     kept = _KEPT_ERRORS if np.ptp(weights) else min(count, _KEPT_ERRORS)
     order = shuffled(errors)

@@ -14,8 +14,10 @@ from deccal.protocols import (
     bracket,
     hats,
     piles_at_zero,
+    tail_grid,
     unit_of,
     weighted_quantiles,
+    with_tails,
 )
 from deccal_builtins.feature_maps.minimum import knots_of
 from deccal_builtins.starts.cells import cell_means, cells_of, resampled, shuffled
@@ -104,14 +106,14 @@ def histograms(means: Array, past: Array, weights: Array, count: int, grid: Arra
 
     It is bilinear binning: each row's weight is shared between the two knots around its rank, and the two grid points
     around its value, so that the mean is kept. The rank is that of the row's cell, or the shares of a lone value would
-    tell its forecast.
+    tell its forecast. Each knot's tails allow for what its rows did not show.
 
     Args:
         means: Each past forecast's mean, (n,).
         past: Each past outcome, in its frame, (n,).
         weights: (n,).
         count: How many knots, evenly spaced in rank.
-        grid: Rising values; by default, about 128 that cover `past`.
+        grid: Rising values; by default, `grid_over(past, weights)`.
 
     Returns:
         A state for `masses_at`, whose `masses` are (count, len(grid)).
@@ -121,18 +123,24 @@ def histograms(means: Array, past: Array, weights: Array, count: int, grid: Arra
     marks, place = np.unique(weighted_quantiles(means, weights, levels), return_inverse=True)
     ranks = np.bincount(place, levels) / np.bincount(place)
     knots = np.linspace(0, 1, count)
-    grid = knots_of(past, weights, _GRID) if grid is None else grid
+    grid = grid_over(past, weights) if grid is None else grid
     row, down = bracket(np.interp(means, marks, ranks), knots)
     column, along = bracket(past, grid)
     masses = np.zeros((count + 1) * (len(grid) + 1))
+    squares = np.zeros(count + 1)
     for below, share in ((0, 1 - down), (1, down)):
+        squares += np.bincount(row + below, weights**2 * share, count + 1)
         for right, part in ((0, 1 - along), (1, along)):
             cells = (row + below) * (len(grid) + 1) + column + right
             masses += np.bincount(cells, weights * share * part, len(masses))
     masses = masses.reshape(count + 1, -1)[:-1, :-1]
     # A knot with no rows near it, as between two values of a coarse forecast, borrows from those beside it.
     closeness = 0.1 ** np.abs(np.subtract.outer(np.arange(count), np.arange(count))).clip(max=200)
-    masses = np.where(masses.sum(axis=1, keepdims=True) > 0, masses, closeness @ masses)
+    totals = masses.sum(axis=1, keepdims=True)
+    filled = totals[:, 0] > 0
+    rows = totals[filled, 0] ** 2 / squares[:-1][filled]
+    masses[filled] = totals[filled] * with_tails(grid, masses[filled] / totals[filled], rows)
+    masses = np.where(totals > 0, masses, closeness @ masses)
     return {
         "marks": marks,
         "ranks": ranks,
@@ -140,6 +148,11 @@ def histograms(means: Array, past: Array, weights: Array, count: int, grid: Arra
         "grid": grid,
         "masses": masses / masses.sum(axis=1)[:, None],
     }
+
+
+def grid_over(past: Array, weights: Array) -> Array:
+    """About 128 rising points that cover the (n,) values, and a few more in each tail."""
+    return tail_grid(knots_of(past, weights, _GRID), past, weights)
 
 
 def masses_at(state: State, means: Array) -> Array:
