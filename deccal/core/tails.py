@@ -1,7 +1,7 @@
 """Tails for a histogram of few rows, which allow for what those rows did not show.
 
 A new value falls beyond the i-th largest of n with the chance i / (n + 1), so some chance lies beyond them all. How far
-is read from the outermost rows, as a generalised Pareto tail (Pickands, 1975) that is averaged over the posterior of its
+is read from the outermost rows, as a generalised Pareto tail (Pickands, 1975), averaged over the posterior of its
 shape and scale. Further in, where rows are many, the histogram keeps its own shape.
 """
 

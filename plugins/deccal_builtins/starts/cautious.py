@@ -67,7 +67,7 @@ class Cautious:
 
 
 def _past_errors(errors: Array, weights: Array) -> State:
-    """A point forecast's (n, d) errors as a distribution. Numbers get tails, and vectors are widened about their mean."""
+    """A point forecast's (n, d) errors as a distribution. Numbers get tails, and vectors are widened a little."""
     count = len(errors)
     if count < _FEWEST_ERRORS or not errors.any():
         return {}
