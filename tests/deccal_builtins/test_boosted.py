@@ -27,6 +27,16 @@ def test_saved_trees_predict_as_xgboost_does(rng):
 
 
 @pytest.mark.slow
+def test_a_fit_leaves_xgboosts_settings_as_they_were(rng):
+    heat = rng.normal(size=300)
+    config = {"start": "boosted", **START_ALONE}
+    with xgboost.config_context(verbosity=2):
+        before = xgboost.get_config()
+        deccal.calibrate(deccal.Point(np.zeros(300)), rng.normal(3 * heat), context={"heat": heat}, config=config)
+        assert xgboost.get_config() == before
+
+
+@pytest.mark.slow
 def test_context_gives_each_row_its_centre_and_spread_and_the_file_needs_no_library(rng, tmp_path):
     forecast, horizon, heat = rng.uniform(100, 200, 3000), rng.integers(1, 13, 3000), rng.normal(size=3000)
     outcomes = rng.normal(forecast + 30 * (heat > 0), 5 * np.sqrt(horizon))

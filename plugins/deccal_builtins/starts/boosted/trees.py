@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import xgboost
 
 _OPTIONS = {"tree_method": "hist", "grow_policy": "lossguide", "lambda": 10, "colsample_bynode": 0.7, "max_bin": 256}
-_FIXED = {"nthread": 1, "base_score": 0.0, "verbosity": 0}  # one thread gives the same trees anywhere
+_FIXED = {"nthread": 1, "base_score": 0.0}  # one thread gives the same trees anywhere
 _DEPTH = 8
 _FEWEST_ROWS = 10  # in a leaf
 _PATIENCE = 8  # trees
@@ -57,23 +57,25 @@ def grow(
         "max_cached_hist_node": max(2, _HISTOGRAMS // features[0].shape[1]),
     }
     blank = np.zeros((margins.shape[1], len(directions)))
-    tables = [xgboost.QuantileDMatrix(each, blank, nthread=1) for each in features]
-    boosters = [xgboost.Booster({**options, "seed": fold}, [table]) for fold, table in enumerate(tables)]
-    losses: list[float] = []
-    moved = [blank] * problem.count
-    for number in range(most + 1):
-        derivatives = [
-            problem.derivatives(fold, margins[fold] + moved[fold] @ directions) for fold in range(problem.count)
-        ]
-        losses.append(sum(loss for loss, _, _ in derivatives) / len(blank))
-        if number == most or (number >= _PATIENCE and min(losses[:-_PATIENCE]) - min(losses) < _LEAST_GAIN * usual):
-            break
-        for fold, (booster, table) in enumerate(zip(boosters, tables, strict=True)):
-            _, slopes, curvatures = derivatives[fold]
-            booster.boost(table, number, grad=slopes @ directions.T, hess=curvatures @ directions.T**2)
-            moved[fold] = booster.predict(table, output_margin=True, validate_features=False).reshape(blank.shape)
-    best = int(np.argmin(losses))
-    return losses[best], [_as_arrays(booster, best * len(directions)) for booster in boosters]
+    with xgboost.config_context(verbosity=0):  # as a booster's option, it would last for the whole process
+        tables = [xgboost.QuantileDMatrix(each, blank, nthread=1) for each in features]
+        boosters = [xgboost.Booster({**options, "seed": fold}, [table]) for fold, table in enumerate(tables)]
+        losses: list[float] = []
+        moved = [blank] * problem.count
+        for number in range(most + 1):
+            derivatives = [
+                problem.derivatives(fold, margins[fold] + moved[fold] @ directions) for fold in range(problem.count)
+            ]
+            losses.append(sum(loss for loss, _, _ in derivatives) / len(blank))
+            has_stalled = number >= _PATIENCE and min(losses[:-_PATIENCE]) - min(losses) < _LEAST_GAIN * usual
+            if number == most or has_stalled:
+                break
+            for fold, (booster, table) in enumerate(zip(boosters, tables, strict=True)):
+                _, slopes, curvatures = derivatives[fold]
+                booster.boost(table, number, grad=slopes @ directions.T, hess=curvatures @ directions.T**2)
+                moved[fold] = booster.predict(table, output_margin=True, validate_features=False).reshape(blank.shape)
+        best = int(np.argmin(losses))
+        return losses[best], [_as_arrays(booster, best * len(directions)) for booster in boosters]
 
 
 def _as_arrays(booster: "xgboost.Booster", count: int) -> State:
