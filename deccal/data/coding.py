@@ -88,6 +88,12 @@ class Coding:
     def series_count(self) -> int:
         return 0 if self.series is None else len(self.series.keys)
 
+    def warn_of_lookalikes(self) -> None:
+        for name, keys in self.categories.items():
+            warn_of_lookalikes(keys, f"the context column {name!r}", "context")
+        if self.series is not None:
+            warn_of_lookalikes(self.series.keys, "the series", "series")
+
     def series_places(self, series: Keys | None, count: int) -> Indices:
         """Each row's place in a table that has a row for each series, and a last one for all other rows."""
         if self.series is None or series is None:

@@ -11,7 +11,6 @@ from deccal.core.errors import warn
 from deccal.core.progress import Progress
 from deccal.data.batch import Batch, sample_of, usable
 from deccal.data.calendar import Calendar
-from deccal.data.coding import warn_of_lookalikes
 from deccal.data.dating import horizons_of
 from deccal.data.rows import Rows
 from deccal.data.surveying import calendar_of, with_sound_times
@@ -68,11 +67,7 @@ def with_calendar(calendar: Calendar, counts_horizons: bool, batch: Batch) -> Ba
 
 
 def _warn_of_fit(contents: Contents) -> None:
-    coding = contents.coding
-    for name, keys in coding.categories.items():
-        warn_of_lookalikes(keys, f"the context column {name!r}", "context")
-    if coding.series is not None:
-        warn_of_lookalikes(coding.series.keys, "the series", "series")
+    contents.coding.warn_of_lookalikes()
     summary = contents.fit.summary
     missed_gap = summary.stop == "max" and contents.assembly.rounds.stop == "gap"
     if summary.stop in ("too-few-rows", "out-of-rows") or missed_gap:

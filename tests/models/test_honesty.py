@@ -70,6 +70,14 @@ def test_categories_that_are_new_or_look_alike_are_named(rng):
         model.predict(deccal.Point([0.0, 0.0]), context={"sku": ["00299", "299"]})
 
 
+@pytest.mark.parametrize("role", ["context", "series", "by"])
+def test_an_audit_names_labels_that_look_alike(rng, role):
+    zones = np.tile(["north", "south", "North", "south"], 15)
+    with pytest.warns(deccal.DeccalWarning, match="only in case or padding.*'North'") as caught:
+        deccal.audit(deccal.Point(np.zeros(60)), rng.normal(size=60), **{role: zones})
+    assert [each.message.role for each in caught if each.message.code == "lookalikes"] == [role]
+
+
 def test_rows_that_name_no_series_are_warned_of(rng):
     forecast, shops = rng.normal(size=400), np.tile(["a", "b"], 200)
     outcomes = rng.normal(forecast + 5 * (shops == "a"))

@@ -17,6 +17,7 @@ from deccal.core.progress import Progress
 from deccal.data.batch import Batch, in_memory, sample_of, usable
 from deccal.data.by_value import by_counts, rows_by
 from deccal.data.censoring import filled_rows
+from deccal.data.coding import Coding, warn_of_lookalikes
 from deccal.data.reading import read_batch
 from deccal.data.rows import Rows
 from deccal.deciding.losses import Loss
@@ -119,6 +120,7 @@ def audit_rows(
     rng = np.random.default_rng(assembly.seed)
     rows = filled_rows(rows)
     sample = sample_of(rows, rng)
+    Coding.of(rows, sample).warn_of_lookalikes()
     domain = sample.forecast.domain
     forecasts = [atoms_of(each) for each in (sample.forecast, sample.before) if each is not None]
     space = space_of(assembly, domain, fit_space(assembly, sample.outcomes, sample.weights, forecasts, rng))
@@ -136,7 +138,9 @@ def audit_rows(
     if sample.by is None:
         return _corrected(report, {})
     found = {}
-    for key in by_counts(rows):
+    keys = by_counts(rows)
+    warn_of_lookalikes(keys, BY, "by")
+    for key in keys:
         own = rows_by(rows, key)
         found[key] = auditor.report(own, sample_of(own, rng))
     skipped = [key for key, each in found.items() if each is None]
