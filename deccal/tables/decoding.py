@@ -1,7 +1,6 @@
-"""From a file's bytes, gzipped or not, to lines of text."""
+"""From a file's bytes, compressed or not, to lines of text."""
 
 import io
-import zlib
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +13,7 @@ from deccal.core.errors import InputError, warn
 
 # Among all that chardet knows, a table's few accents fit many code pages. Any other must be named by the user.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_SAMPLE_BYTES = 2**24  # chardet holds all that it examines in memory
+_SAMPLE_BYTES = 2**24  # chardet holds all that it examines in memory, and a streamed table must not need more
 
 
 def detect_encoding(path: Path, name: str) -> str:
@@ -25,8 +24,10 @@ def detect_encoding(path: Path, name: str) -> str:
         name: What messages call it.
     """
     with _unpacked(path, name) as file:
-        sample = file.read(_SAMPLE_BYTES + 1)  # the extra byte tells chardet that a character may be cut off
-    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS, compat_names=False)
+        sample = file.read(_SAMPLE_BYTES) + file.readline()  # whole lines, since half a character is no UTF-8
+        examined = max(len(sample), 1)
+        sample += file.read(1)  # which tells chardet that the file goes on
+    found = chardet.detect(sample, max_bytes=examined, include_encodings=_ENCODINGS, compat_names=False)
     encoding = found["encoding"]
     if encoding == "cp1252":
         warn(f"{name} is not UTF-8 and was read as Windows-1252. If that is wrong, pass --encoding.", code="encoding")
@@ -52,5 +53,10 @@ def _unpacked(path: Path, name: str) -> Iterator[IO[bytes]]:
         # By its descriptor, so that xopen goes by the content and not by the name.
         with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as file:
             yield xopen(file, "rb", threads=0)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"Cannot read {name}: {error}. If it is a damaged or cut-off gzip, copy it again.") from error
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # each library that xopen may choose has errors of its own
+        raise InputError(
+            f"Cannot read {name}: {str(error).rstrip('.')}. "
+            "If it is a damaged or cut-off gzip, bzip2, xz or zstd file, copy it again."
+        ) from error
