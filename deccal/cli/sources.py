@@ -17,7 +17,6 @@ from deccal.core.errors import InputError, listed, nearest
 from deccal.tables.jobs.local import LocalSource
 from deccal.tables.jobs.protocols import Listener, TableSource
 from deccal.tables.names import Names
-from deccal.tables.several import together
 from deccal.tables.source import open_table
 from deccal.tables.writer import require_table_name
 
@@ -92,20 +91,20 @@ def open_files(
     if history.outcomes_from == "-" and "-" in paths:
         raise InputError("Only one table can come from standard input. Give the other one's path.")
     with ExitStack() as stack:
-        table = together([stack.enter_context(open_table(path, reading.options())) for path in paths])
-        header = list(table.header)
+        files = [stack.enter_context(open_table(path, reading.options())) for path in paths]
+        header = [name for file in files for name in Names(file.name, file.header).names]
         outcomes = None
         if history.outcomes_from is not None:
             outcomes = stack.enter_context(open_table(history.outcomes_from, reading.side_options()))
-            header += outcomes.header
-        names = Names("", header)
+            header += Names(outcomes.name, outcomes.header).names
+        names = Names("", list(dict.fromkeys(header)))
         for condition in conditions:
             if condition.column not in names:
                 known = f"{nearest(condition.column, names.names)} The columns are {listed(names.names)}."
                 raise InputError(f"--where names {condition.column!r}, which no table has.{known}")
         yield LocalSource(
-            where(table, conditions),
-            None if outcomes is None else where(outcomes, conditions),
+            where(files, conditions),
+            None if outcomes is None else where([outcomes], conditions),
             {own: values.unquoted(other) for own, other in pairs.items()},
             listener,
         )

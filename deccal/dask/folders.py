@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 import dask.dataframe as dd
 import fsspec  # type: ignore[import-untyped]
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,6 +16,9 @@ from dask.utils import natural_sort_key
 
 from deccal.core.errors import InputError
 from deccal.core.files import PathLike
+from deccal.dask.schemas import common_schema
+from deccal.tables.names import is_index
+from deccal.tables.parquet import range_indexes, reporting_damage
 
 DESCRIPTION = "Parquet files"
 """What a message calls a folder that the workers have written."""
@@ -41,16 +45,16 @@ def read_folder(name: str) -> dd.DataFrame:
     """Every column that any file has, and those in the folders' names. `name` may also be one file, or a glob."""
     files, root = fsspec.url_to_fs(name)
     pieces: list[_Piece] = []
-    schemas = []
+    schemas: dict[str, pa.Schema] = {}
     for path in _paths(name, files, root):
         try:
             with files.open(path) as raw, pq.ParquetFile(raw) as file:
-                schemas.append(file.schema_arrow.remove_metadata())
+                schemas[path] = _columns_of(file)
                 pieces += [_Piece(path, groups, _keys(path.removeprefix(root))) for groups in _runs(file.metadata)]
         except pa.ArrowException as error:
             raise InputError(f"Cannot read {path}: {error} Check that the Parquet files are whole.") from error
-        for column in schemas[0].names:
-            if column not in schemas[-1].names and not _UNNAMED_INDEX.match(column):
+        for column in next(iter(schemas.values())).names:
+            if column not in schemas[path].names and not _UNNAMED_INDEX.match(column):
                 raise InputError(f"{path} lacks a column of the first file, {column!r}. Add it, if only with gaps.")
     schema = _schema(schemas, pieces)
     meta = _frame(schema.empty_table())
@@ -86,14 +90,27 @@ def _paths(name: str, files: fsspec.AbstractFileSystem, root: str) -> list[str]:
     return sorted(paths, key=natural_sort_key)
 
 
-def _schema(schemas: Sequence[pa.Schema], pieces: Sequence[_Piece]) -> pa.Schema:
+def _columns_of(file: pq.ParquetFile) -> pa.Schema:
+    """With a named index, however it is stored. An unnamed one is left out, unless it has dates."""
+    stored = [
+        field for field in file.schema_arrow if not _UNNAMED_INDEX.fullmatch(field.name) or _is_dated_index(field)
+    ]
+    return pa.schema([*stored, *(pa.field(name, pa.int64()) for name in range_indexes(file))])
+
+
+def _is_dated_index(field: pa.Field) -> bool:
+    is_period = isinstance(field.type, pa.BaseExtensionType)
+    return is_index(field.name) and (is_period or pa.types.is_timestamp(field.type) or pa.types.is_date(field.type))
+
+
+def _schema(schemas: Mapping[str, pa.Schema], pieces: Sequence[_Piece]) -> pa.Schema:
     """The files' columns, and then the folders' keys. Arrow's own discovery would read the key 007 as a number."""
-    stored = pa.unify_schemas(schemas, promote_options="permissive")
-    fields = [field for field in stored if not _UNNAMED_INDEX.fullmatch(field.name)]
+    stored = common_schema(schemas)
+    fields = list(stored)
     for key in dict.fromkeys(key for piece in pieces for key in piece.keys if key not in stored.names):
         is_whole = all(_WHOLE.fullmatch(piece.keys.get(key) or "0") for piece in pieces)
         fields.append(pa.field(key, pa.int64() if is_whole else pa.string()))
-    return pa.schema(field.with_nullable(True) for field in fields)
+    return pa.schema(fields)
 
 
 def _keys(path: str) -> _Keys:
@@ -114,9 +131,17 @@ def _runs(metadata: pq.FileMetaData) -> list[list[int]]:
     return runs
 
 
-def _read(piece: _Piece, files: fsspec.AbstractFileSystem, schema: pa.Schema) -> pd.DataFrame:
-    with files.open(piece.path) as raw, pq.ParquetFile(raw) as file:
+def _stored_rows(piece: _Piece, files: fsspec.AbstractFileSystem) -> pa.Table:
+    with files.open(piece.path) as raw, reporting_damage(piece.path), pq.ParquetFile(raw) as file:
         table = file.read_row_groups(piece.row_groups) if piece.row_groups else file.read()
+        first = sum(file.metadata.row_group(group).num_rows for group in range(min(piece.row_groups, default=0)))
+        for name, index in range_indexes(file).items():
+            table = table.append_column(name, pa.array(index.start + index.step * (first + np.arange(len(table)))))
+        return table
+
+
+def _read(piece: _Piece, files: fsspec.AbstractFileSystem, schema: pa.Schema) -> pd.DataFrame:
+    table = _stored_rows(piece, files)
 
     def column(field: pa.Field) -> pa.Array:
         if field.name in table.column_names:

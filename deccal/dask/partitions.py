@@ -25,6 +25,7 @@ from deccal.tables.dataset import named, refuse_totals
 from deccal.tables.long import long_column
 from deccal.tables.names import Names
 from deccal.tables.parquet import cells_of
+from deccal.tables.periods import periods_hint
 from deccal.tables.table import Conventions, Positions, Table
 
 _SAMPLE_ROWS = 1000
@@ -83,7 +84,7 @@ def surveyed(name: str, frame: dd.DataFrame, columns: Columns, client: Client, *
             "partitions. Pivot it to one row for each forecast."
         )
     if outcomes and not columns.outcome:
-        raise InputError(f"Name the outcome's column. Those of {name} are {listed(header)}.")
+        raise InputError(f"Name the outcome's column. Those of {name} are {listed(header)}.{periods_hint(header)}")
     outcome = names.select(columns.outcome, "--outcome")[0] if outcomes and columns.has_classes else None
     summed = _summed(names, columns, outcomes)
     surveys = client.compute(

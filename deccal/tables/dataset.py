@@ -21,6 +21,7 @@ from deccal.tables.forecasts import find_forecast, read_forecast
 from deccal.tables.join import join_outcomes, name_outcomes
 from deccal.tables.long import long_column, naming_targets, one_row_each
 from deccal.tables.names import Names, fold
+from deccal.tables.periods import periods_hint
 from deccal.tables.roles import read_optional_roles, read_past_roles, read_required_roles, required_roles
 from deccal.tables.source import Source
 from deccal.tables.table import Floats, Labels, Table
@@ -89,12 +90,12 @@ def extract(
     with naming_targets(table, outcomes_from):
         table, columns, wide = one_row_each(table, columns)
         if outcomes_from is not None:
-            table = join_outcomes(table, outcomes_from, columns, on or {})
+            table, columns = join_outcomes(table, outcomes_from, columns, on or {})
     names = Names(table.name, table.header)
     if not columns.outcome:
         raise InputError(
             f"Name the outcome's column with --outcome, or a table that has it with --outcomes-from. "
-            f"{table.name} has {listed(names.names)}."
+            f"{table.name} has {listed(names.names)}.{periods_hint(names.names)}"
         )
     outcome = names.select(columns.outcome, "--outcome", named(names, attrs.evolve(columns, outcome=())))
     columns = attrs.evolve(columns, outcome=tuple(names[column] for column in outcome))

@@ -18,7 +18,7 @@ import polars as pl
 
 from deccal.core.errors import InputError, counted
 from deccal.tables.decoding import detect_encoding, read_lines
-from deccal.tables.header import SAMPLE_ROWS, find_header
+from deccal.tables.header import SAMPLE_ROWS, find_header, header_at
 from deccal.tables.options import ReadOptions
 from deccal.tables.table import Positions
 
@@ -120,7 +120,7 @@ def open_delimited(path: Path, name: str, options: ReadOptions) -> Delimited:
     position = 0 if options.header_line and rows and any(rows[0]) else find_header(rows)
     if position is None:
         raise InputError(f"{name} is empty. A table needs a row of column names, and rows beneath it.")
-    header = rows[position]
+    header, position = header_at(rows, position)
     usual_width, _ = _usual_width(rows[position + 1 :])
     width = usual_width or len(header)
     if width < len(header) and not "".join(header[width:]).strip():  # separators trail the header alone

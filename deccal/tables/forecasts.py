@@ -13,6 +13,7 @@ from deccal.tables.classes import Seen, name_classes, name_two_classes
 from deccal.tables.columns import ClassColumn, Columns
 from deccal.tables.levels import read_levels
 from deccal.tables.names import Names, fold, pair_by_name
+from deccal.tables.periods import periods_hint
 from deccal.tables.table import Floats, Table
 
 _ROUNDING = 1e-6  # how far a probability may lie beyond 0 or 1
@@ -103,7 +104,7 @@ def _point(names: Names, columns: Columns, found: list[int]) -> Layout:
         raise InputError(
             f"{names.table}: --point has {counted(len(found), 'column')} ({listed(given)}) and --outcome has "
             f"{len(columns.outcome)} ({listed(columns.outcome)}). Give one forecast for each outcome, "
-            "or use --samples for an ensemble."
+            f"or use --samples for an ensemble.{periods_hint(names.names)}"
         )
     if len(columns.outcome) > 1:
         is_listed = not any(map(names.is_glob, columns.forecast))

@@ -10,24 +10,31 @@ from deccal.core.arrays import Mask
 from deccal.core.errors import InputError, counted, listed, warn
 from deccal.tables.cells import key_cells, read_numbers
 from deccal.tables.columns import Columns
+from deccal.tables.join_keys import key_pairs, require_own_outcomes, shares_outcomes, stacked_keys
 from deccal.tables.long import number_rows, of_output_type, targets_of, targets_remedy
-from deccal.tables.names import Names, fold, is_index
+from deccal.tables.names import Names, fold
+from deccal.tables.periods import periods_hint
 from deccal.tables.table import Positions, Table, first
 from deccal.tables.times import read_times
 
 _USUAL_OUTCOMES = ("oracle_value", "observation", "observed", "value")
+_OBSERVED = "_observed"
 
 
 def name_outcomes(observed: Table, columns: Columns) -> Columns:
     """Settle which columns of the second table are the outcome."""
     names = Names(observed.name, observed.header)
-    wanted = columns.outcome or [name for name in _USUAL_OUTCOMES if name in names][:1]
+    wanted = [name if name in names else _as_observed(name, names) for name in columns.outcome]
+    wanted = wanted or [name for name in _USUAL_OUTCOMES if name in names][:1]
     if not wanted:
-        raise InputError(f"Name the outcome in {observed.name} with --outcome. It has {listed(names.names)}.")
+        raise InputError(
+            f"Name the outcome in {observed.name} with --outcome. "
+            f"It has {listed(names.names)}.{periods_hint(names.names)}"
+        )
     return attrs.evolve(columns, outcome=tuple(names[each] for each in names.select(wanted, "--outcome")))
 
 
-def join_outcomes(table: Table, observed: Table, columns: Columns, on: Mapping[str, str]) -> Table:
+def join_outcomes(table: Table, observed: Table, columns: Columns, on: Mapping[str, str]) -> tuple[Table, Columns]:
     """A left join of forecasts with their outcomes.
 
     Args:
@@ -37,11 +44,13 @@ def join_outcomes(table: Table, observed: Table, columns: Columns, on: Mapping[s
         on: Columns to match beside those that the tables share, from their names in `table` to those in `observed`.
 
     Returns:
-        `table` with the outcome's columns added. Rows that find no outcome have it missing, with a warning.
+        `table` with the outcome's columns added, and `columns` with their names there. Rows that find no outcome
+        have it missing, with a warning.
     """
     names = Names(table.name, table.header)
     theirs = Names(observed.name, observed.header)
-    shared = _join_columns(names, theirs, columns, on)
+    added = _added_names(names, theirs, columns)
+    pairs = key_pairs(table, observed, columns, on)
     observed = of_output_type(observed, columns.form)
     for column in theirs.like("as_of"):  # the latest version first
         versions = pl.Series(read_times(observed, column), nan_to_null=True)
@@ -49,42 +58,40 @@ def join_outcomes(table: Table, observed: Table, columns: Columns, on: Mapping[s
     observed, values = _outcomes(observed, theirs, columns)
 
     # With the forecasts' keys beneath the outcomes', the first row that has a forecast's key is its outcome, if any.
-    keys = [
-        pl.concat([key_cells(observed, theirs.find(other, "--on")), key_cells(table, names.find(own, "--on"))])
-        for own, other in shared.items()
-    ]
+    keys = [stacked_keys(table, own, observed, other) for own, other in pairs.items()]
     numbers, starts = number_rows(keys, len(observed) + len(table))
     firsts, matches = np.split(starts[numbers], [len(observed)])
     has_no_key = np.all([key.is_null().to_numpy() for key in keys], axis=0)
-    _refuse_conflicts(observed, values, firsts, ~has_no_key[: len(observed)], list(shared))
+    _refuse_conflicts(observed, values, firsts, ~has_no_key[: len(observed)], [names[own] for own in pairs])
 
     unmatched = (matches >= len(observed)) | has_no_key[len(observed) :]
-    own_keys = {name: key[len(observed) :] for name, key in zip(shared, keys, strict=True)}
-    _report_unmatched(table, observed.name, unmatched, own_keys)
-    _warn_of_several_targets(table, matches, unmatched)
     rows = pl.Series(matches).set(pl.Series(unmatched), None)
-    return table.extend({name: cells.gather(rows) for name, cells in values.items()})
+    require_own_outcomes(table, observed, columns, pairs, rows)
+    _report_unmatched(table, observed.name, unmatched, {names[own]: own for own in pairs})
+    target = targets_of(table)
+    if target is not None and shares_outcomes(key_cells(table, target), rows):
+        warn(f"Forecasts of several targets meet one outcome.{targets_remedy(table)}", code="several-targets")
+    joined = table.extend({name: cells.gather(rows) for name, cells in zip(added, values.values(), strict=True)})
+    return joined, attrs.evolve(columns, outcome=added)
 
 
-def _join_columns(names: Names, theirs: Names, columns: Columns, on: Mapping[str, str]) -> dict[str, str]:
-    """From each name among the forecasts to its name among the outcomes."""
-    in_both = [name for name in columns.outcome if name in names]
+def _as_observed(name: str, theirs: Names) -> str:
+    """An outcome that a model remembers under the name from `_added_names`, as the second table calls it."""
+    plain = name.removesuffix(_OBSERVED)
+    return plain if plain in theirs else name
+
+
+def _added_names(names: Names, theirs: Names, columns: Columns) -> tuple[str, ...]:
+    """The outcome's names beside the forecasts. darts and sktime call a forecast after what it forecasts."""
+    forecast = set(map(fold, columns.forecast))
+    added = tuple(name + _OBSERVED if name in names and fold(name) in forecast else name for name in columns.outcome)
+    in_both = [name for name in added if name in names]
     if in_both:
         raise InputError(
             f"Both {names.table} and {theirs.table} have the outcome {listed(in_both)}. "
             "Leave out --outcomes-from, or remove the column from the forecasts."
         )
-    excluded = {fold(name) for name in (*on, *on.values(), "as_of")}
-    shared = {
-        name: name for name in theirs.names if name in names and not is_index(name) and fold(name) not in excluded
-    }
-    shared.update(on)
-    if not shared:
-        raise InputError(
-            f"{names.table} and {theirs.table} share no column on which to match rows. "
-            "Pair those that identify an outcome, such as a place and a date, with --on FORECAST_COL=TRUTH_COL."
-        )
-    return shared
+    return added
 
 
 def _refuse_conflicts(
@@ -105,12 +112,12 @@ def _refuse_conflicts(
             )
 
 
-def _report_unmatched(table: Table, observed_name: str, unmatched: Mask, keys: Mapping[str, pl.Series]) -> None:
+def _report_unmatched(table: Table, observed_name: str, unmatched: Mask, keys: Mapping[str, int]) -> None:
     """Warn if some forecasts have no outcome, and refuse if none has."""
     row = first(unmatched)
     if row is None:
         return
-    example = ", ".join(f"{name} {key[row]!r}" for name, key in keys.items())
+    example = ", ".join(f"{name} {key_cells(table, column)[row]!r}" for name, column in keys.items())
     message = (
         f"{observed_name} has no outcome for {unmatched.sum():,} of {counted(len(table), 'forecast')}, "
         f"such as {table.place(row)} ({example}). Check that both tables spell these alike."
@@ -118,15 +125,6 @@ def _report_unmatched(table: Table, observed_name: str, unmatched: Mask, keys: M
     if unmatched.all():
         raise InputError(message)
     warn(message, code="no-outcome", role="outcomes", count=int(unmatched.sum()), total=len(table))
-
-
-def _warn_of_several_targets(table: Table, matches: Positions, unmatched: Mask) -> None:
-    target = targets_of(table)
-    if target is None:
-        return
-    pairs = pl.DataFrame({"outcome": matches, "target": key_cells(table, target)}).filter(~unmatched).unique()
-    if pairs["outcome"].is_duplicated().any():
-        warn(f"Forecasts of several targets meet one outcome.{targets_remedy(table)}", code="several-targets")
 
 
 def _outcomes(observed: Table, names: Names, columns: Columns) -> tuple[Table, dict[str, pl.Series]]:

@@ -13,7 +13,9 @@ from deccal.core.errors import InputError, counted, listed, warn
 from deccal.tables import spelling
 from deccal.tables.cells import key_cells, read_numbers
 from deccal.tables.columns import Columns, Form
+from deccal.tables.indexes import dated_index
 from deccal.tables.names import Names, is_index
+from deccal.tables.periods import periods_hint
 from deccal.tables.table import Positions, Table, first
 
 _SCORINGUTILS: dict[str, Form] = {
@@ -60,6 +62,7 @@ def one_row_each(table: Table, columns: Columns) -> tuple[Table, Columns, tuple[
             raise InputError(
                 f"Say which columns of {table.name} hold the forecast, with --point, --samples, --quantiles, "
                 f"--probabilities, --logits or --normal. Its columns are {listed(names.names)}."
+                f"{periods_hint(names.names)}"
             )
     if key is not None and not columns.outcome and "observed" in names:
         columns = attrs.evolve(columns, outcome=("observed",))
@@ -166,7 +169,8 @@ def _widen(table: Table, columns: Columns) -> tuple[Table, tuple[str, ...]]:
     value = names.find(columns.forecast[0], f"--{columns.form}")
     outcome = [column for name in columns.outcome for column in names.like(name) if column != value]
     dropped = {key, value, *names.like("output_type")}
-    kept = [column for column, name in enumerate(names.names) if column not in dropped and not is_index(name)]
+    dropped |= {column for column, name in enumerate(table.header) if is_index(name)} - set(dated_index(table))
+    kept = [column for column in range(len(table.header)) if column not in dropped]
     identifying = [column for column in kept if column not in outcome]
     forecasts, starts = number_rows([key_cells(table, column) for column in identifying], len(table))
     for column in outcome:

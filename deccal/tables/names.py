@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from itertools import takewhile
 
 from deccal.core.errors import InputError, listed, nearest
+from deccal.tables.periods import periods_hint
 
 _INDEX = re.compile(r"|unnamed:_\d+|__index_level_\d+__")
 # Index columns, tidymodels' predicted label, and what an earlier run added.
@@ -25,8 +26,20 @@ def is_index(name: str) -> bool:
     return _INDEX.fullmatch(fold(name)) is not None
 
 
+def _unnamed(folded: Sequence[str]) -> list[int]:
+    """The columns of an index that was saved without a name. Text files have it first, and Parquet has it last."""
+    last = max((column for column, name in enumerate(folded) if not _INDEX.fullmatch(name)), default=0)
+    return [
+        column
+        for column, name in enumerate(folded)
+        if _INDEX.fullmatch(name) and (column < last or name.startswith("__"))
+    ]
+
+
 class Names:
     """A table's header, indexed for look-up.
+
+    An unnamed index is called `index`, or `level_0`, `level_1` and so on if it has several, as pandas would name them.
 
     Args:
         table: What messages call the table.
@@ -44,6 +57,12 @@ class Names:
         self._columns: dict[str, list[int]] = defaultdict(list)
         for column, name in enumerate(self._folded):
             self._columns[name].append(column)
+        self.unnamed = _unnamed(self._folded)
+        for level, column in enumerate(self.unnamed):
+            name = "index" if len(self.unnamed) == 1 else f"level_{level}"
+            if name not in self._columns:
+                self.names[column] = name
+                self._columns[name].append(column)
 
     def __contains__(self, name: str) -> bool:
         return fold(name) in self._columns
@@ -60,10 +79,10 @@ class Names:
         """The one column that is `like` this name. Messages say that it was wanted for `role`."""
         found = self.like(name)
         if not found:
+            remedy = periods_hint(self.names) or " If those are not the names, add a header row or pass --header-line."
             raise InputError(
                 f"{self.table} has no column {name!r} for {role}.{nearest(name, self.names)} "
-                f"Its columns are {listed(self.names)}. If those are not the names, "
-                "add a header row or pass --header-line."
+                f"Its columns are {listed(self.names)}.{remedy}"
             )
         if len(found) > 1:
             raise InputError(
@@ -107,7 +126,7 @@ class Names:
         if not found:
             raise InputError(
                 f"No column of {self.table} matches {pattern!r} for {role}, leaving aside those with "
-                f"another role. Its columns are {listed(self.names)}."
+                f"another role. Its columns are {listed(self.names)}.{periods_hint(self.names)}"
             )
         return [self.find(self.names[column], role) for column in found]
 

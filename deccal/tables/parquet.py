@@ -19,6 +19,7 @@ _UNITS = {"D": "D", "h": "h", "H": "h", "min": "m", "T": "m", "s": "s", "S": "s"
 _MONTH_NAMES = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 _EXTENSION_METADATA = b"ARROW:extension:metadata"
+_DAMAGE = (pa.ArrowException, OSError, ValueError, LookupError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
 def open_parquet(path: Path, name: str) -> tuple[tuple[str, ...], Batches]:
@@ -27,25 +28,61 @@ def open_parquet(path: Path, name: str) -> tuple[tuple[str, ...], Batches]:
     def batches(size: int) -> Iterator[tuple[pl.DataFrame, Positions]]:
         with _opened(path, name) as file:
             schema = file.schema_arrow
+            indexes = range_indexes(file).values()
             start = 1
             for batch in file.iter_batches(size) if file.metadata.num_rows else [schema.empty_table()]:
                 columns = [
                     cells_of(array, schema.field(column).metadata).alias(str(column))
                     for column, array in enumerate(batch.columns)
                 ]
-                yield pl.DataFrame(columns), np.arange(start, start + len(batch), dtype=np.int64)
+                lines = np.arange(start, start + len(batch), dtype=np.int64)
+                for index in indexes:
+                    columns.append(pl.Series(str(len(columns)), index.start + index.step * (lines - 1)))
+                yield pl.DataFrame(columns), lines
                 start += len(batch)
+            if start - 1 != file.metadata.num_rows:
+                raise ValueError(f"it has {start - 1:,} of its {file.metadata.num_rows:,} rows")
 
     with _opened(path, name) as file:
-        return tuple(file.schema_arrow.names), batches
+        return (*_column_names(file.schema_arrow), *range_indexes(file)), batches
+
+
+def range_indexes(file: pq.ParquetFile) -> dict[str, range]:
+    """A named index of evenly spaced whole numbers, which pandas stores as a note and not as a column.
+
+    Other programs keep the note when they drop rows, so it counts only if it has the file's length.
+    """
+    schema = file.schema_arrow
+    notes = [each for each in (schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(each, dict)]
+    ranges = {str(each["name"]): range(each["start"], each["stop"], each["step"]) for each in notes if each["name"]}
+    return {
+        name: each for name, each in ranges.items() if name not in schema.names and len(each) == file.metadata.num_rows
+    }
+
+
+def _column_names(schema: pa.Schema) -> list[str]:
+    """pandas stores a name of several levels as the text of a tuple. It becomes `sales_0.1`, as in a CSV file."""
+    if len((schema.pandas_metadata or {}).get("column_indexes", ())) < 2:
+        return list(schema.names)
+    return [re.sub(r"'?, '?", "_", name.strip("(')")).rstrip("_") if name[:1] == "(" else name for name in schema.names]
 
 
 @contextmanager
 def _opened(path: Path, name: str) -> Iterator[pq.ParquetFile]:
+    with (
+        reporting_damage(name),
+        path.open("rb") as raw,
+        pq.ParquetFile(raw, buffer_size=2**16, pre_buffer=False) as file,
+    ):
+        yield file
+
+
+@contextmanager
+def reporting_damage(name: str) -> Iterator[None]:
+    """Whatever goes wrong in reading the Parquet file of this name is bad input."""
     try:
-        with path.open("rb") as raw, pq.ParquetFile(raw, buffer_size=2**16, pre_buffer=False) as file:
-            yield file
-    except (pa.ArrowException, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        yield
+    except _DAMAGE as error:
         raise InputError(f"{name} is a damaged or cut-off Parquet file ({error}). Copy or export it again.") from error
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from deccal.tables import spelling
 from deccal.tables.cells import as_text, read_numbers
-from deccal.tables.table import Floats, Table, first
+from deccal.tables.table import UNCALCULATED, Floats, Table, first
 
 # For a date's words and numbers, with a hyphen between them. The first format that fits is taken.
 _DAYS = ("%Y-%m-%d", "%Y%m%d", "%d-%B-%y", "%d-%B-%Y", "%B-%d-%y", "%B-%d-%Y", "%Y-%B-%d", "%G-w-%V-%u")
@@ -56,10 +56,10 @@ def read_times(table: Table, column: int, is_context: bool = False) -> Floats | 
         "is not a number or a date, or not one in the column's order of day and month. "
         "Write it as 2024-01-31 14:30, or check --day-first, --month-first.",
     )
-    has_zone = parts["zone"].is_not_null()
-    if has_zone.any():
+    is_zoned = parts["zone"].is_not_null()
+    if is_zoned.any():
         problem = "has no time zone, though other rows do. Give all an offset, or none."
-        table.refuse_any(column, text.is_not_null() & ~has_zone, problem)
+        table.refuse_any(column, text.is_not_null() & ~is_zoned, problem)
     return _array(micros)
 
 
@@ -70,6 +70,25 @@ def spells_dates(table: Table, column: int) -> bool:
     micros = _microseconds(parts, True).fill_null(_microseconds(parts, False))
     years = micros.cast(pl.Datetime("us")).dt.year()
     return bool(years.is_between(1900, 2199).sum() > _DATED_SHARE * len(parts))  # and 4711-02 is a code
+
+
+def holds_dates(table: Table, column: int) -> bool:
+    """Whether a column has dates, by its type or by its first cells. Numbers such as 202401 do not count."""
+    cells = table.cells(column)
+    if cells.dtype != pl.String:
+        return cells.dtype in (pl.Date, pl.Datetime)
+    start = table.take(cells.is_not_null().arg_true().head(_SAMPLE_CELLS).to_numpy().astype(np.int64))
+    text = start.cells(column)
+    is_plain = spelling.is_number(spelling.tidy(text)) | (text == UNCALCULATED)
+    return not is_plain.any() and spells_dates(start, column)
+
+
+def has_zone(table: Table, column: int) -> bool:
+    """Whether a column that `holds_dates` has time zones or offsets."""
+    cells = table.cells(column)
+    if cells.dtype == pl.String:
+        return _split(spelling.tidy(cells.drop_nulls().head(_SAMPLE_CELLS)))["zone"].is_not_null().any()
+    return isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone is not None
 
 
 def _spells_months(text: pl.Series) -> bool:

@@ -1,6 +1,7 @@
 """One sheet of a workbook, as text cells."""
 
 import io
+import lzma
 import re
 import zipfile
 import zlib
@@ -21,6 +22,7 @@ from deccal.tables.table import UNCALCULATED, Batches, Positions
 if TYPE_CHECKING:
     import fastexcel
 
+_ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
 _ERROR = re.compile(rb'(<c [^>]*t="e"[^>]*(?<!/)>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?<v>)[^<]*')
 _FORMULA = re.compile(rb"<c ([^>]*)>\s*(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)\s*(?:<v ?/>|<v>([^<]*)</v>)?\s*</c>")
 
@@ -29,12 +31,15 @@ def open_workbook(path: Path, name: str, options: ReadOptions) -> tuple[tuple[st
     """A sheet's column names, and a function that gives its rows in batches. The sheet is read whole."""
     import fastexcel
 
+    content = path.read_bytes()
     try:
-        book = fastexcel.read_excel(_mended(path.read_bytes()))
+        book = fastexcel.read_excel(_mended(content))
         cells = _cells(book, _choose_sheet(book, name, options.sheet), options.decimal or ".")
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, pl.exceptions.PolarsError) as error:
+    except InputError:
+        raise
+    except (fastexcel.FastExcelError, pl.exceptions.PolarsError, *_ZIP_DAMAGE) as error:
         raise InputError(
-            f"{name} cannot be read as a workbook ({str(error).splitlines()[0]}). "
+            f"{name} cannot be read as a workbook ({(str(error) or 'it is cut off').splitlines()[0]}). "
             "Save it again as xlsx without a password, or as CSV. Unpack a zip file first."
         ) from error
     rows = cells.head(SAMPLE_ROWS).fill_null("").rows()

@@ -73,6 +73,45 @@ def test_where_takes_alternatives_and_names_what_is_wrong(cli):
     assert "COLUMN=VALUE" in cli("predict sales.model new.csv --where shop").refusal
 
 
+@pytest.mark.parametrize("condition", ["shop=north", "shop!=south"])
+def test_where_keeps_and_names_a_file_that_lacks_the_column(cli, condition):
+    rows = pl.read_csv("new.csv")
+    rows.head(7).drop("shop").write_csv("other.csv")
+    done = cli(f"predict sales.model new.csv other.csv --where {condition} --where margin=1")
+    wanted = [*rows.filter(shop="north", margin=1)["sku"], *rows.head(7).filter(margin=1)["sku"]]
+    assert done.table["sku"].to_list() == wanted
+    assert "no column 'shop' in 'other.csv'" in done.err
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [(pl.Categorical, pl.String), (pl.Int64, pl.String), (pl.Int8, pl.Float64), (pl.Categorical, pl.Int64)],
+)
+def test_files_may_store_a_key_under_different_types(cli, first, second):
+    rows = pl.read_csv("new.csv").with_columns(pl.col("margin").cast(pl.String))
+    rows.head(150).cast({"margin": first}).write_parquet("a.parquet")
+    rows.tail(150).cast({"margin": second}).write_parquet("b.parquet")
+    found = report(cli("audit a.parquet b.parquet --point forecast --outcome demand --by margin --json"))
+    assert {key: each["rows"] for key, each in found["by"].items()} == dict(rows["margin"].value_counts().rows())
+
+
+@pytest.mark.slow
+def test_forecasts_and_outcomes_of_one_name_serve_a_fit_an_update_and_a_prediction(cli):
+    """As darts and sktime write them."""
+    rows = pl.read_csv("past.csv").head(120).to_pandas().set_index(pd.date_range("2024-01-01", periods=120))
+    forecasts = rows["forecast"].rename("demand")
+    rows["demand"].to_csv("truth.csv")
+    forecasts[:100].to_csv("old.csv")
+    forecasts[100:].to_frame().to_parquet("next.parquet")
+    roles = "--point demand --outcome demand --time index"
+    assert cli(f"fit old.csv --outcomes-from truth.csv {roles} {QUICK} -o m").status == 0
+    middles = cli("predict m next.parquet").table["calibrated_q0.5"]
+    assert middles.mean() == pytest.approx(rows["demand"][100:].mean(), rel=0.1)
+    assert "no column 'demand_observed'" in cli("update m next.parquet").refusal
+    assert cli("update m next.parquet --outcomes-from truth.csv").status == 0
+    assert sorted(pl.read_parquet("m.history")["outcome"]) == sorted(rows["demand"])
+
+
 def test_several_files_are_one_table(cli):
     rows = pl.read_csv("new.csv")
     rows[:100].write_csv("a.csv")

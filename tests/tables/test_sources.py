@@ -6,6 +6,7 @@ import re
 import sys
 import zipfile
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -13,8 +14,9 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 from numpy.testing import assert_array_equal
+from xopen import xopen
 
-from deccal.core.errors import DeccalWarning
+from deccal.core.errors import DeccalWarning, InputError
 from deccal.tables.cells import read_numbers
 from deccal.tables.options import ReadOptions
 from deccal.tables.source import open_table, read_table
@@ -57,12 +59,6 @@ def test_ordinary_files_read_as_the_clean_one(table, content):
     assert read_numbers(read, [1, 2]).tolist() == [[1.5, 2], [-3, 4]]
 
 
-def test_windows_1252_is_noticed_on_the_last_line_of_a_large_file(table):
-    with pytest.warns(DeccalWarning, match="Windows-1252"):
-        read = table(("a,b\n" + f"{'x' * 999},1\n" * 1100 + "€é,2\n").encode("cp1252"))
-    assert read.cells(0)[-1] == "€é"
-
-
 @pytest.mark.filterwarnings("error")
 def test_an_accent_beyond_the_sample_is_read_or_refused_but_never_misread(table, refusal, monkeypatch):
     monkeypatch.setattr("deccal.tables.decoding._SAMPLE_BYTES", 100)
@@ -73,12 +69,22 @@ def test_an_accent_beyond_the_sample_is_read_or_refused_but_never_misread(table,
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-32"])
-def test_the_sample_may_end_within_a_character(table, monkeypatch, encoding):
-    start = "é,b\n" + "x,1\n" * 50
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("first", ["a", "é"])
+@pytest.mark.parametrize("ending", ["\n", "\r"])
+@pytest.mark.parametrize("character", ["é", "€", "😀"])
+def test_the_sample_may_end_within_a_character(table, monkeypatch, encoding, first, ending, character):
+    start = f"{first},b\n" + "x,1\n" * 50
+    content = f"{start}{character},2\nx,3\n".replace("\n", ending).encode(encoding)
     for cut in (1, 2, 3):
         monkeypatch.setattr("deccal.tables.decoding._SAMPLE_BYTES", len(start.encode(encoding)) + cut)
-        assert table(f"{start}😀,2\nx,3\n".encode(encoding)).cells(0)[-2] == "😀"
+        assert table(content).cells(0)[-2] == character
+
+
+def test_windows_1252_is_noticed_on_the_last_line_of_a_large_file(table):
+    with pytest.warns(DeccalWarning, match="Windows-1252"):
+        read = table(("a,b\n" + f"{'x' * 999},1\n" * 1100 + "€é,2\n").encode("cp1252"))
+    assert read.cells(0)[-1] == "€é"
 
 
 def test_a_mark_is_dropped_when_the_encoding_is_named(table):
@@ -150,6 +156,33 @@ def test_broken_files_are_refused(table, refusal, content, expected):
     assert expected in refusal(table, content)
 
 
+def packed(form, folder):
+    frame = pd.DataFrame({"f": np.arange(200) / 7, "y": np.arange(200)}).rename_axis("step")
+    if form == "parquet":
+        return frame.to_parquet()
+    if form == "xlsx":
+        return workbook(Data=[["f", "y"], *frame.to_numpy().tolist()])
+    with xopen(folder / f"whole.{form}", "wt", threads=0) as file:
+        frame.to_csv(file)
+    return (folder / f"whole.{form}").read_bytes()
+
+
+@pytest.mark.filterwarnings("ignore::deccal.DeccalWarning")
+@pytest.mark.parametrize("form", ["gz", "bz2", "xz", "zst", "xlsx", "parquet"])
+def test_damage_anywhere_in_an_archive_is_bad_input(table, tmp_path, form):
+    whole = packed(form, tmp_path)
+    assert len(table(whole)) == 200
+    refusals = []
+    for start in range(10, len(whole), len(whole) // 15):
+        for content in (whole[:start], whole[:start] + b"\x07" * 20 + whole[start + 20 :]):
+            try:
+                table(content)  # some damage cannot be seen, as to a part of a workbook that is not read
+            except InputError as error:
+                refusals.append(str(error))
+    assert len(refusals) > 15
+    assert any("damaged" in each or "cannot be read" in each for each in refusals)
+
+
 def test_a_misspelt_path_gets_the_nearest_file(saved, refusal):
     path = saved(CLEAN, "sales.csv")
     assert "Did you mean 'sales.csv'" in refusal(read_table, path.with_name("sale.csv"))
@@ -176,6 +209,39 @@ def test_parquet_keeps_its_types_in_batches(tmp_path):
     assert [batch.lines.tolist() for batch in batches] == [[1, 2], [3]]
     assert batches[0].header == ("^id$", "f")
     assert batches[0].frame.dtypes == frame.dtypes
+
+
+def test_a_named_range_index_in_parquet_is_a_column(saved, table):
+    frame = pd.DataFrame({"f": [1.0, 2.0, 3.0]}, pd.RangeIndex(30, 9, -7, name="step"))
+    with open_table(saved(frame.to_parquet())) as source:
+        assert source.header == ("f", "step")
+        assert [batch.cells(1).to_list() for batch in source.batches(2)] == [[30, 23], [16]]
+    assert table(frame.rename_axis(None).to_parquet()).header == ("f",)
+    assert table(frame.rename_axis("f").to_parquet()).header == ("f",)
+    filtered = io.BytesIO()
+    pq.write_table(pa.Table.from_pandas(frame).slice(1), filtered)  # which keeps pandas's note
+    assert table(filtered.getvalue()).header == ("f",)
+
+
+@pytest.mark.parametrize("index", [None, "month"])
+@pytest.mark.parametrize(
+    ("levels", "names"),
+    [
+        ([["sales"], [0.1, 0.9]], ["sales_0.1", "sales_0.9"]),
+        ([["sales"], [0.8], ["lower", "upper"]], ["sales_0.8_lower", "sales_0.8_upper"]),
+    ],
+)
+def test_column_names_of_several_levels_are_joined(table, index, levels, names):
+    months = pd.period_range("2024-01", periods=2, freq="M", name=index)
+    frame = pd.DataFrame([[1.5, 2.5], [3.5, 4.5]], months, pd.MultiIndex.from_product(levels))
+    text = table(frame.to_csv())
+    assert text.header == (index or "", *names)
+    assert read_numbers(text, [1, 2]).tolist() == frame.to_numpy().tolist()
+    assert list(table(frame.to_parquet()).header[:2]) == names
+
+
+def test_rows_beside_an_empty_first_column_are_no_levels(table):
+    assert len(table(",a,a\n,1,2\n,3,4\n,5,6\n,7,8\n")) == 4
 
 
 def workbook(**sheets):
