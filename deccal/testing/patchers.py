@@ -1,15 +1,20 @@
 """The contract of a patcher."""
 
+import numpy as np
 from attrs import evolve
 
 from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
 from deccal.core.arrays import added
 from deccal.engine.rounds import Engine, checked_state
-from deccal.protocols import Array, Patcher, Sample, State, checked
+from deccal.protocols import Array, Atoms, Patcher, Reweights, Sample, State, checked
 from deccal.testing.asserting import purely, require, require_close, require_row_by_row
 from deccal.testing.bench import Bench, generator, run
 from deccal.testing.component import reloaded
+
+_REWEIGHTED_ROWS = 400
+_ATOMS = 50
+_ERROR = 0.3  # of the made-up forecast, in standard deviations
 
 
 def check_patcher(
@@ -65,3 +70,23 @@ def _check(bench: Bench) -> None:
             gaps[1] < gaps[0],
             f"the patch must narrow its witness's gap, which went from {gaps[0]:.4g} to {gaps[1]:.4g}",
         )
+    if isinstance(patcher, Reweights):
+        _check_reweighting(patcher)
+
+
+def _check_reweighting(patcher: Reweights) -> None:
+    """Half of the rows take each of two actions, and their forecasts err in opposite directions."""
+    rng = generator()
+    values = rng.normal(size=(_REWEIGHTED_ROWS, _ATOMS, 2))
+    forecast = Atoms.plain("vector", values - values.mean(axis=1, keepdims=True), np.full(values.shape[:2], 1 / _ATOMS))
+    choices = np.eye(2)[np.arange(_REWEIGHTED_ROWS) % 2]
+    outcomes = rng.normal(size=(_REWEIGHTED_ROWS, 2)) + choices @ [[_ERROR], [-_ERROR]]
+    patch = purely(patcher.fit_weights, forecast, outcomes, np.ones(_REWEIGHTED_ROWS), choices)
+    patch = checked_state(patch, "patcher", "fit_weights")
+    factors = checked(purely(patcher.reweight, patch, forecast, choices), forecast.weights.shape, "patcher", "reweight")
+    require(bool((factors > 0).all()), "reweight must give positive factors")
+    require_row_by_row(lambda rows: patcher.reweight(patch, forecast.take(rows), choices[rows]), len(forecast), "reweight")
+
+    means = evolve(forecast, weights=factors / factors.sum(axis=1, keepdims=True)).mean()
+    before, after = (np.linalg.norm(choices.T @ errors) for errors in (outcomes, outcomes - means))
+    require(bool(after < before), f"reweighting must narrow the gap, which went from {before:.4g} to {after:.4g}")

@@ -15,6 +15,7 @@ from deccal.data.batch import Batch
 from deccal.engine.rounds import Round
 from deccal.evaluation.evidence.folds import Fold, partition
 from deccal.evaluation.evidence.heldout import HeldOut
+from deccal.evaluation.evidence.uncertainty import Estimate, estimate
 from deccal.models.stages.promises.space import Parts
 from deccal.models.stages.promises.stand_ins import StandIn
 from deccal.models.stages.promises.tilts import Tilt, View, parts_for, reweighted
@@ -25,9 +26,9 @@ STAGE = 1
 _MOST_ROUNDS = 10
 _WORTH_TRYING = 1.0  # standard errors of a witness's held-out gap
 _MOST_TRIED = 3
-_RISK = 0.15  # shared among the decision makers. A useless patch loses on held-out rows, so the real risk is far less
-_FEWEST_ERRORS = 1.5
-_LEAST_ODDS = 3.0  # for each decision maker
+_FEWEST_ERRORS = 1.0  # of the gain in log likelihood, lest it all come from a few rows
+_LEAST_ODDS = 5.0  # times the number of decision makers
+_LEVEL = 0.95
 
 
 @frozen(eq=False)
@@ -59,10 +60,9 @@ class Rehearsed:
     def view(self, stand_in: StandIn) -> View:
         return View.of(stand_in, self.forecast, self.context, None, self.batch.outcomes, self.batch.weights)
 
-    def sureness(self, gains: Array) -> float:
-        """Their mean in standard errors, allowing for weights, groups and time."""
-        found = evolve(self.held, batch=self.batch).gain(gains, np.zeros(len(gains)))
-        return found.value / found.error if found.freedom and found.error else 0.0
+    def mean(self, figures: Array) -> Estimate:
+        """Of (n,) figures, allowing for weights, groups and time."""
+        return evolve(self.held, batch=self.batch).gain(figures, np.zeros(len(figures)))
 
 
 def mended(rows: Rehearsed, stand_ins: Sequence[StandIn], most: int, rng: Generator, progress: Progress) -> Rehearsed:
@@ -120,7 +120,8 @@ def _audited(rows: Rehearsed, stand_in: StandIn, folds: Sequence[Fold], rng: Gen
         choices = parts.choices(witness, view.rows)
         errors = (choices[fold.train].T * view.rows.weights[fold.train]) @ view.errors[fold.train]
         gaps[fold.test] = np.vecdot(choices[fold.test] @ (errors + errors.mean(axis=0)), view.errors[fold.test])
-    return _Trial(stand_in, witnesses, rows.sureness(gaps))
+    found = rows.mean(gaps)
+    return _Trial(stand_in, witnesses, found.value / found.error if found.error else 0.0)
 
 
 def _patch(parts: Parts, view: View, choices: Array, rows: Selection) -> State:
@@ -130,12 +131,14 @@ def _patch(parts: Parts, view: View, choices: Array, rows: Selection) -> State:
 def _is_confirmed(rows: Rehearsed, gains: Array, looks: int) -> bool:
     """Whether held-out gains in log likelihood, (n,), are beyond chance, though so many decision makers were tried.
 
-    The standard error allows for rows that are related. The likelihood ratio allows for an event that is too rare to
-    have come up, whose absence makes every row gain alike.
+    Under a true forecast a likelihood ratio seldom passes any large odds, even for an event that is too rare to have
+    come up. Rows that are related count as fewer, by how much wider they make an interval (Kish, 1965).
     """
-    from scipy.special import ndtri
-
     weights = rows.batch.weights
-    log_ratio = gains @ weights * weights.sum() / (weights @ weights)
-    errors = max(_FEWEST_ERRORS, -float(ndtri(_RISK / looks)))
-    return bool(log_ratio > np.log(_LEAST_ODDS * looks)) and rows.sureness(gains) > errors
+    found = rows.mean(gains)
+    apart = estimate(evolve(rows.batch, time=None, groups=None), gains)
+    if not found.freedom or found.value <= _FEWEST_ERRORS * found.error:
+        return False
+    design_effect = max(1.0, found.margin(_LEVEL) / apart.margin(_LEVEL)) ** 2 if apart.error else 1.0
+    effective_rows = weights.sum() ** 2 / (weights @ weights) / design_effect
+    return bool(found.value * effective_rows > np.log(_LEAST_ODDS * looks))
