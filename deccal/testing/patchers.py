@@ -85,7 +85,9 @@ def _check_reweighting(patcher: Reweights) -> None:
     patch = checked_state(patch, "patcher", "fit_weights")
     factors = checked(purely(patcher.reweight, patch, forecast, choices), forecast.weights.shape, "patcher", "reweight")
     require(bool((factors > 0).all()), "reweight must give positive factors")
-    require_row_by_row(lambda rows: patcher.reweight(patch, forecast.take(rows), choices[rows]), len(forecast), "reweight")
+    require_row_by_row(
+        lambda rows: patcher.reweight(patch, forecast.take(rows), choices[rows]), len(forecast), "reweight"
+    )
 
     means = evolve(forecast, weights=factors / factors.sum(axis=1, keepdims=True)).mean()
     before, after = (np.linalg.norm(choices.T @ errors) for errors in (outcomes, outcomes - means))

@@ -120,3 +120,16 @@ def test_fail_beyond_looks_at_the_promises(cli):
     after = cli("audit new.csv --model sales.model --fail-beyond 0.2 --json")
     assert after.status == 0 and json.loads(after.out)["beyond"] < 0.2
     assert cli(f"audit new.csv {SALES} --fail-beyond -1").status == 2
+
+
+def test_a_fit_leads_with_the_promises_to_its_losses(cli):
+    ended = cli(
+        "fit past.csv --point forecast --outcome demand -o told.deccal --loss newsvendor:under=@margin,name=mine "
+        "--loss threshold:at=90,miss=5"
+    )
+    assert ended.status == 0, ended.err
+    assert ended.out.index("Promised") < ended.out.index("mine") < ended.out.index("Calibrated on")
+    assert [each.name for each in deccal.load("told.deccal").summary.promises] == [
+        "mine",
+        "threshold:at=90,miss=5,false_alarm=1",
+    ]

@@ -348,3 +348,14 @@ def test_beyond_some_size_the_rounds_patch_on_a_share_of_the_rows(client, small,
     there = deccal.dask.calibrate(cut(table, 700), COLUMNS, client=client, config=CHEAP)
     assert score(there) == pytest.approx(score(deccal.calibrate(samples(table), table["y"], config=CHEAP)), rel=1e-6)
     assert 1e-6 < abs(score(there) / score(of_all) - 1) < 0.05
+
+
+def test_a_fit_on_a_cluster_is_told_its_losses_as_one_in_memory_is(client):
+    table = ensemble(1500)
+    loss = deccal.loss("newsvendor", under=np.resize([4.0, 19.0], 1500), over=1, name="mine")
+    here = deccal.calibrate(samples(table), table.y, losses=[loss], config=CHEAP)
+    there = deccal.dask.calibrate(
+        dd.from_pandas(table, npartitions=3), COLUMNS, losses=[loss], config=CHEAP, client=client
+    )
+    (mine,), (theirs,) = here.summary.promises, there.summary.promises
+    assert theirs.name == "mine" and theirs.before.realised == pytest.approx(mine.before.realised)

@@ -294,3 +294,16 @@ def test_without_scikit_learn_the_error_names_the_extra():
     code = "import sys; sys.modules['sklearn'] = None; import deccal.sklearn"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'pip install ".[sklearn]"' in run.stderr.splitlines()[-1]
+
+
+def test_a_wrapper_calibrates_for_its_losses_with_each_row_s_own_costs(rng):
+    X = rng.normal(size=(200, 2))
+    is_noisy = np.arange(200) % 2 == 0
+    y = X[:, 0] + np.where(is_noisy, 5, 0.01) * rng.normal(size=200)
+    costs = np.where(is_noisy, 1e-3, 1.0)
+    loss = deccal.loss("newsvendor", under=costs, over=costs, name="mine")
+    frozen_fit = LinearRegression().fit(X[~is_noisy], y[~is_noisy])
+    for estimator, most in ((FrozenEstimator(frozen_fit), 0.02), (LinearRegression(), 0.5)):
+        wrapper = DecisionCalibratedRegressor(estimator, cv=KFold(4, shuffle=True, random_state=0), losses=[loss])
+        (record,) = clone(wrapper).fit(X, y).model_.summary.promises
+        assert record.name == "mine" and record.before.realised < most
