@@ -304,6 +304,6 @@ def test_a_wrapper_calibrates_for_its_losses_with_each_row_s_own_costs(rng):
     loss = deccal.loss("newsvendor", under=costs, over=costs, name="mine")
     frozen_fit = LinearRegression().fit(X[~is_noisy], y[~is_noisy])
     for estimator, most in ((FrozenEstimator(frozen_fit), 0.02), (LinearRegression(), 0.5)):
-        wrapper = DecisionCalibratedRegressor(estimator, cv=KFold(4, shuffle=True, random_state=0), losses=[loss])
-        (record,) = clone(wrapper).fit(X, y).model_.summary.promises
+        told = Regressor(estimator, cv=KFold(4, shuffle=True, random_state=0), losses=[loss])
+        (record,) = clone(told).fit(X, y).model_.summary.promises
         assert record.name == "mine" and record.before.realised < most

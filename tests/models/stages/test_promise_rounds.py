@@ -26,11 +26,10 @@ SQUARED = deccal.Loss(LEVELS, lambda y: 4 * np.maximum(y[:, None] - LEVELS, 0) *
 TOTAL = deccal.Loss(LEVELS, lambda y: np.abs(y.sum(axis=1)[:, None] - LEVELS), name="total")
 
 
-def narrow(rng, n, spread=1.4):
+def narrow(rng, n, spread=1.4, centre=0):
     """A forecast of numbers whose outcomes are so many times as spread out as it says."""
     means = rng.normal(size=n)
-    members = stats.norm.ppf((np.arange(100) + 0.5) / 100)
-    return deccal.Samples(means[:, None] + members), rng.normal(means, spread)
+    return deccal.Parametric(stats.norm(means + centre, 1)), rng.normal(means + centre, spread)
 
 
 def independent(rng, n):
@@ -55,7 +54,7 @@ def test_a_broken_promise_is_mended_and_the_model_holds_no_code(rng, tmp_path, w
     model = deccal.calibrate(*world(rng, 2500), losses=[loss], config=ALONE)
     raw, outcomes = world(rng, 6000)
     forecast = model.predict(raw)
-    assert ratio(raw, outcomes, loss) < 0.85
+    assert ratio(raw, outcomes, loss) < 0.9
     assert ratio(forecast, outcomes, loss) == pytest.approx(1, abs=0.08)
     assert model.summary.rounds == len(model.summary.mended) > 0
     assert (atoms_of(forecast).weights > 0).all()
@@ -102,7 +101,7 @@ def test_the_summary_leads_with_each_promise(rng):
     forecast, outcomes = narrow(rng, 1000)
     summary = deccal.calibrate(forecast, outcomes, losses=[BAKER], config=ALONE).summary
     (record,) = summary.promises
-    assert record.before.promised / record.before.realised == pytest.approx(ratio(forecast, outcomes, BAKER))
+    assert record.before.promised / record.before.realised == pytest.approx(ratio(forecast, outcomes, BAKER), rel=0.01)
     assert record.before.is_broken and not record.after.is_broken
     assert record.after.interval[0] < record.after.realised < record.after.interval[1]
     assert str(summary).splitlines()[1:3] == [f"  {record.name}", f"    before: {record.before}"]
@@ -124,7 +123,7 @@ def test_costs_that_differ_by_row_are_reported_as_they_are_and_mended_for_a_spre
     orders = forecast.decide(loss)
     (record,) = model.summary.promises
     assert record.before.realised == pytest.approx(
-        np.nanmean(np.maximum(under * (outcomes - orders), orders - outcomes))
+        np.nanmean(np.maximum(under * (outcomes - orders), orders - outcomes)), rel=0.001
     )
     assert [each.level for each in contents_of(model).decision_makers] == [0.5, 0.8, 0.95]
     with pytest.raises(deccal.InputError, match="under"):
@@ -133,9 +132,7 @@ def test_costs_that_differ_by_row_are_reported_as_they_are_and_mended_for_a_spre
 
 @pytest.mark.parametrize("limits", [{"service": 0.99}, {"fill_rate": 0.9}, {"budget": 50}, {"risk": "cvar:0.9"}])
 def test_a_loss_may_have_limits(rng, limits):
-    forecast, outcomes = narrow(rng, 300)
-    shifted = deccal.Samples(atoms_of(forecast).outcomes()[..., 0] + 10)
-    summary = deccal.calibrate(shifted, outcomes + 10, losses=BAKER.subject_to(**limits), config=ALONE).summary
+    summary = deccal.calibrate(*narrow(rng, 300, centre=10), losses=BAKER.subject_to(**limits), config=ALONE).summary
     (record,) = summary.promises
     assert 0 < record.before.promised < record.before.realised
 

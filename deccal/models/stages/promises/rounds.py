@@ -29,6 +29,7 @@ _MOST_TRIED = 3
 _FEWEST_ERRORS = 1.0  # of the gain in log likelihood, lest it all come from a few rows
 _LEAST_ODDS = 5.0  # times the number of decision makers
 _LEVEL = 0.95
+_TOLERANCE = 0.005  # of the score. Unequal weights alone cost a few hundred random scenarios about so much
 
 
 @frozen(eq=False)
@@ -70,11 +71,11 @@ def mended(rows: Rehearsed, stand_ins: Sequence[StandIn], most: int, rng: Genera
     folds = partition(rows.batch, rng)
     if sum(len(fold.test) for fold in folds) < len(rows.batch):  # too few groups or times
         return rows
-    first = rows
+    tolerated = rows.scores * (1 + _TOLERANCE)
     for number in range(1, min(_MOST_ROUNDS, most) + 1):
         progress(f"checking promises, round {number}")
         rounds = _confirmed_rounds(rows, stand_ins, folds, rng)
-        found = next((each for each in rounds if not rows.held.clearly_better(each.scores, first.scores)), None)
+        found = next((each for each in rounds if not rows.held.clearly_better(each.scores, tolerated)), None)
         if found is None:
             break
         rows = found
@@ -98,8 +99,7 @@ def _confirmed_rounds(
             choices = parts.choices(witness, view.rows)
             patch = _patch(parts, view, choices, fold.train)
             factors[fold.test] = parts.factors(patch, view.forecast.take(fold.test), choices[fold.test])
-        # An outcome's own factor is how much likelier the patch has made it, so no density is needed.
-        if not _is_confirmed(rows, np.log(factors[:, -1]), len(stand_ins)):
+        if not _is_confirmed(rows, _gains(factors), len(stand_ins)):
             continue
 
         witness = parts.search(view.rows, rng)
@@ -126,6 +126,15 @@ def _audited(rows: Rehearsed, stand_in: StandIn, folds: Sequence[Fold], rng: Gen
 
 def _patch(parts: Parts, view: View, choices: Array, rows: Selection) -> State:
     return parts.patch(view.forecast.take(rows), view.errors[rows], view.rows.weights[rows], choices[rows])
+
+
+def _gains(factors: Array) -> Array:
+    """In log likelihood. An outcome's own factor is how much likelier it has become, so no density is needed.
+
+    But one that lies beyond all of its row's atoms has gained no more than they have.
+    """
+    atoms = factors[:, :-1]
+    return np.asarray(np.log(factors[:, -1].clip(atoms.min(axis=1), atoms.max(axis=1))))
 
 
 def _is_confirmed(rows: Rehearsed, gains: Array, looks: int) -> bool:

@@ -16,10 +16,10 @@ from deccal.core.domain import Domain
 from deccal.core.errors import PluginError
 from deccal.deciding.losses import Loss
 from deccal.engine.rounds import Embedded, Engine, Round, checked_state
-from deccal.protocols import Array, Atoms, Panel, Patcher, Reweights, Sample, Space, State, Witness, checked
+from deccal.models.stages.promises.exponent import InTheExponent
+from deccal.protocols import Array, Atoms, Panel, Reweights, Space, State, Witness, checked
 
 _KIND = "vector"
-_LARGEST_EXPONENT = 3.0
 
 
 @frozen
@@ -105,7 +105,7 @@ class Parts:
     @cached_property
     def _patcher(self) -> Reweights:
         patcher = self.assembly.patcher
-        return patcher if isinstance(patcher, Reweights) else _InTheExponent(patcher, self._owner)
+        return patcher if isinstance(patcher, Reweights) else InTheExponent(patcher, self._owner)
 
     @property
     def _owner(self) -> str:
@@ -113,27 +113,3 @@ class Parts:
 
     def _suits(self, kind: str) -> bool:
         return not self._engine.assembly.complaint(self.assembly.parts[kind])
-
-
-@frozen
-class _InTheExponent:
-    """Any patcher as one that reweights: where it would add u to p(x), each weight is multiplied by exp⟨u, φ(y)⟩.
-
-    To first order that moves p(x) alike, since the coordinates have a variance of 1.
-    """
-
-    patcher: Patcher
-    owner: str
-
-    def fit_weights(self, forecast: Atoms, outcomes: Array, weights: Array, choices: Array, /) -> State:
-        sample = Sample(np.zeros_like(outcomes), outcomes, np.empty((len(outcomes), 0)), weights)
-        errors = sample.errors(choices)
-        sizes = np.linalg.norm(errors, axis=1, keepdims=True)
-        witness = Witness(errors / np.where(sizes > 0, sizes, 1), np.empty((len(errors), 0)), float(sizes.sum()))
-        return self.patcher.solve(self.patcher.moments(sample, choices), witness, None)
-
-    def reweight(self, patch: State, forecast: Atoms, choices: Array, /) -> Array:
-        shape = forecast.centre.shape
-        moves = checked(self.patcher.apply(patch, np.zeros(shape), choices), shape, self.owner, "apply")
-        exponents = (forecast.values @ moves[..., None])[..., 0]
-        return np.asarray(np.exp(exponents.clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT)))
