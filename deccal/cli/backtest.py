@@ -44,6 +44,9 @@ def backtest(
         str | None,
         Option("--against", metavar="COL", help="Today's decisions. Else: the forecast plus each series' past errors."),
     ] = None,
+    carry_over: Annotated[
+        bool, Option("--carry-over", metavar="", help="What is left over is the series' stock in its next period.")
+    ] = False,
     as_json: Json = False,
     page: Page = None,
     output: Annotated[str | None, Option("--output", "-o", metavar="FILE", help="Write each row's decision.")] = None,
@@ -76,6 +79,7 @@ def backtest(
             start=partial(_time, start),
             against=against,
             by_path=by_path,
+            carry_over=carry_over,
             output=output,
             config=config,
             registry=registry,

@@ -210,6 +210,7 @@ def backtest(
     start: object,
     against: str | None = None,
     total: int | str | None = None,
+    carry_over: bool = False,
     output: PathLike | None = None,
     client: object = None,
     config: ConfigLike = None,
@@ -225,6 +226,7 @@ def backtest(
         start: The first time that is scored.
         against: The column of the decisions that were really made.
         total: The number of periods of each path, or the column that has it.
+        carry_over: Whether what is left over is the next period's stock.
         output: A new or empty folder, to which the workers write each row's decision as Parquet.
 
     Example:
@@ -242,6 +244,7 @@ def backtest(
             start=lambda _: start,
             against=against,
             by_path=ByPath.of(total, None),
+            carry_over=carry_over,
             output=output,
             config=config,
             registry=registry,

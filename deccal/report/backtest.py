@@ -5,8 +5,7 @@ import json
 from attrs import fields, frozen
 
 from deccal.core.files import PathLike
-from deccal.report import backtest_words as words
-from deccal.report.backtest_document import backtest_document
+from deccal.report.backtest_document import answer, backtest_document
 from deccal.report.backtest_findings import BacktestFindings
 from deccal.report.formats import visible
 from deccal.report.records import as_json
@@ -25,7 +24,7 @@ class Backtest(BacktestFindings):
     def to_dict(self) -> dict[str, object]:
         """Every figure but `decisions`, as JSON's types. An infinite or undefined number is None."""
         names = [each.name for each in fields(BacktestFindings) if each.name != "decisions"]
-        return {"sentence": words.saving(self), **{name: as_json(getattr(self, name)) for name in names}}
+        return {"sentence": answer(self), **{name: as_json(getattr(self, name)) for name in names}}
 
     def to_json(self) -> str:
         """`to_dict`, as JSON text."""
@@ -42,7 +41,7 @@ class Backtest(BacktestFindings):
         return html_page(backtest_document(self), path)
 
     def __repr__(self) -> str:
-        return f"<deccal.Backtest: {visible(words.saving(self))}>"
+        return f"<deccal.Backtest: {visible(answer(self))}>"
 
     def __str__(self) -> str:
         from deccal.report.terminal import as_text, render_backtest

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+from deccal.report import backtest_service_words as service_words
 from deccal.report import backtest_words as words
-from deccal.report.backtest_findings import BacktestFindings, Period, Service
+from deccal.report.backtest_findings import BacktestFindings, Measure, Period, Service
 from deccal.report.document import Block, Detail, Document, Figure, Paragraph, Plot, Section, Span, Table
 from deccal.report.formats import number
 from deccal.report.ranking import sign
@@ -15,6 +16,7 @@ _PERIODS_ON_PAGE = 6
 _PERIODS_ON_SCREEN = 4
 _SERIES_ON_PAGE = 6  # at each end of the ranking
 _SERIES_ON_SCREEN = 3
+_EQUAL_STOCK = "Stock for\nequal service"
 
 
 def backtest_document(backtest: BacktestFindings, *, screen: bool = False) -> Document:
@@ -24,52 +26,135 @@ def backtest_document(backtest: BacktestFindings, *, screen: bool = False) -> Do
         backtest: What the backtest found.
         screen: Whether the tables are to be short enough for a terminal.
     """
-    title = f"Backtest: {words.verdict(backtest)}"
     periods = _PERIODS_ON_SCREEN if screen else _PERIODS_ON_PAGE
     series = _SERIES_ON_SCREEN if screen else _SERIES_ON_PAGE
-    no_hindsight = Span("Each decision used only the outcomes that were known when it was made.", detail=True)
+    if backtest.has_costs:
+        title = f"Backtest: {words.verdict(backtest)}"
+        opening = _in_money(backtest)
+        alarm = sign(backtest.against.change.interval) > 0
+        sections = [
+            Section("Which series gain and lose most?", list(_series(backtest, series))),
+            Section("Where did the decisions differ?", list(_actions(backtest))),
+            Section("Was the promise kept?", [_promise(backtest, periods)]),
+        ]
+    else:
+        title = f"Backtest: {service_words.verdict(backtest)}"
+        opening = _in_service(backtest)
+        alarm = service_words.standing(backtest) < 0
+        sections = [Section("Which series fall furthest short?", list(_worst_served(backtest, 2 * series)))]
+    no_hindsight = Span("Each forecast used only the outcomes that were known when it was made.", detail=True)
     return Document(
         title=title,
-        opening=[
-            Detail(Paragraph(title, style="headline")),
-            Paragraph(Span(words.saving(backtest), "strong"), f"That is {words.verdict(backtest)}.", style="lead"),
-            Paragraph(words.certainty(backtest)),
-            Paragraph(words.rows(backtest), no_hindsight, style="footnote"),
-        ],
+        opening=[Detail(Paragraph(title, style="headline")), *opening],
         sections=[
             Section("What would have changed?", [_comparison(backtest)]),
-            Section("Was the promise kept?", [_promise(backtest, periods)]),
-            Section("Which series gain and lose most?", list(_series(backtest, series))),
+            *sections,
+            Section("How was it tested?", [Paragraph(words.method(backtest), no_hindsight, style="footnote")]),
         ],
-        alarm=sign(backtest.against.change.interval) > 0,
+        alarm=alarm,
     )
 
 
+def answer(backtest: BacktestFindings) -> str:
+    """The first sentence of every form of the report."""
+    return words.saving(backtest) if backtest.has_costs else service_words.reached(backtest)
+
+
+def _in_money(backtest: BacktestFindings) -> list[Block]:
+    blocks: list[Block] = [
+        Paragraph(Span(answer(backtest), "strong"), f"That is {words.verdict(backtest)}.", style="lead")
+    ]
+    advice = words.advice(backtest)
+    if backtest.targets:
+        blocks.append(Paragraph(service_words.reached(backtest), service_words.stock(backtest)))
+    if service_words.standing(backtest) < 0:
+        advice = f"deccal gave clearly less service than was asked, so raise the target if you use it. {advice}"
+    return [*blocks, *_follow_up(backtest, words.certainty(backtest), words.sources(backtest), advice)]
+
+
+def _in_service(backtest: BacktestFindings) -> list[Block]:
+    return [
+        Paragraph(Span(answer(backtest), "strong"), style="lead"),
+        Paragraph(service_words.stock(backtest)),
+        *_follow_up(
+            backtest, service_words.certainty(backtest), service_words.weakest(backtest), service_words.advice(backtest)
+        ),
+    ]
+
+
+def _follow_up(backtest: BacktestFindings, certainty: str, where: str, advice: str) -> list[Block]:
+    """What a manager asks on hearing the answer."""
+    answers = {"How sure?": f"{certainty} {words.evidence(backtest)}", "Where?": where, "What next?": advice}
+    return [Paragraph(Span(question, "strong"), text) for question, text in answers.items() if text]
+
+
 def _comparison(backtest: BacktestFindings) -> Figure:
-    ours = _policy_cells(backtest.realised, backtest.service)
-    theirs = _policy_cells(backtest.against.realised, backtest.against.service)
+    equal = backtest.equal_service
+    ours = _policy_cells(backtest, backtest.realised, backtest.service)
+    theirs = _policy_cells(backtest, backtest.against.realised, backtest.against.service)
+    definitions = []
+    if backtest.service is not None:
+        definitions.append("The service level is the share of decisions that left no demand unmet.")
+        if backtest.service.fill_rate is not None:
+            definitions.append("The fill rate is the share of all demand that was met.")
+    if equal is not None:
+        ours[_EQUAL_STOCK] = number(equal.stock, 4)
+        theirs[_EQUAL_STOCK] = number(equal.against_stock, 4)
+        definitions.append("For equal service, all of a side's stocks are multiplied by one factor, with hindsight.")
     blocks: list[Block] = [
         Detail(Paragraph(f"The rival is {backtest.against.name}.")),
         Table(["Decided by", *ours], [["deccal", *ours.values()], ["The rival", *theirs.values()]]),
+        Detail(Paragraph(*definitions, style="note")),
     ]
-    if backtest.service is not None:
-        definitions = ["The service level is the share of rows whose order covered the outcome."]
-        if backtest.service.fill_rate is not None:
-            definitions.append("The fill rate is the share of all demand that was met.")
-        blocks.append(Detail(Paragraph(*definitions, style="note")))
-    plot = Plot(f"{_PLOTS}:saving", backtest, _PLOT_HEIGHT, caption="Saved so far")
-    return Figure("The saving against the rival, added up over time", [plot], blocks)
+    if backtest.has_costs:
+        plot = Plot(f"{_PLOTS}:saving", backtest, _PLOT_HEIGHT, caption="Saved so far")
+        return Figure("The saving against the rival, added up over time", [plot], blocks)
+    plots = [
+        Plot(f"{_PLOTS}:service", backtest, _PLOT_HEIGHT, {"measure": each.measure}, _caption(each.measure))
+        for each in backtest.targets
+    ]
+    return Figure("The service of both sides over time, and that asked for", plots, blocks)
 
 
-def _policy_cells(realised: float, service: Service | None) -> dict[str, str]:
+def _caption(measure: Measure) -> str:
+    return service_words.name_of(measure).capitalize()
+
+
+def _policy_cells(backtest: BacktestFindings, realised: float, service: Service | None) -> dict[str, str]:
     """One way of deciding, by column heading."""
-    cells = {"Loss\nper row": number(realised, 4)}
+    cells = {"Cost per\ndecision": number(realised, 4)} if backtest.has_costs else {}
     if service is not None:
         cells["Service\nlevel"] = f"{service.service_level:.1%}"
         if service.fill_rate is not None:
             cells["Fill\nrate"] = f"{service.fill_rate:.1%}"
         cells["Mean\norder"] = number(service.mean_order, 4)
+        if any(each and each.mean_stock != each.mean_order for each in (backtest.service, backtest.against.service)):
+            cells["Mean\nstock"] = number(service.mean_stock, 4)
     return cells
+
+
+def _worst_served(backtest: BacktestFindings, most: int) -> Iterator[Block]:
+    """The `most` series that fell furthest short."""
+    if len(backtest.series) < 2 or not backtest.targets:
+        return
+    measure = service_words.tightest(backtest)
+    short = service_words.falling_short(backtest.series, measure)
+    if not short:
+        return
+    name = service_words.name_of(measure)
+    yield Paragraph(f"Of {len(backtest.series):,} series, {len(short):,} got a lower {name} than was asked.")
+    rows = [
+        [each.name, f"{each.rows:,}", f"{target.asked:.1%}", f"{target.reached:.1%}", f"{target.against:.1%}"]
+        for each, target in short[:most]
+    ]
+    yield Table(["Series", "Decisions", "Asked", "deccal", "Rival"], rows)
+    yield Detail(Paragraph("Even if every order is right, many series fall short by chance.", style="note"))
+
+
+def _actions(backtest: BacktestFindings) -> Iterator[Block]:
+    rows = [[each.name, f"{each.rows:,}", number(each.total_change, signed=True)] for each in backtest.actions]
+    if rows:
+        yield Detail(Table(["deccal chose", "Decisions", "Change in cost"], rows))
 
 
 def _promise(backtest: BacktestFindings, most_rows: int) -> Figure:
@@ -88,8 +173,7 @@ def _merged_row(periods: tuple[Period, ...]) -> list[str]:
     promised = sum(each.weight * each.promised for each in periods) / weight
     realised = sum(each.weight * each.realised for each in periods) / weight
     against = sum(each.weight * each.against for each in periods) / weight
-    time = periods[0].time
-    return [time if isinstance(time, str) else f"{time:.15g}", *_loss_cells(promised, realised, against)]
+    return [words.time_of(periods[0]), *_loss_cells(promised, realised, against)]
 
 
 def _series(backtest: BacktestFindings, most: int) -> Iterator[Block]:

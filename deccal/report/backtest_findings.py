@@ -1,10 +1,15 @@
 """What a backtest found, as values. Losses are weighted means per row, unless a name says total."""
 
+from collections.abc import Mapping
+from typing import Literal
+
 import numpy as np
 from attrs import frozen
 
 from deccal.core.arrays import Array, Indices
 from deccal.report.findings import Change, Interval
+
+Measure = Literal["service_level", "fill_rate"]
 
 
 @frozen
@@ -16,6 +21,36 @@ class Service:
     fill_rate: float | None
     """The share of all demand that was met. None if outcomes can be negative."""
     mean_order: float
+    mean_stock: float
+    """The order, and what was on hand or carried over."""
+
+
+@frozen
+class Target:
+    """A kind of service that was asked for, and how much of it each side gave."""
+
+    measure: Measure
+    asked: float
+    reached: float
+    against: float
+    shortfall: float
+    """How many more rows, or for a fill rate units, had to be served to reach what was asked. Negative if fewer."""
+    interval: Interval | None = None
+    """Of `reached`, at 95%. A period or a series has none."""
+
+
+@frozen
+class EqualService:
+    """The mean stock that each side needs for the same service, if all of its stocks are multiplied by one factor."""
+
+    levels: Mapping[Measure, float]
+    """Those that were asked for; or if that is out of one side's reach, the lower of the two that were reached."""
+    stock: float
+    against_stock: float
+    factor: float
+    """deccal's."""
+    relative_change: Change
+    """deccal's stock minus the rival's, as a share of the rival's."""
 
 
 @frozen
@@ -42,6 +77,7 @@ class Period:
     promised: float
     realised: float
     against: float
+    targets: tuple[Target, ...]
 
 
 @frozen
@@ -53,6 +89,16 @@ class SeriesResult:
     promised: float
     realised: float
     against: float
+    total_change: float
+    targets: tuple[Target, ...]
+
+
+@frozen
+class ActionResult:
+    """The rows on which the sides differed in one way, such as `act in place of wait` or `more than the rival`."""
+
+    name: str
+    rows: int
     total_change: float
 
 
@@ -69,11 +115,22 @@ class RowResults:
     against_loss: Array
 
 
+@frozen(eq=False)
+class RowResultsWithStock(RowResults):
+    """With the stock that each side had carried over to the row, before its order."""
+
+    carried: Array
+    against_carried: Array
+
+
 @frozen(kw_only=True, eq=False, repr=False)
 class BacktestFindings:
     """The figures of a `Backtest`, without the means to show them."""
 
     loss: str
+    has_costs: bool
+    """False if only a service level or a fill rate was given. Every loss and change of loss is then NaN."""
+    carry_over: bool
     promised: float
     realised: float
     interval: Interval
@@ -81,6 +138,9 @@ class BacktestFindings:
     against: Against
     service: Service | None
     """None unless the actions are amounts."""
+    targets: tuple[Target, ...]
+    equal_service: EqualService | None
+    """None without a target, or if a side meets it with no stock."""
     rows: int
     """That were scored."""
     left_out: int
@@ -91,5 +151,7 @@ class BacktestFindings:
     periods: tuple[Period, ...]
     """At most 60 runs of consecutive times."""
     series: tuple[SeriesResult, ...]
-    """From the one that gained most to the one that lost most."""
+    """From the one that gained most to the one that lost most. Without costs, from the best served to the worst."""
+    actions: tuple[ActionResult, ...]
+    """The 20 that mattered most, in the same order."""
     decisions: RowResults

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
 from deccal.core.arrays import Array
 from deccal.report import drawing
-from deccal.report.backtest_findings import BacktestFindings
+from deccal.report.backtest_findings import BacktestFindings, Measure
 from deccal.report.drawing import BLUE, GREY, INK, RED
 from deccal.report.formats import number
 
@@ -40,13 +40,21 @@ def promise(backtest: BacktestFindings, ax: Axes) -> Axes:
         ("promised", [each.promised for each in backtest.periods], INK, "--"),
         ("realised", [each.realised for each in backtest.periods], BLUE, "-"),
     ]
-    entries = []
-    for name, values, colour, dashes in curves:
-        (line,) = ax.plot(times, values, dashes, color=colour, linewidth=1.3, marker="o" if len(times) == 1 else "")
-        entries.append((line, name))
+    _draw_curves(ax, times, curves)
     ax.set_ylim(bottom=min(0, ax.get_ylim()[0]))
-    drawing.legend(ax, entries[::-1], 3)
-    _format_axes(ax, times)
+    return ax
+
+
+def service(backtest: BacktestFindings, ax: Axes, *, measure: Measure) -> Axes:
+    """The service that each side gave in each period, and that which was asked for."""
+    found = {period.time: each for period in backtest.periods for each in period.targets if each.measure == measure}
+    curves = [
+        ("rival", [each.against for each in found.values()], GREY, "-"),
+        ("asked", [each.asked for each in found.values()], INK, "--"),
+        ("deccal", [each.reached for each in found.values()], BLUE, "-"),
+    ]
+    _draw_curves(ax, _as_times(list(found)), curves)
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
     return ax
 
 
@@ -64,6 +72,16 @@ def evidence(history: Array, ax: Axes, *, dated: bool) -> Axes:
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     ax.yaxis.set_minor_formatter(NullFormatter())
     return ax
+
+
+def _draw_curves(ax: Axes, times: np.ndarray, curves: Sequence[tuple[str, Sequence[float], str, str]]) -> None:
+    """Each curve is a name, its values, a colour and a line style. The last is drawn on top, and named first."""
+    entries = []
+    for name, values, colour, dashes in curves:
+        (line,) = ax.plot(times, values, dashes, color=colour, linewidth=1.3, marker="o" if len(times) == 1 else "")
+        entries.append((line, name))
+    drawing.legend(ax, entries[::-1], len(entries))
+    _format_axes(ax, times)
 
 
 def _as_times(times: Sequence[float | str]) -> np.ndarray:

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from datetime import date, timedelta
@@ -102,6 +103,21 @@ def test_backtest(cli):
     assert found["against"]["change"]["value"] == pytest.approx(ours - theirs)
     assert found["promised"] == pytest.approx(rows["backtest_expected_loss"].mean())
     assert "<h1>Backtest: a clear saving</h1>" in Path("b.html").read_text()
+
+
+@pytest.mark.slow
+def test_a_backtest_of_a_service_level_with_stock_carried_over(cli):
+    rows = backtest_table(np.random.default_rng(0), range(20), np.full(4, 0.5))
+    rows.to_csv("all.csv", index=False)
+    command = f"backtest all.csv --point f --outcome y --time ds --origin cutoff {QUICK} --from 76 --service 0.9"
+    ended = cli(f"{command} --series sku --carry-over -o o.csv")
+    assert ended.out.startswith("Asked for a service level of 90%, deccal would have reached")
+    written = pl.read_csv("o.csv").sort("ds")
+    left = (pl.col("carried") + pl.col("action") - pl.col("y")).clip(0).shift(fill_value=0).over("sku")
+    np.testing.assert_allclose(written["carried"], written.select(left).to_series(), atol=1e-9)
+    assert written["carried"].sum() > 0
+    assert written["realised_loss"].is_null().all()
+    assert re.search(r"line \d+.* is for a time that another covers", cli(f"{command} --carry-over").refusal)
 
 
 def test_backtest_refusals(cli):

@@ -166,6 +166,20 @@ def test_a_backtest_is_that_in_memory(client, small_tasks, tmp_path, total):
     assert not len(found.decisions.row)
 
 
+@pytest.mark.parametrize("total", [None, 3])
+def test_stock_is_carried_over_as_in_memory(client, small_tasks, tmp_path, total):
+    table = TABLE[TABLE.cutoff % 3 == 0].reset_index(drop=True)
+    options = {"start": 34, "total": total, "carry_over": True, "config": CHEAP}
+    loss = deccal.loss("newsvendor").subject_to(service=0.9)
+    wanted = deccal.backtest(**past(table), loss=loss, **options)
+    found = deccal.dask.backtest(spread(table), COLUMNS, loss, output=tmp_path, client=client, **options)
+    assert wanted.equal_service and wanted.decisions.carried.any()
+    assert_alike(found.to_dict(), wanted.to_dict())
+    np.testing.assert_allclose(pl.read_parquet(tmp_path).sort("row")["carried"], wanted.decisions.carried, atol=1e-6)
+    with pytest.raises(deccal.InputError, match="a time that another covers"):
+        deccal.dask.backtest(spread(TABLE), COLUMNS, loss, client=client, **options)
+
+
 def test_totals_and_paths(client, model, small_tasks):
     rows = TABLE[TABLE.cutoff >= 30].reset_index(drop=True)
     options, forecast = {"columns": COLUMNS, "client": client}, issued(model, rows)

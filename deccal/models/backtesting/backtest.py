@@ -34,6 +34,7 @@ def backtest(
     start: object,
     against: object = None,
     total: ArrayLike | None = None,
+    carry_over: bool = False,
     config: ConfigLike = None,
     registry: Registry | None = None,
     progress: Progress | None = None,
@@ -46,13 +47,15 @@ def backtest(
     Args:
         forecast: The raw forecast of n rows.
         outcomes: What happened: (n,) numbers or labels, or (n, d) vectors.
-        loss: The one decision maker.
+        loss: The one decision maker. With a target and no costs, the sides are compared in service and stock.
         start: The first time that is scored. The model is fitted on what was known by then.
         against: The decision that was really made for each row, (n,). By default the rival adds each series' own past
             errors to the raw forecast, which for a newsvendor is to add their quantile. For classes it acts on the
             raw forecast.
         total: Decide once for each path, for the sum of so many periods: one number, or (n,). The loss's columns and
             `against` are read in the path's first row, and the rival adds past errors of totals.
+        carry_over: What is left over is the series' stock in its next period, and unmet demand is lost. Each side has
+            its own shelf, which starts empty, and which it counts before each order. `against` is what was ordered.
         config: As for `deccal.calibrate`.
         registry: Likewise.
         progress: Likewise.
@@ -89,6 +92,7 @@ def backtest(
         loss,
         start=start,
         style=style_of(roles["time"]),
+        carry_over=carry_over,
         config=config,
         registry=registry,
         progress=progress,
@@ -102,6 +106,7 @@ def backtest_rows(
     *,
     start: object,
     style: str,
+    carry_over: bool = False,
     table_rows: int | None = None,
     bind: Callable[[Batch], Loss] | None = None,
     keep: Keep = lambda _, results: [results],
@@ -117,12 +122,13 @@ def backtest_rows(
         loss: The one decision maker.
         start: The first time that is scored.
         style: How the user writes times.
+        carry_over: Whether what is left over is the next period's stock.
         table_rows: The number of `rows`, if `like` is only a sample.
         bind: Makes the loss of a block, if its costs lie beside the rows. `loss` is then that of `like`.
         keep: Is given each block's decisions. What it returns is gathered in the result.
     """
     history = History.of(rows, like, start, style)
-    decider = Decider.of(loss, like, history.typical_outcomes(), bind)
+    decider = Decider.of(loss, like, history.typical_outcomes(), bind, carry_over)
     if table_rows is None:
         check_loss(like.forecast, decider.loss)
     else:

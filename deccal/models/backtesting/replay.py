@@ -23,6 +23,7 @@ from deccal.data.rows import Rows
 from deccal.data.surveying import with_sound_times
 from deccal.data.timeline import Timeline, in_order, origins_of, span_of
 from deccal.evaluation.monitoring.times import written
+from deccal.models.backtesting.rival import series_of
 from deccal.models.backtesting.totals import PathsInBlock, Periods
 from deccal.models.contents import Contents
 from deccal.models.learning import learn
@@ -143,17 +144,21 @@ class History:
             tell(f"replaying origin {number:,} of {len(self.origins):,}")
             yield contents
 
-    def by_origin(self, whole: bool) -> Iterator[Rows[Batch]]:
-        """Each origin's rows. A path is in one block, and so is the origin if it must be `whole`."""
+    def by_origin(self, whole: bool, by_series: bool) -> Iterator[Rows[Batch]]:
+        """Each origin's rows. A path is in one block; so is a series if `by_series`, and the origin if `whole`."""
         origins = self.origins  # a task must not be sent `self`, which holds the rows
-        by_path = self.periods is not None and not whole
+        by_path = self.periods is not None
 
         def place(block: Batch) -> Array:
             number = np.searchsorted(origins, origins_of(block)).astype(np.float64)
+            if whole:
+                return number
+            if by_series:
+                return np.asarray(number + series_of(block) % np.uint64(_MOST_ROWS) / _MOST_ROWS)
             return number + block.beside[FIRST_ROW] / _MOST_ROWS if by_path else number
 
         rows = self.later.update(lambda block: block.take(np.isin(origins_of(block), origins)))
-        rows = rows.sort(place, Batch.stack, together=whole or by_path)
+        rows = rows.sort(place, Batch.stack, together=whole or by_series or by_path)
         return (rows.span(slice(*each)) for each in pairwise([0, *np.cumsum(self.sizes).tolist()]))
 
     def undecided(self) -> Rows[Batch]:

@@ -35,7 +35,7 @@ class Rival:
     @classmethod
     def of(cls, batch: Batch) -> Self:
         errors = batch.outcomes - _medians(batch)
-        return cls.join([cls(_series(batch), errors, errors, batch.outcomes.min(axis=0))])
+        return cls.join([cls(series_of(batch), errors, errors, batch.outcomes.min(axis=0))])
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -53,7 +53,7 @@ class Rival:
 
     def forecast(self, batch: Batch, together: int) -> Forecast:
         """Of some of the `together` rows that are from one origin."""
-        series = _series(batch)
+        series = series_of(batch)
         begins = np.searchsorted(self.series, series, "left")
         ends = np.searchsorted(self.series, series, "right")
         has_own = ends - begins >= _FEWEST
@@ -81,7 +81,8 @@ def labels_of(batch: Batch) -> Keys | None:
     return batch.by if batch.series is None else batch.series
 
 
-def _series(batch: Batch) -> Hashes:
+def series_of(batch: Batch) -> Hashes:
+    """A hash of each row's `labels_of`."""
     return series_ids(labels_of(batch), None, len(batch))
 
 

@@ -19,17 +19,19 @@ from deccal.data.batch import Batch
 from deccal.data.censoring import warn_of_censored
 from deccal.data.rows import FAN_IN
 from deccal.data.timeline import Timeline
-from deccal.deciding.losses import Loss, presented
+from deccal.deciding.losses import presented
 from deccal.deciding.spread import spread_of
 from deccal.evaluation.evidence.uncertainty import Buckets
 from deccal.evaluation.monitoring.times import written
 from deccal.models.backtesting.deciding import AGAINST, AtOrigin, Choices, Decider
 from deccal.models.backtesting.replay import History, is_learnable
 from deccal.models.backtesting.rival import Rival, name_of
-from deccal.models.backtesting.scoring import MODEL, RIVAL, Scores
+from deccal.models.backtesting.scoring import Scores
+from deccal.models.backtesting.service import MODEL, RIVAL
+from deccal.models.backtesting.shelves import Shelves
 from deccal.models.stages.promises.stated import DecisionMakers
 from deccal.report.backtest import Backtest
-from deccal.report.backtest_findings import RowResults
+from deccal.report.backtest_findings import RowResults, RowResultsWithStock
 
 Keep = Callable[[Batch, RowResults], Sequence[RowResults]]
 """Is given each block's units and their results, where they lie. What it returns is gathered."""
@@ -48,6 +50,7 @@ class _Found:
     units: int
     unscored_units: int
     kept: Sequence[RowResults]
+    shelves: Shelves
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -59,6 +62,7 @@ class _Found:
             sum(part.units for part in parts),
             sum(part.unscored_units for part in parts),
             [results for part in parts for results in part.kept],
+            Shelves.join([part.shelves for part in parts]),
         )
 
 
@@ -67,16 +71,17 @@ def run(
 ) -> Backtest:
     """At each origin both sides learn what has become known, and then decide."""
     units = history.units
-    decider.require_sound(units)
+    decider.require_sound(history)
     timeline = Timeline.over(units.update(lambda block: block.take(is_learnable(block))))
     scored = partial(_scored, Buckets.over(None if timeline is None else timeline.sample(_TIMED_ROWS)), keep)
 
     is_against_given = AGAINST in history.like.beside
     rival_learns = history.like.kind.has_size and not is_against_given
     arrivals = history.known_units if rival_learns else repeat(None, len(history.origins))
-    to_decide = history.by_origin(whole=decider.loss.limits.joins_rows)
+    to_decide = history.by_origin(whole=decider.loss.limits.joins_rows, by_series=decider.carries_over)
     models = history.models(assembly, partial(_told, history, decider, registry), progress or (lambda _: None))
     rival: Rival | None = None
+    shelves = Shelves.empty()
     found: list[_Found] = []
     tally = Tally()
     with handling(tally.add):
@@ -84,57 +89,62 @@ def run(
             if arrived is not None:
                 latest = arrived.fold(Rival.of, Rival.join)
                 rival = Rival.join([each for each in (rival, latest) if each])
-            at_origin = AtOrigin(decider, history.periods, contents, rival, size)
+            at_origin = AtOrigin(decider, history.periods, contents, rival, size, shelves)
             own = rows.fold(partial(scored, at_origin), _Found.join)
             if len(found) == FAN_IN:  # so that memory does not grow with the origins
                 found = [_Found.join(found)]
             if own is not None:
-                found.append(own)
+                shelves = Shelves.join([shelves, own.shelves])
+                found.append(evolve(own, shelves=Shelves.empty()))
     rest = history.undecided().fold(partial(scored, AtOrigin(decider, history.periods)), _Found.join)
     if rest is not None:
         found.append(rest)
     whole = _Found.join(found)
     tally.warn(whole.rows)
-    return _result(history, decider.loss, "today's decisions" if is_against_given else name_of(rival), whole)
+    return _result(history, decider, "today's decisions" if is_against_given else name_of(rival), whole)
 
 
 def _scored(buckets: Buckets, keep: Keep, at_origin: AtOrigin, block: Batch) -> _Found:
     decider = at_origin.decider
-    units, choices = at_origin.decided(block)
+    units, choices, shelves = at_origin.decided(block)
     is_complete = ~units.incomplete() & choices.complete
     is_scored = is_complete & (units.weights > 0)
     costs = np.full((2, len(units)), np.nan)
     scores = None
     if is_scored.any():
-        own = units.take(is_scored)
-        scores, costs[:, is_scored] = Scores.of(own, decider.loss_of(own), choices.take(is_scored), buckets)
+        scores, costs[:, is_scored] = Scores.of(units.take(is_scored), decider, choices.take(is_scored), buckets)
     return _Found(
         scores,
         rows=len(block),
         censored_rows=0 if block.censored is None else int(np.isfinite(block.censored).sum()),
         units=len(units),
         unscored_units=int(np.sum(~is_complete)),
-        kept=keep(units, _by_row(decider.loss, units.row, choices, costs)),
+        kept=keep(units, _by_row(decider, units.row, choices, costs)),
+        shelves=shelves,
     )
 
 
-def _by_row(loss: Loss, rows: Indices, choices: Choices, costs: Array) -> RowResults:
+def _by_row(decider: Decider, rows: Indices, choices: Choices, costs: Array) -> RowResults:
     """`costs` are each side's realised losses, (2, n)."""
-    action = presented(loss, choices.action)
-    return RowResults(rows, action, choices.promised, costs[MODEL], presented(loss, choices.rival_action), costs[RIVAL])
+    action = presented(decider.loss, choices.action)
+    promised = choices.promised if decider.has_costs else np.full(len(rows), np.nan)
+    columns = (rows, action, promised, costs[MODEL], presented(decider.loss, choices.rival_action), costs[RIVAL])
+    if decider.carries_over:
+        return RowResultsWithStock(*columns, choices.carried[MODEL], choices.carried[RIVAL])
+    return RowResults(*columns)
 
 
-def _in_order(loss: Loss, kept: Sequence[RowResults]) -> RowResults:
+def _in_order(decider: Decider, kept: Sequence[RowResults]) -> RowResults:
     """All that were gathered, in the table's order."""
     if not kept:
-        return _by_row(loss, np.zeros(0, np.intp), Choices.undecided(np.zeros(0)), np.zeros((2, 0)))
+        return _by_row(decider, np.zeros(0, np.intp), Choices.undecided(np.zeros(0)), np.zeros((2, 0)))
     parts = [astuple(results, recurse=False) for results in kept]
     rows, *others = (np.concatenate(pieces) for pieces in zip(*parts, strict=True))
     order = np.argsort(rows)
-    return RowResults(rows[order], *(column[order] for column in others))
+    return type(kept[0])(rows[order], *(column[order] for column in others))
 
 
-def _result(history: History, loss: Loss, rival: str, found: _Found) -> Backtest:
+def _result(history: History, decider: Decider, rival: str, found: _Found) -> Backtest:
     scores = found.scores
     if found.censored_rows:
         warn_of_censored(found.censored_rows, found.rows)
@@ -146,7 +156,9 @@ def _result(history: History, loss: Loss, rival: str, found: _Found) -> Backtest
     times = scores.by_time.keys[0]
     promised, realised, _ = scores.means
     return Backtest(
-        loss=loss.name,
+        loss=decider.loss.name,
+        has_costs=decider.has_costs,
+        carry_over=decider.carries_over,
         rows=scores.rows,
         left_out=found.unscored_units,
         fitted_rows=int(history.known.ends[0]),
@@ -155,12 +167,15 @@ def _result(history: History, loss: Loss, rival: str, found: _Found) -> Backtest
         last=written(float(times[-1]), style),
         promised=promised,
         realised=realised,
-        interval=scores.changes[0].interval,
+        interval=scores.promise_interval,
         service=scores.service(MODEL),
+        targets=scores.targets(),
+        equal_service=scores.equal_service(),
         against=scores.against(rival),
         periods=scores.periods(bool(history.like.dated), style),
         series=scores.series(),
-        decisions=_in_order(loss, found.kept),
+        actions=scores.actions(decider.loss),
+        decisions=_in_order(decider, found.kept),
     )
 
 

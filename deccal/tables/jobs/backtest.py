@@ -36,6 +36,7 @@ def backtest(
     start: Callable[[Dataset], object],
     against: str | None = None,
     by_path: ByPath | None = None,
+    carry_over: bool = False,
     output: PathLike | None = None,
     config: ConfigLike = None,
     registry: Registry | None = None,
@@ -49,6 +50,7 @@ def backtest(
         start: Gives the first scored time. It gets a sample, to see how times are written.
         against: The column of the decisions that were really made.
         by_path: If each decision is for the total of a path.
+        carry_over: Whether what is left over is the next period's stock.
         output: Where to write each row's decision.
         config: As for `deccal.calibrate`.
         registry: Likewise.
@@ -71,6 +73,7 @@ def backtest(
             loss,
             start=start(past.sample),
             style=style_of(past.sample.keywords["time"]),
+            carry_over=carry_over,
             table_rows=None if source.is_local else past.size,
             bind=partial(_bound, spec) if carries_costs else None,
             keep=writer.keep,
