@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from deccal.core.arrays import Array, Indices, first, first_least
+from deccal.core.arrays import Array, Indices, any_along, first, first_least
 from deccal.core.domain import label_key
 from deccal.core.errors import ROW, InputError, listed, nearest
 from deccal.core.gathering import among
@@ -85,7 +85,7 @@ def _allocated(actions: Indices, costs: Array, loss: Loss) -> tuple[Indices, Arr
     chosen = by_action[np.arange(len(costs)), first_least(np.take_along_axis(costs, by_action, axis=1))]
     wanted = np.zeros(capacities.shape)
     np.add.at(wanted, (group, chosen), 1)
-    is_binding = (wanted > capacities).any(axis=1)
+    is_binding = any_along(wanted > capacities)
 
     # A row that is best off with an uncapped action has no reason to move.
     competing = np.flatnonzero(is_binding[group] & (chosen != _UNCAPPED))

@@ -338,9 +338,9 @@ def _require_compatible(given: Mapping[str, object]) -> None:
         needed = LIMITS[name].qualifies
         if needed and not any(each in given for each in needed):
             wanted = " or ".join(map(_in_words, needed))
-            others = "".join(f", or a {_in_words(each)}" for each in needed[1:])
+            alternatives = "".join(f", or a {_in_words(each)}" for each in needed[1:])
             raise InputError(
-                f"`{name}` says how a {wanted} is spent, and there is none. Give the {needed[0]} too{others}.",
+                f"`{name}` says how a {wanted} is spent, and there is none. Give the {needed[0]} too{alternatives}.",
                 code="conflicting-limits",
             )
 

@@ -10,7 +10,8 @@ from deccal.report.formats import number, percent
 from deccal.report.ranking import sign
 
 _Part = TypeVar("_Part", SeriesResult, Period)
-_VERDICTS = {-1: "less service than asked", 0: "service in line with that asked", 1: "more service than asked"}
+_DOUBTFUL = 1.5  # times the shortages that a target allows
+_VERDICTS = {-1: "less service than asked", 0: "service as asked, within chance", 1: "more service than asked"}
 
 
 def name_of(measure: Measure) -> str:
@@ -57,7 +58,7 @@ def stock(backtest: BacktestFindings) -> str:
     opening = f"The rival, {backtest.against.name}, reached {theirs}."
     equal = backtest.equal_service
     if equal is None:
-        return f"{opening} Stocks cannot be compared at equal service, since one side needs none for it."
+        return f"{opening} Stocks cannot be compared, since an empty shelf gives the service that both can reach."
     levels = in_a_row([share(level) for level in equal.levels.values()])
     return (
         f"{opening} For both to reach {levels}, deccal needs an average stock of {number(equal.stock)} "
@@ -121,7 +122,9 @@ def advice(backtest: BacktestFindings) -> str:
         is_at_target = equal is not None and all(equal.levels[each.measure] == each.asked for each in backtest.targets)
         needed = f" Reaching this one took {_more_or_less(equal.factor - 1)} stock." if equal and is_at_target else ""
         return f"Ask for a higher target than you need, and test again.{needed}"
-    if direction < 0:
+    if any(1 - each.reached > _DOUBTFUL * (1 - each.asked) for each in backtest.targets):
+        return "The service fell well short, though that may be chance. Test over more periods before you rely on it."
+    if direction < 0 or equal is None:
         return f"Use deccal's orders. {ADOPT}"
     return "deccal's orders will do for this target, but do not count on holding less stock than the rival."
 

@@ -7,7 +7,7 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from deccal.core import inputs
-from deccal.core.arrays import Array, Indices, Mask, first
+from deccal.core.arrays import Array, Indices, Mask, any_along, first
 from deccal.core.domain import label_key
 from deccal.core.errors import ROW, InputError, about, listed
 from deccal.core.gathering import among
@@ -126,7 +126,7 @@ class Decider:
         if found is None:
             return
         limit = self.loss.limits.joining
-        spans_origins, spans_turns = (found.least[:, :2] + found.least[:, 2:]).any(axis=0)
+        spans_origins, spans_turns = any_along(found.least[:, :2] != -found.least[:, 2:], axis=0)
         if spans_turns and self.carries_over:
             raise InputError(
                 f"With stock carried over, each time is decided after the one before, so times cannot share a {limit}. "

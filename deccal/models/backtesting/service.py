@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 from attrs import frozen
+from numpy.typing import ArrayLike
 
 from deccal.core.arrays import Array, State
 from deccal.deciding.losses import Loss
@@ -52,7 +53,7 @@ class Served:
     def figures(self) -> Array:
         """Columns whose weighted sums give `service_of` and `targets_of`: (n, 13)."""
         wanted = self.demand.clip(0)
-        columns = [
+        columns: list[ArrayLike] = [
             self.demand < 0,
             1,
             wanted,

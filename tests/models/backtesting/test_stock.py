@@ -7,8 +7,10 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from attrs import evolve
 
 import deccal
+from deccal.report.backtest_document import backtest_document
 
 pytestmark = pytest.mark.filterwarnings("ignore::deccal.DeccalWarning")
 QUICK = {"rounds": {"max": 0}, "start": {"name": "local", "frame": "shift"}}
@@ -83,6 +85,26 @@ def test_a_target_with_costs_leads_with_the_money_and_tells_the_service():
     assert re.match("Against .* Asked for a service level of 85%", " ".join(str(found).split("\n\n")[0].split()))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("reached", "stock", "verdict", "advice"),
+    [
+        ((0.96, 0.98), (-0.2, -0.1), "service as asked", "Use deccal's orders"),
+        ((0.96, 0.98), (-0.1, 0.1), "service as asked", "do not count on holding less"),
+        ((0.98, 0.99), (0.1, 0.2), "more service", "Do not switch"),
+        ((0.90, 0.92), (-0.2, -0.1), "less service", "Ask for a higher target"),
+        ((0.80, 0.99), (-0.2, -0.1), "within chance", "fell well short"),
+        ((0, 1), (-1, np.inf), "too short", "Test over more periods"),
+    ],
+)
+def test_the_verdict_and_the_advice_follow_the_intervals(unpriced, reached, stock, verdict, advice):
+    target = evolve(unpriced.targets[0], reached=np.mean(reached), interval=reached)
+    change = evolve(unpriced.equal_service.relative_change, interval=stock)
+    found = evolve(unpriced, targets=(target,), equal_service=evolve(unpriced.equal_service, relative_change=change))
+    assert verdict in backtest_document(found).title
+    assert advice in " ".join(str(found).split("\n\n")[0].split())
+
+
 def by_hand(rows, order):
     """Each row's carried stock, order and loss, from a function of the row and that stock."""
     shelf = {}
@@ -101,7 +123,7 @@ def by_hand(rows, order):
 @pytest.mark.parametrize("roles", [("origin", "series"), ("series",)])
 def test_each_side_carries_its_own_stock_over(roles):
     rows = shop()
-    rows.loc[(rows.time == 40) & (rows.series == 1), "y"] = np.nan
+    rows.loc[(rows.time == 43) | (rows.time == 40) & (rows.series == 1), "y"] = np.nan
     plain = run(rows, seller(), roles).decisions
     wanted = dict(zip(plain.row, plain.action, strict=True))
     ours = by_hand(rows, lambda place, carried: max(wanted[place] - carried, 0))
