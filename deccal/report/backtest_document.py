@@ -84,8 +84,8 @@ def _in_service(backtest: BacktestFindings) -> list[Block]:
 
 def _follow_up(backtest: BacktestFindings, certainty: str, where: str, advice: str) -> list[Block]:
     """What a manager asks on hearing the answer."""
-    answers = {"How sure?": f"{certainty} {words.evidence(backtest)}", "Where?": where, "What next?": advice}
-    return [Paragraph(Span(question, "strong"), text) for question, text in answers.items() if text]
+    answers = {"How sure:": f"{certainty} {words.evidence(backtest)}", "Where:": where, "What to do:": advice}
+    return [Paragraph(Span(label, "strong"), text) for label, text in answers.items() if text]
 
 
 def _comparison(backtest: BacktestFindings) -> Figure:

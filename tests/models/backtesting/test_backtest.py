@@ -1,5 +1,6 @@
 import html
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -122,6 +123,10 @@ def test_classes_with_dates():
     assert result.against.realised == pytest.approx(np.mean((p > 0.5)[800:] != ill[800:]))
     assert result.against.change.interval[1] < 0
     assert (result.first, result.service, set(result.decisions.action)) == ("2024-01-21", None, {"act", "wait"})
+    differs = result.decisions.action != result.decisions.against_action
+    assert result.actions[0].name == "wait in place of act"
+    assert sum(each.rows for each in result.actions) == differs.sum()
+    assert sum(each.total_change for each in result.actions) == pytest.approx(result.against.total_change.value)
     with pytest.raises(deccal.InputError, match="'go' in row 800 is no action"):
         deccal.backtest(deccal.Probabilities(p), ill, doctor, time=days, start=days[800], against=["go"] * len(p))
 
@@ -182,6 +187,25 @@ def test_each_form_of_the_result_opens_with_the_saving(found):
     assert ("saved" in sentence) == (found.realised < found.against.realised)
     assert " ".join(str(found).split()).startswith(sentence)
     assert sentence in html.unescape(found.to_html())
+
+
+def test_a_saving_that_may_be_chance_is_no_reason_to_switch(found):
+    low, high = (f"{abs(end):.0%}" for end in found.against.relative_change.interval)
+    said = " ".join(str(found).split())
+    assert f"between a saving of {low} and an extra cost of {high}" in said
+    assert "What to do: Do not switch" in said
+
+
+@pytest.mark.slow
+def test_the_opening_tells_a_manager_how_sure_where_and_what_to_do():
+    rows = shop()
+    found = run(rows, against=4 * rows.f)
+    opening = " ".join(str(found).split("\n\n")[0].split())
+    most, least = (f"{-100 * end:.0f}%" for end in found.against.relative_change.interval)
+    assert f"How sure: With 95% confidence, the saving is between {least} and {most}." in opening
+    assert f"Where: It saved most on {found.series[0].name} (" in opening
+    assert "What to do: Use deccal's decisions." in opening
+    assert not re.search("witness|gap|ceiling|frame|promise|realised|newsvendor", opening)
 
 
 @pytest.mark.slow
