@@ -23,7 +23,7 @@ from deccal.assembly.stages import listed_stages
 from deccal.core.domain import Kind
 from deccal.core.errors import ConfigError, DeccalError, PluginError, listed
 from deccal.core.kinds import KINDS
-from deccal.core.outcome_kind import OutcomeKind, kind_named
+from deccal.core.outcome_kind import OutcomeKind, is_ordered, kind_named
 from deccal.protocols import (
     Auditor,
     DecisionRule,
@@ -107,6 +107,8 @@ class Assembly:
         features = self.parts["feature_map"].traits
         family = self.parts["loss_family"].traits
         held: set[Trait] = {self.kind}
+        if is_ordered(self.kind):
+            held.add("ordered")
         if "simplex" in features and self.rounds.projection == "own":
             held.add("simplex")
         if "relative-frame" in features & family:

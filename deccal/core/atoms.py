@@ -12,7 +12,7 @@ from attrs import evolve, frozen
 from deccal.core.arrays import Array, Indices, Selection, spans
 from deccal.core.distribution import is_signed
 from deccal.core.domain import Kind
-from deccal.core.outcome_kind import OutcomeKind, kind_named
+from deccal.core.outcome_kind import OutcomeKind, is_ordered, kind_named
 from deccal.core.support import Support
 
 _CACHED_CELLS = 2**17  # temporaries of this size stay in the processor's cache
@@ -45,6 +45,11 @@ class Atoms:
     def outcome_kind(self) -> OutcomeKind:
         """The kind that `kind` names."""
         return kind_named(self.kind)
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the outcomes are classes whose codes rise along an order."""
+        return is_ordered(self.kind)
 
     def __len__(self) -> int:
         return len(self.weights)

@@ -7,7 +7,7 @@ from attrs import field, frozen
 from numpy.typing import NDArray
 
 from deccal.core.arrays import Array
-from deccal.core.outcome_kind import KindName, OutcomeKind, kind_named
+from deccal.core.outcome_kind import OutcomeKind, is_ordered, kind_named
 
 Kind = str
 """The name of a kind of outcome: "number", "vector", "class", or a plugin's."""
@@ -38,7 +38,7 @@ def as_labels(labels: tuple[Label, ...]) -> Labels:
 
 def _with_order(kind: Kind) -> tuple[str, bool]:
     """Ordered classes share the name "class", and are not equal to classes that have no order."""
-    return str(kind), isinstance(kind, KindName) and getattr(kind.kind, "is_ordered", False)
+    return str(kind), is_ordered(kind)
 
 
 @frozen
@@ -63,7 +63,7 @@ class Domain:
     @property
     def is_ordered(self) -> bool:
         """Whether the outcomes are classes that rise in the order of `classes`."""
-        return _with_order(self.kind)[1]
+        return is_ordered(self.kind)
 
     def present(self, outcomes: Array) -> Labels:
         """Outcomes, (..., d), as the user has them: numbers (...), vectors (..., d) or labels (...)."""

@@ -106,6 +106,11 @@ class KindName(str):
         return type(self), (self.kind,)
 
 
+def is_ordered(name: str) -> bool:
+    """Whether a `Domain` or `Atoms` with this `kind` is of ordered classes, which share the name "class"."""
+    return isinstance(name, KindName) and getattr(name.kind, "is_ordered", False)
+
+
 def kind_named(name: str) -> OutcomeKind:
     """The kind that a `Domain` or `Atoms` names: one that the name holds, or else a standard one."""
     if isinstance(name, KindName):

@@ -12,6 +12,7 @@ from deccal.core.arrays import Array, Indices, Mask, Selection, at_most
 from deccal.core.atoms import Atoms, joined
 from deccal.core.domain import Domain, Label, Labels
 from deccal.core.errors import InputError, listed
+from deccal.core.kinds.ordered import codes_of
 from deccal.core.support import Support
 from deccal.deciding import actions as deciding
 from deccal.deciding.breakdown import WANTED, broken_down
@@ -186,7 +187,7 @@ class Forecast(ABC):
         return members[0]
 
     def quantiles(self, levels: ArrayLike) -> Array:
-        """Quantiles at `levels`: (n, len(levels)), or (n, len(levels), d) for vectors.
+        """Quantiles at `levels`: (n, len(levels)), or (n, len(levels), d) for vectors. Of ordered classes, labels.
 
         Args:
             levels: One number from 0 to 1, or a list of them.
@@ -202,7 +203,7 @@ class Forecast(ABC):
             raise InputError(f"Levels must be a list of numbers from 0 to 1, such as 0.9, not {levels!r}.")
         limits.require_at_most(len(wanted), limits.LEVELS, "levels", "Ask for fewer.")
         shape = (len(wanted), self.domain.dimensions)
-        return self._presented(self._gather(shape, lambda piece, _: piece._quantiles(wanted[None])))
+        return self._as_outcomes(self._gather(shape, lambda piece, _: piece._quantiles(wanted[None])))
 
     def probabilities(self) -> Array:
         """Each class's probability, in the order of `classes`: (n, K)."""
@@ -224,10 +225,10 @@ class Forecast(ABC):
 
         One number, or one for each row, gives (n,). Any other list of L numbers gives (n, L), as does
         `x` of shape (1, L) or (n, L). For vectors `x` is (d,) or (n, d), and each dimension is taken
-        alone: (n, d).
+        alone: (n, d). For ordered classes `x` holds labels.
         """
-        self._require_order("a distribution function")
-        points = inputs.numbers(x, "x", infinite=True)
+        self._require_order("distribution function")
+        points = codes_of(x, self.domain) if self.domain.is_ordered else inputs.numbers(x, "x", infinite=True)
         n = len(self)
         d = self.domain.dimensions
         is_vector = self.domain.outcome_kind.is_vector
@@ -247,7 +248,8 @@ class Forecast(ABC):
             ) from None
         below = self._gather(points.shape[1:], lambda piece, rows: piece._cdf(points[rows]))
         below[np.isnan(points)] = np.nan
-        return self._presented(below[:, 0] if single else below)
+        below = below[:, 0] if single else below
+        return below[..., 0] if self.domain.is_ordered else self._presented(below)
 
     def sample(self, k: int, seed: int = 0) -> np.ndarray:
         """Draw `k` outcomes for each row: (n, k) numbers or labels, or (n, k, d) vectors.
@@ -265,11 +267,9 @@ class Forecast(ABC):
             raise InputError(f"The number of draws must be a positive whole number, not {k!r}.")
         limits.require_at_most(k, limits.MEMBERS, "draws for each row", "Draw in several calls.")
         chances = np.random.default_rng(seed).random((len(self), k))
-        draws = self._gather((k, self.domain.dimensions), lambda piece, rows: piece._draw(chances[rows]))
-        absent = np.isnan(draws[..., 0])
-        if self.domain.classes and absent.any():
-            return np.where(absent, np.array(None), self.domain.present(np.nan_to_num(draws)))
-        return self.domain.present(draws)
+        return self._as_outcomes(
+            self._gather((k, self.domain.dimensions), lambda piece, rows: piece._draw(chances[rows]))
+        )
 
     def total(self, periods: ArrayLike) -> "Totals":
         """The forecast of the sum of each path's first `periods`: one number, or one for each row.
@@ -339,6 +339,16 @@ class Forecast(ABC):
     def _presented(self, values: Array) -> Array:
         return cast(Array, self.domain.present(values))
 
+    def _as_outcomes(self, values: Array) -> np.ndarray:
+        """As the user has them. A class is None where its row has no forecast."""
+        absent = np.isnan(values[..., 0])
+        if self.domain.classes and absent.any():
+            return np.where(absent, np.array(None), self.domain.present(np.nan_to_num(values)))
+        return self.domain.present(values)
+
     def _require_order(self, what: str) -> None:
-        if self.domain.classes:
-            raise InputError(f"Classes have no order, so their forecast has no {what}. Use probabilities().")
+        if self.domain.classes and not self.domain.is_ordered:
+            raise InputError(
+                f"These classes have no order, so their forecast has no {what}. Use probabilities(); or for grades, "
+                "calibrate with Probabilities(..., ordered=True) or --ordered."
+            )

@@ -1,6 +1,6 @@
 """Forecasts of classes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from deccal.core.arrays import Array, Mask, any_along, first, softmax
 from deccal.core.atoms import Atoms
 from deccal.core.domain import Domain, Label, label_key
 from deccal.core.errors import LOGITS, ROW_FIRST, InputError, listed
+from deccal.core.kinds.ordered import ORDERED
 from deccal.forecasts.given import Given
 
 Classes = Iterable[Label] | ArrayLike | None
@@ -25,15 +26,23 @@ class Probabilities(Given):
     Args:
         values: (n, K), or (n,) for two classes. A row with a NaN has no forecast.
         classes: A label for each column.
+        ordered: Whether the classes are grades or severities, listed from lowest to highest. A repair then borrows
+            between neighbours, the score is the ranked probability score, and `quantiles` and `cdf` work.
 
     Example:
         >>> Probabilities([0.25], ["dry", "wet"]).probabilities().tolist()
         [[0.75, 0.25]]
+        >>> Probabilities([[0.6, 0.3, 0.1]], ["low", "mid", "high"], ordered=True).quantiles([0.5, 0.8]).tolist()
+        [['low', 'mid']]
     """
 
     __slots__ = ()
 
-    def __init__(self, values: object, classes: Classes = None) -> None:
+    def __init__(self, values: object, classes: Classes = None, *, ordered: bool = False) -> None:
+        if not isinstance(ordered, bool | np.bool_):
+            raise InputError(f"`ordered` must be True or False, not {ordered!r:.60}. List the order in `classes`.")
+        if ordered and isinstance(classes, Set):
+            raise InputError("A set has no order. Give `classes` as a list, from lowest to highest.")
         array = _table(values, "Probabilities")
         missing = any_along(np.isnan(array))
         _require_probabilities(array, missing)
@@ -42,10 +51,10 @@ class Probabilities(Given):
         sums = array.sum(axis=1, keepdims=True)
         array /= np.where((np.abs(sums - 1) > 1e-12) & (sums > 0), sums, 1)
         labels, order = _labelled(classes, array.shape[1], values)
-        super().__init__(Domain("class", 1, labels), array[:, order], missing, values)
+        super().__init__(Domain(ORDERED if ordered else "class", 1, labels), array[:, order], missing, values)
 
     @classmethod
-    def from_logits(cls, values: object, classes: Classes = None) -> Self:
+    def from_logits(cls, values: object, classes: Classes = None, *, ordered: bool = False) -> Self:
         """From logits or log probabilities, (n, K); one column is the log odds of the second class."""
         array = _table(values, "Logits", infinite=True)
         array = np.c_[np.zeros(len(array)), array.clip(-1e4, 1e4)] if array.shape[1] == 1 else array
@@ -54,7 +63,7 @@ class Probabilities(Given):
             message = f"{ROW_FIRST} has a logit of infinity, or none that is finite. Correct it."
             raise InputError(message, first(endless), code="infinite-logit", role="forecast")
         labels, order = _labelled(classes, array.shape[1], values)
-        forecast = cls(softmax(array)[:, order], labels)
+        forecast = cls(softmax(array)[:, order], labels, ordered=ordered)
         forecast._labels = inputs.index_of(values)
         return forecast
 

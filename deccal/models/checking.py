@@ -28,7 +28,7 @@ from deccal.forecasts.inner import row_labels, totals_where_whole
 from deccal.forecasts.paths.layout import Layout
 from deccal.models.contents import Contents
 from deccal.models.fingerprint import Fingerprint
-from deccal.models.serving import Served
+from deccal.models.serving import Served, rows_with_order
 from deccal.report.report import Report
 
 
@@ -52,6 +52,7 @@ def audit_model(
 
 def as_calibrated(contents: Contents, odds: Array | None, block: Batch) -> Batch:
     """With the model's forecast. The raw one becomes `before`."""
+    block = rows_with_order(contents.domain, block)
     context = read_context(block.context, len(block), contents.context)
     repair = Served.of(contents, evolve(block, context=context))
     return evolve(block, forecast=Calibrated(block.forecast, evolve(repair, odds=odds)), before=block.forecast)

@@ -14,6 +14,7 @@ from deccal.data.calendar import Calendar
 from deccal.data.dating import horizons_of
 from deccal.data.rows import Rows
 from deccal.data.surveying import calendar_of, with_sound_times
+from deccal.forecasts.ordering import warn_of_doubtful_order
 from deccal.models.contents import Contents
 from deccal.models.fingerprint import Fingerprint
 from deccal.models.history.recording import with_history
@@ -38,6 +39,7 @@ def fitted(rows: Rows[Batch], assembly: Assembly, naming: Naming, progress: Prog
     """From rows that are `usable`, whose dates were written in that `spelling`."""
     tell = progress or (lambda _: None)
     sample = sample_of(rows, np.random.default_rng(0))
+    warn_of_doubtful_order(sample.forecast)
     calendar = calendar_of(rows, sample, spelling)
     if calendar is not None:
         rows = rows.update(partial(with_calendar, calendar, sample.origin is not None))

@@ -32,7 +32,7 @@ from deccal.models import storage
 from deccal.models.checking import audit_model, audit_totals
 from deccal.models.contents import Contents
 from deccal.models.prevalence import estimated_mix, stated_mix
-from deccal.models.serving import Served, read_for, repair_of
+from deccal.models.serving import Served, read_for, repair_of, with_order
 from deccal.models.undoing import undone
 from deccal.models.unseen import warn_of_unseen_values
 from deccal.models.updating import updated
@@ -64,6 +64,11 @@ class Model:
     def classes(self) -> tuple[Label, ...] | None:
         """The classes; None for numbers and vectors."""
         return self._contents.domain.classes or None
+
+    @property
+    def ordered(self) -> bool:
+        """Whether the classes rise in the order of `classes`."""
+        return self._contents.domain.is_ordered
 
     @property
     def prevalence(self) -> Mapping[Label, float] | None:
@@ -111,6 +116,7 @@ class Model:
         require_forecast(forecast, dict(roles))
         self._require_like_calibration(forecast, roles)
         roles["context"] = self._as_fitted(roles.get("context"))
+        forecast = with_order(self._contents.domain, forecast)
         served = Served.of(self._contents, read_for(self._contents, forecast, roles))
         warn_of_unseen_values(served)
         if prevalence is not None:
@@ -156,7 +162,7 @@ class Model:
         known = {name: each for name, each in roles.items() if name in KnownRoles.__annotations__}
         known = {name: each for name, each in known.items() if is_used.get(name, True)}
         calibrated = self.predict(forecast, prevalence=prevalence, **cast(KnownRoles, known))
-        whole = evolve(batch, forecast=calibrated, before=forecast)
+        whole = evolve(batch, forecast=calibrated, before=with_order(contents.domain, forecast))
         registry = registry or Registry()
         if total is not None:
             return audit_totals(contents, whole, total, losses, config, registry, progress)

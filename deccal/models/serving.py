@@ -21,6 +21,7 @@ from deccal.deciding.losses import Loss
 from deccal.forecasts.calibrated import AsGiven, Calibrated
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import atoms_of, selected
+from deccal.forecasts.ordering import in_order
 from deccal.forecasts.paths.layout import Places
 from deccal.models.contents import Contents
 from deccal.models.stages.by import fit_of_each, fits_in
@@ -191,4 +192,25 @@ def column_order(own: Domain, given: Domain) -> Indices | None:
             f"The model's classes are {listed(own.classes)}, and the forecast's are {listed(given.classes)}. "
             "Name the forecast's columns with `classes`."
         )
+    if own.is_ordered and given.is_ordered and list(places) != list(map(label_key, own.classes)):
+        raise InputError(
+            f"The model's classes are in the order {listed(own.classes)}, and the forecast's in the order "
+            f"{listed(given.classes)}. List them as the model does, or give the forecast no order: the model has it."
+        )
     return np.array([places[label_key(label)] for label in own.classes]) if places else None
+
+
+def with_order(own: Domain, forecast: Forecast) -> Forecast:
+    """A model of ordered classes lends its order to a forecast that has none."""
+    if not own.is_ordered or forecast.domain.is_ordered:
+        return forecast
+    return in_order(forecast, own, cast(Indices, column_order(own, forecast.domain)))
+
+
+def rows_with_order(own: Domain, batch: Batch) -> Batch:
+    """Likewise for complete rows, whose outcomes are codes of their forecast's classes."""
+    forecast = with_order(own, batch.forecast)
+    if forecast is batch.forecast:
+        return batch
+    codes = np.argsort(cast(Indices, column_order(own, batch.forecast.domain)))
+    return evolve(batch, forecast=forecast, outcomes=codes[batch.outcomes.astype(np.intp)].astype(np.float64))

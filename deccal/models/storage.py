@@ -20,6 +20,7 @@ from deccal.assembly.registry import OF_ROUNDS, Registry
 from deccal.core.domain import Domain, Label
 from deccal.core.errors import DeccalError, ModelFileError
 from deccal.core.files import PathLike, replacing
+from deccal.core.kinds.ordered import ORDERED
 from deccal.core.outcome_kind import KindName
 from deccal.core.summary import Summary
 from deccal.data.coding import Coding
@@ -135,7 +136,8 @@ def _writer(arrays: archive.Arrays, carried: Carried | None) -> cattrs.Converter
 
 
 def _domain_json(domain: Domain) -> Json:
-    return {"kind": domain.kind, "dimensions": domain.dimensions, "classes": list(domain.classes)}
+    saved = {"kind": domain.kind, "dimensions": domain.dimensions, "classes": list(domain.classes)}
+    return {**saved, "ordered": True} if domain.is_ordered else saved
 
 
 def _config_json(assembly: Assembly, writer: cattrs.Converter) -> Json:
@@ -169,7 +171,7 @@ class _Reader:
     def _contents(self, manifest: Json) -> Contents:
         saved = manifest["domain"]
         domain = Domain(
-            self.registry.outcome_kinds.named(saved["kind"]),
+            ORDERED if saved.get("ordered") else self.registry.outcome_kinds.named(saved["kind"]),
             int(saved["dimensions"]),
             tuple(map(_label, saved["classes"])),
         )

@@ -102,7 +102,7 @@ def _told(before: Contents, later: Contents, arrival: Arrival, like: Batch, watc
         periods=len(np.unique(arrival.index.time)),
         new_series=0 if like.series is None else new_series,
         refitted=later.fit.summary is not before.fit.summary,
-        score_name=like.kind.score_name,
+        score_name=later.domain.outcome_kind.score_name,
         score=score,
         raw_score=raw_score,
     )
@@ -225,7 +225,7 @@ def _as_the_model_has_them(contents: Contents, rows: Rows[Batch], like: Batch) -
             return batch
         atoms = atoms_of(batch.forecast)
         codes = np.argsort(order)[batch.outcomes.astype(np.intp)]
-        forecast = Mixture(domain, evolve(atoms, weights=atoms.weights[:, order]))
+        forecast = Mixture(domain, evolve(atoms, kind=domain.kind, weights=atoms.weights[:, order]))
         return evolve(batch, forecast=forecast, outcomes=codes.astype(np.float64))
 
     counts = rows.total(lambda block: {"rows": np.array([block.incomplete().sum(), len(block)], np.float64)})

@@ -4,9 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from deccal.core import inputs
 from deccal.core.arrays import Array
 from deccal.core.atoms import Atoms
 from deccal.core.distribution import probabilities
+from deccal.core.domain import Domain, label_key
+from deccal.core.errors import InputError, listed, nearest
 from deccal.core.kinds.classes import Classes
 from deccal.core.kinds.phrases import ranges
 from deccal.core.outcome_kind import Condition, Event, KindName
@@ -51,6 +54,19 @@ class OrderedClasses(Classes):
 
 ORDERED = KindName(OrderedClasses())
 """The `kind` of a domain of ordered classes."""
+
+
+def codes_of(labels: object, domain: Domain) -> Array:
+    """The places in the order of labels in an array of any shape. A missing one gets NaN."""
+    given = np.asarray(labels, dtype=object)
+    places, keys, seen = inputs.categories(given.ravel(), "x")
+    known = {label_key(label): code for code, label in enumerate(domain.classes)}
+    for key, label in zip(keys, seen, strict=True):
+        if key not in known:
+            raise InputError(
+                f"{label!r} is no class.{nearest(key, known)} It may be {listed(domain.classes)}.", code="unknown-class"
+            )
+    return np.array([*(known[key] for key in keys), np.nan])[places].reshape(given.shape)
 
 
 def at_or_above(weights: Array) -> Array:

@@ -36,6 +36,7 @@ from deccal.evaluation.evidence.split import DEGENERATE, Split
 from deccal.evaluation.evidence.uncertainty import Buckets, Estimate, estimates
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import atoms_of, check_loss, committed
+from deccal.forecasts.ordering import warn_of_doubtful_order
 from deccal.report.findings import Change, Story
 from deccal.report.report import Report
 
@@ -122,6 +123,7 @@ def audit_rows(
     sample = sample_of(rows, rng)
     Coding.of(rows, sample).warn_of_lookalikes()
     domain = sample.forecast.domain
+    warn_of_doubtful_order(sample.forecast)
     forecasts = [atoms_of(each) for each in (sample.forecast, sample.before) if each is not None]
     space = space_of(assembly, domain, fit_space(assembly, sample.outcomes, sample.weights, forecasts, rng))
     named, rivals = _decision_makers(losses, sample, registry, whole)

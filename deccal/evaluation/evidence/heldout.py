@@ -98,4 +98,7 @@ class HeldOut:
         if not batch.forecast.domain.classes or batch.time is not None or batch.groups is not None:
             return False
         weights = batch.weights * batch.weights.sum() / (batch.weights @ batch.weights)
-        return bool(np.minimum(weights, 1) @ (raw - fitted) > np.log(_ODDS))
+        domain = batch.forecast.domain
+        # By Hoeffding's lemma, so much of a gain in ranked probability score may stand for a log likelihood ratio.
+        scale = 2 / max(1, len(domain.classes) - 1) if domain.is_ordered else 1
+        return bool(scale * np.minimum(weights, 1) @ (raw - fitted) > np.log(_ODDS))

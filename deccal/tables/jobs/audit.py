@@ -16,7 +16,7 @@ from deccal.evaluation.auditing.audit import audit_rows
 from deccal.forecasts.inner import typical_outcomes
 from deccal.models.checking import audit_model, audit_totals, audit_totals_in_blocks
 from deccal.models.model import Model, contents_of
-from deccal.models.serving import repair_of
+from deccal.models.serving import repair_of, with_order
 from deccal.report.report import Report
 from deccal.tables.along_paths import ByPath
 from deccal.tables.applying import Mix, known_roles
@@ -64,7 +64,7 @@ def audit(
         if by_path is not None and whole is None:
             repair.places()  # refuses rows that form no paths, before any are sorted
     if whole is not None:
-        whole = evolve(whole, forecast=forecast, before=whole.forecast)
+        whole = evolve(whole, forecast=forecast, before=with_order(forecast.domain, whole.forecast))
     contents = contents_of(model)
     with past.placing(costs):
         if by_path is None:

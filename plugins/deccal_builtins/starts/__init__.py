@@ -4,6 +4,14 @@ from deccal_builtins.starts.as_given import AsGiven
 from deccal_builtins.starts.boosted import Boosted
 from deccal_builtins.starts.cautious import Cautious
 from deccal_builtins.starts.local import Local
+from deccal_builtins.starts.ordinal import Ordinal
 from deccal_builtins.starts.scaling import Scaling
 
-NAMED = {"as-given": AsGiven, "boosted": Boosted, "cautious": Cautious, "local": Local, "scaling": Scaling}
+NAMED = {
+    "as-given": AsGiven,
+    "boosted": Boosted,
+    "cautious": Cautious,
+    "local": Local,
+    "ordinal": Ordinal,
+    "scaling": Scaling,
+}

@@ -6,12 +6,14 @@ from attrs import evolve, frozen
 from deccal.protocols import Array, Atoms, Covariates, State, Trait, ordered, softmax
 from deccal_builtins.starts.cells import resampled, shuffled
 from deccal_builtins.starts.local import histograms
+from deccal_builtins.starts.smooth import polynomials
 
 _PRIOR_SD = 0.3  # the prior standard deviation of each parameter
 # The odds on a fault below which a forecast is left as given. Numbers ask for more, since any repair also turns
 # exact quantiles, or a formula, into weighted points.
 _LEAST_ODDS = {"class": 1 / 3, "number": 2.0}
 _BIASED_CLASSES = 20  # with more, only the temperature is fitted
+_ALONG_ORDER = np.array([1.0, 0.5])
 _NEWTON_STEPS = 8
 _TIME_BLOCKS = 30  # taken as independent of each other
 _FEWEST_ERRORS = 5
@@ -42,7 +44,7 @@ class Cautious:
             return Atoms(forecast.kind, state["errors"][None], masses, forecast.mean(), np.ones_like(forecast.scale))
         if not state:
             return forecast
-        forecast, features = _features(forecast)
+        forecast, features = _features(forecast, "ordered" in state)
         tilted = _tilted(forecast.weights, features, state["tilt"])
         return evolve(forecast, weights=forecast.weights + state["chance"] * (tilted - forecast.weights))
 
@@ -52,7 +54,8 @@ class Cautious:
             return _past_errors(outcomes - forecast.mean(), weights)
         if forecast.kind == "vector":
             return {}
-        forecast, features = _features(forecast)
+        is_ordered = forecast.is_ordered
+        forecast, features = _features(forecast, is_ordered)
         observed = _observed(forecast, features, outcomes)
         slopes = (observed - np.einsum("nk,nkf->nf", forecast.weights, features)) * weights[:, None]
         # These sum to the effective number of independent rows.
@@ -60,7 +63,8 @@ class Cautious:
         tilt, log_odds = _posterior(forecast.weights, features, observed, row_weights)
         if log_odds < np.log(_LEAST_ODDS[forecast.kind]):
             return {}
-        return {"tilt": tilt, "chance": np.array(1 / (1 + np.exp(-log_odds)))}
+        state = {"tilt": tilt, "chance": np.array(1 / (1 + np.exp(-log_odds)))}
+        return {**state, "ordered": np.array(1.0)} if is_ordered else state
 
     def apply_rows(self, state: State, forecast: Atoms, rows: Covariates, /) -> Atoms:
         return self.apply(state, forecast)
@@ -84,12 +88,14 @@ def _past_errors(errors: Array, weights: Array) -> State:
     return {"errors": wider, "masses": repeats / kept}
 
 
-def _features(forecast: Atoms) -> tuple[Atoms, Array]:
+def _features(forecast: Atoms, is_ordered: bool) -> tuple[Atoms, Array]:
     """The forecast with its atoms in order, and what a tilt multiplies at each: (n, k, f)."""
     if forecast.kind == "class":
         count = forecast.weights.shape[1]
         logits = np.log(forecast.weights.clip(1e-4))[..., None]
         biases = np.eye(count, count if count <= _BIASED_CLASSES else 0) / np.sqrt(2)
+        if is_ordered:  # a move along the order, and a smaller change of spread
+            biases = polynomials(count, len(_ALONG_ORDER)) * _ALONG_ORDER[: count - 1]
         return forecast, np.concatenate([logits, np.broadcast_to(biases, (len(forecast), *biases.shape))], axis=2)
     from scipy.special import ndtri
 

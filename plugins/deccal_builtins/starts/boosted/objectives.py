@@ -7,6 +7,7 @@ from attrs import frozen
 
 from deccal.protocols import Array
 
+_OVERLAP = 1.5
 _BEND = 1.5  # in scales: beyond this the loss is linear
 
 
@@ -48,6 +49,22 @@ class Tweedie:
         root = np.exp(margins / 2)
         over = self.amounts / root
         return 2 * (root + over).sum(axis=1), root - over, (root + over) / 2
+
+
+@frozen(eq=False)
+class AlongOrder:
+    """−log softmax(base + basis · m)[y], for ordered classes whose logits move only by a few smooth functions."""
+
+    seen: Array  # (n, K): 1 for the class that happened
+    base: Array  # (n, K)
+    basis: Array  # (K, m)
+
+    def __call__(self, margins: Array, /) -> tuple[Array, Array, Array]:
+        losses, slopes, _ = LogLoss(self.seen)(self.base + margins @ self.basis.T)
+        chances = slopes + self.seen
+        variances = (chances @ self.basis**2 - (chances @ self.basis) ** 2).clip(min=0)
+        # In a sharp forecast the functions move the same few classes, so the diagonal alone would overshoot.
+        return losses, slopes @ self.basis, _OVERLAP * variances
 
 
 @frozen(eq=False)

@@ -7,12 +7,14 @@ from deccal.protocols import Array, Atoms, Covariates, State, Trait, piles_at_ze
 from deccal_builtins.starts import logits
 from deccal_builtins.starts.boosted import learner, shapes
 from deccal_builtins.starts.boosted.learner import Columns
-from deccal_builtins.starts.boosted.objectives import Gamma, Huber, LogLoss, Objective, Tweedie
+from deccal_builtins.starts.boosted.objectives import AlongOrder, Gamma, Huber, LogLoss, Objective, Tweedie
 from deccal_builtins.starts.boosted.problem import Problem
 from deccal_builtins.starts.boosted.states import nested, part
 from deccal_builtins.starts.frames import fit_frame, frame_of
+from deccal_builtins.starts.smooth import polynomials
 
 _FOLDS = 4
+_DEGREES = 2  # of the polynomials by which ordered classes' logits move
 _SHOWN = 12  # dimensions or classes of the forecast that the trees see one by one
 _LEAST_SIZE = 0.02  # of the rough scale, since a gamma loss takes no zeros
 _LEAST_AMOUNT = 0.05  # of the mean amount, for a row's rough mean
@@ -25,7 +27,8 @@ class Boosted:
     """Gradient-boosted trees on the forecast, the context, the series and the horizon.
 
     For numbers and vectors they move each row's centre and then its scale, and the shape is that of the out-of-fold
-    errors. For classes they move the logits. There is a fit without each fold, and a new row gets their mean.
+    errors. For classes they move the logits, and for ordered ones only by a shift and a spread along the order. There
+    is a fit without each fold, and a new row gets their mean.
     """
 
     rate: float = field(default=0.15, validator=[validators.gt(0), validators.le(1)])
@@ -64,7 +67,8 @@ class Boosted:
         columns = Columns.of(rows, _shown(forecast), state)
         if forecast.kind == "class":
             start = np.log(logits.apply(part("rough", state), forecast.weights))
-            return evolve(forecast, weights=softmax(start + learner.apply(part("odds", state), columns)))
+            moves = learner.apply(part("odds", state), columns)
+            return evolve(forecast, weights=softmax(start + (moves @ state["basis"].T if "basis" in state else moves)))
         centre, scale = _rough(state, forecast)
         if "usual" in state:
             moves = learner.apply(part("amounts", state), columns)
@@ -80,9 +84,13 @@ class Boosted:
     def _fit_classes(self, forecast: Atoms, outcomes: Array, weights: Array, columns: Columns) -> State:
         """Temperature scaling, and then moves of its logits on log loss."""
         rough = logits.fit(forecast.weights, outcomes[:, 0].astype(np.intp), weights, np.inf)
-        objective = LogLoss((outcomes == np.arange(forecast.weights.shape[1])).astype(np.float64))
-        odds, _ = self._boost(objective, np.log(logits.apply(rough, forecast.weights)), weights, columns)
-        return nested("rough", rough) | nested("odds", odds)
+        seen = (outcomes == np.arange(forecast.weights.shape[1])).astype(np.float64)
+        start = np.log(logits.apply(rough, forecast.weights))
+        if not forecast.is_ordered:
+            return nested("rough", rough) | nested("odds", self._boost(LogLoss(seen), start, weights, columns)[0])
+        basis = polynomials(seen.shape[1], _DEGREES)
+        odds, _ = self._boost(AlongOrder(seen, start, basis), np.zeros((len(seen), basis.shape[1])), weights, columns)
+        return nested("rough", rough) | nested("odds", odds) | {"basis": basis}
 
     def _fit_amounts(
         self, centre: Array, outcomes: Array, weights: Array, columns: Columns
