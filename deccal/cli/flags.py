@@ -78,6 +78,9 @@ class ForecastFlags:
         _Names, _flag("--quantile-levels", "LIST", _FORM, "One for each column, in place of those in their names.")
     ] = None
     positive: Annotated[str | None, _flag("--positive", "CLASS", _FORM, "The class that one column forecasts.")] = None
+    ordered: Annotated[
+        bool | None, _flag("--ordered", None, _FORM, "The classes are grades, listed from lowest to highest.")
+    ] = None
     long: Annotated[str | None, _flag("--long", "COL", _FORM, "A long table's levels, sample ids or classes.")] = None
     outcome: Annotated[_Names, _flag("--outcome", "COLS", _ROLES, "What happened. Several make a vector.")] = None
     context: Annotated[_Names, _flag("--context", "COLS", _ROLES, "What else is known when deciding.")] = None

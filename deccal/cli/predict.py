@@ -8,7 +8,7 @@ from typer import Option
 from deccal.cli.extending import write_results
 from deccal.cli.flags import ApplyFlags, ForecastFlags, ModelPath, ReadFlags, TablePaths
 from deccal.cli.limits import Total, by_path_of
-from deccal.cli.values import numbers
+from deccal.cli.values import names, numbers
 from deccal.core.errors import InputError, listed
 from deccal.models.model import load
 from deccal.tables.jobs.results import Predictions
@@ -24,7 +24,8 @@ def predict(
     ] = None,
     mean: Annotated[bool, Option("--mean", metavar="", help="Add the mean.")] = False,
     exceed: Annotated[
-        list[str] | None, Option("--exceed", metavar="X", help="Add the probability of more than X. Repeatable.")
+        list[str] | None,
+        Option("--exceed", metavar="X", help="Add the probability of more than X, a number or a grade. Repeatable."),
     ] = None,
     total: Total = None,
     paths: Annotated[
@@ -40,9 +41,16 @@ def predict(
     """
     by_path = by_path_of(total, paths) if total is not None else None
     model = load(model_path)
-    wanted = Predictions(numbers(levels, "--levels", "0.1,0.5,0.9"), mean, numbers(exceed, "--exceed", "100"))
-    if model.classes and wanted != Predictions():
-        raise InputError("--levels, --mean and --exceed are for numbers, and this model is for classes. Omit them.")
+    is_ordered = model.ordered or bool(model.classes and forecast.ordered)
+    thresholds = names(exceed or []) if is_ordered else numbers(exceed, "--exceed", "100")
+    wanted = Predictions(numbers(levels, "--levels", "0.1,0.5,0.9"), mean, thresholds)
+    if is_ordered and mean:
+        raise InputError("Ordered classes have no mean, since they cannot be added. Use --levels 0.5 for the median.")
+    if model.classes and not is_ordered and wanted != Predictions():
+        raise InputError(
+            "--levels, --mean and --exceed are for numbers, and this model is for classes. Omit them. If the classes "
+            "are grades, a fit with --ordered takes --levels and --exceed."
+        )
     if not all(0 <= level <= 1 for level in wanted.levels):
         raise InputError(f"--levels must lie from 0 to 1, not {listed(wanted.levels)}. Write 90% as 0.9.")
     write_results(model, tables, evolve(wanted, draws=paths), [model_path], applying, forecast, reading, by_path)

@@ -9,6 +9,7 @@ from deccal.cli import values
 from deccal.cli.flags import ConfigFlags
 from deccal.core.domain import Kind
 from deccal.core.errors import ConfigError, InputError
+from deccal.core.kinds.ordered import ORDERED
 from deccal.models.model import Model, contents_of
 from deccal.models.prevalence import stated_mix
 from deccal.tables.columns import Columns
@@ -33,9 +34,9 @@ def config_of(flags: ConfigFlags) -> Layer:
 
 def require_sound(config: Layer, columns: Columns, registry: Registry, *, patching: bool) -> None:
     """Refuse a config that suits no kind of outcome that these columns could turn out to have."""
-    kinds: list[Kind] = ["class"] if columns.has_classes else ["number", "vector"]
+    kinds: list[Kind] = [ORDERED if columns.ordered else "class"] if columns.has_classes else ["number", "vector"]
     if columns.form is None:
-        kinds.append("class")
+        kinds.append(ORDERED if columns.ordered else "class")
     refusals = []
     for kind in kinds[::-1] if len(columns.outcome) > 1 else kinds:
         try:

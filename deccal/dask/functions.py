@@ -130,7 +130,7 @@ def predict(
     Args:
         model: A calibrated model.
         table: A Dask data frame, or the path of a folder of Parquet files.
-        levels: Of the quantiles of a number or vector; by default 0.1, 0.5 and 0.9.
+        levels: Of the quantiles of a number or vector, by default 0.1, 0.5 and 0.9; or of ordered classes.
         total: A number of periods, or the column that has it. The result then has a row for each path, with its key
             columns and the quantiles of its total.
         paths: Add so many joint draws of each path, as columns. With this or `total`, the rows come in no order, and

@@ -24,6 +24,7 @@ def columns(
     context: _Names = (),
     categorical: _Names = (),
     positive: str | None = None,
+    ordered: bool = False,
     interval_width: float | None = None,
     quantile_levels: Sequence[float] | None = None,
     **roles: Unpack[RoleColumns],
@@ -41,6 +42,7 @@ def columns(
         context: What the repair, or a decision maker, may also depend on.
         categorical: Context that is categories, even if it looks like numbers.
         positive: The class that a single column of probabilities or logits forecasts.
+        ordered: Whether the classes are grades or severities, listed from lowest to highest.
         interval_width: The share of outcomes between columns named like `lower` and `upper`.
         quantile_levels: The level of each column of `quantiles`, in place of those in their names.
         **roles: The columns of the other roles, under the names of their flags on the command line, such as
@@ -70,6 +72,7 @@ def columns(
         context=_tuple(context),
         categorical=_tuple(categorical),
         positive=None if positive is None else str(positive),
+        ordered=bool(ordered),
         interval_width=interval_width,
         quantile_levels=None if quantile_levels is None else tuple(map(float, quantile_levels)),
     )

@@ -32,9 +32,9 @@ def forecast_of(data: Dataset) -> Forecast:
         case "quantiles":
             return Quantiles(data.values, data.levels)
         case "probabilities":
-            return Probabilities(data.values, data.classes)
+            return Probabilities(data.values, data.classes, ordered=data.columns.ordered)
         case "logits":
-            return Probabilities.from_logits(data.values, data.classes)
+            return Probabilities.from_logits(data.values, data.classes, ordered=data.columns.ordered)
         case _:
             from scipy.stats import norm  # takes most of a second
 

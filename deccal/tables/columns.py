@@ -11,7 +11,7 @@ from deccal.data.roles import ROLES
 
 Form = Literal["point", "samples", "quantiles", "probabilities", "logits", "normal"]
 FORMS: tuple[Form, ...] = get_args(Form)
-_FORECAST_OPTIONS = ("interval_width", "quantile_levels", "positive", "long")
+_FORECAST_OPTIONS = ("interval_width", "quantile_levels", "positive", "long", "ordered")
 
 
 @attrs.frozen
@@ -62,6 +62,7 @@ class Columns:
     quantile_levels: tuple[float, ...] = ()  # one for each column, in place of those in their names
     positive: str | None = None  # the class that a single column forecasts
     long: str | None = None  # the column of levels, sample ids or classes
+    ordered: bool = False  # whether the classes rise in the order of `classes`
     context: tuple[ContextColumn, ...] = ()
     classes: tuple[ClassColumn, ...] = ()  # settled by the fit
     roles: Mapping[str, tuple[str, ...]] = attrs.field(factory=dict, converter=_filled_roles, hash=False)  # see `of`
@@ -74,6 +75,8 @@ class Columns:
             raise InputError("A forecast needs both a form and its columns, as in --point forecast.")
         if self.interval_width is not None and not 0 < self.interval_width < 1:
             raise InputError("--interval-width must lie between 0 and 1, as in 0.8, or be a percentage.")
+        if self.ordered and self.form is not None and not self.has_classes:
+            raise InputError("--ordered says that classes have an order. It goes with --probabilities or --logits.")
         distinct_levels = {level for level in self.quantile_levels if 0 <= level <= 1}
         if self.quantile_levels and (self.form != "quantiles" or len(distinct_levels) < len(self.quantile_levels)):
             raise InputError("--quantile-levels goes with --quantiles, and takes distinct levels from 0 to 1.")
@@ -126,8 +129,8 @@ class Columns:
 
         changes: dict[str, Any] = {}
         if forms:
-            changes.update(form=forms[0], forecast=given[forms[0]], long=None, quantile_levels=())
-        if forms or "positive" in given:
+            changes.update(form=forms[0], forecast=given[forms[0]], long=None, quantile_levels=(), ordered=False)
+        if forms or "positive" in given or given.get("ordered", self.ordered) != self.ordered:
             changes["classes"] = ()
         changes.update({option: given[option] for option in _FORECAST_OPTIONS if option in given})
 

@@ -163,8 +163,7 @@ def _classes(names: Names, columns: Columns, found: list[int], labels: Seen) -> 
         classes = (ClassColumn(other, None), ClassColumn(positive, given[0]))
     elif not classes:
         pairs = map(ClassColumn, name_classes(given, labels, names.table), given)
-        # Sorted, so that neither a model nor its ties depend on the order of the columns.
-        classes = tuple(sorted(pairs, key=lambda each: _natural(each.label)))
+        classes = _arranged(list(pairs), columns)
     positions = [names.find(each.column, f"class {each.label!r}") for each in classes if each.column is not None]
     extra = sorted(set(found) - set(positions))
     if extra:
@@ -173,6 +172,19 @@ def _classes(names: Names, columns: Columns, found: list[int], labels: Seen) -> 
             "not fitted on. Rename or remove those columns, or fit again with them."
         )
     return Layout(attrs.evolve(columns, classes=classes), positions, (len(positions),))
+
+
+def _arranged(classes: list[ClassColumn], columns: Columns) -> tuple[ClassColumn, ...]:
+    """Sorted, so that neither a model nor its ties depend on the order of the columns.
+
+    Ordered classes stay as they were listed. Those that a glob found go by value if they are numbers, and otherwise
+    stay as the table has them.
+    """
+    are_numbers = all(np.isfinite(_natural(each.label)[0]) for each in classes)
+    is_listed = len(columns.forecast) > 1 and columns.long is None
+    if columns.ordered and (is_listed or not are_numbers):
+        return tuple(classes)
+    return tuple(sorted(classes, key=lambda each: _natural(each.label)))
 
 
 def _natural(label: str) -> tuple[float, str]:

@@ -240,9 +240,28 @@ def _slots(keys: pl.Series, forecasts: Positions, columns: Columns) -> tuple[Pos
         return slots, [str(member + 1) for member in range(slots.max() + 1)]
     distinct = keys.unique().sort().to_list()
     limits.require_at_most(len(distinct), limits.LEVELS, f"values of {columns.long!r}", "Check that column.")
+    if columns.ordered:
+        distinct = _in_listed_order(keys, forecasts, columns)
+        return keys.replace_strict(distinct, range(len(distinct))).to_numpy().astype(np.int64), distinct
     if columns.form == "quantiles":
         distinct = [f"q{np.format_float_positional(level, trim='0')}" for level in distinct]
     return keys.rank("dense").to_numpy().astype(np.int64) - 1, distinct
+
+
+def _in_listed_order(keys: pl.Series, forecasts: Positions, columns: Columns) -> list[str]:
+    """Ordered classes as the forecasts list them. Numbers have their own order, and so have a model's classes."""
+    fullest = keys.filter(forecasts == np.bincount(forecasts).argmax())
+    distinct: list[str] = pl.concat([fullest, keys]).unique(maintain_order=True).to_list()
+    if columns.classes or keys.cast(pl.Float64, strict=False).null_count() == 0:
+        return distinct
+    places = keys.replace_strict(distinct, range(len(distinct)))
+    steps = pl.DataFrame({"of": forecasts, "place": places}).select(pl.col("place").diff().over("of")).to_series()
+    if (steps < 0).any():
+        raise InputError(
+            f"--ordered takes the order of {listed(distinct)} from the rows of each forecast, and the forecasts do not "
+            f"agree on it. Sort the rows by {columns.long!r}, from its lowest class to its highest."
+        )
+    return distinct
 
 
 def _require_one_outcome(table: Table, column: int, firsts: Positions) -> None:

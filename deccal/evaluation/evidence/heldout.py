@@ -7,6 +7,7 @@ from attrs import evolve, frozen
 
 from deccal.core.arrays import Array, Indices
 from deccal.core.atoms import Atoms
+from deccal.core.kinds.classes import Classes
 from deccal.data.batch import Batch
 from deccal.evaluation.evidence.folds import Fold
 from deccal.evaluation.evidence.uncertainty import Estimate, estimate
@@ -94,11 +95,24 @@ class HeldOut:
 
         A few outcomes that the forecast ruled out are proof enough, though too few for a standard error.
         """
+        domain = self.batch.forecast.domain
+        return bool(domain.classes) and not domain.is_ordered and self._is_far_likelier(raw, fitted)
+
+    def sureness_by_likelihood(self, raw: Sequence[Atoms], fitted: Sequence[Atoms]) -> float:
+        """For ordered classes, whose own score hardly minds an outcome that the forecast ruled out."""
+        outcomes = [self.batch.outcomes[fold.test] for fold in self.folds]
+        before, after = (
+            np.concatenate(
+                [Classes().score(atoms, seen, self.unit) for atoms, seen in zip(side, outcomes, strict=True)]
+            )
+            for side in (raw, fitted)
+        )
+        return np.inf if self._is_far_likelier(before, after) else self.sureness(before, after)
+
+    def _is_far_likelier(self, raw: Array, fitted: Array) -> bool:
+        """By log losses, which add up to a likelihood only among independent rows."""
         batch = self.batch.take(self.tested)
-        if not batch.forecast.domain.classes or batch.time is not None or batch.groups is not None:
+        if batch.time is not None or batch.groups is not None:
             return False
         weights = batch.weights * batch.weights.sum() / (batch.weights @ batch.weights)
-        domain = batch.forecast.domain
-        # By Hoeffding's lemma, so much of a gain in ranked probability score may stand for a log likelihood ratio.
-        scale = 2 / max(1, len(domain.classes) - 1) if domain.is_ordered else 1
-        return bool(scale * np.minimum(weights, 1) @ (raw - fitted) > np.log(_ODDS))
+        return bool(np.minimum(weights, 1) @ (raw - fitted) > np.log(_ODDS))

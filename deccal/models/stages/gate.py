@@ -13,7 +13,7 @@ from deccal.core.summary import CAUTIOUS_REASONS, Summary, stopped
 from deccal.data.batch import Batch
 from deccal.evaluation.evidence.heldout import CLEAR
 from deccal.models.stages.rounds.stopping import Rehearsal
-from deccal.models.stages.start.choosing import OutOfFold
+from deccal.models.stages.start.choosing import OutOfFold, held_out_forecasts
 from deccal.models.stages.start.stage import OnlyCautious
 from deccal.models.stages.start.training import Training, is_certain
 from deccal.protocols import Fit, Inner, Task
@@ -69,6 +69,9 @@ def _judged(fit: Fit, training: Training, tested: OutOfFold) -> Summary:
     if len(final) < len(raw):  # the rounds were tested on fewer folds, so the start has a test of its own
         tests.append((held, raw, start))
     sureness = max(np.inf if rows.disproves(old, new) else rows.sureness(old, new) for rows, old, new in tests)
+    if training.raw.is_ordered:
+        given = [training.raw.take(fold.test) for fold in held.folds]
+        sureness = max(sureness, held.sureness_by_likelihood(given, held_out_forecasts(tested.by_fold, training)))
     if training.is_certain and raw.any() and _gives_spread(fit, training):
         sureness = np.inf  # a point that has erred is no distribution, whatever it scores
 

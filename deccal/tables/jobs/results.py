@@ -25,7 +25,7 @@ class Predictions:
 
     levels: Sequence[float] = ()
     mean: bool = False
-    thresholds: Sequence[float] = ()
+    thresholds: Sequence[float | str] = ()  # numbers, or ordered classes
     draws: int | None = None  # of joint paths
     costs: Mapping[str, str] = field(factory=dict, init=False)
 
@@ -43,7 +43,7 @@ class Predictions:
 
     def results(self, data: Dataset, forecast: Forecast) -> Results:
         """The columns to add, each (n,)."""
-        if forecast.classes and not (self.levels or self.draws):
+        if forecast.classes and not (self.levels or self.thresholds or self.draws):
             names = (f"calibrated_p_{label}" for label in forecast.classes)
             return dict(zip(names, forecast.probabilities().T, strict=True))
         quantiles = forecast.quantiles(self.levels).swapaxes(0, 1) if self.levels else ()
@@ -143,8 +143,8 @@ class Decisions:
         return members[0] if len(members) == 1 else forecast.resolve(given)  # which says why it cannot
 
 
-def _in_name(number: float) -> str:
-    return np.format_float_positional(float(number), trim="-")
+def _in_name(number: float | str) -> str:
+    return number if isinstance(number, str) else np.format_float_positional(float(number), trim="-")
 
 
 def _is_whole(action: object) -> bool:

@@ -57,6 +57,11 @@ class Cautious:
         is_ordered = forecast.is_ordered
         forecast, features = _features(forecast, is_ordered)
         observed = _observed(forecast, features, outcomes)
+        if forecast.kind == "class":
+            # No tilt can lift a class that was ruled out, and one that tried would spoil the other rows.
+            weights = weights * (forecast.weights[np.arange(len(weights)), outcomes[:, 0].astype(np.intp)] > 0)
+            if not weights.any():
+                return {}
         slopes = (observed - np.einsum("nk,nkf->nf", forecast.weights, features)) * weights[:, None]
         # These sum to the effective number of independent rows.
         row_weights = weights * weights.sum() / (weights @ weights) / _design_effect(slopes, rows)
