@@ -239,6 +239,8 @@ class Model:
     def __repr__(self) -> str:
         refitted = any(each.changed for each in self.summaries.values())
         lines = [f"deccal.Model for {self._contents.domain}", *sentences.fit(self.summary, refitted)]
+        if self.ordered:
+            lines.append(f"From lowest to highest: {listed(self._contents.domain.classes)}.")
         if self._contents.context:
             lines.append(f"Context: {listed(self._contents.context)}.")
         if self._contents.coding.series is not None:

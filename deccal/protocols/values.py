@@ -19,7 +19,8 @@ Trait = str
 - `ball`: a convex family that holds every r(a) up to some norm, and so looks the same in every basis.
 - `relative-frame`: a feature map or family that allows outcomes to be shifted and scaled by row.
 - `spread`, `zeros`: the forecast is more than a point; outcomes pile up at zero.
-- `ordered`: the classes' codes rise along an order. The kind is still `class`.
+- `ordered`: the classes' codes rise along an order. The kind is still `class`. A component that declares it
+  is checked on such classes.
 - `cautious`: a start that repairs only as far as its rows justify, and has an empty state if that is not at all.
   It stands by in case no other start is shown to gain.
 """

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 from numpy.random import Generator
 
 from deccal.assembly.assemble import Assembly, assemble
@@ -15,6 +15,7 @@ from deccal.core import inputs
 from deccal.core.domain import Kind, numeric_domain
 from deccal.core.errors import ConfigError, InputError
 from deccal.core.kinds import KINDS
+from deccal.core.kinds.ordered import ORDERED
 from deccal.engine.embedding import fit_space, space_of
 from deccal.engine.rounds import Embedded
 from deccal.engine.rule_context import rule_context
@@ -82,6 +83,8 @@ def run(
         require_component(component, kind, known.outcome_kinds)
         traits = component.traits() if isinstance(component, Declares) else frozenset()
     samples = _samples(kinds_among(traits) or list(KINDS), outcomes, known)
+    if "ordered" in traits:
+        samples = [(evolve(domain, kind=ORDERED) if domain.classes else domain, values) for domain, values in samples]
     own = {"stages": ["start", "coding", component]} if kind == "stage" else {kind: {"name": component}}
     refusals = []
     passed = list[str]()

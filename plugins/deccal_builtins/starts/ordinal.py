@@ -34,7 +34,7 @@ class Ordinal:
     """
 
     def traits(self) -> frozenset[Trait]:
-        return frozenset({"class"})
+        return frozenset({"class", "ordered"})
 
     def objection(self, parts: Parts, /) -> str | None:
         return None if "ordered" in parts.traits else "it needs classes that have an order"
