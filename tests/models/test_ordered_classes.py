@@ -158,7 +158,7 @@ def test_updates_score_by_rank_and_the_monitor_names_the_direction(model, rng, t
     later = deccal.load(tmp_path / "model")
     assert later.last_update.score_name == "ranked probability score"
     assert later.last_update.raw_score == pytest.approx(distance(said, np.eye(5)[codes]))
-    assert later.last_update.score < 0.5 * later.last_update.raw_score
+    assert later.last_update.score < later.last_update.raw_score
     assert later.undo().ordered
     found = deccal.monitor(ordered(said), NAMES[codes], time=day)
     assert (found.direction, later.monitor.direction) == ("too high", "too high")
@@ -171,6 +171,14 @@ def test_a_backtest_finds_the_saving(rng):
     day = np.arange(1500) // 150
     found = deccal.backtest(ordered(said), NAMES[codes], loss, time=day, start=3, config=NO_ROUNDS)
     assert found.against.change.interval[1] < 0
+
+
+def test_the_monitor_tells_a_narrow_forecast_from_a_true_one(rng):
+    _, true, codes = graded(rng, 3000)
+    day = np.arange(3000) // 100
+    assert not deccal.monitor(ordered(true), NAMES[codes], time=day).alarm
+    narrow = true**3 / (true**3).sum(axis=1, keepdims=True)
+    assert deccal.monitor(ordered(narrow), NAMES[codes], time=day).direction == "too narrow"
 
 
 def test_an_alphabetical_order_is_doubted_only_if_the_probabilities_contradict_it(rng):

@@ -7,7 +7,7 @@ from typing import Protocol, Self
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.core.arrays import Array, Indices
+from deccal.core.arrays import Array, Indices, Mask
 from deccal.core.domain import Domain, label_key
 from deccal.data.batch import Batch
 from deccal.evaluation.auditing.events import reached
@@ -28,6 +28,13 @@ _CONFIDENCE_BETS = (
     Bet("event", "the likeliest class was right", "too unsure"),
     Bet("event", "the likeliest class was wrong", "too sure"),
     Bet("event", f"the outcome was a class that was given under {_UNLIKELY:.0%}", "too sure"),
+)
+_TAIL = 0.1
+_BOTH_TAILS = f"the outcome was in its forecast's lowest or highest {_TAIL:.0%}"
+_BETS_ALONG_ORDER = (
+    _CONFIDENCE_BETS[0],
+    Bet("event", f"the outcome was in its forecast's lowest {_TAIL:.0%}", "too high", (1, _BOTH_TAILS)),
+    Bet("event", f"the outcome was in its forecast's highest {_TAIL:.0%}", "too low", (-1, _BOTH_TAILS)),
 )
 
 
@@ -158,22 +165,36 @@ class _Classes:
         return cls(own, names, order, sides, list(dict.fromkeys([*sides, *single])))
 
     def __len__(self) -> int:
-        return len(self.often) + len(_CONFIDENCE_BETS) + len(self.seldom)
+        return len(self.often) + len(self.seldom) + len(self._on_confidence)
+
+    @property
+    def _on_confidence(self) -> Sequence[Bet]:
+        return _BETS_ALONG_ORDER if self.domain.is_ordered else _CONFIDENCE_BETS
 
     def of_rows(self, batch: Batch, stated: Array | None) -> tuple[list[Bet], Array, Array]:
         given = batch.forecast.probabilities()[:, self.columns]
         truth = np.argsort(self.columns)[batch.outcomes[:, 0].astype(np.intp)]
-        is_right = truth == given.argmax(axis=1)
-        highest = given.max(axis=1)
-        unlikely = given < _UNLIKELY
+        sets = _sets_along_order(given) if self.domain.is_ordered else _sets_by_confidence(given)
         events = [*self.often, *self.seldom]
-        seen = [*(each.happened(truth) for each in events), is_right, ~is_right, unlikely[np.arange(len(given)), truth]]
-        said = [*(each.chances(given) for each in events), highest, 1 - highest, (given * unlikely).sum(axis=1)]
+        seen = [*(each.happened(truth) for each in events), *(each[np.arange(len(given)), truth] for each in sets)]
+        said = [*(each.chances(given) for each in events), *((given * each).sum(axis=1) for each in sets)]
         on_often = [Bet("event", f"the outcome was {each.name}", self._direction(each, True)) for each in self.often]
         on_seldom = [Bet("fewer", f"the outcome was {each.name}", self._direction(each, False)) for each in self.seldom]
-        return [*on_often, *on_seldom, *_CONFIDENCE_BETS], np.column_stack(seen), np.column_stack(said).clip(min=0)
+        return [*on_often, *on_seldom, *self._on_confidence], np.column_stack(seen), np.column_stack(said).clip(min=0)
 
     def _direction(self, event: ClassEvent, too_often: bool) -> str:
         """Of the event's probability; but if the lowest of ordered classes come too often, the forecast is too high."""
         is_low_end = self.domain.is_ordered and event.first == 0
         return "too high" if too_often == is_low_end else "too low"
+
+
+def _sets_by_confidence(given: Array) -> list[Mask]:
+    """Each row's classes for the `_CONFIDENCE_BETS`: (n, K) each."""
+    is_likeliest = np.arange(given.shape[1]) == given.argmax(axis=1, keepdims=True)
+    return [is_likeliest, ~is_likeliest, given < _UNLIKELY]
+
+
+def _sets_along_order(given: Array) -> list[Mask]:
+    """Likewise for the `_BETS_ALONG_ORDER`. A class is in a tail if all of its probability is."""
+    below = given.cumsum(axis=1)
+    return [_sets_by_confidence(given)[0], below <= _TAIL, below - given >= 1 - _TAIL]

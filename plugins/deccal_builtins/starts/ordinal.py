@@ -10,13 +10,14 @@ from deccal_builtins.starts.smooth import polynomials
 from deccal_builtins.thinning import thinned
 
 _DEGREES = 5
-_OWN = 3  # the terms that are not polynomials
+_OWN = 4  # the terms that differ by row
+_FAR = 1e-3  # of a forecast's tail, beyond which all classes have one normal score
 _CELLS = 500_000  # rows times classes
 _FEWEST_ROWS = 2000
 _DECAY = 0.75  # a coefficient's prior deviation falls with this power of its degrees
 _PRIOR_SD = 0.5
 # Each group of coefficients has its prior variance scaled to suit the rows, from this scale and with this weight.
-_USUAL_SCALE = 0.3
+_USUAL_SCALE = 0.2
 _USUAL_WEIGHT = 1.0
 _GROUPS = 4
 _EVIDENCE_STEPS = 15
@@ -29,8 +30,9 @@ class Ordinal:
     """For ordered classes: matrix scaling that is smooth along the order, so that neighbours share their evidence.
 
     After temperature scaling, the logits gain Σⱼ fⱼ(x) bⱼ(class), where bⱼ is the polynomial of degree j along the
-    order, and fⱼ is linear in the forecast's own polynomial moments. A normal prior shrinks higher degrees more, and
-    its scale is the one that makes the rows likeliest (MacKay, 1992, "Bayesian interpolation").
+    order, and fⱼ is linear in the forecast's own polynomial moments. Each row's own normal scores shift and widen it
+    too. A normal prior shrinks higher degrees more, and its scale is the one that makes the rows likeliest
+    (MacKay, 1992, "Bayesian interpolation").
     """
 
     def traits(self) -> frozenset[Trait]:
@@ -61,7 +63,8 @@ class Ordinal:
         given = forecast.weights.clip(min=0)
         rough = _rough(state, given)
         amounts = _inputs(state, _moments(given, rough)) @ state["coefficients"]
-        moved = rough + amounts[:, :1] * rough + amounts[:, 1:2] * np.sqrt(given) + amounts[:, 2:] @ _shared(state).T
+        moved = rough + np.einsum("nkt,nt->nk", _own(given, rough), amounts[:, :_OWN])
+        moved += amounts[:, _OWN:] @ _shared(state).T
         repaired = softmax(moved) + _LEAST
         return evolve(forecast, weights=repaired / repaired.sum(axis=1, keepdims=True))
 
@@ -84,30 +87,38 @@ def _inputs(state: State, moments: Array) -> Array:
     return np.column_stack([np.ones(len(moments)), standard[:, 0], standard[:, 1]])
 
 
+def _own(given: Array, rough: Array) -> Array:
+    """The terms that differ by row, (n, K, 4): two that sharpen it, and its normal scores, which shift and widen it."""
+    from scipy.special import ndtri
+
+    scores = ndtri((given.cumsum(axis=1) - given / 2).clip(_FAR, 1 - _FAR))
+    return np.dstack([rough, np.sqrt(given), scores, scores**2 / 4])
+
+
 def _shared(state: State) -> Array:
     """The terms that are the same for every row: the usual logits, and the polynomials. (K, 1 + degrees)."""
     return np.column_stack([state["usual"], polynomials(len(state["usual"]), _DEGREES)])
 
 
 def _terms(state: State, given: Array, rough: Array) -> Array:
-    """All that may be added to the logits, in the order of `apply`: (n, K, 3 + degrees)."""
+    """All that may be added to the logits, in the order of `apply`: (n, K, 5 + degrees)."""
     shared = _shared(state)
-    return np.dstack([rough, np.sqrt(given), np.broadcast_to(shared, (len(given), *shared.shape))])
+    return np.dstack([_own(given, rough), np.broadcast_to(shared, (len(given), *shared.shape))])
 
 
 def _prior(degrees: int) -> tuple[Array, Indices]:
     """Each coefficient's prior deviation, which is 0 if it is left out, and its group: (inputs, terms) twice.
 
-    The groups are the sharpness, the biases, the move by the forecast's own place in the order, and all other moves.
+    The groups are the row's own terms, the biases, the move by the forecast's own place in the order, and all other moves.
     """
     rising = np.arange(1.0, degrees + 1)
     products = np.outer(np.tile(rising, 2), rising)
-    deviations = np.zeros((1 + 2 * degrees, _OWN + degrees))
-    deviations[0] = _PRIOR_SD * np.r_[1, 2, 0.6, rising**-0.5]
-    deviations[1:, _OWN:] = _PRIOR_SD / np.sqrt(2) / products**_DECAY
+    deviations = np.zeros((1 + 2 * degrees, _OWN + 1 + degrees))
+    deviations[0] = _PRIOR_SD * np.r_[1, 2, 1.4, 1.4, 0.6, rising**-0.5]
+    deviations[1:, -degrees:] = _PRIOR_SD / np.sqrt(2) / products**_DECAY
     groups = np.zeros(deviations.shape, np.intp)
-    groups[0, 2:] = 1
-    groups[1:, _OWN:] = np.where(products == 1, 2, 3)
+    groups[0, _OWN:] = 1
+    groups[1:, -degrees:] = np.where(products == 1, 2, 3)
     return deviations, groups
 
 
@@ -123,7 +134,7 @@ class _Regression:
 
     def fitted(self) -> Array:
         """The posterior mode, (i, t), under the prior's likeliest scales by Laplace's approximation."""
-        deviations, groups = _prior(self.terms.shape[2] - _OWN)
+        deviations, groups = _prior(self.terms.shape[2] - _OWN - 1)
         used = np.flatnonzero(deviations)
         variances = deviations.ravel()[used] ** 2
         group = groups.ravel()[used]
