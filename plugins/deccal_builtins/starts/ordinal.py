@@ -109,7 +109,7 @@ def _terms(state: State, given: Array, rough: Array) -> Array:
 def _prior(degrees: int) -> tuple[Array, Indices]:
     """Each coefficient's prior deviation, which is 0 if it is left out, and its group: (inputs, terms) twice.
 
-    The groups are the row's own terms, the biases, the move by the forecast's own place in the order, and all other moves.
+    The groups are the row's own terms, the biases, the shift by the forecast's place in the order, and the rest.
     """
     rising = np.arange(1.0, degrees + 1)
     products = np.outer(np.tile(rising, 2), rising)
