@@ -74,5 +74,5 @@ def _tried(event: ClassEvent, level: float, chances: Array, block: Embedded) -> 
     side = (said > level).astype(np.intp)
     sums = np.bincount(side, block.weights * errors, 2)
     # The larger of the promised and the seen variance, since a rare event may not come at all, or come unforeseen.
-    variance = max(block.weights**2 @ (said * (1 - said)), block.weights**2 @ errors**2)
+    variance = np.max(np.array([said * (1 - said), errors**2]) @ block.weights**2)
     return float(np.abs(sums).sum() / np.sqrt(max(variance, 1e-300))), np.sign(sums)
