@@ -50,6 +50,7 @@ nav:
       - commands.md
       - config.md
       - losses.md
+      - label-sets.md
       - reports.md
       - kernels.md
       - auditors.md

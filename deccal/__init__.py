@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from deccal.forecasts.continuous import Parametric, Quantiles
     from deccal.forecasts.ensembles import Point, Samples
     from deccal.forecasts.forecast import Forecast
+    from deccal.forecasts.labels import Labels
     from deccal.forecasts.probabilities import Probabilities
     from deccal.models.backtesting.backtest import backtest
     from deccal.models.calibrate import calibrate
@@ -33,6 +34,7 @@ __all__ = [
     "Forecast",
     "InputError",
     "Kernel",
+    "Labels",
     "Loss",
     "Model",
     "ModelFileError",
@@ -76,6 +78,7 @@ if not TYPE_CHECKING:
         "protocols",
         "report.report",
         "report.update",
+        "forecasts.labels",  # last, since other modules have a type alias of its name
     )
 
     def __getattr__(name):

@@ -71,6 +71,7 @@ class ForecastFlags:
     probabilities: Annotated[_Names, _flag("--probabilities", "COLS", _FORM, "Named for their classes: p_cat.")] = None
     logits: Annotated[_Names, _flag("--logits", "COLS", _FORM, "Named likewise.")] = None
     normal: Annotated[_Names, _flag("--normal", "MEAN,SD", _FORM, "A normal distribution.")] = None
+    labels: Annotated[_Names, _flag("--labels", "COLS", _FORM, "Of labels that may be true together: p_cat.")] = None
     interval_width: Annotated[
         float | None, _flag("--interval-width", "SHARE", _FORM, "Of columns such as yhat_lower and yhat_upper.")
     ] = None

@@ -51,6 +51,8 @@ def predict(
             "--levels, --mean and --exceed are for numbers, and this model is for classes. Omit them. If the classes "
             "are grades, a fit with --ordered takes --levels and --exceed."
         )
+    if model.labels and wanted != Predictions():
+        raise InputError("--levels, --mean and --exceed are for numbers, and this model is for label sets. Omit them.")
     if not all(0 <= level <= 1 for level in wanted.levels):
         raise InputError(f"--levels must lie from 0 to 1, not {listed(wanted.levels)}. Write 90% as 0.9.")
     write_results(model, tables, evolve(wanted, draws=paths), [model_path], applying, forecast, reading, by_path)

@@ -8,7 +8,7 @@ from deccal.core.errors import InputError, warn
 from deccal.data.roles import ROLES
 from deccal.models.model import Model, contents_of
 from deccal.tables.applying import has_series
-from deccal.tables.bridge import columns_of, with_kinds
+from deccal.tables.bridge import columns_of, with_kinds, with_labels
 from deccal.tables.columns import Columns
 
 
@@ -24,6 +24,7 @@ def roles_of(flags: ForecastFlags, history: HistoryFlags | None = None, model: M
     columns = (remembered or Columns()).overridden(_values_by_flag(flags, history or HistoryFlags()))
     if model is not None:
         _require_keys(columns, model)
+        columns = with_labels(columns, model)
     if model is not None and history is None:
         columns = _for_predictions(columns, flags, model)
     elif columns.origin and not columns.time:

@@ -10,6 +10,7 @@ from deccal.cli.flags import ConfigFlags
 from deccal.core.domain import Kind
 from deccal.core.errors import ConfigError, InputError
 from deccal.core.kinds.ordered import ORDERED
+from deccal.forecasts.labels import label_sets
 from deccal.models.model import Model, contents_of
 from deccal.models.prevalence import stated_mix
 from deccal.tables.columns import Columns
@@ -35,6 +36,8 @@ def config_of(flags: ConfigFlags) -> Layer:
 def require_sound(config: Layer, columns: Columns, registry: Registry, *, patching: bool) -> None:
     """Refuse a config that suits no kind of outcome that these columns could turn out to have."""
     kinds: list[Kind] = [ORDERED if columns.ordered else "class"] if columns.has_classes else ["number", "vector"]
+    if columns.form == "labels":
+        kinds = [label_sets()]
     if columns.form is None:
         kinds.append(ORDERED if columns.ordered else "class")
     refusals = []

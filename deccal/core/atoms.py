@@ -2,9 +2,9 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import cache, reduce
 from itertools import pairwise
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from attrs import evolve, frozen
@@ -12,7 +12,7 @@ from attrs import evolve, frozen
 from deccal.core.arrays import Array, Indices, Selection, spans
 from deccal.core.distribution import is_signed
 from deccal.core.domain import Kind
-from deccal.core.outcome_kind import OutcomeKind, is_ordered, kind_named
+from deccal.core.outcome_kind import OutcomeKind, Unfolds, is_ordered, kind_named
 from deccal.core.support import Support
 
 _CACHED_CELLS = 2**17  # temporaries of this size stay in the processor's cache
@@ -68,6 +68,15 @@ class Atoms:
             values = np.multiply(self.scale[:, None], values, dtype=np.float64)
             values += self.centre[:, None]
         return values if self.support is None else self.support.snap(values)
+
+    @property
+    def unfolds(self) -> bool:
+        """Whether an atom of this kind may stand for many outcomes. A protocol is too slow to test for each block."""
+        return hasattr(self.outcome_kind, "scenarios")
+
+    def scenarios(self) -> "Atoms":
+        """The same forecasts on atoms that are all outcomes, as a loss needs them."""
+        return cast(Unfolds, self.outcome_kind).scenarios(self) if self.unfolds else self
 
     def flat(self) -> "Atoms":
         """The same forecasts with centre 0 and scale 1."""
@@ -156,12 +165,18 @@ def average(values: Array, weights: Array, function: Callable[[Array], Array], w
 
 def _repeats(points: Array, weights: Array, most: int) -> tuple[Array, Indices] | None:
     """The distinct points and each point's place among them, if they are few, as counts and reused errors are."""
-    keys = points @ np.sqrt(np.arange(2, points.shape[1] + 2))
+    keys = points @ _factors(points.shape[1])
     few = min(len(points) / 2, most)
     if _distinct_guess(keys[weights != 0]) > few:  # points of no weight are often copies
         return None
     _, where, codes = np.unique(keys, return_index=True, return_inverse=True)
     return (points[where], codes) if len(where) <= few and (points[where][codes] == points).all() else None
+
+
+@cache
+def _factors(count: int) -> Array:
+    """No two sums of them are equal, as sums of square roots can be."""
+    return 1 + np.random.default_rng(0).random(count)
 
 
 def _distinct_guess(keys: Array) -> float:

@@ -1,12 +1,15 @@
 """What kind of thing an outcome is, and how the user names it."""
 
 import math
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 import numpy as np
 from attrs import field, frozen
 from numpy.typing import NDArray
 
 from deccal.core.arrays import Array
+from deccal.core.errors import ROW, InputError, listed, nearest
 from deccal.core.outcome_kind import OutcomeKind, is_ordered, kind_named
 
 Kind = str
@@ -36,6 +39,18 @@ def as_labels(labels: tuple[Label, ...]) -> Labels:
     return np.array(labels, dtype=object if len(kinds) > 1 else None)
 
 
+def _stems(names: Sequence[str]) -> list[str]:
+    """The names without case, and without the beginning and the end that all share."""
+    folded = [name.casefold() for name in names]
+    ends = [name[_shared_length(folded) :] for name in folded]
+    shared = _shared_length([name[::-1] for name in ends])
+    return [name[: len(name) - shared] for name in ends]
+
+
+def _shared_length(names: Sequence[str]) -> int:
+    return len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))))
+
+
 def _with_order(kind: Kind) -> tuple[str, bool]:
     """Ordered classes share the name "class", and are not equal to classes that have no order."""
     return str(kind), is_ordered(kind)
@@ -48,6 +63,8 @@ class Domain:
     kind: Kind = field(eq=_with_order)
     dimensions: int = 1
     classes: tuple[Label, ...] = ()
+    labels: tuple[Label, ...] = ()
+    """Of label sets: the label that each dimension says is true or not."""
 
     @property
     def outcome_kind(self) -> OutcomeKind:
@@ -64,6 +81,40 @@ class Domain:
     def is_ordered(self) -> bool:
         """Whether the outcomes are classes that rise in the order of `classes`."""
         return is_ordered(self.kind)
+
+    @property
+    def has_named_labels(self) -> bool:
+        """Whether the labels are more than the columns' numbers."""
+        return list(map(label_key, self.labels)) != [str(place) for place in range(len(self.labels))]
+
+    def label_place(self, label: object, row: int | None = None) -> int:
+        """The dimension of a label, as it was given in some `row`."""
+        labels = self.labels or range(self.dimensions)
+        keys = list(map(label_key, labels))
+        if label_key(label) not in keys:
+            raise InputError(
+                f"{label!r:.60}{'' if row is None else f' in {ROW}'} is no known label.{nearest(label, labels)} "
+                f"The forecast's labels are {listed(labels)}. Correct it, or name the columns with `labels`.",
+                row,
+                code="unknown-label",
+            )
+        return keys.index(label_key(label))
+
+    def label_order(self, columns: Iterable[object]) -> slice | list[int]:
+        """Each label's column in a table: by name if the columns are named after them, and else by position."""
+        names = list(map(label_key, columns))
+        keys = list(map(label_key, self.labels))
+        if not self.has_named_labels or names in ([], [str(place) for place in range(len(names))]):
+            return slice(None)
+        pairs = [(names, keys), (_stems(names), _stems(keys)), (_stems(names), [key.casefold() for key in keys])]
+        for own, wanted in pairs:
+            if len(set(own)) == len(own) and set(own) == set(wanted):
+                return [own.index(each) for each in wanted]
+        for own, wanted in pairs:
+            strays = [name for name, stem in zip(names, own, strict=True) if stem not in wanted]
+            if strays and any(stem in wanted and stem and not stem.isdigit() for stem in own):
+                self.label_place(strays[0])  # others are named after labels, so this is a mistake
+        return slice(None)
 
     def present(self, outcomes: Array) -> Labels:
         """Outcomes, (..., d), as the user has them: numbers (...), vectors (..., d) or labels (...)."""
@@ -82,6 +133,8 @@ class Domain:
         kind = self.outcome_kind
         if self.classes:
             return f"{len(self.classes)} {kind.plural}"
+        if self.labels:
+            return f"sets of {len(self.labels)} labels"
         return f"{kind.plural} of {self.dimensions}" if kind.is_vector else kind.plural
 
 

@@ -6,6 +6,7 @@ from deccal.core.errors import InputError
 
 CLASSES = 10_000
 DIMENSIONS = 10_000
+LABELS = 2000  # a fit's memory grows with their square
 LEVELS = 10_000
 MEMBERS = 100_000
 PERIODS = 1000  # of a path

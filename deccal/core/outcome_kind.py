@@ -88,6 +88,20 @@ class Describes(Protocol):
         """Sets of rows, by their forecast. `strengths` are the events' errors, in standard errors: (events,)."""
 
 
+@runtime_checkable
+class Unfolds(Protocol):
+    """Optional, on a kind whose atoms may each stand for many outcomes, as each label's probability does.
+
+    Starts, trackers, scores and feature maps get the atoms as they are. Losses and draws get their scenarios.
+    """
+
+    def scenarios(self, atoms: "Atoms", /) -> "Atoms":
+        """The same forecasts on atoms that are outcomes, row by row. If they are so already, `atoms` itself."""
+
+    def scenario_count(self, atoms: int, dimensions: int, /) -> int:
+        """The most scenarios that a row of so many atoms gets."""
+
+
 class KindName(str):
     """A kind's name that also holds the kind, as a member of a `StrEnum` holds its attributes.
 

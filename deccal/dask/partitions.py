@@ -101,7 +101,7 @@ def surveyed(name: str, frame: dd.DataFrame, columns: Columns, client: Client, *
 def _summed(names: Names, columns: Columns, outcomes: bool) -> list[int]:
     """The columns in which a row of totals would show."""
     found = names.select(columns.forecast, f"--{columns.form}", named(names, columns))
-    return [*found, *(names.select(columns.outcome, "--outcome") if outcomes and not columns.has_classes else ())]
+    return [*found, *(names.select(columns.outcome, "--outcome") if outcomes and columns.has_numbers else ())]
 
 
 def table_of(part: pd.DataFrame, name: str, start: int) -> Table:

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from deccal.core.errors import InputError, listed, nearest
 from deccal.data.roles import ROLES, RoleColumns
 from deccal.models.model import Model
-from deccal.tables.bridge import columns_of, with_kinds
+from deccal.tables.bridge import columns_of, with_kinds, with_labels
 from deccal.tables.columns import FORMS, Columns
 
 _Names = str | Sequence[str]
@@ -21,6 +21,7 @@ def columns(
     probabilities: _Names = (),
     logits: _Names = (),
     normal: _Names = (),
+    labels: _Names = (),
     context: _Names = (),
     categorical: _Names = (),
     positive: str | None = None,
@@ -39,6 +40,7 @@ def columns(
         probabilities: Each class's probability, with the classes in their names.
         logits: Each class's logit, likewise.
         normal: The mean, then the standard deviation.
+        labels: Each label's probability, where any number of them may be true.
         context: What the repair, or a decision maker, may also depend on.
         categorical: Context that is categories, even if it looks like numbers.
         positive: The class that a single column of probabilities or logits forecasts.
@@ -62,6 +64,7 @@ def columns(
         "probabilities": probabilities,
         "logits": logits,
         "normal": normal,
+        "labels": labels,
     }
     given: dict[str, object] = {form: _tuple(names) for form, names in forecasts.items()}
     given.update(_by_flag(roles))
@@ -108,7 +111,9 @@ def roles_of(given: object, model: Model | None = None) -> Columns:
         raise InputError(
             'Say which columns play which role, as in deccal.dask.columns(point="forecast", outcome="demand").'
         )
-    return given if model is None or not given.context else with_kinds(given, model)
+    if model is None:
+        return given
+    return with_labels(with_kinds(given, model) if given.context else given, model)
 
 
 def _tuple(names: _Names) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from attrs import evolve
 
 from deccal.core import inputs
 from deccal.core.arrays import Array, Mask, first
+from deccal.core.domain import Domain
 from deccal.core.errors import ROW, ROW_FIRST, InputError, about, nearest
 from deccal.data import context as contexts
 from deccal.data.batch import Batch
@@ -34,7 +35,7 @@ def read_batch(forecast: Forecast, outcomes: object, **roles: Unpack[Roles]) -> 
     inputs.require_rows(len(seen), count, "outcomes")
     batch = evolve(
         _with_roles(forecast, seen, roles),
-        names=_names(outcomes, domain.dimensions),
+        names=_label_names(outcomes, domain) if domain.labels else _names(outcomes, domain.dimensions),
         layout=layout_of(forecast, roles.get("by"), roles.get("series")),
     )
     used = ~batch.incomplete()
@@ -129,7 +130,7 @@ def require_forecast(forecast: object, beside: dict[str, object]) -> None:
     if not isinstance(forecast, Forecast):
         raise InputError(
             f"A forecast must say what its numbers mean, and {type(forecast).__name__} does not. Wrap it in "
-            "deccal.Point, Samples, Quantiles, Parametric or Probabilities."
+            "deccal.Point, Samples, Quantiles, Parametric, Probabilities or Labels."
         )
     indexes = {name: inputs.index_of(values) for name, values in beside.items()}
     context = beside.get("context")
@@ -158,6 +159,14 @@ def _names(outcomes: object, dimensions: int) -> tuple[str, ...]:
     if len(names) == dimensions and all(isinstance(name, str) and name for name in names):
         return names
     return ("the outcome",) if dimensions == 1 else tuple(f"outcome {axis + 1}" for axis in range(dimensions))
+
+
+def _label_names(outcomes: object, domain: Domain) -> tuple[str, ...]:
+    """Labels that are only numbered take the names of the outcomes' columns."""
+    columns = inputs.names_of(outcomes)
+    return (
+        columns if len(columns) == domain.dimensions and not domain.has_named_labels else tuple(map(str, domain.labels))
+    )
 
 
 def _times(values: object, count: int, role: str) -> Array:

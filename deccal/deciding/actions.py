@@ -122,7 +122,7 @@ def _expected_on_continuum(block: Outlook, loss: Loss, actions: Array) -> Array:
     assert loss.continuum is not None
     found = np.empty(actions.shape)
     for rows in cached_spans(len(block), block.averaged.width):
-        atoms = block.averaged.take(rows).atoms
+        atoms = block.averaged.take(rows).atoms.scenarios()
         columns = {name: values[..., None] for name, values in loss.parameters.take(rows).items()}
         totals = totals_of(atoms)
         for place in range(actions.shape[1]):

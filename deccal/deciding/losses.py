@@ -16,6 +16,7 @@ from deccal.deciding.matrix import CostMatrix, read_matrix
 from deccal.deciding.parameters import Parameters, parameters_of
 
 if TYPE_CHECKING:
+    from deccal.deciding.outlook import Outlook
     from deccal.deciding.solver import Solver
 
 
@@ -74,7 +75,7 @@ class Loss:
     Args:
         actions: Numbers or names.
         function: From k outcomes to their costs, (k, actions), row by row. It gets outcomes as the user has them:
-            (k,) numbers, (k, d) vectors or (k,) labels.
+            (k,) numbers, (k, d) vectors, (k,) classes, or (k, L) zeros and ones for label sets.
         parameters: Values by name, each with one for every forecast. They reach the function by keyword, as (k,)
             arrays that line up with the outcomes.
         name: What reports call the loss.
@@ -96,6 +97,11 @@ class Loss:
     """If actions are orders of stock: from the parameters to what they cost."""
     solver: "Solver | None" = field(default=None, kw_only=True)
     """If it has its own rules on which actions are allowed."""
+    search: "Callable[[Outlook], tuple[Sequence[str], Array]] | None" = field(default=None, kw_only=True)
+    """If there are too many actions to list them all: from n forecasts to their best actions and expected losses.
+
+    Decisions use it, unless the loss has limits. All else keeps to `actions`.
+    """
     limits: Limits = field(default=Limits(), kw_only=True)
     """See `subject_to`."""
 

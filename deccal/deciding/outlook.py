@@ -30,9 +30,10 @@ class Outlook:
     def __len__(self) -> int:
         return len(self.averaged)
 
-    @property
+    @cached_property
     def atoms(self) -> Atoms:
-        return self.averaged.atoms
+        """Each is an outcome. Those of `averaged` may stand for many."""
+        return self.averaged.atoms.scenarios()
 
     @cached_property
     def totals(self) -> Array:

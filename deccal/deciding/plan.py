@@ -1,6 +1,6 @@
 """All rows' decisions, with the columns that go with them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -71,6 +71,17 @@ def planned(
                 plan[name][rows] = values
             plan[WANTED][rows] = wanted_stock(block, own)
     return plan
+
+
+def searched(
+    blocks: Iterable[tuple[Indices, Outlook]], count: int, search: Callable[[Outlook], tuple[Sequence[str], Array]]
+) -> dict[str, np.ndarray]:
+    """As `planned`, by a loss's own search. The actions are their names, or None where no block has the row."""
+    actions = np.full(count, None)
+    expected = np.full(count, np.nan)
+    for rows, block in blocks:
+        actions[rows], expected[rows] = search(block)
+    return {"action": actions, "expected_loss": expected}
 
 
 def stocked(loss: Loss, chosen: Array) -> Array:

@@ -42,7 +42,8 @@ def costs_at_atoms(block: Outlook, loss: Loss, chosen: Array) -> Array:
         return costs_on_continuum(block, loss, chosen)
     outcomes = block.atoms.outcomes()
     weights = block.atoms.weights
-    if block.domain.classes and not any(values.ndim for values in loss.parameters.values()):
+    is_listed = block.domain.classes or (block.domain.labels and len(outcomes) == 1)
+    if is_listed and not any(values.ndim for values in loss.parameters.values()):
         return np.asarray(loss.table(block.domain, outcomes[0]).T[chosen.astype(np.intp)])
     rows, atoms = np.nonzero(weights)  # a loss need not be defined where there is no weight
     costs = np.zeros(weights.shape)

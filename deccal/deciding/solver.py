@@ -1,12 +1,10 @@
 """The protocol behind which lies all that is particular to orders of stock."""
 
 from collections.abc import Iterable, Mapping
-from functools import cache
-from importlib import metadata
 from typing import Protocol, cast
 
 from deccal.core.arrays import Array, Indices
-from deccal.core.errors import PluginError
+from deccal.core.built_ins import built_in
 from deccal.deciding.losses import Loss
 from deccal.deciding.outlook import Outlook
 
@@ -48,13 +46,4 @@ class Solver(Protocol):
 
 def solver_of(loss: Loss) -> Solver:
     """The loss's own solver, or else the built-in one."""
-    return _built_in() if loss.solver is None else loss.solver
-
-
-@cache
-def _built_in() -> Solver:
-    """A loss belongs to no registry, so this comes straight from deccal's own entry point, and no plugin changes it."""
-    for point in metadata.entry_points(group="deccal", name="builtins"):
-        if point.dist is not None and point.dist.name == "deccal":
-            return cast(Solver, point.load().SOLVER)
-    raise PluginError("deccal's built-in components are not installed. Install deccal again, with pip.")
+    return cast(Solver, built_in("SOLVER")) if loss.solver is None else loss.solver

@@ -18,7 +18,7 @@ from deccal.deciding import actions as deciding
 from deccal.deciding.breakdown import WANTED, broken_down
 from deccal.deciding.losses import Loss, presented, require_loss
 from deccal.deciding.outlook import Outlook
-from deccal.deciding.plan import Detail, planned
+from deccal.deciding.plan import Detail, planned, searched
 
 if TYPE_CHECKING:
     from deccal.forecasts.paths.joint import Paths, Totals
@@ -29,6 +29,8 @@ _NO_PATHS = (
     "and pass both to predict."
 )
 POINT_ROWS = 20_000
+_SET_ROWS = 500
+_SETS_OF_A_ROW = 8
 
 
 class Forecast(ABC):
@@ -102,6 +104,11 @@ class Forecast(ABC):
         """The labels of the columns of `probabilities()`; None for numbers and vectors."""
         return self.domain.classes or None
 
+    @property
+    def labels(self) -> tuple[Label, ...] | None:
+        """Of label sets: the label of each column. None for other outcomes."""
+        return self.domain.labels or None
+
     def expected_loss(self, loss: Loss) -> Array:
         """The loss that the forecast promises for each action: (n, len(actions)).
 
@@ -170,6 +177,8 @@ class Forecast(ABC):
         return self._unrepaired._mean_totals()
 
     def _plan(self, loss: Loss, detail: Detail) -> dict[str, np.ndarray]:
+        if loss.search is not None and not loss.limits and detail != "explained":
+            return searched(self._outlooks(loss), len(self), loss.search)
         plan: dict[str, np.ndarray] = planned(self._outlooks(loss), len(self), self.domain, loss, detail)
         self._check_where_stated(loss)
         return {**plan, "action": presented(loss, plan["action"])}
@@ -206,15 +215,17 @@ class Forecast(ABC):
         return self._as_outcomes(self._gather(shape, lambda piece, _: piece._quantiles(wanted[None])))
 
     def probabilities(self) -> Array:
-        """Each class's probability, in the order of `classes`: (n, K)."""
+        """Each class's probability, in the order of `classes`: (n, K). Of label sets, each label's: (n, L)."""
+        if self.domain.labels:
+            return self._gather((self.domain.dimensions,), lambda piece, _: piece._mean()).clip(0, 1)
         if not self.domain.classes:
             raise InputError(f"A forecast of {self.domain} has no classes. Use quantiles() or cdf().")
         shape = (len(self.domain.classes),)
         return self._gather(shape, lambda piece, _: distribution.probabilities(piece._atoms().weights))
 
     def mean(self) -> Array:
-        """The mean outcome: (n,), or (n, d) for vectors. For classes, their probabilities."""
-        if self.domain.classes:
+        """The mean outcome: (n,), or (n, d) for vectors. For classes and labels, their probabilities."""
+        if self.domain.classes or self.domain.labels:
             return self.probabilities()
         if not self.domain.outcome_kind.has_size:
             raise InputError(f"A forecast of {self.domain} has no mean, since they cannot be added. Use sample().")
@@ -267,9 +278,7 @@ class Forecast(ABC):
             raise InputError(f"The number of draws must be a positive whole number, not {k!r}.")
         limits.require_at_most(k, limits.MEMBERS, "draws for each row", "Draw in several calls.")
         chances = np.random.default_rng(seed).random((len(self), k))
-        return self._as_outcomes(
-            self._gather((k, self.domain.dimensions), lambda piece, rows: piece._draw(chances[rows]))
-        )
+        return self._as_outcomes(self._drawn(chances))
 
     def total(self, periods: ArrayLike) -> "Totals":
         """The forecast of the sum of each path's first `periods`: one number, or one for each row.
@@ -293,7 +302,7 @@ class Forecast(ABC):
         """
         if self.missing.any() or not len(self):
             raise InputError("Rows with no forecast have no anchors. Use forecast[~forecast.missing].")
-        atoms = self._all_atoms()
+        atoms = self._all_atoms().scenarios()
         anchors = self.domain.present(atoms.values)
         return np.broadcast_to(anchors, (len(self), *anchors.shape[1:])), atoms.weights
 
@@ -310,12 +319,27 @@ class Forecast(ABC):
         present = np.flatnonzero(~self.missing)
         if not len(present):
             return np.zeros((1, self.domain.dimensions))
+        if self.domain.labels:  # a row's sets have no order, so fixed chances would not be typical of them
+            few = self._take(present[at_most(_SET_ROWS, len(present))])
+            chances = np.random.default_rng(0).random((len(few), _SETS_OF_A_ROW))
+            return few._drawn(chances).reshape(-1, self.domain.dimensions)
         # A calibrated forecast keeps what it has computed, and a selection from it would not.
         some = self if len(self) <= POINT_ROWS else self._take(present[at_most(POINT_ROWS, len(present))])
         chances = np.array([0.001, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.999])
         shape = (len(chances), self.domain.dimensions)
         drawn = some._gather(shape, lambda piece, rows: piece._draw(np.tile(chances, (len(rows), 1))))
         return drawn[~some.missing].reshape(-1, self.domain.dimensions)
+
+    def _drawn(self, chances: Array) -> Array:
+        """(n, k) uniform numbers to (n, k, d) outcomes."""
+        result = np.full((*chances.shape, self.domain.dimensions), np.nan)
+        for rows, piece in self._small_pieces():
+            result[rows] = piece._draw(chances[rows])
+        return result
+
+    def _small_pieces(self) -> Iterator[tuple[Indices, "Piece"]]:
+        """As `_pieces`, in blocks whose scenarios fit in memory too."""
+        return ((rows[span], part) for rows, piece in self._pieces() for span, part in piece._parts())
 
     def _gather(self, shape: tuple[int, ...], read: Callable[["Piece", Indices], Array]) -> Array:
         result = np.full((len(self), *shape), np.nan)
@@ -326,7 +350,7 @@ class Forecast(ABC):
     def _outlooks(self, loss: Loss) -> Iterator[tuple[Indices, Outlook]]:
         """The rows that have a forecast and all of the loss's parameters, in blocks, with their positions."""
         stated = np.flatnonzero(~loss.missing(len(self)))
-        for rows, piece in (self if len(stated) == len(self) else self._take(stated))._pieces():
+        for rows, piece in (self if len(stated) == len(self) else self._take(stated))._small_pieces():
             yield stated[rows], piece._outlook()
 
     def _check_where_stated(self, loss: Loss) -> None:
@@ -347,6 +371,8 @@ class Forecast(ABC):
         return self.domain.present(values)
 
     def _require_order(self, what: str) -> None:
+        if self.domain.labels:
+            raise InputError(f"Label sets have no order, so their forecast has no {what}. Use probabilities().")
         if self.domain.classes and not self.domain.is_ordered:
             raise InputError(
                 f"These classes have no order, so their forecast has no {what}. Use probabilities(); or for grades, "

@@ -39,7 +39,12 @@ def stacked(parts: Sequence[Forecast]) -> Forecast:
 
 def outlooks(forecast: Forecast) -> Iterator[tuple[Indices, Outlook]]:
     """All rows that have a forecast, in blocks that fit in memory, with their positions."""
-    return ((rows, piece._outlook()) for rows, piece in forecast._pieces())
+    return ((rows, piece._outlook()) for rows, piece in forecast._small_pieces())
+
+
+def atom_blocks(forecast: Forecast) -> Iterator[tuple[Indices, Atoms]]:
+    """Likewise the atoms as they are, for a score, a stage or a tracker."""
+    return ((rows, piece._atoms()) for rows, piece in forecast._pieces())
 
 
 def atoms_of(forecast: Forecast) -> Atoms:

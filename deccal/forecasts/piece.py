@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 from attrs import field, frozen
@@ -11,10 +12,12 @@ from deccal.core.arrays import Array, Indices, Mask, Selection, spans
 from deccal.core.atoms import Atoms
 from deccal.core.averaged import Averaged
 from deccal.core.domain import Domain
+from deccal.core.outcome_kind import Unfolds
 from deccal.deciding.outlook import Outlook
 from deccal.forecasts.forecast import Forecast
 
 BLOCK_CELLS = 2**19
+_SCENARIO_CELLS = 2**21
 
 
 class Piece(Forecast):
@@ -58,6 +61,17 @@ class Piece(Forecast):
     def _outlook(self) -> Outlook:
         return Outlook(self.domain, self._averaged(), self._quantiles, self._cdf)
 
+    def _parts(self) -> Iterator[tuple[slice, "Piece"]]:
+        """Its rows, in parts whose scenarios fit in memory."""
+        kind = self.domain.outcome_kind
+        if not hasattr(kind, "scenario_count"):
+            yield slice(None), self
+            return
+        dimensions = self.domain.dimensions
+        width = cast(Unfolds, kind).scenario_count(self._width // dimensions, dimensions) * dimensions
+        for span in spans(len(self), _SCENARIO_CELLS // width):
+            yield span, self._take(span)
+
     def _mean(self) -> Array:
         return self._atoms().mean()
 
@@ -65,7 +79,7 @@ class Piece(Forecast):
         """(n, k) uniform numbers to (n, k, d) outcomes."""
         if self.domain.is_number:
             return self._quantiles(chances)
-        atoms = self._atoms()
+        atoms = self._atoms().scenarios()
         places = np.arange(atoms.weights.shape[1], dtype=np.float64)[None]
         drawn = distribution.quantiles(places, distribution.probabilities(atoms.weights), chances)
         return np.take_along_axis(atoms.outcomes(), drawn.astype(np.intp)[..., None], axis=1)

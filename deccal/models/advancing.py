@@ -14,7 +14,7 @@ from deccal.data.calendar import Calendar
 from deccal.data.keyed import Keyed
 from deccal.data.rows import Rows
 from deccal.data.timeline import Timeline, in_order
-from deccal.forecasts.inner import outlooks
+from deccal.forecasts.inner import atom_blocks
 from deccal.models.contents import Contents
 from deccal.models.history.history import History
 from deccal.models.learning import with_calendar
@@ -122,8 +122,8 @@ def _scoring(scores: list[Keyed], other: Onlooker[Any] | None) -> Onlooker[tuple
 
 def _look(other: Any, batch: Batch) -> tuple[Keyed, Any]:
     scores = np.zeros(len(batch))
-    for rows, outlook in outlooks(batch.forecast):
-        scores[rows] = batch.kind.score(outlook.atoms, batch.outcomes[rows], np.ones(batch.outcomes.shape[1]))
+    for rows, atoms in atom_blocks(batch.forecast):
+        scores[rows] = batch.kind.score(atoms, batch.outcomes[rows], np.ones(batch.outcomes.shape[1]))
     sums = np.column_stack([batch.weights, batch.weights * scores])
     return Keyed.of([cast(Array, batch.time)], sums), other and other(batch)
 

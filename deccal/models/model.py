@@ -71,6 +71,11 @@ class Model:
         return self._contents.domain.is_ordered
 
     @property
+    def labels(self) -> tuple[Label, ...] | None:
+        """The labels of label sets; None for other outcomes."""
+        return self._contents.domain.labels or None
+
+    @property
     def prevalence(self) -> Mapping[Label, float] | None:
         """Each class's share of the calibration rows."""
         mix = self._contents.mix

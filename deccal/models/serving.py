@@ -115,7 +115,7 @@ class Served:
             return
         is_bare = np.array([not fit.summary.changed and fit.summary.raw_score != 0 for fit in self.fits])
         rows = np.flatnonzero(is_bare[fit_of_each(self.batch)] & ~raw.missing)
-        if len(rows) and is_certain(atoms_of(selected(raw, _spread_out(rows)))):
+        if len(rows) and is_certain(atoms_of(selected(raw, _spread_out(rows))).scenarios()):
             warn(
                 f"The model returns a point forecast as given in {ROWS}, so the decisions there take it for "
                 "certain and promise too little loss. Calibrate on more rows, with the default start.",
@@ -186,6 +186,12 @@ def column_order(own: Domain, given: Domain) -> Indices | None:
     """The given forecast's column for each of the model's own classes; None if it has no classes."""
     if (own.kind, own.dimensions) != (given.kind, given.dimensions):
         raise InputError(f"The model is for {own}, and this forecast is of {given}. Use the matching model.")
+    if own.has_named_labels and list(map(label_key, own.labels)) != list(map(label_key, given.labels)):
+        raise InputError(
+            f"The model's labels are {listed(own.labels)}, and the forecast's are {listed(given.labels)}. "
+            "Give the forecast's columns in the model's order, and name them with `labels`.",
+            code="other-labels",
+        )
     places = {label_key(label): place for place, label in enumerate(given.classes)}
     if set(places) != set(map(label_key, own.classes)):
         raise InputError(

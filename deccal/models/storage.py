@@ -137,6 +137,8 @@ def _writer(arrays: archive.Arrays, carried: Carried | None) -> cattrs.Converter
 
 def _domain_json(domain: Domain) -> Json:
     saved = {"kind": domain.kind, "dimensions": domain.dimensions, "classes": list(domain.classes)}
+    if domain.labels:
+        return {**saved, "labels": list(domain.labels)}
     return {**saved, "ordered": True} if domain.is_ordered else saved
 
 
@@ -174,6 +176,7 @@ class _Reader:
             ORDERED if saved.get("ordered") else self.registry.outcome_kinds.named(saved["kind"]),
             int(saved["dimensions"]),
             tuple(map(_label, saved["classes"])),
+            tuple(map(_label, saved.get("labels", ()))),
         )
         assembly = self._assembly(manifest["config"], domain)
         reader = _plain_reader()

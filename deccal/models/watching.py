@@ -20,7 +20,7 @@ from deccal.evaluation.monitoring.state import Alarm, MonitorState
 from deccal.evaluation.monitoring.stepping import CHUNK_ROWS, advanced, begin, watch_of
 from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.forecast import Forecast
-from deccal.forecasts.inner import as_atoms, outlooks
+from deccal.forecasts.inner import as_atoms, atom_blocks
 from deccal.forecasts.piece import Mixture
 from deccal.models.contents import Contents
 from deccal.models.moving import surprises_of
@@ -114,7 +114,7 @@ def _as_predicted(contents: Contents, look: Callable[[Batch], _Seen], batch: Bat
 def _look(watch: Watch, unit: Array, has_origin: bool, batch: Batch) -> _Seen:
     """If neither the user nor the model implies an origin, each period is fresh evidence, as in any stream."""
     scores = [
-        sum(batch.kind.score(own.atoms, batch.outcomes[at], unit) @ batch.weights[at] for at, own in outlooks(each))
+        sum(batch.kind.score(own, batch.outcomes[at], unit) @ batch.weights[at] for at, own in atom_blocks(each))
         for each in (batch.forecast, cast(Forecast, batch.before))
     ]
     surprises = surprises_of(batch)

@@ -21,7 +21,7 @@ from deccal.core.errors import ROW, counted
 from deccal.core.gathering import among
 from deccal.core.kinds.numeric import read_numbers
 from deccal.core.limits import require_at_most
-from deccal.core.outcome_kind import Condition, Describes, Event, KindDefaults, OutcomeKind
+from deccal.core.outcome_kind import Condition, Describes, Event, KindDefaults, OutcomeKind, Unfolds
 from deccal.core.support import Support, piles_at_zero
 from deccal.core.tails import tail_grid, with_tails
 from deccal.data.batch import Batch
@@ -104,6 +104,7 @@ __all__ = [
     "Tracked",
     "Tracker",
     "Trait",
+    "Unfolds",
     "Witness",
     "among",
     "bracket",

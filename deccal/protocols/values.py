@@ -23,8 +23,23 @@ Trait = str
   is checked on such classes.
 - `cautious`: a start that repairs only as far as its rows justify, and has an empty state if that is not at all.
   It stands by in case no other start is shown to gain.
+- `parametric`: a start with too few parameters to learn single rows. If it sees rows it may ignore their folds, since
+  it is fitted again for each. Once chosen, it is fitted to as many rows as its forecasts allow in memory.
+- `few-anchors`: a feature map whose anchors lack many likely outcomes. The default rounds, which would end on them,
+  are not run.
 """
-PROPERTIES = ("simplex", "slopes", "ball", "relative-frame", "spread", "zeros", "ordered", "cautious")
+PROPERTIES = (
+    "simplex",
+    "slopes",
+    "ball",
+    "relative-frame",
+    "spread",
+    "zeros",
+    "ordered",
+    "cautious",
+    "parametric",
+    "few-anchors",
+)
 """The traits that name no kind of outcome."""
 
 

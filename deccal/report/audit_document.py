@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from attrs import evolve
 
+from deccal.core.errors import listed
 from deccal.report import answer, audit_tables, sentences
 from deccal.report.document import (
     PAGE_ROWS,
@@ -44,15 +45,17 @@ def audit_document(report: Findings, screen_rows: int | None = None) -> Document
     rows = screen_rows or PAGE_ROWS
     levels = min(_MOST_LEVELS, _LEVELS_PER_LINE * rows)
     series = list(_series(report, min(rows, _SERIES_ON_SCREEN) if screen_rows else _SERIES_ON_PAGE))
+    labels = list(_labels(report, min(rows, _SERIES_ON_SCREEN) if screen_rows else rows))
     loss_rows = rows
     if screen_rows:  # the series come first, and the losses get the room that is left
-        loss_rows -= len(report.by) + sum(len(block.rows) for block in series if isinstance(block, Table))
+        loss_rows -= len(report.by) + sum(len(block.rows) for block in (*labels, *series) if isinstance(block, Table))
 
     found_fault = any(side.miscalibrated for side in _sides(report))
     sections = {
         "Who is misled?": _verdict(report),
         "How large is the worst fault?": _gap(report, levels),
         "Did calibrating help?": _before_and_after(report, levels),
+        "Which labels mislead?": labels,
         "Do faults differ by series?": series,
         "Which series are off?": _parts(report, rows, wide=screen_rows is None),
         "What was promised, and what did it cost?": _losses(report, loss_rows),
@@ -117,6 +120,19 @@ def _before_and_after(report: Findings, levels: int) -> Iterator[Block]:
     if before.coverage and not report.coverage:
         yield Detail(Paragraph(sentences.unit(before), "So the two gaps do not compare."))
     yield Paragraph(Span("Accuracy.", "strong", detail=True), sentences.score(report))
+
+
+def _labels(report: Findings, rows: int) -> Iterator[Block]:
+    if not report.labels:
+        return
+    found = [each for each in report.labels if each.misleads]
+    text = [f"Labels that mislead: {len(found) or 'none'} found among {len(report.labels):,}."]
+    if report.before is not None:
+        earlier = [each.name for each in report.before.labels if each.misleads]
+        text.append(f"Before calibration: {listed(earlier, _SERIES_ON_SCREEN) if earlier else 'none found'}.")
+    yield Paragraph(*text)
+    if found:
+        yield audit_tables.labels(found, rows)
 
 
 def _series(report: Findings, rows: int) -> Iterator[Block]:

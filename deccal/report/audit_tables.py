@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from deccal.report import sentences
 from deccal.report.document import Table
-from deccal.report.findings import Change, Findings, LossFinding, SeriesCheck
-from deccal.report.formats import chance, number, percent, span
+from deccal.report.findings import Change, Findings, LabelFinding, LossFinding, SeriesCheck
+from deccal.report.formats import chance, frequency, number, percent, span
 from deccal.report.ranking import listed_losses, misled, sign, worst_parts
 
 
@@ -111,6 +111,22 @@ def series(check: SeriesCheck, most: int) -> Table:
     if not clear:
         notes.append("None stands out alone.")
     return Table(["Series, worst first", "Rows", "Said", "Happened"], rows, notes)
+
+
+def labels(found: Sequence[LabelFinding], most: int) -> Table:
+    """Labels that mislead, each in the rows where that is clearest."""
+    rows = [
+        [
+            f"{each.name}, where {each.rows.replace(f'the probability of {each.name}', 'its probability')}"
+            if each.rows
+            else each.name,
+            percent(each.share),
+            frequency(each.promised),
+            frequency(each.happened),
+        ]
+        for each in found[:most]
+    ]
+    return Table(["Label, worst first", "Rows", "Said", "Happened"], rows, cut_note(len(rows), len(found), "worst"))
 
 
 def _loss_cells(loss: LossFinding) -> list[str]:

@@ -162,6 +162,24 @@ class SeriesCheck:
         return self.p_value is not None and self.p_value < LEVEL
 
 
+@frozen
+class LabelFinding:
+    """One label of label sets, in the range of its probabilities where it is most clearly off."""
+
+    name: str
+    rows: str
+    """That range, such as "the probability of spam is above 0.5"; empty for all rows."""
+    share: float
+    promised: float
+    happened: float
+    p_value: float
+    """Two-sided, and corrected for the number of labels and ranges."""
+
+    @property
+    def misleads(self) -> bool:
+        return self.p_value < LEVEL
+
+
 @frozen(kw_only=True, repr=False)
 class Findings:
     """The figures of a `Report`, without the means to show them."""
@@ -177,7 +195,7 @@ class Findings:
     detectable: float
     """The gap that this witness would show with 80% power."""
     kind: str
-    """`number`, `vector`, `class`, or the name of a plugin's kind of outcome."""
+    """`number`, `vector`, `class`, `label-set`, or the name of a plugin's kind of outcome."""
     unit: tuple[float, ...]
     """For each dimension, the outcomes' range from the 1st to the 99th percentile. Empty if they have no size."""
     rows: int
@@ -201,6 +219,8 @@ class Findings:
     coverage: tuple[Coverage, ...] = ()
     """For a forecast that says no more than its quantiles. The gap is then in coverage: a misjudged chance per row."""
     series: SeriesCheck | None = None
+    labels: tuple[LabelFinding, ...] = ()
+    """Of label sets: each label's own test, the worst first."""
     too_few: tuple[str, ...] = ()
     """`times` or `groups`, if there were too few to tell how they differ. The verdict is then about these alone."""
     bound: float | None = None
@@ -231,7 +251,7 @@ class Findings:
     @property
     def is_by_class(self) -> bool:
         """Whether `reliability` and `ratios` are of classes' probabilities. Otherwise they are of quantiles."""
-        return self.kind == "class"
+        return self.kind == "class" or bool(self.labels)
 
     @property
     def miscalibrated(self) -> bool:

@@ -60,6 +60,10 @@ def _series(report: Findings) -> _Rows:
     return map(astuple, report.series.worst if report.series else ())
 
 
+def _labels(report: Findings) -> _Rows:
+    return ((*astuple(each), each.misleads) for each in report.labels)
+
+
 def _rounds(report: Findings) -> _Rows:
     for count, each in enumerate(report.fit.history if report.fit else (), 1):
         yield count, each.stage, each.gap, each.score, each.kept
@@ -108,6 +112,18 @@ _TABLES: dict[str, tuple[Callable[[Findings], _Rows], _Schema]] = {
     "series": (
         _series,
         {"name": str, "rows": int, "event": str, "promised": float, "happened": float, "stands_out": bool},
+    ),
+    "labels": (
+        _labels,
+        {
+            "name": str,
+            "rows": str,
+            "share": float,
+            "promised": float,
+            "happened": float,
+            "p_value": float,
+            "misleads": bool,
+        },
     ),
     "rounds": (_rounds, {"round": int, "stage": int, "gap": float, "score": float, "kept": bool}),
 }

@@ -51,7 +51,9 @@ class Report(Findings):
 
     def table(
         self,
-        name: Literal["losses", "actions", "reliability", "by", "rounds", "coverage", "series", "ratios"] = "losses",
+        name: Literal[
+            "losses", "actions", "reliability", "by", "rounds", "coverage", "series", "ratios", "labels"
+        ] = "losses",
     ) -> "pl.DataFrame":
         """One of the report's tables, as a tidy polars frame.
 

@@ -56,7 +56,7 @@ def unit(report: Findings) -> str:
         return "A coverage gap is a misjudged chance per row. Only the stated quantiles are tested."
     opening = "A gap is misjudged loss per row, for losses of a standard size"
     if not report.unit:
-        return f"{opening} over the classes."
+        return f"{opening} over the {'label sets' if report.labels else 'classes'}."
     units = " and ".join(number(each).removesuffix(".00") for each in report.unit[:_MOST_UNITS])
     more = f" for the first {_MOST_UNITS} dimensions" if len(report.unit) > _MOST_UNITS else ""
     return f"{opening}, with outcomes in units of {units}{more} (their 1st to 99th percentile)."

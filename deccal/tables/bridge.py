@@ -8,14 +8,16 @@ import cattrs
 import polars as pl
 from cattrs.preconf.json import make_converter
 
+from deccal.core.domain import label_key
 from deccal.core.errors import InputError, ModelFileError
 from deccal.data.roles import ROLES
 from deccal.forecasts.continuous import Parametric, Quantiles
 from deccal.forecasts.ensembles import Point, Samples
 from deccal.forecasts.forecast import Forecast
+from deccal.forecasts.labels import Labels
 from deccal.forecasts.probabilities import Probabilities
 from deccal.models.model import Model, contents_of
-from deccal.tables.columns import Columns, ContextColumn
+from deccal.tables.columns import ClassColumn, Columns, ContextColumn
 from deccal.tables.dataset import Dataset
 from deccal.tables.names import fold
 
@@ -33,6 +35,8 @@ def forecast_of(data: Dataset) -> Forecast:
             return Quantiles(data.values, data.levels)
         case "probabilities":
             return Probabilities(data.values, data.classes, ordered=data.columns.ordered)
+        case "labels":
+            return Labels(data.values, data.classes)
         case "logits":
             return Probabilities.from_logits(data.values, data.classes, ordered=data.columns.ordered)
         case _:
@@ -46,6 +50,8 @@ def outcomes_of(data: Dataset) -> pl.DataFrame:
     assert data.outcomes is not None
     if data.columns.has_classes:
         return pl.Series(data.columns.outcome[0], data.outcomes.tolist(), pl.String).to_frame()
+    if data.columns.form == "labels" and len(data.columns.outcome) < len(data.classes):
+        return pl.DataFrame(data.outcomes, list(data.classes), orient="row")
     return pl.DataFrame(data.outcomes.reshape(len(data.table), -1), list(data.columns.outcome), orient="row")
 
 
@@ -82,6 +88,13 @@ def columns_of(model: Model) -> Columns | None:
         return from_record(contents_of(model).columns)
     except (cattrs.BaseValidationError, InputError, TypeError) as error:
         raise ModelFileError("The model's record of its columns is damaged. Fit it again.") from error
+
+
+def with_labels(columns: Columns, model: Model) -> Columns:
+    """With the model's labels, in its order, if their columns are still to be found."""
+    if columns.form != "labels" or columns.classes or not contents_of(model).domain.has_named_labels:
+        return columns
+    return attrs.evolve(columns, classes=tuple(ClassColumn(label_key(each), None) for each in model.labels or ()))
 
 
 def with_kinds(columns: Columns, model: Model) -> Columns:

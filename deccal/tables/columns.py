@@ -9,7 +9,7 @@ from deccal.core.errors import InputError, listed
 from deccal.data.context import Kind
 from deccal.data.roles import ROLES
 
-Form = Literal["point", "samples", "quantiles", "probabilities", "logits", "normal"]
+Form = Literal["point", "samples", "quantiles", "probabilities", "logits", "normal", "labels"]
 FORMS: tuple[Form, ...] = get_args(Form)
 _FORECAST_OPTIONS = ("interval_width", "quantile_levels", "positive", "long", "ordered")
 
@@ -24,7 +24,7 @@ class ContextColumn:
 
 @attrs.frozen
 class ClassColumn:
-    """A class, and the column that forecasts it. The other class of a single column has none."""
+    """A class or a label, and its column: none for the other class of a single column, or a label yet to be found."""
 
     label: str
     column: str | None
@@ -84,6 +84,11 @@ class Columns:
     @property
     def has_classes(self) -> bool:
         return self.form in ("probabilities", "logits")
+
+    @property
+    def has_numbers(self) -> bool:
+        """Whether the outcomes are."""
+        return not self.has_classes and self.form != "labels"
 
     def of(self, keyword: str) -> tuple[str, ...]:
         """The columns of one of the `ROLES`, by its keyword in Python. Empty if none has that role."""

@@ -19,6 +19,7 @@ from deccal.tables.classes import Seen, distinct_labels, read_labels
 from deccal.tables.columns import Columns, ContextColumn
 from deccal.tables.forecasts import find_forecast, read_forecast
 from deccal.tables.join import join_outcomes, name_outcomes
+from deccal.tables.label_sets import labels_in, read_indicators, read_sets
 from deccal.tables.long import long_column, naming_targets, one_row_each
 from deccal.tables.names import Names, fold
 from deccal.tables.periods import periods_hint
@@ -37,7 +38,7 @@ class Dataset:
     """A table's arrays, all with one entry for each row of `table`.
 
     `values` is (n,) or (n, d) for a point, (n, k) or (n, k, d) for samples, (n, len(levels)) for
-    quantiles, (n, len(classes)) for probabilities and logits, and (n, 2) for a normal's mean and sd.
+    quantiles, (n, len(classes)) for probabilities, logits and labels, and (n, 2) for a normal's mean and sd.
     """
 
     table: Table  # with one row for each forecast
@@ -100,9 +101,12 @@ def extract(
     outcome = names.select(columns.outcome, "--outcome", named(names, attrs.evolve(columns, outcome=())))
     columns = attrs.evolve(columns, outcome=tuple(names[column] for column in outcome))
     _refuse_label_of_totals(table, outcome)
-    labels = distinct_labels(table, outcome[0]) if columns.has_classes and not columns.classes else ()
+    labels: Seen = distinct_labels(table, outcome[0]) if columns.has_classes and not columns.classes else ()
+    if columns.form == "labels" and len(outcome) == 1 and not columns.classes:
+        labels = labels_in(table, outcome[0])
     data = _forecasts(table, names, columns, wide, labels)
 
+    outcome = [outcome[columns.outcome.index(name)] for name in data.columns.outcome]  # in the order of any labels
     outcomes, has_outcome = _read_outcomes(table, outcome, data)
     is_blank = np.isnan(data.values).reshape(len(table), -1)
     # An ensemble may lack some of its members.
@@ -172,6 +176,10 @@ def _read_outcomes(table: Table, outcome: Sequence[int], data: Dataset) -> tuple
     if data.columns.has_classes:
         labels = read_labels(table, outcome[0], data.classes)
         return labels, np.array([label is not None for label in labels])
+    if data.columns.form == "labels":
+        is_wide = len(outcome) == len(data.classes)
+        sets = read_indicators(table, outcome) if is_wide else read_sets(table, outcome[0], data.classes)
+        return sets, np.isnan(sets).sum(axis=1) == 0
     numbers = read_numbers(table, outcome)
     is_whole = np.isnan(numbers).sum(axis=1) == 0
     return (numbers if len(outcome) > 1 else numbers[:, 0]), is_whole

@@ -45,6 +45,8 @@ def find_forecast(names: Names, columns: Columns, spared: Collection[int], label
     limits.require_at_most(dimensions, limits.DIMENSIONS, "outcome columns", "Select fewer.")
     if columns.form == "point":
         return _point(names, columns, found)
+    if columns.form == "labels":
+        return _labels(names, columns, found, labels)
     if columns.form == "samples":
         limits.require_at_most(len(found) / max(1, dimensions), limits.MEMBERS, "members", "Select fewer.")
         return _vector_samples(names, columns, spared) if dimensions > 1 else Layout(columns, found, (len(found),))
@@ -112,7 +114,9 @@ def _point(names: Names, columns: Columns, found: list[int]) -> Layout:
     return _named(names, columns, found, (len(found),) if len(found) > 1 else ())
 
 
-def _pair(given: Sequence[str], outcomes: Sequence[str], is_listed: bool, table: str) -> list[int]:
+def _pair(
+    given: Sequence[str], outcomes: Sequence[str], is_listed: bool, table: str, flag: str = "--point"
+) -> list[int]:
     """A list pairs by position unless its names say otherwise; a glob pairs by name or not at all."""
     by_name = pair_by_name(given, outcomes)
     in_order = list(range(len(given)))
@@ -122,7 +126,7 @@ def _pair(given: Sequence[str], outcomes: Sequence[str], is_listed: bool, table:
         return by_name
     raise InputError(
         f"{table}: it is not clear which of {listed(given)} forecasts which of {listed(outcomes)}. "
-        "List both by name in the same order, as in --point forecast_a,forecast_b --outcome a,b."
+        f"List both by name in the same order, as in {flag} forecast_a,forecast_b --outcome a,b."
     )
 
 
@@ -164,11 +168,12 @@ def _classes(names: Names, columns: Columns, found: list[int], labels: Seen) -> 
     elif not classes:
         pairs = map(ClassColumn, name_classes(given, labels, names.table), given)
         classes = _arranged(list(pairs), columns)
-    positions = [names.find(each.column, f"class {each.label!r}") for each in classes if each.column is not None]
+    noun, plural = ("label", "labels") if columns.form == "labels" else ("class", "classes")
+    positions = [names.find(each.column, f"{noun} {each.label!r}") for each in classes if each.column is not None]
     extra = sorted(set(found) - set(positions))
     if extra:
         raise InputError(
-            f"{names.table}: {listed(names[column] for column in extra)} would be classes that the model was "
+            f"{names.table}: {listed(names[column] for column in extra)} would be {plural} that the model was "
             "not fitted on. Rename or remove those columns, or fit again with them."
         )
     return Layout(attrs.evolve(columns, classes=classes), positions, (len(positions),))
@@ -185,6 +190,30 @@ def _arranged(classes: list[ClassColumn], columns: Columns) -> tuple[ClassColumn
     if columns.ordered and (is_listed or not are_numbers):
         return tuple(classes)
     return tuple(sorted(classes, key=lambda each: _natural(each.label)))
+
+
+def _labels(names: Names, columns: Columns, found: list[int], seen: Seen) -> Layout:
+    """In a model's order of labels, if `columns` has that. An outcome's columns are put in the same order."""
+    limits.require_at_most(len(found), limits.LABELS, "labels", "Select fewer.")
+    given = [names[column] for column in found]
+    if len(columns.outcome) not in (0, 1, len(found)):
+        raise InputError(
+            f"{names.table}: --labels has {counted(len(found), 'column')} ({listed(given)}) and --outcome has "
+            f"{len(columns.outcome)} ({listed(columns.outcome)}). Give an outcome column for each label, "
+            "or one with each row's labels, as in cat|dog."
+        )
+    if any(each.column for each in columns.classes):
+        return _classes(names, columns, found, seen)
+    is_wide = len(columns.outcome) > 1
+    if is_wide:
+        is_listed = not any(map(names.is_glob, columns.forecast))
+        given = [given[place] for place in _pair(given, columns.outcome, is_listed, names.table, "--labels")]
+    wanted = [each.label for each in columns.classes]
+    labels = name_classes(given, wanted or seen, names.table)
+    order = list(map(labels.index, wanted if set(wanted) == set(labels) else labels))
+    classes = tuple(ClassColumn(labels[place], given[place]) for place in order)
+    outcome = tuple(columns.outcome[place] for place in order) if is_wide else columns.outcome
+    return _classes(names, attrs.evolve(columns, classes=classes, outcome=outcome), found, seen)
 
 
 def _natural(label: str) -> tuple[float, str]:

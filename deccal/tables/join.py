@@ -11,6 +11,7 @@ from deccal.core.errors import InputError, counted, listed, warn
 from deccal.tables.cells import key_cells, read_numbers
 from deccal.tables.columns import Columns
 from deccal.tables.join_keys import key_pairs, require_own_outcomes, shares_outcomes, stacked_keys
+from deccal.tables.label_sets import set_cells
 from deccal.tables.long import number_rows, of_output_type, targets_of, targets_remedy
 from deccal.tables.names import Names, fold
 from deccal.tables.periods import periods_hint
@@ -130,6 +131,9 @@ def _report_unmatched(table: Table, observed_name: str, unmatched: Mask, keys: M
 def _outcomes(observed: Table, names: Names, columns: Columns) -> tuple[Table, dict[str, pl.Series]]:
     """Read here, since the second table has its own decimal mark and its own lines."""
     found = [names.find(name, "--outcome") for name in columns.outcome]
+    if columns.form == "labels":
+        cells = [set_cells(observed, found[0])] if len(found) == 1 else [key_cells(observed, each) for each in found]
+        return observed, dict(zip(columns.outcome, cells, strict=True))
     if not columns.has_classes:
         numbers = (pl.Series(cells, nan_to_null=True) for cells in read_numbers(observed, found).T)
         return observed, dict(zip(columns.outcome, numbers, strict=True))

@@ -61,7 +61,7 @@ def one_row_each(table: Table, columns: Columns) -> tuple[Table, Columns, tuple[
         else:
             raise InputError(
                 f"Say which columns of {table.name} hold the forecast, with --point, --samples, --quantiles, "
-                f"--probabilities, --logits or --normal. Its columns are {listed(names.names)}."
+                f"--probabilities, --logits, --normal or --labels. Its columns are {listed(names.names)}."
                 f"{periods_hint(names.names)}"
             )
     if key is not None and not columns.outcome and "observed" in names:

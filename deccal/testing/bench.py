@@ -19,6 +19,7 @@ from deccal.core.kinds.ordered import ORDERED
 from deccal.engine.embedding import fit_space, space_of
 from deccal.engine.rounds import Embedded
 from deccal.engine.rule_context import rule_context
+from deccal.forecasts.labels import label_sets
 from deccal.protocols import Array, Atoms, Covariates, Declares, Domain, Sample, Space, Trait
 from deccal.protocols.values import kinds_among
 from deccal.testing.asserting import blamed
@@ -132,17 +133,25 @@ def _samples(kinds: list[Kind], outcomes: object, registry: Registry) -> list[tu
     """The (n, d) outcomes to check with, for a component that takes these kinds."""
     standard = [name for name in kinds if name in KINDS]
     if outcomes is None:
-        if not standard:
+        known = [name for name in kinds if can_make_up(name)]
+        if not known:
             raise InputError(f"A check cannot make up outcomes of the kind {kinds[0]!r}. Give some as `outcomes`.")
-        return [made_up(name) for name in standard]
+        return [made_up(name) for name in known]
     samples = [given_sample(outcomes, registry.outcome_kinds.named(name)) for name in kinds if name not in KINDS]
     if standard:
         samples.append(given_sample(outcomes, "class" if standard == ["class"] else None))
     return samples
 
 
+def can_make_up(kind: Kind) -> bool:
+    return kind in KINDS or kind == label_sets()
+
+
 def made_up(kind: Kind) -> tuple[Domain, Array]:
-    """Outcomes of a standard kind."""
+    """Outcomes of a standard kind, or label sets."""
+    if kind not in KINDS:
+        sets = generator().random((_ROWS, 3)) < [0.2, 0.4, 0.6]
+        return Domain(label_sets(), 3, labels=("a", "b", "c")), sets.astype(np.float64)
     domain = _DOMAINS[kind]
     if domain.classes:
         return domain, np.arange(_ROWS, dtype=np.float64)[:, None] % len(domain.classes)

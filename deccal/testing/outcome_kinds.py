@@ -9,11 +9,10 @@ from deccal.assembly.config import ConfigLike
 from deccal.assembly.losses import default_panel
 from deccal.assembly.registry import Registry
 from deccal.core.errors import InputError, listed
-from deccal.core.kinds import KINDS
 from deccal.core.outcome_kind import KindName
 from deccal.protocols import Array, Atoms, Describes, Domain, KindDefaults, OutcomeKind, unit_of
 from deccal.testing.asserting import blamed, purely, require, require_close, require_row_by_row
-from deccal.testing.bench import generator, given_sample, made_up, wrong_forecast
+from deccal.testing.bench import can_make_up, generator, given_sample, made_up, wrong_forecast
 from deccal.testing.component import require_component
 
 _ATTRIBUTES = {"name": str, "plural": str, "score_name": str, "has_size": bool, "is_vector": bool}
@@ -42,7 +41,7 @@ def check_outcome_kind(
         for name, wanted in _ATTRIBUTES.items():
             require(isinstance(getattr(kind, name), wanted), f"{name} must be a {wanted.__name__}")
         require(not options.fields_of(type(kind)), "a saved model keeps only a kind's name, so it can have no options")
-    if outcomes is None and kind.name not in KINDS:
+    if outcomes is None and not can_make_up(kind.name):
         raise InputError(f"A check cannot make up outcomes of the kind {kind.name!r}. Give some as `outcomes`.")
     with blamed(kind):
         domain, values = made_up(kind.name) if outcomes is None else given_sample(outcomes, KindName(kind))

@@ -11,7 +11,7 @@ import deccal
 from deccal import testing
 
 REGISTRY = deccal.Registry()
-SLOW = ("boosted", "adaptive", "exact", "milp")
+SLOW = ("boosted", "adaptive", "exact", "milp", "common-sets")
 BUILT_IN = [
     pytest.param(kind, entry, id=f"{kind}-{entry.name}", marks=[pytest.mark.slow] if entry.name in SLOW else [])
     for kind, table in REGISTRY.tables.items()

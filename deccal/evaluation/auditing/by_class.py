@@ -1,5 +1,6 @@
 """Diagnostics for a forecast that gives each class a probability."""
 
+from collections.abc import Sequence
 from typing import ClassVar, Self
 
 import numpy as np
@@ -44,7 +45,7 @@ class ByClass:
         curves = _curves(sample)
         rates = np.average(curves.said_and_hit(sample)[0], axis=0, weights=sample.weights)
         acted_on = np.abs(rates - 0.5).argmin() if domain.is_ordered else len(rates) - 1
-        return cls(curves, np.array([_edges(rate) for rate in rates]), int(acted_on), domain.is_ordered)
+        return cls(curves, np.array([edges_for(rate) for rate in rates]), int(acted_on), domain.is_ordered)
 
     @property
     def feature_names(self) -> tuple[str, str]:
@@ -71,43 +72,58 @@ class ByClass:
         return self.curves
 
     def reliability_sums(self, batch: Batch) -> State:
-        """The weight, and the weighted promised and observed frequency: (curves, 3, bins)."""
-        all_said, all_hit = self.curves.said_and_hit(batch)
-        sums = []
-        for said, hit, edges in zip(all_said.T, all_hit.T, self.edges, strict=True):
-            bins = np.searchsorted(edges, said, side="right")
-            sums.append([np.bincount(bins, batch.weights * each, _BINS) for each in (1, said, hit)])
-        return {"reliability": np.array(sums)}
+        return curve_sums(*self.curves.said_and_hit(batch), self.edges, batch.weights)
 
     def reliability(self, sums: State) -> tuple[Reliability, ...]:
         titles = [*(event.name for event in self.curves.events), "likeliest class"]
-        curves = []
-        for title, table in zip(titles, sums["reliability"], strict=False):
-            weight, said, hit = table[:, table[0] > 0]
-            columns = (said / weight, hit / weight, weight / weight.sum())
-            curves.append(Reliability(title, *(tuple(column.tolist()) for column in columns)))
-        return tuple(curves)
+        return curves_of(titles, sums)
 
     def ratio_losses(self, batch: Batch) -> RatioLosses:
-        """Of someone who acts on an event or waits, and pays for a false alarm or a miss."""
         said, hit = (each[:, [self.acted_on]] for each in self.curves.said_and_hit(batch))
-        miss = COST_RATIOS
-        false_alarm = 1 - COST_RATIOS
-        acts = false_alarm * (1 - said) < miss * said
-        return RatioLosses(
-            promised=np.where(acts, false_alarm * (1 - said), miss * said),
-            realised=np.where(acts, false_alarm * (1 - hit), miss * hit),
-            variances=np.where(acts, false_alarm, miss) ** 2 * (said * (1 - said)).clip(min=0),
-        )
+        return event_losses(said, hit)
 
     def loss_variances(self, loss: Loss, batch: Batch, chosen: Array, promised: Array) -> Array:
-        """The forecast's own. A rare class may not occur at all, and then realised losses understate the noise."""
-        squared = evolve(loss, function=lambda y, **per_row: np.square(np.asarray(loss.function(y, **per_row), float)))
-        second_moments = np.empty((len(batch), len(loss.actions)))
-        for rows, outlook in outlooks(batch.forecast):
-            second_moments[rows] = deciding.expected_losses(outlook, squared.take(rows))
-        of_chosen = second_moments[np.arange(len(batch)), chosen.astype(np.intp)]
-        return np.asarray(np.maximum(of_chosen - promised**2, 0))
+        return own_variances(loss, batch, chosen, promised)
+
+
+def curve_sums(all_said: Array, all_hit: Array, all_edges: Array, weights: Array) -> State:
+    """The weight, and the weighted promised and observed frequency: (curves, 3, bins)."""
+    sums = []
+    for said, hit, edges in zip(all_said.T, all_hit.T, all_edges, strict=True):
+        bins = np.searchsorted(edges, said, side="right")
+        sums.append([np.bincount(bins, weights * each, _BINS) for each in (1, said, hit)])
+    return {"reliability": np.array(sums)}
+
+
+def curves_of(titles: Sequence[str], sums: State) -> tuple[Reliability, ...]:
+    curves = []
+    for title, table in zip(titles, sums["reliability"], strict=False):
+        weight, said, hit = table[:, table[0] > 0]
+        columns = (said / weight, hit / weight, weight / weight.sum())
+        curves.append(Reliability(title, *(tuple(column.tolist()) for column in columns)))
+    return tuple(curves)
+
+
+def event_losses(said: Array, hit: Array) -> RatioLosses:
+    """Of someone who acts on an event or waits, and pays for a false alarm or a miss."""
+    miss = COST_RATIOS
+    false_alarm = 1 - COST_RATIOS
+    acts = false_alarm * (1 - said) < miss * said
+    return RatioLosses(
+        promised=np.where(acts, false_alarm * (1 - said), miss * said),
+        realised=np.where(acts, false_alarm * (1 - hit), miss * hit),
+        variances=np.where(acts, false_alarm, miss) ** 2 * (said * (1 - said)).clip(min=0),
+    )
+
+
+def own_variances(loss: Loss, batch: Batch, chosen: Array, promised: Array) -> Array:
+    """The forecast's own. A rare class may not occur at all, and then realised losses understate the noise."""
+    squared = evolve(loss, function=lambda y, **per_row: np.square(np.asarray(loss.function(y, **per_row), float)))
+    second_moments = np.empty((len(batch), len(loss.actions)))
+    for rows, outlook in outlooks(batch.forecast):
+        second_moments[rows] = deciding.expected_losses(outlook, squared.take(rows))
+    of_chosen = second_moments[np.arange(len(batch)), chosen.astype(np.intp)]
+    return np.asarray(np.maximum(of_chosen - promised**2, 0))
 
 
 def _curves(sample: Batch) -> ClassEvents:
@@ -122,7 +138,7 @@ def _curves(sample: Batch) -> ClassEvents:
     return ClassEvents(each_class(domain, sorted(np.argsort(-counts, kind="stable")[:_CURVES])), has_likeliest=True)
 
 
-def _edges(rate: float) -> Array:
+def edges_for(rate: float) -> Array:
     """Even bins; but a rare event's forecasts would all fall in the first, so its bins grow by a constant ratio."""
     if not 0 < rate < RARE:
         return np.arange(1, _BINS) / _BINS

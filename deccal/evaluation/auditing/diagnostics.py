@@ -6,6 +6,7 @@ from deccal.core.arrays import Array, State
 from deccal.data.batch import Batch
 from deccal.deciding.losses import Loss
 from deccal.evaluation.auditing.by_class import ByClass
+from deccal.evaluation.auditing.by_label import ByLabel
 from deccal.evaluation.auditing.by_quantile import ByQuantile
 from deccal.evaluation.auditing.events import Events
 from deccal.evaluation.auditing.ratios import RatioLosses
@@ -45,5 +46,7 @@ class Diagnostics(Protocol):
 
 
 def diagnostics_for(sample: Batch) -> Diagnostics:
-    """Quantiles serve any kind that has no classes, since a true forecast is true of each coordinate of an outcome."""
+    """Quantiles serve any other kind, since a true forecast is true of each coordinate of an outcome."""
+    if sample.forecast.labels:
+        return ByLabel.over(sample)
     return ByClass.of(sample) if sample.forecast.domain.classes else ByQuantile.of(sample)

@@ -7,6 +7,7 @@ from numpy.random import Generator
 from deccal.core.arrays import Array, State
 from deccal.core.errors import warn
 from deccal.data.batch import Batch
+from deccal.evaluation.auditing.by_label import label_findings, label_sums, with_labels
 from deccal.evaluation.auditing.by_quantile import coverage_of, coverage_sums
 from deccal.evaluation.auditing.ceiling import Cells
 from deccal.evaluation.auditing.coverage import Bets
@@ -55,6 +56,7 @@ class Tally:
             **({} if ratios is None else ratios.sums(batch, self.buckets)),
             **self.cells.sums(batch, errors, self.buckets),
             **reliability,
+            **label_sums(batch, self.buckets),
             **self.measured_buckets.sums(batch, gaps, "gap", measured),
             "score": np.asarray(batch.weights @ scores),
             "rows": np.array([len(batch), measured.sum()], np.float64),
@@ -86,7 +88,7 @@ class Tally:
             coverage, reliability = coverage_of(sums, self.levels, measured.names[0])
         losses = self.makers.findings(sums, rng)
         ratios = ratios_of(sums, rng)
-        return Report(
+        report = Report(
             gap=gap.value,
             interval=gap.interval,
             p_value=p_value,
@@ -110,3 +112,4 @@ class Tally:
             bound=probe.witness.bound if isinstance(probe, Probe) else None,
             bound_over=probe.witness.bound_over if isinstance(probe, Probe) else "",
         )
+        return with_labels(report, label_findings(sums, measured.names, self.buckets))

@@ -1,4 +1,4 @@
-"""The events whose frequency a monitor watches: ranges between quantiles, or classes."""
+"""The events whose frequency a monitor watches: ranges between quantiles, classes, or labels."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from deccal.data.batch import Batch
 from deccal.evaluation.auditing.events import reached
 from deccal.evaluation.class_events import ClassEvent, before_class, cuts_of, each_class, from_class
 from deccal.evaluation.monitoring.bets import Bet
-from deccal.forecasts.inner import quantiles_of
+from deccal.forecasts.inner import atom_blocks, quantiles_of
 
 _RANGES = np.array([[0, 0.1], [0, 0.5], [0.25, 0.75], [0.1, 0.9], [0.5, 1], [0.9, 1], [0, 0.002], [0.998, 1]])
 _FAR_RANGES = 2  # the last of them
@@ -24,6 +24,7 @@ _TIE = 1e-6  # an outcome this near a quantile, for its size, is on it
 
 _CLASSES = 30
 _UNLIKELY = 0.01
+_LIKELY = 0.2  # of a label
 _CONFIDENCE_BETS = (
     Bet("event", "the likeliest class was right", "too unsure"),
     Bet("event", "the likeliest class was wrong", "too sure"),
@@ -60,6 +61,8 @@ def watched(domain: Domain, names: Sequence[str] | None = None, dimensions: Sequ
     """Pass the `names` of a monitor that has begun, or else what the user calls the outcome's `dimensions`."""
     if domain.classes:
         return _Classes.of(domain, names)
+    if domain.labels:
+        return _Labels(domain, names or dimensions or [str(label) for label in domain.labels])
     return _Ranges.of(domain, dimensions if names is None else names)
 
 
@@ -198,3 +201,39 @@ def _sets_along_order(given: Array) -> list[Mask]:
     """Likewise for the `_BETS_ALONG_ORDER`. A class is in a tail if all of its probability is."""
     below = given.cumsum(axis=1)
     return [_sets_by_confidence(given)[0], below <= _TAIL, below - given >= 1 - _TAIL]
+
+
+@frozen(eq=False)
+class _Labels:
+    """Each label too often, too seldom, or missing where it was likely; and the likeliest label, and none at all."""
+
+    domain: Domain
+    names: Sequence[str]
+
+    def __len__(self) -> int:
+        return 3 * len(self.names) + 4
+
+    def of_rows(self, batch: Batch, stated: Array | None) -> tuple[list[Bet], Array, Array]:
+        given = batch.forecast.probabilities()
+        empty = np.empty(len(batch))
+        for rows, atoms in atom_blocks(batch.forecast):
+            empty[rows] = np.vecdot(atoms.weights, (1 - atoms.outcomes()).prod(axis=2))
+        likeliest = np.arange(len(batch)), given.argmax(axis=1)
+
+        def figures(labels: Array, none: Array) -> Array:
+            absent = (1 - labels) * (given >= _LIKELY)
+            return np.column_stack([labels, labels, absent, labels[likeliest], 1 - labels[likeliest], none, 1 - none])
+
+        bets = [
+            *(Bet("event", f"the label {name} was true", "too low") for name in self.names),
+            *(Bet("fewer", f"the label {name} was true", "too high") for name in self.names),
+            *(
+                Bet("event", f"the label {name} got {_LIKELY:.0%} or more, and failed", "too high")
+                for name in self.names
+            ),
+            Bet("event", "the likeliest label was true", "too unsure"),
+            Bet("event", "the likeliest label was false", "too sure"),
+            Bet("event", "no label was true", "too high"),
+            Bet("event", "some label was true", "too low"),
+        ]
+        return bets, figures(batch.outcomes, (1 - batch.outcomes).prod(axis=1)), figures(given, empty).clip(0, 1)

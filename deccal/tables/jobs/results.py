@@ -38,13 +38,16 @@ class Predictions:
 
     def settled(self, data: Dataset, forecast: Forecast, all_points: Callable[[], Array] | None = None) -> Self:
         """With the usual levels, if nothing was asked of a number or vector."""
-        asks_nothing = not (self.levels or self.mean or self.thresholds or self.draws or forecast.classes)
+        asks_nothing = not (
+            self.levels or self.mean or self.thresholds or self.draws or forecast.classes or forecast.labels
+        )
         return evolve(self, levels=LEVELS) if asks_nothing else self
 
     def results(self, data: Dataset, forecast: Forecast) -> Results:
         """The columns to add, each (n,)."""
-        if forecast.classes and not (self.levels or self.thresholds or self.draws):
-            names = (f"calibrated_p_{label}" for label in forecast.classes)
+        labels = forecast.classes or forecast.labels
+        if labels and not (self.levels or self.thresholds or self.draws):
+            names = (f"calibrated_p_{label}" for label in labels)
             return dict(zip(names, forecast.probabilities().T, strict=True))
         quantiles = forecast.quantiles(self.levels).swapaxes(0, 1) if self.levels else ()
         figures = {f"q{_in_name(level)}": each for level, each in zip(self.levels, quantiles, strict=True)}
@@ -116,7 +119,8 @@ class Decisions:
                 f"The loss {loss.name!r} has a list of values for {lists[0]!r}. "
                 f"Give one number, or a column of the table as {lists[0]}=@COLUMN."
             )
-        if all_points and not (loss.continuum or forecast.classes) and isinstance(self.spec.bound(data), OpenLoss):
+        is_fixed = loss.continuum or forecast.classes or forecast.labels
+        if all_points and not is_fixed and isinstance(self.spec.bound(data), OpenLoss):
             points = all_points()
             loss = self._member(data, forecast, points)
         return evolve(self, points=points, loss=loss)

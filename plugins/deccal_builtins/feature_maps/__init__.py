@@ -8,12 +8,14 @@ from deccal_builtins.feature_maps.laplace import Laplace
 from deccal_builtins.feature_maps.linear import Linear
 from deccal_builtins.feature_maps.minimum import Min
 from deccal_builtins.feature_maps.polynomial import Polynomial
+from deccal_builtins.label_sets.features import LabelFeatures
 
 NAMED = {
     "delta": Delta,
     "energy": Energy,
     "exponential": Exponential,
     "gaussian": Gaussian,
+    "labels": LabelFeatures,
     "laplace": Laplace,
     "linear": Linear,
     "min": Min,

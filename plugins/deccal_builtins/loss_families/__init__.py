@@ -5,6 +5,7 @@ from deccal_builtins.loss_families.bounded import Bounded
 from deccal_builtins.loss_families.cobb_douglas import CobbDouglas
 from deccal_builtins.loss_families.convex import Convex
 from deccal_builtins.loss_families.cost_matrix import CostMatrix
+from deccal_builtins.loss_families.label_set import LabelSet
 from deccal_builtins.loss_families.linear import Linear
 from deccal_builtins.loss_families.lipschitz import Lipschitz
 from deccal_builtins.loss_families.monotone import Monotone
@@ -18,6 +19,7 @@ NAMED = {
     "cobb-douglas": CobbDouglas,
     "convex": Convex,
     "cost-matrix": CostMatrix,
+    "label-set": LabelSet,
     "linear": Linear,
     "lipschitz": Lipschitz,
     "monotone": Monotone,

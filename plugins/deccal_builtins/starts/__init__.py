@@ -1,5 +1,6 @@
 """Starts: better forecasts for the rounds to begin from."""
 
+from deccal_builtins.label_sets.start import CommonSets
 from deccal_builtins.starts.as_given import AsGiven
 from deccal_builtins.starts.boosted import Boosted
 from deccal_builtins.starts.cautious import Cautious
@@ -11,6 +12,7 @@ NAMED = {
     "as-given": AsGiven,
     "boosted": Boosted,
     "cautious": Cautious,
+    "common-sets": CommonSets,
     "local": Local,
     "ordinal": Ordinal,
     "scaling": Scaling,

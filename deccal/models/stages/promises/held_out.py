@@ -49,13 +49,13 @@ def held_out(fit: Fit, training: Training, support: Support | None) -> tuple[Ind
         tested = fold.test[at_most(max(1, int(share * len(fold.test))), len(fold.test))] if share < 1 else fold.test
         batch = evolve(training.batch, covariates=training.rows_under(fold)).take(tested)
         rows.append(tested)
-        forecasts.append(batch.kind.possible(own.predict(training.raw.take(tested), batch), support))
+        forecasts.append(batch.kind.possible(own.predict(training.raw.take(tested), batch), support).scenarios())
     return np.concatenate(rows), joined(forecasts)
 
 
 def _most_rows(fit: Fit, training: Training) -> int:
     some = training.take(np.arange(2))
-    outcomes = fit.predict(some.raw, some.batch).outcomes()
+    outcomes = fit.predict(some.raw, some.batch).scenarios().outcomes()
     cells = outcomes[0].size if len(outcomes) > 1 else 1
     return int(min(_MOST_ATOMS // outcomes.shape[1], _MOST_CELLS // cells))
 

@@ -6,6 +6,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from deccal.assembly.assemble import Assembly
+from deccal.core.arrays import Array
 from deccal.core.atoms import Atoms
 from deccal.core.distribution import is_signed
 from deccal.core.summary import ONLY_MENDED, Summary
@@ -62,7 +63,23 @@ class PromisesStage:
     def apply(self, tilts: Tilts, raw: Atoms, batch: Batch, inner: Fit, /) -> Atoms:
         forecast = inner.predict(raw, batch)
         context = rule_context(tilts.assembly, tilts.categories, raw, covariates_in(batch))
-        return evolve(forecast, weights=tilts.apply(batch.kind.possible(forecast, tilts.support), context).weights)
+        scenarios = forecast.scenarios()
+        weights = tilts.apply(batch.kind.possible(scenarios, tilts.support), context).weights
+        if scenarios is forecast or len(scenarios.values) < len(scenarios):  # shared scenarios were not drawn
+            return evolve(scenarios, weights=weights)
+        return _with_excess(forecast, scenarios, weights)
+
+
+def _with_excess(forecast: Atoms, drawn: Atoms, weights: Array) -> Atoms:
+    """New `weights` on scenarios that were `drawn`, as a share of the forecast itself and what is left on each.
+
+    The scenarios alone would rule out all that was too rare to be drawn.
+    """
+    factors = np.divide(weights, drawn.weights, out=np.full_like(weights, np.inf), where=drawn.weights > 0)
+    share = factors.min(axis=1, keepdims=True)
+    values = [np.broadcast_to(each.outcomes(), (len(each), *each.values.shape[1:])) for each in (forecast, drawn)]
+    masses = np.hstack([share * forecast.weights, (weights - share * drawn.weights).clip(0)])
+    return Atoms.plain(forecast.kind, np.concatenate(values, axis=1), masses)
 
 
 def _with_rounds(summary: Summary, before: Rehearsed, after: Rehearsed) -> Summary:

@@ -108,7 +108,7 @@ def _range_of(outcomes: Array) -> Support:
 def _likely_outcomes(sample: Batch, rng: Generator) -> Array:
     """Outcomes, the forecasts' own atoms, and where they can be added, one row's forecast with another's error."""
     some = selected(sample.forecast, at_most(_FORECAST_ROWS, len(sample)))
-    atoms = atoms_of(some).flat().points(_POINTS // 4, rng)
+    atoms = atoms_of(some).scenarios().flat().points(_POINTS // 4, rng)
     outcomes = sample.outcomes[rng.integers(len(sample), size=_POINTS // 4)]
     if not sample.kind.has_size:
         return np.concatenate([outcomes, outcomes, atoms])

@@ -35,7 +35,7 @@ class RoundsStage:
         if settings.stop == "gap":
             return _to_the_gap(task, fit, training)
         tested = fit.find(OutOfFold)
-        if tested is None or not settings.max:
+        if tested is None or not settings.max or "few-anchors" in task.need(Assembly).parts["feature_map"].traits:
             return fit, None
         return _while_they_gain(task, fit, training, tested)
 

@@ -70,7 +70,10 @@ def choose_start(
     def forecast(rival: int, place: int) -> Atoms:
         trained, raw, rows = sides(place)
         # Its own folds are the random ones, so one fit of a start that sees the rows serves them all.
-        once = isinstance(candidates[rival].start.component, SeesRows) and not held.folds[place].later
+        start = candidates[rival].start
+        once = (
+            isinstance(start.component, SeesRows) and "parametric" not in start.traits and not held.folds[place].later
+        )
         fits[rival, place] = trained.fit(candidates[rival], whole(rival).state if once else None)
         return held.batch.kind.possible(fits[rival, place].apply(raw, rows), support)
 

@@ -11,11 +11,16 @@ from deccal.core.averaged import Averaged
 from deccal.core.summary import Summary, stopped
 from deccal.core.support import Support
 from deccal.data.batch import Batch
+from deccal.data.rows import count, drawn
+from deccal.forecasts.inner import atoms_of
 from deccal.models.stages.coding import covariates_in
 from deccal.models.stages.start.choosing import OutOfFold, Winner, choose_start
 from deccal.models.stages.start.started import Started
 from deccal.models.stages.start.training import Candidate, Training
 from deccal.protocols import Fit, Inner, Task
+
+_MOST_ROWS = 50_000
+_MOST_CELLS = 5 * 10**6  # of their raw forecasts
 
 
 @frozen
@@ -46,6 +51,7 @@ class StartStage:
             return fit, None
         else:
             winner = Winner(candidates[:1], training.fit(candidates[0]))
+        winner = _on_more_rows(winner, task, training)
         fit = evolve(fit, summary=stopped(_named(fit.summary, winner), "held-out"))
         return (fit.noting(_out_of_fold(winner)) if is_tested else fit), winner.started
 
@@ -61,6 +67,17 @@ def _cautiously(fit: Fit, candidates: Sequence[Candidate], training: Training) -
             if started.state:
                 return evolve(fit, summary=evolve(fit.summary, start=str(candidate))), started
     return fit, None
+
+
+def _on_more_rows(winner: Winner, task: Task, training: Training) -> Winner:
+    """The sample is small where a start's forecasts are wide. A last fit makes none, and so has room for more."""
+    candidate, *peers = winner.candidates
+    wanted = min(_MOST_ROWS, _MOST_CELLS // training.raw.values[0].size, count(task.rows))
+    if peers or candidate.by_series or "parametric" not in candidate.start.traits or wanted <= len(training.batch):
+        return winner
+    task.progress("fitting the start to more rows")
+    batch = training.coder(drawn(task.rows, wanted, task.rng))
+    return evolve(winner, started=evolve(training, batch=batch, raw=atoms_of(batch.forecast)).fit(candidate))
 
 
 def _named(summary: Summary, winner: Winner) -> Summary:

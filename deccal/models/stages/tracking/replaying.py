@@ -13,7 +13,7 @@ from deccal.data.calendar import Calendar
 from deccal.data.censoring import as_seen
 from deccal.data.rows import Rows, count, drawn
 from deccal.data.timeline import in_order, origins_of, span_of
-from deccal.forecasts.inner import outlooks, selected
+from deccal.forecasts.inner import atom_blocks, selected
 from deccal.models.stages.by import fit_of_each, fits_in
 from deccal.models.stages.coding import out_of_fold
 from deccal.models.stages.support import allowed_breaches
@@ -93,9 +93,9 @@ class Replay:
         fits = fits_in(self.fit)
         for span in spans(len(batch), _BLOCK_ROWS):
             for alike in batch.take(span).alike():
-                for positions, outlook in outlooks(selected(batch.forecast, span.start + alike)):
+                for positions, raw in atom_blocks(selected(batch.forecast, span.start + alike)):
                     rows = span.start + alike[positions]
                     own = batch.take(rows)
                     if self.is_warm_up:
                         own = out_of_fold(fits[fit_of_each(own)[0]], own)
-                    yield rows, self.fit.predict(outlook.atoms, own), outlook.atoms
+                    yield rows, self.fit.predict(raw, own), raw
