@@ -27,13 +27,9 @@ def is_index(name: str) -> bool:
 
 
 def _unnamed(folded: Sequence[str]) -> list[int]:
-    """The columns of an index that was saved without a name. Text files have it first, and Parquet has it last."""
-    last = max((column for column, name in enumerate(folded) if not _INDEX.fullmatch(name)), default=0)
-    return [
-        column
-        for column, name in enumerate(folded)
-        if _INDEX.fullmatch(name) and (column < last or name.startswith("__"))
-    ]
+    """The columns of an index that was saved without a name. They adjoin, so a later blank name is something else."""
+    found = [column for column, name in enumerate(folded) if _INDEX.fullmatch(name)]
+    return [column for level, column in enumerate(found) if column == found[0] + level or folded[column][:2] == "__"]
 
 
 class Names:

@@ -85,6 +85,11 @@ def test_an_index_of_series_and_periods(joined, form, shops, names):
     assert joined(SAVED[form](rows[["f"]]), rows[["y"]][::-1].to_csv(), **roles) == rows.y.tolist()
 
 
+@pytest.mark.parametrize("forecasts", [",f,\n2024-01-11,1,\n", "f,price,\n1,2,2024-01-11\n"])
+def test_an_index_may_stand_anywhere_and_a_trailing_separator_makes_none(joined, forecasts):
+    assert joined(forecasts, ",y\n2024-01-10,5\n2024-01-11,6\n", time="index") == [6]
+
+
 def test_row_numbers_are_no_key(joined, refusal):
     assert "share no column" in refusal(joined, PANEL[["f"]].to_csv(), PANEL[["y"]].to_csv())
     assert "share no column" in refusal(joined, PANEL[["f"]].to_csv(), PANEL[["y"]].reset_index())
