@@ -11,6 +11,7 @@ import typer.main
 
 import deccal
 from deccal.cli.app import app, run
+from deccal.cli.demos import live
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -50,6 +51,16 @@ def test_examples_run(page, tmp_path, monkeypatch):
         else:
             for arguments in command_lines(text):
                 assert run(arguments) == 0, shlex.join(arguments)
+
+
+@pytest.mark.slow
+def test_the_readme_shows_what_its_audit_prints(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("history.csv").write_bytes(live.tables()["history.csv"])
+    commands = [each for _, text in runnable(ROOT / "README.md") for each in command_lines(text)]
+    assert run(next(each for each in commands if each[0] == "audit")) == 0
+    (shown,) = (text.split() for kind, text in blocks(ROOT / "README.md") if kind == "text")
+    assert capsys.readouterr().out.split()[: len(shown)] == shown
 
 
 def test_the_config_pages_file_is_a_config(tmp_path):

@@ -22,7 +22,9 @@ from deccal.cli.losses import parse_loss
 from deccal.cli.outputs import present, require_writable
 from deccal.cli.roles import require_time, roles_of
 from deccal.cli.sources import open_files, paths_of
+from deccal.evaluation.monitoring.monitor import document_of
 from deccal.evaluation.monitoring.stepping import TOLERANCE, require_tolerance
+from deccal.report.terminal import Rendered
 from deccal.tables.jobs.monitor import monitor as run_monitor
 
 
@@ -49,6 +51,6 @@ def monitor(
         require_writable(page, "report", [*paths, history.outcomes_from, *(each.file for each in specs)])
     with console.listening() as listener, open_files(paths, reading, history, listener) as source:
         found = run_monitor(source, columns, specs, tolerance)
-    present(found, lambda result: console.text(result.sentence), as_json=as_json, page=page)
+    present(found, lambda result: Rendered(document_of(result)), as_json=as_json, page=page)
     if fail_on_alarm and found.alarm:
         raise CheckFailed("The monitor has raised an alarm.")

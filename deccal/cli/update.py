@@ -25,7 +25,9 @@ from deccal.cli.outputs import require_writable
 from deccal.cli.roles import require_fitted_with, require_time, roles_of
 from deccal.cli.sources import open_source, paths_of
 from deccal.core.errors import InputError
+from deccal.evaluation.monitoring.monitor import document_of
 from deccal.models.model import Model, load
+from deccal.report.terminal import Rendered
 from deccal.report.update import Update
 from deccal.tables.jobs.update import update as run_update
 
@@ -80,8 +82,10 @@ def update(
         figures = {**(told or Update(rows=0)).to_dict(), "monitor": model.monitor.to_dict()}
         console.write(json.dumps(figures, indent=2, allow_nan=False))
     else:
-        for line in (*lines, model.monitor.sentence):
+        for line in lines:
             console.show(console.text(line))
+        found = model.monitor
+        console.show(Rendered(document_of(found)) if found.alarm else console.text(found.sentence))
     console.say(f"Saved the model to {output}.")
     if fail_on_alarm and model.monitor.alarm:
         raise CheckFailed("The monitor has raised an alarm. Once it is dealt with, pass --clear-alarm.")

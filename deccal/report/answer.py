@@ -1,4 +1,4 @@
-"""What a report opens with: whether the promises hold, within how much, and what calibrating saved."""
+"""What a report's details open with: whether the promises hold, within how much, and what calibrating saved."""
 
 import math
 from typing import Literal
@@ -10,14 +10,14 @@ from deccal.report.ranking import sign
 
 Standing = Literal["fail", "hold", "open"]
 
-_FAILING_SHARE = 0.05  # a promise that is clearly off by more than this share has failed
+FAILING_SHARE = 0.05  # a promise that is clearly off by more than this share has failed
 _WIDEST_BAND = 0.25  # a wider band says too little for promises to be said to hold
 _LARGEST_SHARE = 10  # shares from here up are not spelt out
 
 
 def standing(report: Findings) -> Standing:
     """Whether the promises clearly fail, clearly hold, or neither."""
-    if report.beyond > _FAILING_SHARE:
+    if report.beyond > FAILING_SHARE:
         return "fail"
     if report.within <= _WIDEST_BAND and not _quantiles_are_off(report):
         return "hold"
@@ -107,13 +107,18 @@ def ceiling(report: Findings) -> str:
     return text
 
 
+def by_at_least(report: Findings) -> str:
+    """` by 37% or more`, or nothing if the share is too large to mean anything."""
+    return f" by {_rounded_down(report.beyond)} or more" if report.beyond < _LARGEST_SHARE else ""
+
+
 def _quantiles_are_off(report: Findings) -> bool:
     return bool(report.coverage) and report.miscalibrated
 
 
 def _by_how_much(report: Findings) -> str:
     some = ", one" if len(report.losses) > 1 else ""
-    return f"{some} by {_rounded_down(report.beyond)} or more" if report.beyond < _LARGEST_SHARE else ""
+    return by_at_least(report) and f"{some}{by_at_least(report)}"
 
 
 def _rounded_up(share: float) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from attrs import evolve
 
 from deccal.core.errors import listed
-from deccal.report import answer, audit_tables, sentences
+from deccal.report import answer, audit_screen, audit_tables, sentences
 from deccal.report.document import (
     PAGE_ROWS,
     Block,
@@ -17,6 +17,7 @@ from deccal.report.document import (
     Plot,
     Section,
     Span,
+    SpanStyle,
     Table,
     folded_table,
 )
@@ -40,7 +41,7 @@ def audit_document(report: Findings, screen_rows: int | None = None) -> Document
 
     Args:
         report: What the audit found.
-        screen_rows: How many rows of tables a terminal has room for. None for a page.
+        screen_rows: How many rows of tables a terminal has room for in the details. None for a page.
     """
     rows = screen_rows or PAGE_ROWS
     levels = min(_MOST_LEVELS, _LEVELS_PER_LINE * rows)
@@ -52,6 +53,7 @@ def audit_document(report: Findings, screen_rows: int | None = None) -> Document
 
     found_fault = any(side.miscalibrated for side in _sides(report))
     sections = {
+        "Do the promises hold?": _promises(report),
         "Who is misled?": _verdict(report),
         "How large is the worst fault?": _gap(report, levels),
         "Did calibrating help?": _before_and_after(report, levels),
@@ -64,16 +66,18 @@ def audit_document(report: Findings, screen_rows: int | None = None) -> Document
         "How was the model fitted?": _fit(report),
     }
     return Document(
-        title=f"Forecast audit: {report.verdict}",
-        opening=[
-            Detail(Paragraph("Forecast audit", style="note")),
-            Paragraph(answer.headline(report), style="headline"),
-            Paragraph(answer.promises(report), style="lead"),
-            Paragraph(answer.saving(report), style="lead"),
-        ],
-        sections=[Section(heading, list(blocks)) for heading, blocks in sections.items()],
-        alarm=answer.standing(report) == "fail",
+        title=f"Forecast audit: {sentences.lowered(audit_screen.headline(report))}",
+        opening=audit_screen.opening(report),
+        sections=audit_screen.sections(report),
+        alarm=audit_screen.is_bad_news(report),
+        details=[Section(heading, list(blocks)) for heading, blocks in sections.items()],
     )
+
+
+def _promises(report: Findings) -> Iterator[Block]:
+    style: SpanStyle = "alarm" if answer.standing(report) == "fail" else "strong"
+    yield Paragraph(Span(f"{answer.headline(report)}.", style), answer.promises(report))
+    yield Paragraph(answer.saving(report))
 
 
 def _verdict(report: Findings) -> Iterator[Block]:

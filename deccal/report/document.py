@@ -15,6 +15,7 @@ from attrs import field, frozen
 
 PAGE_ROWS = 200
 """The most rows that a page gives one table."""
+DETAILS = "Details, for analysts"
 _LONG_TABLE_ROWS = 12
 
 SpanStyle = Literal["plain", "strong", "alarm", "emphasis"]
@@ -118,6 +119,8 @@ class Document:
     sections: Sequence[Section]
     alarm: bool = False
     """Whether the answer is bad news."""
+    details: Sequence[Section] = ()
+    """What follows a first screen for a manager, under a rule."""
 
 
 def folded_table(title: str, table: Table, *after: Block, folded: bool = False) -> Group:

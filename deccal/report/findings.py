@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from attrs import field, frozen
 
 from deccal.core.summary import Summary
+from deccal.report.bottom_line import BottomLine
 from deccal.report.formats import frequency, percent
 
 Interval = tuple[float, float]
@@ -208,6 +209,8 @@ class Findings:
     witness: Story
     losses: tuple[LossFinding, ...]
     reliability: tuple[Reliability, ...]
+    bottom_line: BottomLine | None = None
+    """The figure of the first screen. None only for a kind of outcome with no size, no classes and no loss."""
     ratios: tuple[RatioFinding, ...] = ()
     ratios_of: str = ""
     """What is decided in `ratios`."""

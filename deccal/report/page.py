@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from deccal.core.files import PathLike, replacing
 from deccal.core.summary import Summary
-from deccal.report.document import Document, Plot
+from deccal.report.document import DETAILS, Document, Plot
 from deccal.report.formats import visible
 from deccal.report.model_document import model_document
 
@@ -80,6 +80,6 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(picture_of=_picture, name_pieces=_name_pieces)
+    environment.globals.update(picture_of=_picture, name_pieces=_name_pieces, details_title=DETAILS)
     environment.tests["a"] = lambda block, class_name: type(block).__name__ == class_name
     return environment

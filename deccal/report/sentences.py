@@ -88,8 +88,8 @@ def story(report: Findings) -> str:
     """The witness. A search always ends somewhere, so this says when its result is not significant."""
     key, part = strongest(report)
     if not part.miscalibrated:
-        return f"Not a finding, only the search's best try: {_lowered(str(part.witness))}"
-    return str(part.witness) if key is None else f"In series {key}: {_lowered(str(part.witness))}"
+        return f"Not a finding, only the search's best try: {lowered(str(part.witness))}"
+    return str(part.witness) if key is None else f"In series {key}: {lowered(str(part.witness))}"
 
 
 def series(check: SeriesCheck) -> str:
@@ -150,5 +150,5 @@ def _p(p_value: float) -> str:
     return f"p = {chance(p_value)}".replace("= <", "< ")
 
 
-def _lowered(sentence: str) -> str:
+def lowered(sentence: str) -> str:
     return sentence[:1].lower() + sentence[1:]

@@ -1,4 +1,4 @@
-"""The terminal renderer: any document as a rich renderable, cut to one screen."""
+"""The terminal renderer: any document as a rich renderable, cut to fit the screen."""
 
 import io
 import re
@@ -9,13 +9,14 @@ import rich.table
 from attrs import evolve, frozen
 from rich.cells import cell_len, chop_cells
 from rich.console import Console, ConsoleOptions, RenderableType
+from rich.rule import Rule
 from rich.text import Text
 
 from deccal.core.summary import Summary
 from deccal.report.audit_document import audit_document
 from deccal.report.backtest_document import backtest_document
 from deccal.report.backtest_findings import BacktestFindings
-from deccal.report.document import Block, Detail, Document, Paragraph, Table
+from deccal.report.document import DETAILS, Block, Detail, Document, Paragraph, Table
 from deccal.report.findings import Findings
 from deccal.report.formats import visible
 from deccal.report.model_document import model_document
@@ -79,20 +80,32 @@ class Rendered:
             if index:
                 yield Text()
             yield from _passage(blocks, options.max_width, self.document.alarm)
+        if self.document.details:
+            yield Text()
+            yield Rule(Text(DETAILS), characters="-", style="dim", align="left")
+            yield Rendered(_details_of(self.document))
 
 
 @frozen
 class _OneScreen:
-    """Shows as many rows of tables as fit. That depends on how the words wrap, so it tries each number."""
+    """Shows as many rows of tables as fit. That depends on how the words wrap, so it tries each number.
+
+    Details that follow a first screen have a screen of their own.
+    """
 
     build: Callable[[int], Document]
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
         for rows in range(_MOST_ROWS, _FEWEST_ROWS - 1, -1):
-            rendered = Rendered(self.build(rows))
-            if len(console.render_lines(rendered, options.update(height=None), pad=False)) <= _SCREEN_HEIGHT:
+            document = self.build(rows)
+            last = Rendered(_details_of(document) if document.details else document)
+            if len(console.render_lines(last, options.update(height=None), pad=False)) <= _SCREEN_HEIGHT:
                 break
-        yield rendered
+        yield Rendered(document)
+
+
+def _details_of(document: Document) -> Document:
+    return Document(document.title, (), document.details)
 
 
 def _passages(document: Document) -> list[list[Paragraph | Table]]:

@@ -13,7 +13,9 @@ import pytest
 from attrs import evolve
 
 import deccal
+from deccal.report.audit_screen import headline
 from deccal.report.page import model_html
+from deccal.report.sentences import lowered
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -55,8 +57,15 @@ def test_the_page_is_one_file_with_the_answer_first(page):
     links = re.findall(r'\b(?:src|href)="([^"]*)"', page)
     assert len(links) > 5 and all(link.startswith("data:") for link in links)
     assert "url(" not in page and "@import" not in page and "<script" not in page and "\x1b" not in page
-    order = ["After calibration, promises", "Verdict:", "every ratio", "Ceiling"]
-    order += ["calibrating help", "Which series", "What was promised", "some rows for", "Reliability", "fitted?"]
+    order = ["How sure:", "Details, for analysts", "After calibration, promises", "Verdict:", "every ratio", "Ceiling"]
+    order += [
+        "calibrating help",
+        "Which series are off",
+        "What was promised",
+        "some rows for",
+        "Reliability",
+        "fitted?",
+    ]
     places = [words(page).index(each) for each in order]
     assert places == sorted(places)
 
@@ -123,7 +132,7 @@ def test_the_page_opens_in_a_browser_at_phone_and_desktop_width(page, classes, n
     dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
     phone, desktop = json.loads(html.unescape(re.search(r'<pre id="seen">(.*?)</pre>', dom, re.S)[1]))
     for seen in (phone, desktop):
-        assert seen["title"] == f"Forecast audit: {classes[1].verdict}"
+        assert seen["title"] == f"Forecast audit: {lowered(headline(classes[1]))}"
         assert seen["scripts"] == seen["overflow"] == 0
         assert len(seen["pictures"]) == page.count("<img") and min(seen["pictures"]) >= 300
         assert all(name in seen["text"] for name in [*names[:4], "a\\x1b[2J\\nb", "[/b] $y_$ <i>"])

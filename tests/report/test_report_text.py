@@ -2,12 +2,14 @@
 
 import io
 import math
+import re
 
 import pytest
 from attrs import evolve
 from rich.console import Console
 
 from deccal.report import formats
+from deccal.report.document import DETAILS
 from deccal.report.page import model_html
 from deccal.report.terminal import render, render_summary
 
@@ -22,8 +24,14 @@ def words(report):
     return " ".join(str(report).split())
 
 
+def details(report):
+    return words(report).split(DETAILS)[1].lstrip(" -")
+
+
 def fits(text, width=80):
-    return len(text.splitlines()) <= 24 and max(map(len, text.splitlines())) <= width
+    """A first screen and its details have a screen each."""
+    screens = re.split(f"\n\n{DETAILS} -+\n", text)
+    return all(len(each.splitlines()) <= 24 for each in screens) and max(map(len, text.splitlines())) <= width
 
 
 @pytest.mark.parametrize(
@@ -59,7 +67,7 @@ def test_a_p_value_stays_on_its_side_of_the_level():
 
 
 def test_a_finding_comes_with_its_story_cost_and_unit(found):
-    text = words(found)
+    text = details(found)
     assert text.startswith("Promises fail, one by 37% or more. Furthest off of 2: stock was promised 20.0 per row")
     assert "Gap 0.042 (95% interval 0.031 to 0.053), p = 0.002." in text
     assert "(12% of rows), demand passed 95 in 31% of cases; the forecast said 18%." in text
@@ -69,8 +77,8 @@ def test_a_finding_comes_with_its_story_cost_and_unit(found):
     assert sorted(order, key=text.index) == order
 
 
-def test_the_opening_says_what_holds_and_what_was_saved(mended, series, unbounded):
-    assert words(mended).startswith("After calibration, promises hold to within 15%. ")
+def test_the_details_say_what_holds_and_what_was_saved(mended, series, unbounded):
+    assert details(mended).startswith("After calibration, promises hold to within 15%. ")
     assert "cut realised loss by 17% for 2 of 2 decision makers. Before, promises failed, one by 37%" in words(mended)
     first, second = mended.losses
     worse = evolve(second, band=(-9.0, 12.0), change=evolve(second.change, value=3.0, interval=(1.0, 5.0)))

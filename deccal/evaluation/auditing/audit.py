@@ -31,12 +31,15 @@ from deccal.evaluation.auditing.gap import Probe, holm
 from deccal.evaluation.auditing.outside import outside_of
 from deccal.evaluation.auditing.series import check_series
 from deccal.evaluation.auditing.tally import Tally
+from deccal.evaluation.bottom_line import bottom_line
 from deccal.evaluation.decision_makers import default_makers, named_makers
 from deccal.evaluation.evidence.split import DEGENERATE, Split
 from deccal.evaluation.evidence.uncertainty import Buckets, Estimate, estimates
+from deccal.evaluation.measures import measuring
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.inner import atoms_of, check_loss, committed
 from deccal.forecasts.ordering import warn_of_doubtful_order
+from deccal.report.answer import furthest
 from deccal.report.findings import Change, Story
 from deccal.report.report import Report
 
@@ -129,7 +132,8 @@ def audit_rows(
     named, rivals = _decision_makers(losses, sample, registry, whole)
     unit = unit_of(sample.outcomes, sample.weights)
     by_side = [named if whole is None else _committed(named, _side(side, whole)) for side in range(len(forecasts))]
-    auditor = _Auditor(Engine(assembly, space), by_side, rivals, unit, progress or (lambda _: None))
+    is_stated = isinstance(losses, Loss) or len(losses) > 0
+    auditor = _Auditor(Engine(assembly, space), by_side, rivals, unit, progress or (lambda _: None), is_stated)
     report = auditor.report(rows, sample, pooled=True)
     if report is None:
         raise InputError(
@@ -193,7 +197,18 @@ def _corrected(pooled: Report, by: dict[str, Report]) -> Report:
         key: evolve(each, p_value=p_value, before=before and before.by[key])
         for (key, each), p_value in zip(by.items(), rest, strict=True)
     }
-    return evolve(pooled, p_value=min([first, *rest]), by=parts, before=before)
+    line = pooled.bottom_line
+    if line is not None and check is None:
+        found = {key for key, each in parts.items() if each.miscalibrated}
+        line = evolve(line, series=tuple(evolve(each, stands_out=each.name in found) for each in line.series))
+    return evolve(pooled, p_value=min([first, *rest]), by=parts, before=before, bottom_line=line)
+
+
+def _named_series(report: Report, sample: Batch) -> set[str]:
+    """Those that stand out. Any value of `by` may, which is known only once all have been audited."""
+    if report.series is not None:
+        return {each.name for each in report.series.worst if each.stands_out}
+    return set() if sample.series is not None or sample.by is None else set(sample.by.tolist())
 
 
 def _with_outside(report: Report, squared: Estimate | None) -> Report:
@@ -226,6 +241,7 @@ class _Auditor:
     rivals: Sequence[Loss]
     unit: Array
     progress: Progress
+    is_stated: bool  # whether the user named the losses
 
     def report(self, rows: Rows[Batch], sample: Batch, pooled: bool = False) -> Report | None:
         if len(sample) < _FEWEST_ROWS:
@@ -263,11 +279,31 @@ class _Auditor:
                 events = tally.diagnostics.events(tally.levels, self.unit)
                 report = evolve(report, series=check_series(rows, partial(_side, side), sample, events))
             reports.append(evolve(report, too_few=tuple(caveats)))
+        reports = self._with_bottom_lines(reports, tallies, rows, sample)
         if sample.before is None:
             return reports[0]
         score_change, *changes = (Change(each.value, each.interval) for each in estimates(total, "change"))
         losses = tuple(evolve(each, change=change) for each, change in zip(reports[0].losses, changes, strict=True))
         return evolve(reports[0], before=reports[1], score_change=score_change, losses=losses)
+
+    def _with_bottom_lines(
+        self, reports: list[Report], tallies: Sequence[Tally], rows: Rows[Batch], sample: Batch
+    ) -> list[Report]:
+        """Both sides are measured alike: for the decision maker who is furthest off on the first."""
+        losses = reports[0].losses
+        place = losses.index(furthest(reports[0])) if losses else None
+        found = []
+        for side, report in enumerate(reports):
+            loss = None if place is None else self.named[side][place]
+            how = measuring(_side(0, sample), loss, self.is_stated, tallies[-1].levels)
+            if how is None:
+                return reports
+            line = bottom_line(rows, partial(_side, side), how, tallies[side].buckets, _named_series(report, sample))
+            line = evolve(line, is_filled_in=line.is_stated and bool(report.coverage))
+            if place is not None and line.measure == "cost":  # its band allows for the choice, and for long tails
+                line = evolve(line, interval=report.losses[place].band)
+            found.append(evolve(report, bottom_line=line))
+        return found
 
     def _tally(
         self, rows: Rows[Batch], sample: Batch, side: int, split: Split, rng: Generator

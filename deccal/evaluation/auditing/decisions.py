@@ -65,16 +65,16 @@ class DecisionMakers:
     @classmethod
     def of(cls, named: Sequence[Loss], rivals: Sequence[Loss], sample: Batch) -> "DecisionMakers":
         some = sample.take(at_most(_BINNING_ROWS, len(sample)))
-        decided = _best(some.forecast, [lined_up(loss, some) for loss in named], some.row)
+        decided = best_of(some.forecast, [lined_up(loss, some) for loss in named], some.row)
         bins = [Bins.of(loss, chosen) for loss, (chosen, _) in zip(named, decided, strict=True)]
         return cls([*named, *(each for each in rivals if any(_same_actions(each, loss) for loss in named))], bins)
 
     def sums(self, batch: Batch, buckets: Buckets, diagnostics: Diagnostics) -> tuple[State, Array]:
         """Sums for `findings`, and each row's realised loss: (n, losses)."""
         own = [lined_up(loss, batch) for loss in self.losses]
-        decided = _best(batch.forecast, own, batch.row)
+        decided = best_of(batch.forecast, own, batch.row)
         flat = without_tails(batch.forecast)
-        tailless = decided if flat is None else _best(flat, own[: len(self.bins)], batch.row)
+        tailless = decided if flat is None else best_of(flat, own[: len(self.bins)], batch.row)
         sums = dict[str, Array]()
         realised_by = []
         excesses = []
@@ -98,7 +98,7 @@ class DecisionMakers:
             sums[f"rivals {place}"] = np.array(rivals) @ batch.weights
             sums[f"constants {place}"] = batch.weights @ table
             if loss.limits.has_target:
-                sums[f"service {place}"] = batch.weights @ _served(loss, batch, chosen)
+                sums[f"service {place}"] = batch.weights @ served(loss, batch, chosen)
             sums[f"tails {place}"] = batch.weights @ (promised - tailless[place][1])
         sums |= buckets.sums(batch, np.transpose(excesses).reshape(len(batch), -1), "excesses")
         return {**sums, "weight": np.asarray(batch.weights.sum())}, np.transpose(realised_by).reshape(len(batch), -1)
@@ -140,7 +140,7 @@ class DecisionMakers:
         )
 
 
-def _best(forecast: Forecast, losses: Sequence[Loss], positions: Indices) -> Array:
+def best_of(forecast: Forecast, losses: Sequence[Loss], positions: Indices) -> Array:
     """Each row's action (its position, or its value on a continuum) and promised loss: (losses, 2, n)."""
     found = np.empty((len(losses), 2, len(forecast)))
     for rows, outlook in outlooks(forecast):
@@ -150,7 +150,7 @@ def _best(forecast: Forecast, losses: Sequence[Loss], positions: Indices) -> Arr
     return found
 
 
-def _served(loss: Loss, batch: Batch, chosen: Array) -> Array:
+def served(loss: Loss, batch: Batch, chosen: Array) -> Array:
     """Whether the stock suffices, the shortage and the demand; as promised, and then as realised: (n, 6)."""
     stock = stocked(loss, chosen)
     demand = batch.outcomes.sum(axis=1)

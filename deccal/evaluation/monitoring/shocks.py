@@ -15,7 +15,7 @@ from deccal.core.distribution import quantiles
 from deccal.data.batch import Batch
 from deccal.data.keyed import Keyed
 from deccal.evaluation.monitoring.cells import Cells, series_of
-from deccal.evaluation.monitoring.state import Alarm
+from deccal.evaluation.monitoring.state import Alarm, Gauge
 from deccal.report.formats import percent
 
 _FEWEST_ROWS = 10
@@ -68,5 +68,8 @@ def first_shock(cells: Cells, far: Keyed, names: Sequence[str]) -> Alarm | None:
         )
         own = far.take((far.keys[0] == time) & (far.keys[1] == side))
         series = () if own.labels is None else tuple(own.labels[np.argsort(own.least[:, 0], kind="stable")[:_NAMED]])
-        return Alarm(float(time), fault, None, direction, series)
+        gauge = Gauge(
+            "frequency", f"{names[side // 2]} was far {where} all that was allowed for", 0, float(shares[place]), 1
+        )
+        return Alarm(float(time), fault, None, direction, series, float(time), gauge)
     return None

@@ -4,6 +4,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from deccal.core.arrays import Array
+from deccal.report.bottom_line import Measure
 
 STAKES = np.array([0.002, 0.01, 0.03, 0.1, 0.3, 0.9])
 """The shares of its wealth that a bettor may risk on one period. Small ones suit rare events."""
@@ -16,6 +17,17 @@ SUSPECTS = 100
 
 
 @frozen
+class Gauge:
+    """What a manager is told of the latest periods: a service, or how often an event came."""
+
+    measure: Measure
+    event: str
+    promised: float
+    happened: float
+    periods: int
+
+
+@frozen
 class Alarm:
     time: float
     fault: str
@@ -23,6 +35,10 @@ class Alarm:
     loss: str | None
     direction: str
     series: tuple[str, ...]
+    since: float | None = None
+    """When the fault is likeliest to have begun."""
+    gauge: Gauge | None = None
+    """From then on, up to the alarm."""
 
 
 @frozen(eq=False)
@@ -49,6 +65,7 @@ class MonitorState:
     evidence: float = 0.0
     """The wealth after the open period, as a share of what raises an alarm."""
     alarm: Alarm | None = None
+    gauge: Gauge | None = None
     style: str = "number"
     """The user's type of time: see `times.style_of`."""
     rates: tuple[float, ...] = ()

@@ -21,6 +21,7 @@ from deccal.evaluation.monitoring import betting
 from deccal.evaluation.monitoring.cells import Cells, Watch
 from deccal.evaluation.monitoring.claims import count_bets
 from deccal.evaluation.monitoring.events import watched
+from deccal.evaluation.monitoring.gauging import gauge_of
 from deccal.evaluation.monitoring.state import SUSPECTS, MonitorState, blank
 from deccal.evaluation.monitoring.telling import alarm_of
 
@@ -157,6 +158,7 @@ def _after_bets(state: MonitorState, cells: Cells) -> tuple[MonitorState, Array]
             break
     opened = count - state.periods
     state = evolve(state, wealth=wealth, sums=sums, times=recent, lags=lags, periods=count, evidence=evidence)
+    state = evolve(state, gauge=gauge_of(cells.bets, bettors, sums[:, -count:], cells.has_size))
     if cells.table.labels is not None:
         ages = len(trace) - 1 - period
         decayed = (
@@ -166,7 +168,8 @@ def _after_bets(state: MonitorState, cells: Cells) -> tuple[MonitorState, Array]
         )
         by_series = Keyed.of(cells.table.keys[1:], decayed, labels=cells.table.labels)
         state = _with_worst_series(state, cast(Keys, by_series.labels).tolist(), by_series.sums, _DECAY**opened)
-    return evolve(state, alarm=alarm_of(state, cells.bets, bettors, after) if evidence >= 1 else None), np.array(trace)
+    alarm = alarm_of(state, cells.bets, bettors, after, cells.has_size) if evidence >= 1 else None
+    return evolve(state, alarm=alarm), np.array(trace)
 
 
 def _scaled(cells: Cells, period: Indices) -> tuple[Array, Array]:

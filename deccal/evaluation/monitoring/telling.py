@@ -8,6 +8,7 @@ from deccal.core.arrays import Array
 from deccal.core.errors import counted
 from deccal.evaluation.monitoring.bets import Bet
 from deccal.evaluation.monitoring.betting import Bettors
+from deccal.evaluation.monitoring.gauging import gauge_of
 from deccal.evaluation.monitoring.state import STAKES, Alarm, MonitorState
 from deccal.report.formats import frequency, number, percent
 
@@ -16,7 +17,7 @@ _NEARLY = 0.5  # of the worst series' or tail's fault, for another to be named
 _GROSS = 50  # times a promise. Larger ratios have met their cap
 
 
-def alarm_of(state: MonitorState, bets: Sequence[Bet], bettors: Bettors, wealth: Array) -> Alarm:
+def alarm_of(state: MonitorState, bets: Sequence[Bet], bettors: Bettors, wealth: Array, has_size: bool) -> Alarm:
     """Tell of the richest bet on a loss and the richest on an event, each if the forecast was beyond the tolerance."""
     wealth_by_bet = wealth.sum(axis=1)
     latest = state.sums[:, ::-1][:, : state.periods]
@@ -54,7 +55,8 @@ def alarm_of(state: MonitorState, bets: Sequence[Bet], bettors: Bettors, wealth:
     worst = [each for each in np.argsort(-suspicion, kind="stable")[:_NAMED] if suspicion[each] > 0]
     series = tuple(state.suspects[each] for each in worst if suspicion[each] >= _NEARLY * suspicion[worst[0]])
     name = None if loss is None else bets[loss].subject
-    return Alarm(float(state.times[-1]), fault, name, direction, series)
+    gauge = gauge_of(bets, bettors, latest[:, :periods], has_size, event)
+    return Alarm(float(state.times[-1]), fault, name, direction, series, float(state.times[-periods]), gauge)
 
 
 def _against(ratio: float) -> str:

@@ -1,5 +1,7 @@
 """An audit with `series` finds faults that average out across them."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -29,7 +31,8 @@ def test_two_small_series_that_err_opposite_ways_are_named(stated, rng):
     assert {each.name for each in report.series.worst if each.stands_out} == {"1", "2"}
     worst = report.to_dict()["series"]["worst"][0]
     assert worst["rows"] == 60 and abs(worst["happened"] - worst["promised"]) > 0.25
-    assert f"{worst['name']}: {worst['event']}" in str(report) and len(str(report).splitlines()) <= 24
+    assert f"{worst['name']}: {worst['event']}" in str(report)
+    assert all(len(screen.splitlines()) <= 24 for screen in re.split(r"\n\nDetails, for analysts -+\n", str(report)))
     assert report.witness.rows == f"the series is {worst['name']}"
     assert report.table("series")["name"][0] == worst["name"]
 
