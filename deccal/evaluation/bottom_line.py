@@ -61,7 +61,7 @@ def bottom_line(
         subject=how.subject,
         is_stated=how.is_stated,
         asked=how.asked,
-        is_point=not sums.noise["spread"].any(),
+        is_point=not sums.noise["has spread"].any(),
         promised=whole.promised,
         realised=whole.realised,
         interval=(float(difference - margin), float(difference + margin)),
@@ -85,7 +85,7 @@ def _sums(view: Callable[[Batch], Batch], how: Measuring, buckets: Buckets, bloc
     noise = {
         **buckets.sums(batch, excess, "excess"),
         "weights": np.array([weights.sum(), weights.sum() * batch.weight_unit, variance]),
-        "spread": (1 - atoms_of(batch.take(slice(_PROBED)).forecast).weights.max(axis=1)).sum(keepdims=True),
+        "has spread": np.array([_has_spread(batch)], np.float64),
     }
     keys = series_of(batch)
     series = None
@@ -93,6 +93,11 @@ def _sums(view: Callable[[Batch], Batch], how: Measuring, buckets: Buckets, bloc
         keys = np.where(np.equal(keys, np.array(None)), "", keys)
         series = Keyed.of([hashed(keys)], columns, labels=keys)
     return _Sums(noise, Keyed.of([how.bins(figures.action)], columns), series)
+
+
+def _has_spread(batch: Batch) -> bool:
+    """Only amounts are forecast by a point: one atom of another kind may stand for chances."""
+    return not batch.kind.has_size or bool(atoms_of(batch.take(slice(_PROBED)).forecast).weights.max(axis=1).min() < 1)
 
 
 def _largest(names: Sequence[str], keyed: Keyed, unit: float, named: Collection[str]) -> tuple[Part, ...]:

@@ -14,8 +14,10 @@ from deccal.data.batch import Batch, lined_up
 from deccal.deciding.losses import Loss
 from deccal.deciding.realised import realised
 from deccal.evaluation.auditing.by_class import ByClass
+from deccal.evaluation.auditing.by_label import ByLabel
 from deccal.evaluation.auditing.decisions import Bins, best_of, served
 from deccal.evaluation.auditing.diagnostics import diagnostics_for
+from deccal.evaluation.auditing.events import Events
 from deccal.forecasts.inner import outlooks
 from deccal.report.bottom_line import Measure
 from deccal.report.moves import SERVICE
@@ -62,7 +64,9 @@ def measuring(sample: Batch, loss: Loss | None, is_stated: bool, levels: Array |
     if loss is None or not is_stated:
         diagnostics = diagnostics_for(sample)
         if isinstance(diagnostics, ByClass):
-            return _of_event(sample, diagnostics)
+            return _of_event(sample, diagnostics.curves, diagnostics.acted_on)
+        if isinstance(diagnostics, ByLabel):
+            return _of_event(sample, diagnostics, len(diagnostics.curves))  # each row's likeliest label
         if sample.kind.has_size:
             return _of_stock(sample, levels)
     return None if loss is None else _of_loss(sample, loss, is_stated)
@@ -107,16 +111,17 @@ def _stock_figures(level: float, batch: Batch) -> Figures:
     return Figures(stock, said, is_enough.astype(np.float64))
 
 
-def _of_event(sample: Batch, diagnostics: ByClass) -> Measuring:
-    figures = partial(_event_figures, diagnostics)
+def _of_event(sample: Batch, events: Events, event: int) -> Measuring:
+    figures = partial(_event_figures, events, event)
     chances = figures(sample).said
     bins = _ranges(chances, _TOP_SHARES if chances.mean() < RARE else _QUARTERS, _in_percent)
-    return Measuring("frequency", diagnostics.curves.words(diagnostics.acted_on, True), figures, _called("given", bins))
+    return Measuring("frequency", events.words(event, True), figures, _called("given", bins))
 
 
-def _event_figures(diagnostics: ByClass, batch: Batch) -> Figures:
-    said, seen = (each[:, diagnostics.acted_on] for each in diagnostics.curves.said_and_hit(batch))
-    return Figures(said, said, seen)
+def _event_figures(events: Events, event: int, batch: Batch) -> Figures:
+    chances, excess = events.of(batch)
+    said = chances[:, event]
+    return Figures(said, said, np.rint(said + excess.low[:, event]))
 
 
 def _called(word: str, bins: Bins) -> Bins:

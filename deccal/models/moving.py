@@ -12,7 +12,7 @@ import numpy as np
 from attrs import evolve
 
 from deccal.core.arrays import Array, Indices
-from deccal.core.domain import Domain
+from deccal.core.domain import Domain, Label
 from deccal.core.errors import holding
 from deccal.data.batch import Batch
 from deccal.data.calendar import Calendar
@@ -39,14 +39,15 @@ _COUNTS = 4  # the columns before a series' figures: its weight, and its rows, c
 def surprises_of(issued: Batch) -> Keyed:
     """By series, of rows with the forecasts that they were given: their count, and the sums of their spread and errors.
 
-    With classes there is an error for each.
+    With classes or labels there is an error for each.
     """
-    atoms = cast(Mixture, issued.forecast).atoms
     if not _can_move(issued.forecast.domain):
         figures = np.zeros((len(issued), 0))
-    elif issued.forecast.classes:
-        figures = np.c_[1 - atoms.weights.max(axis=1), _happened(issued) - atoms.weights]
+    elif _events(issued.forecast.domain):
+        chances = issued.forecast.probabilities()
+        figures = np.c_[(chances * (1 - chances)).max(axis=1), _happened(issued) - chances]
     else:
+        atoms = cast(Mixture, issued.forecast).atoms
         totals = totals_of(atoms)
         mean = np.vecdot(atoms.weights, totals)
         spread = np.sqrt(np.abs(np.vecdot(atoms.weights, (totals - mean[:, None]) ** 2)))
@@ -55,7 +56,7 @@ def surprises_of(issued: Batch) -> Keyed:
 
 
 def moves_of(before: Contents, later: Contents, arrival: Arrival, surprises: Keyed) -> tuple[Move, ...]:
-    """The largest first. Outcomes that are neither amounts nor classes have none."""
+    """The largest first. Outcomes that are neither amounts, classes nor label sets have none."""
     domain = before.domain
     if not _can_move(domain):
         return ()
@@ -64,7 +65,7 @@ def moves_of(before: Contents, later: Contents, arrival: Arrival, surprises: Key
     models = [evolve(each, history=None, monitor=None, earlier_monitor=None) for each in (before, later)]
     by_series = keyed(rows, partial(_sums, models[0], models[1], arrival.replacing))
     counts = by_series.sums[:, :_COUNTS]
-    columns = len(domain.classes) or 1
+    columns = len(_events(domain)) or 1
     figures = (by_series.sums[:, _COUNTS:] / counts[:, :1]).reshape(len(counts), -1, columns)
 
     old, new = figures[:, :2].swapaxes(0, 1)
@@ -78,7 +79,7 @@ def moves_of(before: Contents, later: Contents, arrival: Arrival, surprises: Key
     return tuple(
         _move(
             None if by_series.labels is None else by_series.labels[place],
-            str(domain.classes[column[place]]) if domain.classes else None,
+            str(_events(domain)[column[place]]) if _events(domain) else None,
             counts[place],
             figures[place],
             is_refitted,
@@ -88,7 +89,12 @@ def moves_of(before: Contents, later: Contents, arrival: Arrival, surprises: Key
 
 
 def _can_move(domain: Domain) -> bool:
-    return domain.outcome_kind.has_size or bool(domain.classes and domain.dimensions == 1)
+    return domain.outcome_kind.has_size or bool(_events(domain))
+
+
+def _events(domain: Domain) -> tuple[Label, ...]:
+    """The classes or the labels, each of which has a probability."""
+    return domain.classes or domain.labels
 
 
 def _shortlist(surprises: Keyed) -> Hashes:
@@ -105,7 +111,9 @@ def _of_series(series: Hashes, batch: Batch) -> Batch:
 
 
 def _happened(batch: Batch) -> Array:
-    """Each row's total, (n, 1), or 1 for its class, (n, K)."""
+    """Each row's total, (n, 1), or 1 for its class or each of its labels, (n, K)."""
+    if batch.forecast.domain.labels:
+        return batch.outcomes
     classes = len(batch.forecast.domain.classes)
     if classes:
         return np.asarray(batch.outcomes == np.arange(classes), np.float64)
@@ -130,7 +138,7 @@ def _served(contents: Contents, batch: Batch) -> Array:
     """Each row's order, mean, and mean distance from that: (3, n, 1). For classes (3, n, K), with no order."""
     with holding():  # the update has warned of these rows
         forecast = Calibrated(batch.forecast, Served.of(contents, batch))
-        if forecast.classes:
+        if _events(forecast.domain):
             chances = forecast.probabilities()
             return np.stack([chances, chances, np.zeros_like(chances)])
         found = np.empty((3, len(batch)))

@@ -69,10 +69,8 @@ def monitor_document(monitor: MonitorFindings) -> Document:
 def _headline(monitor: MonitorFindings) -> str:
     if monitor.time is None:
         return f"No alarm in {counted(monitor.periods, 'period')} ({counted(monitor.rows, 'row')})"
-    recent = monitor.recent
-    if recent is not None and recent.measure == "frequency" and recent.promised and monitor.direction not in _OF_COSTS:
-        side = "more" if recent.realised > recent.promised else "less"
-        return f"Alarm at {monitor.time}: {recent.subject} {side} often than the forecast said"
+    if monitor.recent is not None and _is_of_an_event(monitor):
+        return f"Alarm at {monitor.time}: {lowered(words.headline(monitor.recent))}"
     fault = _FAULTS.get(monitor.direction or "", f"the forecast was {monitor.direction}")
     return f"Alarm at {monitor.time}: {fault}"
 
@@ -82,17 +80,17 @@ def _answer(monitor: MonitorFindings) -> list[str]:
         return ["No outcomes have come yet."]
     line = monitor.bottom_line
     recent = monitor.recent
-    is_alarm = monitor.time is not None
+    periods = "period" if monitor.recent_periods == 1 else counted(monitor.recent_periods, "period")
+    when = f"the last {periods}{'' if monitor.time is None else ' up to the alarm'}"
     parts = []
+    if _is_of_an_event(monitor):
+        parts.append(f"That was in {when}.")
+    elif recent is not None and line is None:
+        parts.append(f"In {when}, {lowered(words.headline(recent))}.")
     if line is not None:
         figures = words.figures(line)
         since = monitor.since and _in_a_sentence(monitor.since)
         parts += [f"From {since} on, {lowered(figures)}" if since else figures, words.caveat(line)]
-    # Of many classes, the one that raised the alarm need not show in the bottom line.
-    if recent is not None and (line is None or (is_alarm and recent.subject not in ("", line.subject))):
-        periods = "period" if monitor.recent_periods == 1 else counted(monitor.recent_periods, "period")
-        when = f"In the last {periods}{' up to the alarm' if is_alarm else ''}"
-        parts.append(f"{when}, {lowered(words.headline(recent))}.")
     if monitor.series:
         parts.append(f"Furthest off at the alarm: {listed(monitor.series)}.")
     return parts
@@ -128,6 +126,13 @@ def _in_a_sentence(time: str) -> str:
 
 def _hint(monitor: MonitorFindings) -> str:
     return "" if _is_of_model(monitor) else words.hint(monitor.bottom_line)
+
+
+def _is_of_an_event(monitor: MonitorFindings) -> bool:
+    """Whether there is an alarm that is best told by how often something came."""
+    if monitor.time is None or monitor.recent is None:
+        return False
+    return monitor.recent.measure == "frequency" and monitor.direction not in _OF_COSTS
 
 
 def _is_of_model(monitor: MonitorFindings) -> bool:

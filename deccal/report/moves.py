@@ -17,13 +17,13 @@ Cause = Literal["level", "spread", "others", "corrections", "refit"]
 class Move:
     """A series' forecasts from an update, served for the next period by the model before it and the one after.
 
-    Figures are means per row. For classes, they are of the class whose probability moved most.
+    Figures are means per row. For classes and label sets, they are of the one whose probability moved most.
     """
 
     series: str | None
     """None if the model has no series."""
     label: str | None = None
-    """The class. None for numbers, whose order is that for 90% service, before any stock on hand."""
+    """The class or label. None for numbers, whose order is that for 90% service, before any stock on hand."""
     before: float
     """The order, or the class's probability."""
     after: float

@@ -113,6 +113,26 @@ def test_classes_tell_of_the_rarer_ones_probability(rng):
     assert first.happened == pytest.approx(0.33, abs=0.05) and "- web: fraud from " in str(told)
 
 
+@pytest.mark.slow
+def test_label_sets_tell_of_the_label_that_moved(rng):
+    def rows(days, factor):
+        day, shop = np.repeat(days, 200), np.resize(["north", "web"], 200 * len(days))
+        chances = rng.uniform(0.1, 0.3, (len(day), 3))
+        came = rng.random(chances.shape) < chances * np.where(
+            (shop == "web")[:, None] & [False, True, False], factor, 1
+        )
+        return {
+            "forecast": deccal.Labels(chances, ["cat", "dog", "fox"]),
+            "outcomes": came,
+            "time": day,
+            "series": shop,
+        }
+
+    model = deccal.calibrate(**rows(range(16), 1), config={"rounds": {"max": 0}})
+    first = model.update(**rows(range(16, 22), 3)).last_update.moved[0]
+    assert (first.series, first.label) == ("web", "dog") and first.happened == pytest.approx(0.6, abs=0.06)
+
+
 def test_a_model_with_no_series_or_times_moves_as_a_whole():
     model = deccal.calibrate(deccal.Point(PAST.forecast), PAST.demand, config=QUICK)
     (move,) = model.update(deccal.Point(NEW.forecast), 2 * NEW.demand, time=NEW.day).last_update.moved

@@ -27,7 +27,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::deccal.DeccalWarning")
 OUR_TERMS = re.compile(
     r"\b(witness|gap|ceiling|frame|[ep]-value|auditor|patcher|kernel|embedding|coordinate|decision maker|newsvendor"
     r"|threshold|verdict|(mis)?calibrat\w*|regret|CRPS|log loss|score|PIT|reliability|evidence|bet|wealth|tolerance"
-    r"|tracker|atom|cell|band|detectable|power|realised|inf|nan|None)s?\b|p [=<]",
+    r"|tracker|atom|cell|band|detectable|power|realised|inf|nan|(?-i:None))s?\b|p [=<]",
     re.IGNORECASE,
 )
 PROOFS = re.compile(r"\b(is|are) (right|correct|reliable|accurate|sound|proven)\b|promises hold|passe[sd] the")
@@ -46,12 +46,17 @@ def world(kind, is_off):
     mean = rng.uniform(50, 150, ROWS)
     demand = norm.ppf((rng.permutation(ROWS) + 0.5) / ROWS, mean + 40 * is_off, 20)
     levels = [0.1, 0.5, 0.9]
-    if kind in ("fraud", "classes"):
+    if kind == "labels":
+        chances = rng.uniform(0.05, 0.95, (ROWS, 3))
+        outcomes = rng.random(chances.shape) < chances / (1 + 2 * is_off)
+        return deccal.Labels(chances, ["cat", "dog", "fox"]), outcomes, deccal.loss("label-set", measure="exact-match")
+    if kind in ("fraud", "classes", "ordered"):
         names = ["fraud", "ok"] if kind == "fraud" else ["low", "middle", "high"]
         chances = rng.dirichlet([1, 15] if kind == "fraud" else [1, 1, 1], ROWS)
         true = np.roll(chances, is_off, axis=1)
         outcomes = np.array(names)[(rng.random((ROWS, 1)) > true.cumsum(axis=1)[:, :-1]).sum(axis=1)]
-        return deccal.Probabilities(chances, classes=names), outcomes, deccal.loss("threshold", at=names[0], miss=9)
+        forecast = deccal.Probabilities(chances, classes=names, ordered=kind == "ordered")
+        return forecast, outcomes, deccal.loss("threshold", at=names[-2], miss=9)
     if kind == "angle":
         members = rng.normal(mean[:, None], 20, (ROWS, 8))
         loss = deccal.loss("heading", sharpness=2, registry=REGISTRY)
@@ -77,7 +82,7 @@ def first_screen(document):
     page = " ".join(html.unescape(re.sub(r"<style>.*?</style>|<[^>]*>", " ", page, flags=re.S)).split())
     text = " ".join(screen.split())
     for each in (text, page):
-        assert not OUR_TERMS.search(each.replace("promised none", "")), each
+        assert not OUR_TERMS.search(each), each
         assert re.search(r"How sure: \w.+ What to do: \w", each)
     assert text[text.index("How sure") :][:150] in page
     return text
@@ -93,7 +98,7 @@ def assert_answer(text, kind, is_stated):
     assert ("state your costs with --loss" in text) != is_stated
 
 
-KINDS = ["number", "service", "fill", "point", "quantiles", "vector", "fraud", "classes", "angle"]
+KINDS = ["number", "service", "fill", "point", "quantiles", "vector", "fraud", "classes", "ordered", "labels", "angle"]
 CASES = [(kind, is_stated) for kind in KINDS for is_stated in (True, False) if is_stated or kind not in KINDS[1:3]]
 
 
