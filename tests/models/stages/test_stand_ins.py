@@ -9,7 +9,7 @@ from deccal.data.reading import read_batch
 from deccal.deciding.spread import spread_of
 from deccal.models.stages.promises.network import Network, _activations, _gradient
 from deccal.models.stages.promises.table import Table
-from deccal.models.stages.promises.teaching import stand_ins
+from deccal.models.stages.promises.teaching import STEPS, stand_ins
 
 
 def test_a_table_finds_kinks_and_jumps_and_goes_on_beyond_its_ends(rng):
@@ -46,7 +46,7 @@ def test_a_network_learns_a_nonlinear_loss_in_any_units(rng):
         return 1e4 * np.abs(((y - 1e6) / [1, 10, 100, 1000]).max(axis=1)[:, None] - [0.0, 1.0, 2.0])
 
     taught, fresh = 1e6 + rng.normal(size=(2, 20_000, 4)) * [1, 10, 100, 1000]
-    errors = Network.fit(taught, function(taught), rng)(fresh) - function(fresh)
+    errors = Network.fit(taught, function(taught), STEPS, rng)(fresh) - function(fresh)
     assert errors.std() < 0.06 * function(fresh).std()
 
 

@@ -11,7 +11,6 @@ from numpy.random import Generator
 from deccal.core.arrays import Array
 
 _HIDDEN = (64, 64)
-_STEPS = 2000
 _BATCH = 192
 _RATE = 6e-3  # at the first step; it falls evenly to nothing
 _MOMENTUM = 0.9
@@ -30,14 +29,14 @@ class Network:
     intercepts: tuple[Array, ...]
 
     @classmethod
-    def fit(cls, points: Array, losses: Array, rng: Generator) -> Self:
+    def fit(cls, points: Array, losses: Array, steps: int, rng: Generator) -> Self:
         """Least squares from (j, d) outcomes to their (j, actions) losses."""
         centre = points.mean(axis=0)
         spread = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), np.inf)
         usual = losses.mean(axis=0)
         unit = (losses - usual).std() or 1.0
         inputs = ((points - centre) / spread).astype(np.float32)
-        slopes, intercepts = _trained(inputs, ((losses - usual) / unit).astype(np.float32), rng)
+        slopes, intercepts = _trained(inputs, ((losses - usual) / unit).astype(np.float32), steps, rng)
 
         slopes[0] = slopes[0] / spread[:, None].astype(np.float32)
         slopes[-1] = slopes[-1] * np.float32(unit)
@@ -60,7 +59,7 @@ def _activations(inputs: Array, slopes: Sequence[Array], intercepts: Sequence[Ar
     return found
 
 
-def _trained(inputs: Array, targets: Array, rng: Generator) -> tuple[list[Array], list[Array]]:
+def _trained(inputs: Array, targets: Array, steps: int, rng: Generator) -> tuple[list[Array], list[Array]]:
     """By Adam (Kingma and Ba, 2015). All parameters are views of one array, so that a step is a few operations."""
     shapes = list(pairwise((inputs.shape[1], *_HIDDEN, targets.shape[1])))
     ends = np.cumsum([(before + 1) * after for before, after in shapes])
@@ -73,12 +72,12 @@ def _trained(inputs: Array, targets: Array, rng: Generator) -> tuple[list[Array]
 
     mean = np.zeros_like(parameters)
     square = np.zeros_like(parameters)
-    for step in range(1, _STEPS + 1):
+    for step in range(1, steps + 1):
         rows = rng.integers(len(inputs), size=_BATCH)
         gradient = _gradient(_activations(inputs[rows], slopes, intercepts), targets[rows], slopes)
         mean += (1 - _MOMENTUM) * (gradient - mean)
         square += (1 - _SMOOTHING) * (gradient**2 + _TINY - square)
-        rate = _RATE * (1 - step / _STEPS) * (1 - _SMOOTHING**step) ** 0.5 / (1 - _MOMENTUM**step)
+        rate = _RATE * (1 - step / steps) * (1 - _SMOOTHING**step) ** 0.5 / (1 - _MOMENTUM**step)
         parameters -= rate * mean / np.sqrt(square)
     return slopes, intercepts
 

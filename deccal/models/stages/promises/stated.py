@@ -13,9 +13,10 @@ from deccal.data.batch import Batch
 from deccal.deciding.losses import Loss
 from deccal.evaluation.decision_makers import default_makers, named_makers
 from deccal.models.stages.promises.stand_ins import StandIn
-from deccal.models.stages.promises.teaching import stand_ins
+from deccal.models.stages.promises.teaching import STEPS, stand_ins
 
-MOST_LOSSES = 100
+_MOST_LOSSES = 100
+_ROUGH_STEPS = 250  # default decision makers are only examples, so a rough likeness serves as well
 
 
 @frozen(eq=False)
@@ -29,10 +30,11 @@ class DecisionMakers:
     @classmethod
     def of(cls, given: Loss | Sequence[Loss], registry: Registry, sample: Batch) -> Self:
         """If none is `given`, those of an audit stand in."""
-        losses = named_makers(given, sample) or default_makers(registry, sample)
-        require_at_most(len(losses), MOST_LOSSES, "decision makers", "Name only those who matter most.")
+        named = named_makers(given, sample)
+        losses = named or default_makers(registry, sample)
+        require_at_most(len(losses), _MOST_LOSSES, "decision makers", "Name only those who matter most.")
         own = [loss.take(sample.row) for loss in losses]
-        return cls(stand_ins(own, sample, np.random.default_rng(0)), losses)
+        return cls(stand_ins(own, sample, np.random.default_rng(0), STEPS if named else _ROUGH_STEPS), losses)
 
     def losses_of(self, batch: Batch) -> list[Loss]:
         if self.losses is None:

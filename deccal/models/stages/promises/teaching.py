@@ -17,6 +17,8 @@ from deccal.models.stages.promises.network import Network
 from deccal.models.stages.promises.stand_ins import AmongActions, AtQuantile, StandIn
 from deccal.models.stages.promises.table import Table
 
+STEPS = 2000
+"""In which a network learns a loss."""
 _LEVELS_UNDER_LIMITS = (0.5, 0.8, 0.95)  # where a limit moves each row's quantile in its own way
 _POINTS = 20_000
 _TYPICAL_POINTS = 1000
@@ -25,14 +27,14 @@ _MOST_ACTIONS = 64
 _POOLED_OUTCOMES = (1, 4, 16)
 
 
-def stand_ins(losses: Sequence[Loss], sample: Batch, rng: Generator) -> tuple[StandIn, ...]:
+def stand_ins(losses: Sequence[Loss], sample: Batch, rng: Generator, steps: int = STEPS) -> tuple[StandIn, ...]:
     """One for each resolved loss, or a few if its costs differ by row. Those must line up with the `sample`."""
     found = list[StandIn]()
     for loss in losses:
         if loss.continuum is not None:
             found += _at_quantiles(loss)
         else:
-            found += [_among_actions(each, sample, rng) for each in spread_of(loss)]
+            found += [_among_actions(each, sample, steps, rng) for each in spread_of(loss)]
     return tuple(found)
 
 
@@ -62,7 +64,7 @@ def _unit_costs(loss: Loss) -> float:
     )
 
 
-def _among_actions(loss: Loss, sample: Batch, rng: Generator) -> AmongActions:
+def _among_actions(loss: Loss, sample: Batch, steps: int, rng: Generator) -> AmongActions:
     domain = sample.forecast.domain
     typical = sample.outcomes[at_most(_TYPICAL_POINTS, len(sample))]
     function = partial(_losses_of, loss, sample, _useful_actions(loss, sample, typical, rng))
@@ -74,7 +76,7 @@ def _among_actions(loss: Loss, sample: Batch, rng: Generator) -> AmongActions:
         losses = Table.fit(function, _range_of(sample.outcomes))
     else:
         points = _likely_outcomes(sample, rng)
-        losses = Network.fit(points, function(points), rng)
+        losses = Network.fit(points, function(points), steps, rng)
     return AmongActions.of(loss.name, losses, typical)
 
 
