@@ -25,7 +25,7 @@ class LabelSet:
     """Choose a set of labels A, when the true set is Y.
 
     With up to 10 labels, the actions are all sets. With more, a decision takes the best of the row's j likeliest
-    labels, for every j, and of its likeliest sets. Whatever needs one list of actions for all rows, as an audit does,
+    labels, for each j, and of its likeliest sets. Whatever needs one list of actions for all rows, as an audit does,
     takes the empty set and the 39 likeliest others. An action's name is its labels, as in `cat|dog`, or `none`.
     """
 
@@ -86,6 +86,12 @@ class _Cost:
         options = {"f-beta": f",beta={self.beta:g}", "miss-any": f",per_label={self.per_label:g}"}
         return f"measure={self.measure}{options.get(self.measure, '')}"
 
+    def most_labels(self, largest: Array) -> Array:
+        """How many labels are worth trying, given the size of the largest set that may be true."""
+        if self.measure == "miss-any":
+            return np.full_like(largest, 1 / self.per_label)  # more would cost more than a miss
+        return (1 + max(self.beta, 1) ** 2) * largest
+
     def __call__(self, both: Array, true: Array, chosen: Array) -> Array:
         """From the number of labels in both sets, in the true one and in the chosen one."""
         match self.measure:
@@ -116,16 +122,17 @@ def _search(cost: _Cost, labels: Sequence[str], outlook: Outlook) -> tuple[list[
     outcomes = np.broadcast_to(outlook.atoms.outcomes(), (len(means), *outlook.atoms.values.shape[1:]))
     weights = outlook.atoms.weights
     order = np.argsort(-means.round(12), axis=1, kind="stable")
-    by_label = outcomes.astype(np.uint8).swapaxes(1, 2)[rows, order]  # (n, L, k), the likeliest label first
-    # A label that no scenario has can only cost more.
-    longest = int(np.flatnonzero(by_label.any(axis=(0, 2))).max(initial=-1)) + 1
+    true = outcomes.sum(axis=2)
+    most = cost.most_labels(np.where(weights > 0, true, 0).max(axis=1, keepdims=True))
+    longest = int(min(most.max(), len(labels)))
+    by_label = outcomes.swapaxes(1, 2)[rows, order[:, :longest]]  # (n, j, k), the likeliest label first
     likeliest = np.argsort(-atoms.weights.round(12), axis=1, kind="stable")[:, :_LIKELIEST_ATOMS]
     modes = atoms.outcomes()[rows % len(atoms.values), likeliest] > 0.5
-    in_firsts = by_label[:, :longest].cumsum(axis=1, dtype=np.float64)
+    in_firsts = by_label.cumsum(axis=1)
     both = np.concatenate([np.zeros_like(weights)[:, None], in_firsts, modes @ outcomes.swapaxes(1, 2)], axis=1)
     sizes = np.c_[np.tile(np.arange(longest + 1.0), (len(means), 1)), modes.sum(axis=2)]
-    expected = np.vecdot(cost(both, outcomes.sum(axis=2)[:, None], sizes[..., None]), weights[:, None])
-    best = first_least(expected)[:, None]
+    expected = np.vecdot(cost(both, true[:, None], sizes[..., None]), weights[:, None])
+    best = first_least(np.where(sizes > most, np.inf, expected))[:, None]
     mode = modes[rows, (best - longest - 1).clip(0)][:, 0]
     chosen = np.where(best <= longest, np.argsort(order, axis=1) < best, mode)
     return _names(chosen, labels), expected[rows, best][:, 0]
