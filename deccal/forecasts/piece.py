@@ -79,10 +79,15 @@ class Piece(Forecast):
         """(n, k) uniform numbers to (n, k, d) outcomes."""
         if self.domain.is_number:
             return self._quantiles(chances)
-        atoms = self._atoms().scenarios()
+        atoms = self._atoms() if self.domain.labels else self._atoms().scenarios()
         places = np.arange(atoms.weights.shape[1], dtype=np.float64)[None]
         drawn = distribution.quantiles(places, distribution.probabilities(atoms.weights), chances)
-        return np.take_along_axis(atoms.outcomes(), drawn.astype(np.intp)[..., None], axis=1)
+        found = np.take_along_axis(atoms.outcomes(), drawn.astype(np.intp)[..., None], axis=1)
+        if not self.domain.labels:
+            return found
+        # These are each label's probability. A row's own chances seed its labels, so blocks make no difference.
+        seeds = (chances[:, 0] * 2**53).astype(np.uint64).tolist()
+        return (np.array([np.random.default_rng(seed).random(found.shape[1:]) for seed in seeds]) < found) * 1.0
 
 
 def _as_averaged(forecast: Atoms | Averaged) -> Averaged:

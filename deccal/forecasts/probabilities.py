@@ -99,6 +99,8 @@ def _require_probabilities(array: Array, missing: Mask) -> None:
         cause = f"has a value above 1. If these are logits, use {LOGITS}"
     else:
         cause = f"sums to {sums[row]:.4g}, not 1. Give one column for every class, and no others"
+        if sums[row] > 1:
+            cause += ". If several may be true at once, they are deccal.Labels, or --labels"
     raise InputError(f"{ROW_FIRST} of the probabilities {cause}.", row, code="not-probabilities", role="forecast")
 
 

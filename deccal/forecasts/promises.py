@@ -27,6 +27,8 @@ def warn_of_impossible(at: Callable[[int], Outlook], loss: Loss, promised: Array
         promise = promised[row, column]
         if chosen is not None and loss.continuum:
             costs = costs_on_continuum(block, own, chosen[[row]])
+        elif chosen is not None and chosen[row] not in loss.actions:  # the loss's own search found it
+            continue
         else:
             column = column if chosen is None else loss.actions.index(chosen[row])
             costs = own.table(block.domain, block.atoms.outcomes()[0])[:, column]

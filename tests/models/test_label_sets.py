@@ -186,3 +186,16 @@ def test_a_backtest_gains_on_the_raw_forecast(rng):
     found = deccal.backtest(Labels(said), outcomes, loss, time=np.arange(900) // 100, start=5, config=QUICK)
     assert found.realised < 0.9 * found.against.realised
     assert found.promised == pytest.approx(found.realised, rel=0.12)
+
+
+def test_labels_that_are_too_rare_to_have_come_raise_no_alarm():
+    assert not deccal.audit(Labels(np.full((200, 12), 1e-4)), np.zeros((200, 12))).miscalibrated
+
+
+def test_the_papers_own_rounds_take_label_sets(rng):
+    said, outcomes = exclusive(rng, 150, 12)
+    with pytest.warns(deccal.DeccalWarning):
+        model = deccal.calibrate(Labels(said), outcomes, config={"preset": "zhao", "rounds": {"max": 3}})
+        forecast = model.predict(Labels(said))
+        assert len(forecast.decide(deccal.loss("label-set", beta=1))) == 150
+        assert chance_of(forecast, lambda y: y.sum(axis=1) == 0).mean() < 0.1

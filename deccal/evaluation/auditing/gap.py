@@ -4,8 +4,8 @@ import numpy as np
 from attrs import evolve, frozen
 from numpy.random import Generator
 
-from deccal.core.arrays import Mask, State
-from deccal.core.distribution import quantiles
+from deccal.core.arrays import Mask, State, spans
+from deccal.core.distribution import is_signed, quantiles
 from deccal.data.batch import Batch
 from deccal.data.coding import Coding
 from deccal.data.rows import InMemory
@@ -16,10 +16,11 @@ from deccal.engine.rule_context import rule_context
 from deccal.evaluation.auditing.ceiling import largest_norm, norm_ceiling
 from deccal.evaluation.auditing.rare import CLEAR, rare_witness
 from deccal.evaluation.evidence.uncertainty import Buckets, Estimate
-from deccal.forecasts.inner import atoms_of
+from deccal.forecasts.inner import atoms_of, selected
 from deccal.protocols import Array, OwnRule, Witness
 
 _SIMULATED_CELLS = 10**6
+_POOLED_SETS = 100  # their own noise moves the simulated gaps by a tenth of a standard error
 _UNSEEN = 3  # an outcome that comes this often in n rows fails to come one time in twenty
 
 
@@ -71,6 +72,8 @@ class Probe:
         """Gaps under outcomes drawn from the forecast itself. None if it is no distribution over the anchors."""
         space = self.engine.space
         block, choices = self.choices(batch)
+        if batch.forecast.labels:
+            return self._chance_gaps_of_sets(batch, choices @ self.witness.loss, block.predicted, rng)
         chances = space.expand(block.predicted)
         if chances.min() < -1e-9:
             return None
@@ -78,6 +81,19 @@ class Probe:
         losses -= (losses * chances).sum(axis=1, keepdims=True)
         places = np.arange(chances.shape[1], dtype=np.float64)[None]
         drawn = quantiles(places, chances.clip(0), draws_for(batch, rng)).astype(np.intp)
+        return np.asarray(batch.weights @ np.take_along_axis(losses, drawn, axis=1) / batch.weights.sum())
+
+    def _chance_gaps_of_sets(self, batch: Batch, slopes: Array, predicted: Array, rng: Generator) -> Array | None:
+        """The anchors are too few, so each row has a pool of its own sets. `slopes` are its loss's: (n, m)."""
+        losses = np.empty((len(batch), _POOLED_SETS))
+        for rows in spans(len(batch), _SIMULATED_CELLS // (_POOLED_SETS * slopes.shape[1])):
+            forecast = selected(batch.forecast, rows)
+            if is_signed(atoms_of(forecast).weights):
+                return None
+            sets = forecast.sample(_POOLED_SETS, int(rng.integers(2**32)))
+            coordinates = self.engine.space.embed(sets.reshape(-1, sets.shape[2])).reshape(*sets.shape[:2], -1)
+            losses[rows] = np.vecdot(coordinates - predicted[rows, None], slopes[rows, None])
+        drawn = (_POOLED_SETS * draws_for(batch, rng)).astype(np.intp)
         return np.asarray(batch.weights @ np.take_along_axis(losses, drawn, axis=1) / batch.weights.sum())
 
 
