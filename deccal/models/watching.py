@@ -102,7 +102,11 @@ class Watcher:
 
     def _play(self) -> None:
         if self._waiting:
-            self._state = advanced(self._state, Cells.join(self._waiting))[0]
+            cells = Cells.join(self._waiting).without_labels_of_few()
+            self._state = advanced(self._state, cells)[0]
+            if any(bet.is_of_label for bet in cells.bets):  # a series' figures would show its last row's set
+                is_kept = [not bet.is_of_label for bet in cells.bets]
+                self._state = evolve(self._state, suspicion=self._state.suspicion * is_kept)
             self._waiting = []
 
 

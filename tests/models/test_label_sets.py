@@ -94,6 +94,25 @@ def test_no_row_of_its_own_is_kept(rng):
     assert all(len(said) not in np.shape(each) for each in state.values())
 
 
+@pytest.mark.parametrize("rows", [1, 20])
+def test_an_update_shows_no_rows_set_by_itself_or_by_its_series(rng, tmp_path, rows):
+    """Two rows differ only in which of two like labels was true. Beside others, they swap it with another series."""
+    said, outcomes = exclusive(rng, 200, 4)
+    roles = {"time": np.arange(200) // 20, "series": np.arange(200) % 20}
+    config = {**QUICK, "start": "as-given"}
+    model = deccal.calibrate(Labels(said), outcomes, config=config, **roles)
+
+    def arrays(shift):
+        seen = np.eye(4)[2 + (np.arange(rows) + shift) % 2]
+        forecast = Labels(np.tile([0.9, 0.1, 0.01, 0.01], (rows, 1)))
+        contents = contents_of(model.update(forecast, seen, time=np.full(rows, 10), series=np.arange(rows)))
+        latest = contents.live.track.versions[-1]
+        return latest.state["of labels"], latest.own, contents.monitor.sums, contents.monitor.suspicion
+
+    for one, other in zip(arrays(0), arrays(1), strict=True):
+        assert one == pytest.approx(other, abs=0.25)  # a label that showed would differ by about 1
+
+
 def test_a_model_survives_saving_and_knows_its_labels(rng, tmp_path):
     said, outcomes = exclusive(rng, 200, 3)
     forecast = Labels(said, ["cat", "dog", 7])
@@ -198,4 +217,5 @@ def test_the_papers_own_rounds_take_label_sets(rng):
         model = deccal.calibrate(Labels(said), outcomes, config={"preset": "zhao", "rounds": {"max": 3}})
         forecast = model.predict(Labels(said))
         assert len(forecast.decide(deccal.loss("label-set", beta=1))) == 150
-        assert chance_of(forecast, lambda y: y.sum(axis=1) == 0).mean() < 0.1
+        before, after = (chance_of(each, lambda y: y.sum(axis=1) == 0).mean() for each in (Labels(said), forecast))
+        assert after < 0.75 * before

@@ -15,3 +15,5 @@ class Bet:
     direction: str
     tails: tuple[int, str] | None = None
     """For one tail: how many places on the other tail's bet lies, and both as one event."""
+    is_of_label: bool = False
+    """Whether it is one of the bets on each label, which together tell a row's whole set."""

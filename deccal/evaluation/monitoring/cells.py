@@ -15,6 +15,8 @@ from deccal.evaluation.monitoring.bets import Bet
 from deccal.evaluation.monitoring.claims import Claims, claims_of
 from deccal.evaluation.monitoring.events import Watched
 
+_FEWEST_ROWS = 5
+
 
 @frozen(eq=False)
 class Cells:
@@ -35,6 +37,16 @@ class Cells:
             return self
         own = self.table
         return evolve(self, table=Keyed.of([np.maximum(self.time, time), own.keys[1]], own.sums, own.least, own.labels))
+
+    def without_labels_of_few(self) -> Self:
+        """With no bets on single labels in periods of so few rows that a saved monitor would show their sets."""
+        is_of_label = np.tile([bet.is_of_label for bet in self.bets], 3)
+        if not is_of_label.any():
+            return self
+        period = np.unique(self.time, return_inverse=True)[1]
+        is_few = np.bincount(period, self.rows)[period] < _FEWEST_ROWS
+        is_hidden = is_few[:, None] & np.r_[False, False, is_of_label]
+        return evolve(self, table=evolve(self.table, sums=np.where(is_hidden, 0, self.table.sums)))
 
     @property
     def time(self) -> Array:

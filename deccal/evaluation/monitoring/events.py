@@ -25,6 +25,11 @@ _TIE = 1e-6  # an outcome this near a quantile, for its size, is on it
 _CLASSES = 30
 _UNLIKELY = 0.01
 _LIKELY = 0.2  # of a label
+_LABEL_BETS = (
+    Bet("event", "was true", "too low", is_of_label=True),
+    Bet("fewer", "was true", "too high", is_of_label=True),
+    Bet("event", f"got {_LIKELY:.0%} or more, and was false", "too high", is_of_label=True),
+)
 _CONFIDENCE_BETS = (
     Bet("event", "the likeliest class was right", "too unsure"),
     Bet("event", "the likeliest class was wrong", "too sure"),
@@ -211,7 +216,7 @@ class _Labels:
     names: Sequence[str]
 
     def __len__(self) -> int:
-        return 3 * len(self.names) + 4
+        return len(_LABEL_BETS) * len(self.names) + 4
 
     def of_rows(self, batch: Batch, stated: Array | None) -> tuple[list[Bet], Array, Array]:
         given = batch.forecast.probabilities()
@@ -225,12 +230,7 @@ class _Labels:
             return np.column_stack([labels, labels, absent, labels[likeliest], 1 - labels[likeliest], none, 1 - none])
 
         bets = [
-            *(Bet("event", f"the label {name} was true", "too low") for name in self.names),
-            *(Bet("fewer", f"the label {name} was true", "too high") for name in self.names),
-            *(
-                Bet("event", f"the label {name} got {_LIKELY:.0%} or more, and failed", "too high")
-                for name in self.names
-            ),
+            *(evolve(bet, subject=f"the label {name} {bet.subject}") for bet in _LABEL_BETS for name in self.names),
             Bet("event", "the likeliest label was true", "too unsure"),
             Bet("event", "the likeliest label was false", "too sure"),
             Bet("event", "no label was true", "too high"),

@@ -8,7 +8,7 @@ from deccal_builtins.trackers import memory
 from deccal_builtins.trackers.memory import FADES, SPEEDS
 
 _OWN_SPEED = 2
-_OWN_LABELS = 32  # with more, a series has no offsets of its own
+_FEWEST_ROWS = 5  # of a step, for each label to learn by itself
 _EXPERTS = 2 * SPEEDS + 1
 _GROUPS = np.array([np.arange(_EXPERTS) < 2 * SPEEDS, np.arange(_EXPERTS) == 2 * SPEEDS], np.float64)
 _PRIOR = 1.0  # the curvature of each offset, before any row
@@ -21,8 +21,9 @@ _FARTHEST = 8.0  # in log odds
 class LabelOffsets:
     """Follows each label's log odds at several speeds at once, and learns how far to trust each.
 
-    At each half-life there is an offset for each label, and one for all together. With up to 32 labels, a series has
-    its own too. They tilt the joint forecast, and are kept up to date by Newton steps on log loss.
+    At each half-life there is an offset for each label, and one for all together. A series has one of its own for all
+    together. They tilt the joint forecast, and are kept up to date by Newton steps on log loss. A step of fewer than
+    five rows moves all labels alike, or the saved states would show those rows' sets.
     """
 
     def traits(self) -> frozenset[Trait]:
@@ -37,7 +38,7 @@ class LabelOffsets:
             "mass": np.zeros(1),
             "trust": np.zeros(_EXPERTS),
         }
-        return state, 2 * labels if labels <= _OWN_LABELS else 0
+        return state, 2
 
     def apply(self, state: State, rows: Tracked, /) -> Atoms:
         return _tilted(rows.fitted, _changes(state, rows) @ state["trust"])
@@ -66,15 +67,16 @@ class LabelOffsets:
         faded = weights * FADES ** resolved.age[:, None]
         of_labels = np.stack([faded.T @ curvatures, faded.T @ (curvatures * (offsets - of_series) + errors)], axis=1)
         sums = {"gram": gram, "target": target, "mass": weights.sum(axis=0), "of labels": of_labels}
-        terms = np.hstack([curvatures, curvatures * of_series + errors]) * faded[:, [_OWN_SPEED]]
-        return Review(issued, memory.sums(rows, resolved) | sums, terms[:, : rows.own.shape[1]])
+        terms = np.stack([curvatures, curvatures * of_series + errors], axis=1).sum(axis=2) * faded[:, [_OWN_SPEED]]
+        return Review(issued, memory.sums(rows, resolved) | sums, terms)
 
     def learn(self, state: State, own: Array, sums: State, terms: Array, elapsed: float, /) -> tuple[State, Array]:
         clock, keep = memory.advanced(state, sums)
         new = {name: keep * state[name] + sums[name] for name in ("gram", "target", "mass")}
         ridge = (_RIDGE * new["mass"] + 1) * np.eye(_EXPERTS)
         new["trust"] = memory.least_within(new["gram"] + ridge, new["target"], _GROUPS, _MOST_TRUST)
-        new["of labels"] = state["of labels"] * FADES[:, None, None] ** elapsed + sums["of labels"]
+        fresh = sums["of labels"] if sums["rows"][0] >= _FEWEST_ROWS else sums["of labels"].mean(axis=2, keepdims=True)
+        new["of labels"] = state["of labels"] * FADES[:, None, None] ** elapsed + fresh
         # What all series share is the pool's to correct.
         curvatures, pulls = np.hsplit(terms, 2)
         pulls = pulls - curvatures * pulls.sum(axis=0) / curvatures.sum(axis=0).clip(1e-12)
@@ -87,10 +89,8 @@ def _changes(state: State, rows: Tracked) -> Array:
     each = pulls / (curvatures + _PRIOR)
     together = np.broadcast_to((pulls.sum(axis=1) / (curvatures.sum(axis=1) + _PRIOR))[:, None], each.shape)
     pooled = np.vstack([each, together]).T * np.tile(memory.freshness(state, rows.ahead), 2)[:, None]
-    own = np.zeros(pooled.shape[:2])
-    if rows.own.size:
-        curvatures, pulls = np.hsplit(rows.own, 2)
-        own = pulls / (curvatures + _PRIOR) * memory.relevance(rows.ahead)[:, None]
+    own = rows.own[:, 1] / (rows.own[:, 0] + _PRIOR) * memory.relevance(rows.ahead)
+    own = np.broadcast_to(own[:, None], pooled.shape[:2])
     return np.asarray(np.dstack([pooled, own]).clip(-_FARTHEST, _FARTHEST))
 
 
