@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
+from attrs import evolve
 from typer import Argument, Option
 
 from deccal.cli import console
@@ -84,8 +85,8 @@ def update(
     else:
         for line in lines:
             console.show(console.text(line))
-        found = model.monitor
-        console.show(Rendered(document_of(found)) if found.alarm else console.text(found.sentence))
+        document = document_of(model.monitor)
+        console.show(Rendered(document if document.alarm else evolve(document, details=())))
     console.say(f"Saved the model to {output}.")
     if fail_on_alarm and model.monitor.alarm:
         raise CheckFailed("The monitor has raised an alarm. Once it is dealt with, pass --clear-alarm.")

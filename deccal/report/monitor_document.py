@@ -11,6 +11,7 @@ from deccal.report.formats import percent
 from deccal.report.sentences import lowered
 
 _PLOT_HEIGHT = 2.6
+_FAR = 2  # times a promised cost, shortage or frequency
 _OF_COSTS = ("more loss", "less loss")
 _FAULTS = {
     "more loss": "costs were higher than the forecast promised",
@@ -108,6 +109,8 @@ def _certainty(monitor: MonitorFindings) -> str:
 
 def _next_step(monitor: MonitorFindings) -> str:
     if monitor.time is None:
+        if _looks_bad(monitor.bottom_line or monitor.recent):
+            return "check the latest data now. The figure is far from its promise, though that may yet be chance."
         return "keep watching as new outcomes come."
     if words.is_certain(monitor.bottom_line):
         return "give the forecast a safety margin (deccal fit), and watch that as new outcomes come (deccal update)."
@@ -117,6 +120,15 @@ def _next_step(monitor: MonitorFindings) -> str:
     if _is_of_model(monitor):
         return f"{look} Give any wrong rows again, corrected. Then clear the alarm (deccal update --clear-alarm)."
     return f"{look} If the change is real, correct the forecast (deccal fit), and keep that up to date (deccal update)."
+
+
+def _looks_bad(line: BottomLine | None) -> bool:
+    """Periods that were forecast together count as about one, so even a gross fault may raise no alarm at first."""
+    if line is None:
+        return False
+    if line.measure in ("service", "fill_rate"):
+        return 1 - line.realised > _FAR * (1 - line.promised)
+    return line.promised > 0 and not line.promised / _FAR <= line.realised <= _FAR * line.promised
 
 
 def _in_a_sentence(time: str) -> str:

@@ -153,4 +153,5 @@ def test_an_update_names_the_series_that_it_moved(job):
     assert (told["rows"], told["monitor"]["periods"], first["series"], first["cause"]) == (100, 10, "7", "level")
     assert f"on the same forecasts: - 7: from {first['before']:.0f} to {first['after']:.0f}" in text
     assert first["why"] in text
+    assert f"service was {told['monitor']['bottom_line']['realised']:.1%}, where the forecast promised 90.0%" in text
     assert json.loads(job("update m.deccal --clear-alarm --json").out)["rows"] == 0

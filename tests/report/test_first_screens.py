@@ -145,6 +145,13 @@ def test_a_models_monitor(kind):
     assert re.search(r"^Alarm at 2\d: .* in (9\d|100)\.\d% of rows.* --clear-alarm", text), text
 
 
+def test_a_gross_fault_that_has_not_yet_raised_an_alarm_is_not_waved_through():
+    for is_off in (True, False):
+        forecast, outcomes, _ = world("number", is_off)
+        text = first_screen(document_of(deccal.monitor(forecast, outcomes, time=0 * DAY)))
+        assert text.startswith("No alarm in 1 period") and ("check the latest data now" in text) == is_off
+
+
 def with_costs(report, **changes):
     loss = report.losses[0]
     figures = {"promised": loss.promised, "realised": loss.realised, "interval": loss.band, "rows": 1000, "weight": 1e3}
