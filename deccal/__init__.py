@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from deccal.assembly.losses import loss
     from deccal.assembly.registry import Registry, hookimpl
     from deccal.core.errors import ConfigError, DeccalError, DeccalWarning, InputError, ModelFileError, PluginError
-    from deccal.core.summary import Summary
+    from deccal.core.summary import Promise, PromiseRecord, Summary
     from deccal.deciding.losses import Loss
     from deccal.evaluation.auditing.audit import audit
     from deccal.evaluation.monitoring.monitor import Monitor, monitor
@@ -43,6 +43,8 @@ __all__ = [
     "PluginError",
     "Point",
     "Probabilities",
+    "Promise",
+    "PromiseRecord",
     "Quantiles",
     "Registry",
     "Report",
