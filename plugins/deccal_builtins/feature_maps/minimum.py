@@ -3,6 +3,7 @@ from attrs import field, frozen, validators
 from numpy.random import Generator
 
 from deccal.protocols import Array, Embedding, State, Trait, unit_of, weighted_quantiles
+from deccal_builtins.feature_maps.survival import curves_of, masses_of, nearest_falling
 
 
 @frozen
@@ -33,8 +34,6 @@ class Min:
 
 @frozen(eq=False)
 class _Survival:
-    """Its loops are imported when they are needed, since their compiler takes half a second to load."""
-
     knots: Array  # (m + 1,)
     roots: Array  # (m,): √(Δ / unit)
 
@@ -52,19 +51,13 @@ class _Survival:
         return np.asarray(np.minimum(np.maximum(across, 0, out=across), self.roots, out=across))
 
     def average(self, values: Array, weights: Array, /) -> Array:
-        from deccal_builtins.feature_maps.survival import curves_of
-
         return curves_of(values[..., 0], weights, self.knots, self.roots)
 
     def expand(self, predicted: Array, /) -> Array:
-        from deccal_builtins.feature_maps.survival import masses_of
-
         return masses_of(predicted, self.roots)
 
     def project(self, predicted: Array, /) -> Array:
         """The nearest falling survival curve in [0, 1]: weighted isotonic regression, then a clip."""
-        from deccal_builtins.feature_maps.survival import nearest_falling
-
         return nearest_falling(predicted, self.roots)
 
 

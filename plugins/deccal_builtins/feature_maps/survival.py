@@ -1,148 +1,138 @@
-"""Loops along each row's survival curve, which NumPy and SciPy cannot run quickly for many rows at once.
+"""Survival curves, many rows at once. A curve is a row of coordinates over their `roots`."""
 
-A curve is a row of coordinates over their `roots`. Compiled code checks no index, so the functions that call it check
-the shapes. Indices are unsigned where the compiler cannot tell that they are, which halves the time.
-"""
-
-from collections.abc import Callable
-from functools import partial
-from typing import TypeVar, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numba import njit, types
-from numpy.typing import NDArray
 
-from deccal.protocols import Array
+from deccal.protocols import Array, Indices, bracket, cached_spans
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _ROUNDING = 1e-14  # a mass this small would pass for negative weight
-_ONE = np.uintp(1)
-_ROW = types.Array(types.float64, 1, "C", readonly=True, aligned=False)
-_TABLE = types.Array(types.float64, 2, "C", readonly=True, aligned=False)
-_FILLED = types.float64[:, ::1]
-_PLACES = types.uintp[:, ::1]
-_Loop = TypeVar("_Loop", bound=Callable[..., None])
+_REACH = 4  # cells on either side of a rise, beyond which few pools go. A power of 2
 
 
 def curves_of(values: Array, weights: Array, knots: Array, roots: Array) -> Array:
-    """The coordinates, (n, m), of atoms with (1 or n, k) `values` and (n, k) `weights`, on m + 1 `knots`."""
-    if values.shape not in (weights.shape, (1, weights.shape[1])) or not 0 < len(roots) == len(knots) - 1:
-        raise ValueError(f"The shapes {values.shape}, {weights.shape} and {knots.shape} do not go together.")
-    cells = np.empty(values.shape, np.uintp)
-    across = np.empty(values.shape)
-    _bracket(_plain(values), _plain(knots), cells, across)
+    """The coordinates, (n, m), of atoms with (1 or n, k) `values` and (n, k) `weights`, on m + 1 `knots`.
+
+    Each weight is shared between its two knots, which keeps the mean. A curve is the mass above each knot.
+    """
     points = np.empty((len(weights), len(roots)))
-    _gather(cells, across, _plain(weights), _plain(roots), points)
+    sharing = _sharing(values[0], knots) if len(values) == 1 else None
+    for rows in cached_spans(*weights.shape):
+        masses = _masses_by_row(values[rows], weights[rows], knots) if sharing is None else sharing @ weights[rows].T
+        # Knots run down the first axis, so that each sum serves all rows at once.
+        for knot in range(len(roots) - 1, 0, -1):
+            masses[knot] += masses[knot + 1]
+        np.multiply(masses[1:].T, roots, out=points[rows])
     return points
+
+
+def _sharing(values: Array, knots: Array) -> "csr_array":
+    """Each knot's share of each of (k,) atoms: (m + 1, k)."""
+    from scipy.sparse import csr_array
+
+    cells, across = bracket(values, knots)
+    atoms = np.arange(len(values))
+    places = (np.r_[cells, cells + 1], np.r_[atoms, atoms])
+    return csr_array((np.r_[1 - across, across], places), shape=(len(knots), len(values)))
+
+
+def _masses_by_row(values: Array, weights: Array, knots: Array) -> Array:
+    """Each knot's mass, of atoms that differ from row to row: (n, k) twice to (m + 1, n)."""
+    count = len(values)
+    # Rows are alike, and interpolation seeks each value from the cell of the one before.
+    places = np.interp(values.T.ravel(), knots, np.arange(len(knots), dtype=np.float64)).reshape(-1, count)
+    cells = places.astype(np.intp)
+    upper = places - cells
+    upper *= weights.T
+    cells *= count
+    cells += np.arange(count)
+    masses = np.bincount(cells.ravel(), (weights.T - upper).ravel(), len(knots) * count)
+    masses[count:] += np.bincount(cells.ravel(), upper.ravel(), len(masses))[:-count]
+    return masses.reshape(-1, count)
 
 
 def masses_of(points: Array, roots: Array) -> Array:
     """What each curve loses at each knot: (n, m) to (n, m + 1)."""
     masses = np.empty((len(points), len(roots) + 1))
-    _differ(_plain(points.reshape(len(points), len(roots))), _plain(roots), masses)
+    for rows in cached_spans(*masses.shape):
+        own = masses[rows]
+        # Each curve follows a 1, and they lie end to end, where NumPy subtracts quickest.
+        curves = np.empty(own.shape)
+        curves[:, 0] = 1
+        np.divide(points[rows], roots, out=curves[:, 1:])
+        np.subtract(curves.ravel()[:-1], curves.ravel()[1:], out=own.ravel()[:-1])
+        own[:, -1] = curves[:, -1]
+        np.copyto(own, 0.0, where=(own < _ROUNDING) & (own > -_ROUNDING))
     return masses
 
 
 def nearest_falling(points: Array, roots: Array) -> Array:
-    """The nearest to `points`, (n, m), whose curves fall and stay in [0, 1]."""
-    nearest = np.empty((len(points), len(roots)))
-    _pool(_plain(points.reshape(nearest.shape)), _plain(roots), nearest)
+    """The nearest to `points`, (n, m), whose curves fall and stay in [0, 1].
+
+    Few cells rise, so only those near a rise are pooled at first. Where the result falls all along, it is the nearest,
+    since it was that under fewer constraints. Any other row is pooled whole.
+    """
+    nearest = np.empty(points.shape)
+    width = len(roots)
+    weights = roots**2
+    for rows in cached_spans(*points.shape):
+        curves = np.divide(points[rows], roots, out=nearest[rows])
+        near = _near_rises(curves)
+        if len(near):
+            again = _rising_beside(curves, _pool(curves, near, weights))
+            if len(again):
+                curves[again] = points[rows][again] / roots
+                _pool(curves, (again[:, None] * width + np.arange(width)).ravel(), weights)
+        curves.clip(0, 1, out=curves)
+        curves *= roots
     return nearest
 
 
-def _plain(array: Array) -> Array:
-    return np.ascontiguousarray(array, np.float64)
+def _near_rises(curves: Array) -> Indices:
+    """The cells within reach of a rise, as places in the flattened curves."""
+    flat = curves.ravel()
+    near = np.zeros(len(flat) + 2 * _REACH, bool)
+    rises = near[_REACH:-_REACH]
+    np.greater(flat[1:], flat[:-1], out=rises[1:])
+    rises[:: curves.shape[1]] = False
+    step = 1
+    while step <= _REACH:  # each doubles the cells that a rise marks
+        near = near[:-step] | near[step:]
+        step *= 2
+    return np.flatnonzero(near[1:])
 
 
-def _compiled(*arguments: object) -> Callable[[_Loop], _Loop]:
-    compiler = partial(njit, types.void(*arguments), nogil=True, error_model="numpy")
+def _pool(curves: Array, cells: Indices, weights: Array) -> Indices:
+    """Pool adjacent violators (Ayer et al., 1955) among each row's `cells`, in place. It returns those that pooled.
 
-    def compiled(loop: _Loop) -> _Loop:
-        try:
-            return cast(_Loop, compiler(cache=True)(loop))
-        except (RuntimeError, OSError):  # a read-only or full disk: each process then compiles for two seconds
-            return cast(_Loop, compiler()(loop))
+    One run serves all rows, once each is moved clear of the one before. That rounds the values, so the run only finds
+    the pools, and their means are taken afresh.
+    """
+    from scipy.optimize import isotonic_regression
 
-    return compiled
-
-
-@_compiled(_TABLE, _ROW, _PLACES, _FILLED)
-def _bracket(values: Array, knots: Array, cells: NDArray[np.uintp], across: Array) -> None:
-    """As `protocols.bracket`. Rows are alike, so each atom is sought from its cell in the row before."""
-    last = np.uintp(len(knots) - 2)
-    middle = np.uintp((len(knots) - 2) // 2)
-    for row in range(len(values)):
-        for atom in range(values.shape[1]):
-            value = values[row, atom]
-            cell = cells[row - 1, atom] if row else middle
-            while cell and value < knots[cell]:
-                cell -= _ONE
-            while cell < last and value >= knots[cell + _ONE]:
-                cell += _ONE
-            cells[row, atom] = cell
-            across[row, atom] = min(max((value - knots[cell]) / (knots[cell + _ONE] - knots[cell]), 0.0), 1.0)
+    flat = curves.ravel()
+    rows = cells // len(weights)
+    values = flat.take(cells)
+    own = weights.take(cells - rows * len(weights))
+    pools = isotonic_regression((1 + values.max() - values.min()) * rows - values, weights=own)
+    sizes = pools.blocks[1:] - pools.blocks[:-1]
+    shared = np.flatnonzero(sizes > 1)
+    sizes = sizes.take(shared)
+    starts = sizes.cumsum() - sizes
+    members = (pools.blocks.take(shared) - starts).repeat(sizes) + np.arange(sizes.sum())
+    means = np.add.reduceat(values.take(members) * own.take(members), starts) / pools.weights.take(shared)
+    pooled = cells.take(members)
+    flat[pooled] = means.repeat(sizes)
+    return pooled
 
 
-@_compiled(_PLACES, _TABLE, _TABLE, _ROW, _FILLED)
-def _gather(cells: NDArray[np.uintp], across: Array, weights: Array, roots: Array, points: Array) -> None:
-    n, m = points.shape
-    for row in range(n):
-        own = row if len(cells) > 1 else 0
-        for column in range(m):
-            points[row, column] = 0.0
-        # Each weight is shared between its two knots, keeping the mean. The lowest knot needs no column.
-        for atom in range(weights.shape[1]):
-            cell = cells[own, atom]
-            upper = weights[row, atom] * across[own, atom]
-            points[row, cell] += upper
-            if cell:
-                points[row, cell - _ONE] += weights[row, atom] - upper
-        above = 0.0
-        for back in range(m):
-            place = np.uintp(m - 1 - back)
-            above += points[row, place]
-            points[row, place] = above * roots[place]
-
-
-@_compiled(_TABLE, _ROW, _FILLED)
-def _differ(points: Array, roots: Array, masses: Array) -> None:
-    n, m = points.shape
-    for row in range(n):
-        masses[row, 0] = 1.0
-        for column in range(m):
-            masses[row, column + 1] = points[row, column] / roots[column]
-        for column in range(m):
-            masses[row, column] -= masses[row, column + 1]
-        for column in range(m + 1):
-            masses[row, column] = 0.0 if abs(masses[row, column]) < _ROUNDING else masses[row, column]
-
-
-@_compiled(_TABLE, _ROW, _FILLED)
-def _pool(points: Array, roots: Array, curves: Array) -> None:
-    """Pool adjacent violators (Ayer et al., 1955), then clip."""
-    n, m = points.shape
-    for row in range(n):
-        curve = curves[row]
-        for column in range(m):
-            curve[column] = points[row, column] / roots[column]
-        last = _ONE
-        while last < np.uintp(m):
-            if curve[last] > curve[last - _ONE]:
-                first = last
-                weight = roots[last] * roots[last]
-                total = curve[last] * weight
-                while True:
-                    if first and total > curve[first - _ONE] * weight:
-                        first -= _ONE
-                        joins = first
-                    elif last + _ONE < np.uintp(m) and curve[last + _ONE] * weight > total:
-                        last += _ONE
-                        joins = last
-                    else:
-                        break
-                    total += curve[joins] * roots[joins] * roots[joins]
-                    weight += roots[joins] * roots[joins]
-                for pooled in range(first, last + _ONE):
-                    curve[pooled] = total / weight
-            last += _ONE
-        for column in range(m):
-            curve[column] = min(max(curve[column], 0.0), 1.0) * roots[column]
+def _rising_beside(curves: Array, cells: Indices) -> Indices:
+    """The rows that rise, by more than rounding, into or out of one of `cells`."""
+    flat = curves.ravel()
+    ends = np.concatenate([cells, cells + 1])
+    ends = ends[flat.take(ends, mode="clip") - flat.take(ends - 1) > _ROUNDING / 2]
+    rows, columns = np.divmod(ends, curves.shape[1])
+    return np.flatnonzero(np.bincount(rows[columns > 0]))

@@ -1,9 +1,5 @@
 """Each feature map against its formula, written out again here."""
 
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from scipy.optimize import isotonic_regression
@@ -173,26 +169,13 @@ def test_a_survival_curve_is_the_mean_of_its_atoms_and_expands_to_them(rng, shar
     assert space.expand(curves).min() == 0
 
 
-def test_the_compiled_loops_refuse_arrays_that_they_would_overrun(rng):
-    outcomes = rng.normal(size=40)
+def test_a_curve_is_projected_alike_among_thousands_and_alone(rng):
+    """Rows are pooled in one run, end to end, which must cost the later ones no digits."""
+    outcomes = rng.normal(size=12)
     space = theory.fit_space(deccal.Point(outcomes), outcomes)
-    for call in (space.project, space.expand, lambda narrow: space.average(np.zeros((1, 2, 1)), narrow)):
-        with pytest.raises(ValueError, match="shape"):
-            call(np.ones((4, 3)))
-
-
-@pytest.mark.slow
-def test_the_compiled_loops_run_with_no_room_for_their_cache(tmp_path):
-    resource = pytest.importorskip("resource")
-    code = (
-        "import numpy as np; from deccal_builtins.feature_maps.survival import nearest_falling;"
-        "print(nearest_falling(np.array([[0.25, 0.75]]), np.ones(2)).tolist())"
-    )
-    ended = subprocess.run(
-        [sys.executable, "-B", "-c", code],
-        env={**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)},
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64)),
-        capture_output=True,
-        text=True,
-    )
-    assert (ended.stdout, list(tmp_path.rglob("*.nbc"))) == ("[[0.5, 0.5]]\n", [])
+    roots = space.embed(space.anchors[-1:])[0]
+    curves = np.linspace(1.1, -0.1, len(roots)) + 0.1 * rng.normal(size=(12_000, len(roots)))
+    together = space.project(curves * roots)
+    alone = [isotonic_regression(each, weights=roots**2, increasing=False).x.clip(0, 1) for each in curves[::37]]
+    assert together[::37] / roots == pytest.approx(np.array(alone), abs=2e-15, rel=0)
+    assert space.expand(together).min() == 0
