@@ -2,38 +2,54 @@ import json
 import subprocess
 import sys
 
+import lightgbm
 import numpy as np
 import pytest
-import xgboost
 from attrs import frozen
 from scipy.special import softmax
 
 import deccal
 from deccal.protocols import Atoms
 from deccal.testing import check_start
-from deccal_builtins.starts.boosted import trees
+from deccal_builtins.starts.boosted import growing, trees
 
 START_ALONE = {"rounds": {"max": 0}}
 
 
-def test_saved_trees_predict_as_xgboost_does(rng):
-    x = rng.normal(size=(600, 4)).astype(np.float32).round(1)
-    y = np.c_[x[:, 0] * x[:, 1], np.sin(3 * x[:, 2])]
-    x[rng.random(x.shape) < 0.1] = np.nan
-    options = {"base_score": 0.0, "grow_policy": "lossguide", "max_depth": 8, "max_leaves": 48, "nthread": 1}
-    booster = xgboost.train(options, xgboost.DMatrix(x[:400], y[:400]), 12)
-    ours = trees.predict(trees._as_arrays(booster, 24), x, 2)
-    assert ours == pytest.approx(booster.predict(xgboost.DMatrix(x)), abs=1e-5)
+@pytest.mark.parametrize("leaves", [2, 48])
+def test_saved_trees_predict_as_lightgbm_does(rng, leaves):
+    """With gaps that it saw and that it did not, a split on gaps alone, values on a cut, and trees of one leaf."""
+    x = rng.normal(size=(900, 4)).astype(np.float32).round(1)
+    y = np.c_[x[:, 0] * x[:, 1], np.sin(3 * x[:, 2]) + x[:, 3], np.zeros(900)]
+    x[:, 1:][rng.random((900, 3)) < 0.1] = np.nan
+    y[:, 0] += 2 * np.isnan(x[:, 1])
+    options = {"objective": "none", "num_class": 3, "max_depth": 8, "num_leaves": leaves, "min_data_in_leaf": 3}
+    booster = lightgbm.Booster({**options, "num_threads": 1}, lightgbm.Dataset(x[:600]))
+    for _ in range(12):
+        booster.update(fobj=lambda sums, _: (sums - y[:600], np.ones((600, 3))))
+    saved = growing.as_arrays(booster, 30)
+    cuts = np.array([cut for cut in saved["cut"] if 1e-30 < abs(cut) < 10])  # LightGBM takes 1e-35 for 0
+    x[600:650, 0] = np.nan
+    x = np.r_[x, np.tile(np.r_[cuts, np.nextafter(cuts, -np.inf)][:, None], 4)]
+    assert trees.predict(saved, x, 3) == pytest.approx(booster.predict(x, num_iteration=10), abs=1e-6)
+    assert not trees.predict(growing.as_arrays(booster, 0), x, 3).any()
 
 
 @pytest.mark.slow
-def test_a_fit_leaves_xgboosts_settings_as_they_were(rng):
-    heat = rng.normal(size=300)
+@pytest.mark.parametrize("spread", [0, 1], ids=["constant", "varied"])
+def test_a_fit_is_silent_and_leaves_lightgbm_free_to_speak(rng, capfd, spread):
+    heat = spread * rng.normal(size=300)
     config = {"start": "boosted", **START_ALONE}
-    with xgboost.config_context(verbosity=2):
-        before = xgboost.get_config()
-        deccal.calibrate(deccal.Point(np.zeros(300)), rng.normal(3 * heat), context={"heat": heat}, config=config)
-        assert xgboost.get_config() == before
+    deccal.calibrate(deccal.Point(np.zeros(300)), rng.normal(3 * heat), context={"heat": heat}, config=config)
+    assert capfd.readouterr() == ("", "")
+    lightgbm.train({"num_threads": 1}, lightgbm.Dataset(rng.normal(size=(300, 1)), heat), 1)
+    assert "[Info]" in capfd.readouterr().out
+
+
+def test_without_lightgbm_a_fit_names_the_remedy(rng, monkeypatch):
+    monkeypatch.setitem(sys.modules, "lightgbm", None)
+    with pytest.raises(deccal.PluginError, match="libgomp1"):
+        deccal.calibrate(deccal.Point(np.zeros(300)), rng.normal(size=300), config={"start": "boosted"})
 
 
 @pytest.mark.slow
@@ -48,7 +64,7 @@ def test_context_gives_each_row_its_centre_and_spread_and_the_file_needs_no_libr
     assert high - low == pytest.approx(2 * 1.645 * 5 * np.sqrt([1, 12, 12]), rel=0.25)
     model.save(tmp_path / "m")
     script = (
-        "import sys, json, deccal; sys.modules['xgboost'] = None; model = deccal.load(sys.argv[1]);"
+        "import sys, json, deccal; sys.modules['lightgbm'] = None; model = deccal.load(sys.argv[1]);"
         "print(model.predict(deccal.Point([150.0] * 3), context=json.loads(sys.argv[2])).quantiles(0.5)[:, 0].tolist())"
     )
     done = subprocess.run([sys.executable, "-c", script, tmp_path / "m", json.dumps(new)], capture_output=True)

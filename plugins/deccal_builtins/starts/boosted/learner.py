@@ -8,7 +8,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from deccal.protocols import Array, Covariates, Indices, State
-from deccal_builtins.starts.boosted import additive, trees
+from deccal_builtins.starts.boosted import additive, growing, trees
 from deccal_builtins.starts.boosted.problem import Problem
 from deccal_builtins.starts.boosted.states import nested, part
 from deccal_builtins.thinning import thinned
@@ -22,7 +22,6 @@ _SOON = 40  # trees: large ones that stop so soon may be too large
 _COMPARED_ROWS = 1000
 _DIRECTION_ROWS = 2000
 _BLOCK_ROWS = 4096
-_LARGEST = 1e30  # within single precision
 
 
 @frozen(eq=False)
@@ -95,14 +94,14 @@ def fit(problem: Problem, columns: Columns, start: Array, rate: float, most: int
         state[f"effects {place}"] = effects
         state[f"counts {place}"] = np.bincount(codes % slots, minlength=slots)[:, None].astype(np.float64)
     state["directions"] = _directions(problem, margins, start)
-    features = [_features(state, columns, slice(None), fold) for fold in range(problem.count)]
-    grow = partial(trees.grow, problem, features, margins, state["directions"], rate=rate, most=most)
-    loss, forests = grow(leaves=_LARGE_TREES if large else _SMALL_TREES)
-    if large and len(forests[0]["roots"]) < _SOON * len(state["directions"]):
-        small_loss, small_forests = grow(leaves=_SMALL_TREES)
-        if small_loss < loss:
-            forests = small_forests
-    del features, grow
+    features = (_features(state, columns, slice(None), fold) for fold in range(problem.count))
+    with growing.binned(problem, features) as tables:
+        grow = partial(growing.grow, problem, tables, margins, state["directions"], rate=rate, most=most)
+        loss, forests = grow(leaves=_LARGE_TREES if large else _SMALL_TREES)
+        if large and len(forests[0]["roots"]) < _SOON * len(state["directions"]):
+            small_loss, small_forests = grow(leaves=_SMALL_TREES)
+            if small_loss < loss:
+                forests = small_forests
     for fold, own in enumerate(forests):
         state |= nested(f"trees {fold}", own)
     return state, apply(state, columns)
@@ -168,7 +167,7 @@ def _standardised(state: State, numbers: Array) -> Array:
 
 def _features(state: State, columns: Columns, rows: slice | np.ndarray, fold: int) -> Array:
     """For one fold's trees: the numbers, and each category as its effect and, if there are few, as flags."""
-    features = [((columns.numbers[rows] - state["mean"]) / state["spread"]).clip(-_LARGEST, _LARGEST)]
+    features = [((columns.numbers[rows] - state["mean"]) / state["spread"]).clip(-trees.LARGEST, trees.LARGEST)]
     for place, codes in enumerate(columns.categories):
         effects = state[f"effects {place}"][fold]
         counts = state[f"counts {place}"]
