@@ -99,8 +99,9 @@ def test_vectors_keep_their_correlation_about_a_boosted_centre(rng):
     forecast, shop = rng.normal(size=(1200, 2)), rng.choice(["a", "b"], 1200)
     outcomes = forecast + np.outer(shop == "a", [5, -5]) + rng.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 1200)
     model = deccal.calibrate(deccal.Point(forecast), outcomes, context={"shop": shop}, config=START_ALONE)
-    draws = model.predict(deccal.Point([[0.0, 0.0]]), context={"shop": ["a"]}).sample(4000)[0]
-    assert draws.mean(axis=0) == pytest.approx([5, -5], abs=0.4)
+    calibrated = model.predict(deccal.Point([[0.0, 0.0]]), context={"shop": ["a"]})
+    draws = calibrated.sample(4000)[0]
+    assert calibrated.mean()[0] == pytest.approx([5, -5], abs=0.4)
     assert np.corrcoef(draws.T)[0, 1] == pytest.approx(0.8, abs=0.1)
 
 
