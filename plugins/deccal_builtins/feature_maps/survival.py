@@ -51,7 +51,7 @@ def _masses_by_row(values: Array, weights: Array, knots: Array) -> Array:
     cells += np.arange(count)
     masses = np.bincount(cells.ravel(), (weights.T - upper).ravel(), len(knots) * count)
     masses[count:] += np.bincount(cells.ravel(), upper.ravel(), len(masses))[:-count]
-    return masses.reshape(-1, count)
+    return np.asarray(masses.reshape(-1, count), np.float64)
 
 
 def masses_of(points: Array, roots: Array) -> Array:
@@ -126,7 +126,7 @@ def _pool(curves: Array, cells: Indices, weights: Array) -> Indices:
     means = np.add.reduceat(values.take(members) * own.take(members), starts) / pools.weights.take(shared)
     pooled = cells.take(members)
     flat[pooled] = means.repeat(sizes)
-    return pooled
+    return np.asarray(pooled)
 
 
 def _rising_beside(curves: Array, cells: Indices) -> Indices:

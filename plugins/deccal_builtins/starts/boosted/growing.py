@@ -117,7 +117,9 @@ def grow(
 def _boosted(booster: "lightgbm.Booster", table: Binned, slopes: Array, curvatures: Array) -> Array:
     """Add a tree for each column of the (n, r) derivatives. The sums of all trees, in the order of `table.rows`."""
     learnt = table.rows[: table.learnt.num_data()]
-    booster.update(fobj=lambda own, _: [each.take(learnt, axis=0).reshape(own.shape) for each in (slopes, curvatures)])
+    slopes = slopes.take(learnt, axis=0)
+    curvatures = curvatures.take(learnt, axis=0)
+    booster.update(fobj=lambda own, _: (slopes.reshape(own.shape), curvatures.reshape(own.shape)))
     sums = []
 
     def keep(own: Array, _: object) -> tuple[str, float, bool]:
@@ -135,7 +137,7 @@ def as_arrays(booster: "lightgbm.Booster", count: int) -> State:
     outputs = booster.num_model_per_iteration()
     text = booster.model_to_string(num_iteration=count // outputs) if count else ""
 
-    def joined(key: str, dtype: type = np.intp) -> Array:
+    def joined(key: str, dtype: type = np.intp) -> np.ndarray:
         return np.array(" ".join(re.findall(rf"\n{key}=(.*)", text)).split(), dtype)
 
     leaves = joined("num_leaves")
