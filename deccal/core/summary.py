@@ -24,6 +24,7 @@ CAUTIOUS_REASONS: dict[Stop, str] = {
     "too-few-rows": "There are too few rows to test a fit, so the forecast gets only the spread of its past errors.",
 }
 ONLY_MENDED = "No start clearly beat the forecast on held-out rows, but a promise was broken there, so that is mended."
+ONLY_TAILS = "No start clearly beat the forecast on held-out rows, so its centre is kept."
 _MOST_PROMISES = 12
 
 
@@ -106,11 +107,13 @@ class Summary:
     """For each of the fit's `losses`, or else for an audit's default decision makers."""
     mended: tuple[str, ...] = ()
     """For each of the `rounds` that was aimed at a promise: to whom that was made."""
+    tails: tuple[str, ...] = ()
+    """The tails, "lower" or "upper", that were too thin on held-out rows, and are repaired."""
 
     @property
     def changed(self) -> bool:
         """Whether the model changes forecasts at all."""
-        return self.start is not None or bool(self.mended)
+        return self.start is not None or bool(self.mended or self.tails)
 
     def __str__(self) -> str:
         return "\n".join([*self._promise_lines(), *self.sentences()])
@@ -130,6 +133,8 @@ class Summary:
         lines = [f"Calibrated on {self.rows:,} rows. {self.reason}"]
         if self.changed:
             lines.append(f"Start: {self.start or 'none'}. Rounds: {self.rounds}. {self.support}".rstrip())
+        if self.tails:
+            lines.append(f"Too thin a tail is repaired at the {' and the '.join(self.tails)} end.")
         if self.mended:
             lines.append(f"Rounds mended the promise to {listed(dict.fromkeys(self.mended))}.")
         if self.outside:

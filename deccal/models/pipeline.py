@@ -26,6 +26,7 @@ from deccal.models.stages.screen import ScreenStage
 from deccal.models.stages.series.stage import SeriesStage
 from deccal.models.stages.start.stage import StartStage
 from deccal.models.stages.support import SupportStage
+from deccal.models.stages.tails.stage import TailsStage
 from deccal.models.stages.tracking.stage import TrackingStage
 from deccal.protocols import Fit, Stage, Task
 from deccal.protocols.stage import Step
@@ -38,6 +39,7 @@ STANDARD: Mapping[str, Stage] = {
     "horizons": HorizonsStage(),
     "extrapolation": ExtrapolationStage(),
     "gate": GateStage(),
+    "tails": TailsStage(),
     "promises": PromisesStage(),
     "support": SupportStage(),
     "coding": CodingStage(),

@@ -90,8 +90,17 @@ def _training(task: Task, series: Vocabulary) -> Training:
     if training.series_frames is None or np.ptp(training.batch.weights):
         return training
     placed = training.series_frames.place(training.raw, cast(Indices, training.rows.series))
-    weights = 1 / (placed.scale / held.unit).mean(axis=1)
+    scales = (placed.scale / held.unit).mean(axis=1)
+    # A series that never moved has next to no scale, and would decide all.
+    has_moved = _has_moved(training.batch.outcomes, cast(Indices, training.rows.series))
+    weights = 1 / np.maximum(scales, scales[has_moved].min() if has_moved.any() else 0)
     return evolve(training, held=evolve(held, batch=evolve(held.batch, weights=weights / weights.mean())))
+
+
+def _has_moved(outcomes: Array, codes: Indices) -> Mask:
+    """Whether each row's series has outcomes that differ: (n,)."""
+    _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
+    return np.bincount(places, (outcomes != outcomes[firsts[places]]).any(axis=1))[places] > 0
 
 
 def _whole_series(rows: Rows[Batch], sample: Batch, vocabulary: Vocabulary, rng: Generator) -> Batch:

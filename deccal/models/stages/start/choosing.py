@@ -13,7 +13,7 @@ from deccal.core.summary import Trial
 from deccal.core.support import Support
 from deccal.evaluation.evidence.heldout import HeldOut
 from deccal.models.stages.start.started import Started
-from deccal.models.stages.start.training import Candidate, Training
+from deccal.models.stages.start.training import Candidate, Training, is_certain
 from deccal.protocols import Covariates, SeesRows
 
 _MOST_AVERAGED = 3  # each that cannot be blended in costs every prediction as much again
@@ -80,6 +80,12 @@ def choose_start(
     finishers = held.race(len(candidates), forecast)
     # A start keeps whole vectors of errors. Two that kept the same rows' in two frames would give their forecasts away.
     chosen = _near_ties(finishers, held, _MOST_AVERAGED if training.batch.outcomes.shape[1] == 1 else 1)
+    if training.is_certain:
+        # Where outcomes are nearly all the same, a point may score best. But one that has erred is no distribution.
+        points = [rival for rival in chosen if is_certain(whole(rival).apply(training.raw, training.rows))]
+        others = [each for each in candidates if all(each.start.name != candidates[at].start.name for at in points)]
+        if points and others and finishers[chosen[0]].any():
+            return choose_start(others, training, support, progress)
     by_fold = [_averaged([fits[rival, place] for rival in chosen]) for place in range(len(held.folds))]
     scores = finishers[chosen[0]]
     if len(chosen) > 1:

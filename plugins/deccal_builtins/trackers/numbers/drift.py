@@ -13,7 +13,7 @@ from attrs import frozen
 from deccal.protocols import Array, Atoms, State
 from deccal_builtins.trackers import memory
 from deccal_builtins.trackers.memory import FADES, SPEEDS
-from deccal_builtins.trackers.numbers import tables
+from deccal_builtins.trackers.numbers import tables, tails
 from deccal_builtins.trackers.numbers.shifts import Learnt
 from deccal_builtins.trackers.numbers.tables import MASSES
 
@@ -68,6 +68,8 @@ class Moved:
         moves = np.einsum("ncf,cf->nc", features, state["trust"]).clip([-np.inf, _LEAST_STRETCH - 1], None)
         lasted = np.einsum("ncf,cf->nc", lasting, state["trust"])
         table = _read(fitted, base, moves[:, :1], 1 + moves[:, 1:])
+        if tails.KEPT in state:
+            table = tails.with_fitted_shape(fitted, base, table)
         return cls(fitted, base, features, moves, lasted, _persistence(state), table)
 
     def sums(self, outcomes: Array, weights: Array) -> dict[str, Array]:

@@ -12,7 +12,7 @@ from attrs import frozen
 
 from deccal.protocols import Array, State, bracket
 from deccal_builtins.trackers import memory
-from deccal_builtins.trackers.numbers import tables
+from deccal_builtins.trackers.numbers import tables, tails
 from deccal_builtins.trackers.numbers.drift import Moved
 from deccal_builtins.trackers.numbers.sizes import LEAST_SPREAD, Sizes
 from deccal_builtins.trackers.numbers.tables import EDGES, LEVELS, MASSES, MEDIAN
@@ -71,7 +71,7 @@ class Shaped:
         if total:
             errors = _cell_means(state["bank"])
             belief = np.minimum(total / _BELIEVED_ROWS, total * np.minimum(LEVELS, 1 - LEVELS) / _BELIEVED_BEYOND)
-            belief = belief.clip(max=1)
+            belief = belief.clip(max=1) * (tails.belief(total) if tails.KEPT in state else 1)
             standard = belief * errors + (1 - belief) * (moved.table - centre) / spread
             experts[2:] = [(centre + each * standard).clip(lower, upper) for each in (spread, recent)]
             gap = errors - state["said"] / total
@@ -81,6 +81,8 @@ class Shaped:
         is_pile = (moved.table <= lower) & (LEVELS < _PILE_LEVEL)
         table = tables.rising(np.where(is_pile, lower, np.maximum(patched, _floors(moved.table, lower, step))))
         table = tables.possible(moved.fitted, table.clip(lower, upper))
+        if tails.KEPT in state:
+            table = tails.never_certain(moved.base, table, lower, step, sizes)
         return cls(moved, experts, mixed, table, mixed + _FEEDBACK * (table - patched), centre, scale)
 
     def sums(self, outcomes: Array, weights: Array, unit: Array) -> dict[str, Array]:

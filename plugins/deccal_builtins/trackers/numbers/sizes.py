@@ -48,6 +48,11 @@ class Sizes:
         return cls(sums, usual, magnitude, _mean(sums, MAGNITUDE, magnitude), sane_magnitude)
 
     @property
+    def periods(self) -> Array:
+        """How many the series is remembered for."""
+        return self.sums[:, [USUAL_WEIGHT]]
+
+    @property
     def least_spread(self) -> Array:
         return LEAST_SPREAD * self.usual
 

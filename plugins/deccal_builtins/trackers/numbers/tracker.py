@@ -10,7 +10,7 @@ from attrs import frozen
 
 from deccal.protocols import Array, Atoms, Resolved, Review, State, Tracked
 from deccal_builtins.trackers import memory
-from deccal_builtins.trackers.numbers import drift, shape, shifts, sizes, tables
+from deccal_builtins.trackers.numbers import drift, shape, shifts, sizes, tables, tails
 from deccal_builtins.trackers.numbers.drift import Moved
 from deccal_builtins.trackers.numbers.shape import Shaped
 from deccal_builtins.trackers.numbers.shifts import Shifted
@@ -45,7 +45,7 @@ class _Issued:
 def begin(fitted: Atoms, outcomes: Array) -> tuple[State, int]:
     errors = np.abs(outcomes - fitted.mean()) + fitted.spread()
     unit = np.array([np.median(each[each > 0]) if each.any() else 1.0 for each in errors.T])
-    return begun(unit), WIDTH * len(unit)
+    return begun(unit) | {tails.KEPT: np.ones(1)}, WIDTH * len(unit)
 
 
 def begun(unit: Array) -> dict[str, Array]:
@@ -93,7 +93,7 @@ def learn(state: State, own: Array, sums: State, terms: Array, elapsed: float) -
     own_sizes = sizes.learn(own_sizes, size_terms * is_current * level.calm[:, None], elapsed, level.changed)
 
     clock, keep = memory.advanced(state, sums)
-    new = {"unit": state["unit"], "pool": pool} | clock | level.state
+    new = {**state, "pool": pool} | clock | level.state
     new |= drift.learn_trust(state, sums, keep, level.mean_calm)
     new |= shape.learn(state, sums, keep, level.mean_calm)
     return new, np.hstack([own_drift, own_sizes, level.own.numbers]).reshape(own.shape)
