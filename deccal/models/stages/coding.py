@@ -10,6 +10,7 @@ from deccal.core.averaged import Averaged
 from deccal.data.batch import Batch
 from deccal.data.coding import Coding
 from deccal.evaluation.evidence.folds import Dealer
+from deccal.models.stages.series.corrections import FoldSums
 from deccal.protocols import Covariates, Fit, Inner, Task
 
 
@@ -23,7 +24,7 @@ class CodingStage:
         cleaned = partial(_without_placeholders, coding)
         fit = inner(evolve(task, rows=task.rows.update(cleaned), sample=cleaned(task.sample)).noting(coding))
         # The other notes hold the sample, which must not outlive the fit of these rows.
-        return evolve(fit, notes=tuple(each for each in fit.notes if isinstance(each, Dealer))), coding
+        return evolve(fit, notes=tuple(each for each in fit.notes if isinstance(each, Dealer | FoldSums))), coding
 
     def apply(self, coding: Coding, raw: Atoms, batch: Batch, inner: Fit, /) -> Averaged:
         batch = _without_placeholders(coding, batch)

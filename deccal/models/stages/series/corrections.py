@@ -100,7 +100,22 @@ class Correction:
     """(series, c), scaled to each series' effective number of rows."""
 
     def apply(self, atoms: Atoms, codes: Indices) -> Atoms:
-        return METHODS[self.method].apply(atoms, self.sums[codes] * (codes >= 0)[:, None], self.prior_rows)
+        return self.by_sums(atoms, self.sums[codes], codes)
+
+    def by_sums(self, atoms: Atoms, sums: Array, codes: Indices) -> Atoms:
+        """With (n, c) sums in place of those of the rows' series."""
+        return METHODS[self.method].apply(atoms, sums * (codes >= 0)[:, None], self.prior_rows)
+
+
+@frozen(eq=False)
+class FoldSums:
+    """The note by which a calibration row is corrected without its own fold, as a new row is without itself.
+
+    Otherwise the tracker, which is warmed on those rows, would learn that errors are smaller than they are.
+    """
+
+    each: tuple[Array, ...]
+    """For each correction, (folds + 1, series, c): its sums without each fold, and lastly with all rows."""
 
 
 def weighted_terms(method: str, atoms: Atoms, outcomes: Array, weights: Array) -> Array:

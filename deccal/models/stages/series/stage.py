@@ -20,9 +20,17 @@ from deccal.data.batch import Batch
 from deccal.data.coding import Coding, Vocabulary
 from deccal.data.keyed import total_by
 from deccal.data.rows import Rows, count, drawn
+from deccal.evaluation.evidence.folds import FOLDS
 from deccal.forecasts.inner import atoms_of
 from deccal.models.stages.coding import covariates_in
-from deccal.models.stages.series.corrections import METHODS, Correction, effective, methods_for, weighted_terms
+from deccal.models.stages.series.corrections import (
+    METHODS,
+    Correction,
+    FoldSums,
+    effective,
+    methods_for,
+    weighted_terms,
+)
 from deccal.models.stages.series.frames import choose_prior_rows
 from deccal.models.stages.series.short import blanked, short_in
 from deccal.models.stages.start.choosing import Forecaster, OutOfFold, held_out_forecasts
@@ -37,9 +45,11 @@ _ROWS_OF_A_SERIES = 1000  # more than these teach little that is new
 class Corrections:
     each: tuple[Correction, ...]
 
-    def apply(self, atoms: Atoms, rows: Covariates) -> Atoms:
-        for correction in self.each:
-            atoms = correction.apply(atoms, cast(Indices, rows.series))
+    def apply(self, atoms: Atoms, rows: Covariates, by_fold: FoldSums | None = None) -> Atoms:
+        codes = cast(Indices, rows.series)
+        for place, correction in enumerate(self.each):
+            sums = correction.sums[codes] if by_fold is None else by_fold.each[place][rows.folds, codes]
+            atoms = correction.by_sums(atoms, sums, codes)
         return atoms
 
 
@@ -65,6 +75,7 @@ class SeriesStage:
         task.progress("learning each series")
         support = task.find(Support)
         corrections = Corrections(())
+        by_fold = FoldSums(())
         for method in methods_for(task.sample.forecast.domain):
             prior_rows, better = _best_correction(method, tested, training, support)
             # A correction costs a pass over all rows, as a round does, and so must gain as much.
@@ -72,12 +83,13 @@ class SeriesStage:
             if training.held.mean(better.scores) < needed:
                 tested = better
                 terms = partial(_terms_of, method, evolve(fit, notes=()), corrections, training.coder, support)
-                sums = blanked(effective(total_by(task.rows, terms, len(series.keys))), is_short)
-                corrections = Corrections((*corrections.each, Correction(method, prior_rows, sums)))
-        return fit.noting(tested), corrections if corrections.each else None
+                sums = _without_each_fold(total_by(task.rows, terms, len(series.keys) * (FOLDS + 1)), is_short)
+                corrections = Corrections((*corrections.each, Correction(method, prior_rows, sums[-1])))
+                by_fold = FoldSums((*by_fold.each, sums))
+        return fit.noting(tested, by_fold), corrections if corrections.each else None
 
     def apply(self, corrections: Corrections, raw: Atoms, batch: Batch, inner: Fit, /) -> Atoms:
-        return corrections.apply(inner.predict(raw, batch), covariates_in(batch))
+        return corrections.apply(inner.predict(raw, batch), covariates_in(batch), inner.find(FoldSums))
 
 
 def _training(task: Task, series: Vocabulary) -> Training:
@@ -164,7 +176,15 @@ def _terms_of(
 ) -> tuple[Indices, Array]:
     batch = coder(batch)
     forecast = so_far.apply(inner.predict(atoms_of(batch.forecast), batch), covariates_in(batch))
-    return _terms(method, forecast, batch, support)
+    codes, terms = _terms(method, forecast, batch, support)
+    return codes * (FOLDS + 1) + covariates_in(batch).folds % (FOLDS + 1), terms
+
+
+def _without_each_fold(totals: Array, is_short: Mask) -> Array:
+    """From the totals of each series in each fold, and lastly in none, to one of `FoldSums.each`."""
+    parts = totals.reshape(len(is_short), FOLDS + 1, -1)
+    others = [np.delete(parts, fold, axis=1) for fold in range(FOLDS)]
+    return np.array([blanked(effective(each.sum(axis=1)), is_short) for each in (*others, parts)])
 
 
 def _terms(method: str, forecast: Atoms, batch: Batch, support: Support | None) -> tuple[Indices, Array]:

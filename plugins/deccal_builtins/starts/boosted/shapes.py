@@ -13,12 +13,13 @@ Frame = tuple[Array, Array, Array]
 """Each row's centre and scale, and a figure by whose rank rows are alike: (n, d) each."""
 
 _KNOTS = (1, 2, 5, 12, 28)
+_CLEAR = 2.0  # standard errors
 _VECTORS = 400
 _VECTOR_CELLS = 20_000
 
 
 def fit(frames: Sequence[Frame], outcomes: Array, weights: Array, folds: Indices) -> State:
-    """For numbers, the frame and the number of knots with the least held-out CRPS. For vectors, pooled errors."""
+    """For numbers, the frame and the number of knots that held-out CRPS chooses. For vectors, pooled errors."""
     if outcomes.shape[1] > 1:
         errors = (outcomes - frames[0][0]) / frames[0][1]
         kept = min(_VECTORS, max(8, _VECTOR_CELLS // errors.shape[1]), len(errors))
@@ -28,14 +29,18 @@ def fit(frames: Sequence[Frame], outcomes: Array, weights: Array, folds: Indices
         some = errors[rows] - errors[rows].mean(axis=0) + np.average(errors, axis=0, weights=weights)
         some = some if frames[0][0].any() else errors[rows]
         return {"frame": np.array(0), "errors": some, "folds": np.asarray(folds[rows])}
-    tried = [(place, knots) for place in range(len(frames)) for knots in _KNOTS]
-    place, knots = min(tried, key=lambda each: _crps(frames[each[0]], each[1], outcomes, weights, folds))
+    _, place, knots = _best(frames, outcomes, weights, folds)
     state = {"frame": np.array(place), **_histograms(frames[place], knots, outcomes, weights)}
     for fold in range(folds.max() + 1):
         state |= nested(
             str(fold), _histograms(frames[place], knots, outcomes, weights * (folds != fold), state["grid"])
         )
     return state
+
+
+def best_of(rivals: Sequence[Sequence[Frame]], outcomes: Array, weights: Array, folds: Indices) -> int:
+    """The rival among whose frames is that with the least held-out CRPS. Several must be of numbers."""
+    return int(np.argmin([_best(each, outcomes, weights, folds)[0] for each in rivals])) if len(rivals) > 1 else 0
 
 
 def apply(state: State, frames: Sequence[Frame], folds: Indices) -> Atoms:
@@ -52,20 +57,33 @@ def apply(state: State, frames: Sequence[Frame], folds: Indices) -> Atoms:
     return Atoms("number", state["grid"][None, :, None], masses, centre, scale)
 
 
+def _best(frames: Sequence[Frame], outcomes: Array, weights: Array, folds: Indices) -> tuple[float, int, int]:
+    """The least held-out CRPS, and the frame and knots to use: the fewest knots that are not clearly worse.
+
+    Each knot's tails rest on its own rows, and CRPS hardly sees their noise.
+    """
+    tried = [(place, knots) for place in range(len(frames)) for knots in _KNOTS]
+    scores = np.array([_crps(frames[place], knots, outcomes, weights, folds) for place, knots in tried])
+    totals = scores.sum(axis=1)
+    behind = scores - scores[totals.argmin()]
+    near = np.flatnonzero(behind.sum(axis=1) <= _CLEAR * behind.std(axis=1) * np.sqrt(len(weights)))
+    return float(totals.min()), *tried[min(near, key=lambda each: (tried[each][1], totals[each]))]
+
+
 def _histograms(frame: Frame, knots: int, outcomes: Array, weights: Array, grid: Array | None = None) -> State:
     centre, scale, alike = frame
     # A row's loss grows with its scale. Weighted so, promised and realised losses agree in total.
     return histograms(alike[:, 0], ((outcomes - centre) / scale)[:, 0], weights * scale[:, 0], knots, grid)
 
 
-def _crps(frame: Frame, knots: int, outcomes: Array, weights: Array, folds: Indices) -> float:
-    """With odd folds held out from even ones, and the other way about."""
+def _crps(frame: Frame, knots: int, outcomes: Array, weights: Array, folds: Indices) -> Array:
+    """Each row's, weighted, with odd folds held out from even ones and the other way about: (n,)."""
     centre, scale, alike = frame
-    total = 0.0
+    scores = np.empty(len(weights))
     for side in (folds % 2 == 0, folds % 2 == 1):
         state = _histograms(frame, knots, outcomes, weights * ~side)
         masses = masses_at(state, alike[side, 0])
         errors = state["grid"] - ((outcomes - centre) / scale)[side]
         slopes = (errors > 0) - np.cumsum(masses, axis=1) + masses / 2
-        total += float(np.einsum("nk,nk,nk->n", masses, errors, slopes) @ (weights * scale[:, 0])[side])
-    return total
+        scores[side] = np.einsum("nk,nk,nk->n", masses, errors, slopes)
+    return np.asarray(scores * weights * scale[:, 0])

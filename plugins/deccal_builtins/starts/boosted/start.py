@@ -18,6 +18,7 @@ _DEGREES = 2  # of the polynomials by which ordered classes' logits move
 _SHOWN = 12  # dimensions or classes of the forecast that the trees see one by one
 _LEAST_SIZE = 0.02  # of the rough scale, since a gamma loss takes no zeros
 _LEAST_AMOUNT = 0.05  # of the mean amount, for a row's rough mean
+_LOG_FLOOR = 0.05  # of the median amount, which is added so that zeros have a logarithm
 _MOST_SPARED = 0.3  # of the errors' variance
 _WIDEST = 8.0  # the most that a log scale may move
 
@@ -95,11 +96,21 @@ class Boosted:
     def _fit_amounts(
         self, centre: Array, outcomes: Array, weights: Array, columns: Columns
     ) -> tuple[State, list[shapes.Frame]]:
-        """Moves of the log mean, on Tweedie deviance; and the out-of-fold frames."""
+        """Moves of the log amount, and the out-of-fold frames.
+
+        Tweedie deviance finds the mean. Under a heavy tail a few rows decide that, and the mean of the logs finds the
+        typical amount far better. The one with the lower held-out CRPS is kept.
+        """
         state = {"usual": np.average(outcomes, axis=0, weights=weights) + 1e-100}
         start = _log_amounts(state, centre)
-        amounts, moves = self._boost(Tweedie(outcomes / state["usual"]), start, weights, columns)
-        return state | nested("amounts", amounts), _amount_frames(state, start + moves)
+        objectives: list[Objective] = [Tweedie(outcomes / state["usual"])]
+        if outcomes.shape[1] == 1:
+            logs = np.log(outcomes + _LOG_FLOOR * np.median(outcomes[outcomes > 0]))
+            objectives.append(Huber(logs - np.average(logs - start, axis=0, weights=weights)))
+        fits = [self._boost(each, start, weights, columns) for each in objectives]
+        frames = [_amount_frames(state, start + moves) for _, moves in fits]
+        best = shapes.best_of(frames, outcomes, weights, columns.folds)
+        return state | nested("amounts", fits[best][0]), frames[best]
 
     def _fit_errors(
         self, centre: Array, scale: Array, outcomes: Array, weights: Array, columns: Columns

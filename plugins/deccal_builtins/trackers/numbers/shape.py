@@ -71,11 +71,14 @@ class Shaped:
         if total:
             errors = _cell_means(state["bank"])
             belief = np.minimum(total / _BELIEVED_ROWS, total * np.minimum(LEVELS, 1 - LEVELS) / _BELIEVED_BEYOND)
-            belief = belief.clip(max=1) * (tails.belief(total) if tails.KEPT in state else 1)
+            belief = belief.clip(max=1)
+            gap = errors - state["said"] / total
+            gap -= gap[_CENTRAL].mean()
+            if tails.KEPT in state:
+                belief = belief * tails.belief(total, gap)
             standard = belief * errors + (1 - belief) * (moved.table - centre) / spread
             experts[2:] = [(centre + each * standard).clip(lower, upper) for each in (spread, recent)]
-            gap = errors - state["said"] / total
-            patch = (gap - gap[_CENTRAL].mean()) * _TAPER * belief
+            patch = gap * _TAPER * belief
         mixed = np.tensordot(state["mix"], experts, 1)
         patched = moved.table + memory.freshness(state, ahead)[:, [-1]] * (mixed + scale * patch - moved.table)
         is_pile = (moved.table <= lower) & (LEVELS < _PILE_LEVEL)

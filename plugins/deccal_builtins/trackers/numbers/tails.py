@@ -12,6 +12,7 @@ KEPT = "keeps tails"
 _QUARTILE = int(np.abs(LEVELS - 0.25).argmin())
 _CLEAR_STEPS = 2  # a median that is more steps than this from the bounds is clear of them
 _PRIOR_ROWS = 10.0  # what the fit's quantile is worth, in recent rows beyond it
+_NARROWING_ROWS = 300.0  # and against errors that ask for a thinner tail
 _LEAST_CHANCE = 0.2  # of the fit's chance that an outcome is above the floor
 _FIT_PLACES = np.r_[np.searchsorted(LEVELS, 1 - (1 - LEVELS[:-1]) / _LEAST_CHANCE), len(LEVELS) - 1]
 _MOST_UNSEEN = 0.005
@@ -35,10 +36,14 @@ def with_fitted_shape(fitted: Atoms, base: Array, moved: Array) -> Array:
     return tables.possible(fitted, found)
 
 
-def belief(rows: float) -> Array:
-    """How far so many recent errors are believed at each level, by the number of them that lie beyond it."""
+def belief(rows: float, gap: Array) -> Array:
+    """How far so many recent errors are believed at each level, by the number of them that lie beyond it.
+
+    `gap` is their quantiles less what was said. Most samples of a heavy tail look thinner than it is, and the wildest
+    errors are hardly counted, so it takes far more of them to draw a tail in than to push it out.
+    """
     beyond = rows * np.minimum(LEVELS, 1 - LEVELS)
-    return np.asarray(beyond / (beyond + _PRIOR_ROWS))
+    return np.asarray(beyond / (beyond + np.where(gap * (LEVELS - 0.5) > 0, _PRIOR_ROWS, _NARROWING_ROWS)))
 
 
 def never_certain(base: Array, table: Array, lower: Array, step: Array, sizes: Sizes) -> Array:
