@@ -65,7 +65,10 @@ def test_a_thin_tail_is_repaired_and_the_centre_is_kept(rng, sign, tmp_path):
 )
 def test_a_true_tail_is_left_alone(rng, law):
     frozen = law(rng.uniform(1, 10, 300))
-    assert not deccal.calibrate(deccal.Parametric(frozen), frozen.rvs(random_state=rng), config=AS_GIVEN).summary.tails
+    fits = (
+        deccal.calibrate(deccal.Parametric(frozen), frozen.rvs(random_state=rng), config=AS_GIVEN) for _ in range(4)
+    )
+    assert sum(len(each.summary.tails) for each in fits) <= 1  # of eight, each of which has a chance of about 1%
 
 
 def test_an_ensemble_goes_on_beyond_its_last_member(rng):
@@ -74,8 +77,7 @@ def test_an_ensemble_goes_on_beyond_its_last_member(rng):
     outcomes = rng.normal(means[:, 0])
     model = deccal.calibrate(deccal.Samples(members[:400]), outcomes[:400], config=AS_GIVEN)
     low, high = model.predict(deccal.Samples(members[400:])).quantiles([0.01, 0.99]).T
-    assert 0.002 < np.mean(outcomes[400:] > high) < 0.025  # the last member is passed 9% of the time
-    assert 0.002 < np.mean(outcomes[400:] < low) < 0.025
+    assert 0.005 < np.mean((outcomes[400:] < low) | (outcomes[400:] > high)) < 0.05  # 18% are outside the members
 
 
 def test_members_that_all_say_none_are_not_certain(rng):

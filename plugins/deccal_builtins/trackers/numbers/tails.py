@@ -12,7 +12,7 @@ KEPT = "keeps tails"
 _QUARTILE = int(np.abs(LEVELS - 0.25).argmin())
 _CLEAR_STEPS = 2  # a median that is more steps than this from the bounds is clear of them
 _PRIOR_ROWS = 10.0  # what the fit's quantile is worth, in recent rows beyond it
-_NARROWING_ROWS = 300.0  # and against errors that ask for a thinner tail
+_NARROWING_ROWS = 2000.0  # and against errors that ask for a thinner tail
 _LEAST_CHANCE = 0.2  # of the fit's chance that an outcome is above the floor
 _FIT_PLACES = np.r_[np.searchsorted(LEVELS, 1 - (1 - LEVELS[:-1]) / _LEAST_CHANCE), len(LEVELS) - 1]
 _MOST_UNSEEN = 0.005
@@ -54,7 +54,7 @@ def never_certain(base: Array, table: Array, lower: Array, step: Array, sizes: S
     """
     is_above = base > lower
     unseen = (0.5 / (sizes.periods + 1)).clip(max=_MOST_UNSEEN)
-    is_kept = np.where(is_above[:, -1:], is_above[:, _FIT_PLACES] & (1 - LEVELS < _LEAST_CHANCE), 1 - LEVELS < unseen)
+    is_kept = np.where(is_above[:, -1:], is_above[:, _FIT_PLACES] & (1 - LEVELS < _LEAST_CHANCE), unseen > 1 - LEVELS)
     least = np.where(step > 0, step, sizes.least_spread) + lower
     amounts = np.minimum(np.where(is_above, base, np.inf), np.where(table > lower, table, np.inf)).min(axis=1)[:, None]
     return np.where(is_kept & (table <= lower), np.where(np.isinf(amounts), least, amounts), table)
