@@ -71,6 +71,16 @@ def test_a_true_tail_is_left_alone(rng, law):
     assert sum(len(each.summary.tails) for each in fits) <= 1  # of eight, each of which has a chance of about 1%
 
 
+@pytest.mark.parametrize("is_run", [True, False])
+def test_far_outcomes_in_a_run_are_a_shift_and_no_tail(rng, is_run):
+    time, series = np.divmod(np.arange(800), 4)
+    is_far = (series == 0) & ((time >= 150) & (time < 170) if is_run else time % 6 == 0)
+    outcomes = rng.normal(8 * is_far)
+    config = {**AS_GIVEN, "stages": ["start", "gate", "tails", "coding"]}
+    model = deccal.calibrate(normal(np.zeros(800)), outcomes, time=time, series=series, config=config)
+    assert ("upper" in model.summary.tails) != is_run
+
+
 def test_an_ensemble_goes_on_beyond_its_last_member(rng):
     means = rng.uniform(0, 9, 2400)[:, None]
     members = rng.normal(means, 1, (2400, 10))

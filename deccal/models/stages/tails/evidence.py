@@ -2,15 +2,20 @@
 
 import numpy as np
 from attrs import evolve
+from numpy.lib.stride_tricks import sliding_window_view
 
-from deccal.core.arrays import Array
+from deccal.core.arrays import Array, Mask
 from deccal.data.batch import Batch
 from deccal.evaluation.evidence.uncertainty import estimate
+from deccal.models.stages.coding import covariates_in
 from deccal.models.stages.tails.side import Side
 
 # Each alternative says that below some level a, what was given the chance p has the chance a · (p / a) ** power.
 _LEVELS, _POWERS = (each.ravel() for each in np.meshgrid([0.1, 0.02], [0.3, 0.45, 0.6, 0.8]))
 _LEAST_CHANCE = 1e-5  # which is also that of an outcome beyond all atoms
+_RUN_LEVEL = 0.1
+_RUN_PERIODS = 3
+_RUN_SHARE = 0.6  # of a period's rows
 _FEWEST_MISSES = 0.5
 _MOST_MISSES = 4.0
 
@@ -39,6 +44,26 @@ def ends_too_soon(side: Side, outcomes: Array) -> bool:
     member = np.where(side.weights > 0, side.weights, 1).min(axis=1)
     expected = member @ (last < side.bound)
     return bool(expected > _FEWEST_MISSES and (expected < _MOST_MISSES or (outcomes > last).any()))
+
+
+def in_runs(side: Side, outcomes: Array, batch: Batch) -> Mask:
+    """The rows of a series whose outcomes lay in the tail for several periods on end: (n,).
+
+    That is a shift of the level, which the tracker follows, and says nothing of the tail.
+    """
+    if batch.time is None:
+        return np.zeros(len(batch), bool)
+    series = covariates_in(batch).series
+    keys = np.c_[np.zeros(len(batch)) if series is None else series, batch.time]
+    periods, places = np.unique(keys, axis=0, return_inverse=True)
+    places = places.ravel()
+    if len(periods) < _RUN_PERIODS:
+        return np.zeros(len(batch), bool)
+    is_far = side.chance(side.values >= outcomes[:, None]) < _RUN_LEVEL
+    is_off = np.bincount(places, is_far) > _RUN_SHARE * np.bincount(places)
+    is_one_series = np.ptp(sliding_window_view(periods[:, 0], _RUN_PERIODS), axis=1) == 0
+    begins = sliding_window_view(is_off, _RUN_PERIODS).all(axis=1) & is_one_series
+    return np.asarray(np.convolve(begins, np.ones(_RUN_PERIODS))[places] > 0)
 
 
 def _thicker(chances: Array) -> Array:

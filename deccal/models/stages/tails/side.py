@@ -3,7 +3,7 @@
 from typing import Literal, Self
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from deccal.core.arrays import Array, Mask
 from deccal.core.atoms import Atoms
@@ -30,6 +30,9 @@ class Side:
             return cls(SIGNS[end] * values, atoms.weights, np.inf, 0.0)
         bound = support.upper[0] if end == "upper" else -support.lower[0]
         return cls(SIGNS[end] * support.snap(values[..., None])[..., 0], atoms.weights, bound, support.step[0])
+
+    def take(self, rows: Mask) -> Self:
+        return evolve(self, values=self.values[rows], weights=self.weights[rows])
 
     def chance(self, atoms: Mask) -> Array:
         """Of the atoms that are marked: (n, k) to (n,)."""

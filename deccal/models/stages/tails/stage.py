@@ -14,12 +14,13 @@ from deccal.data.batch import Batch
 from deccal.forecasts.ensembles import Samples
 from deccal.models.stages.promises.held_out import held_out
 from deccal.models.stages.start.training import Training
-from deccal.models.stages.tails.evidence import ends_too_soon, log_odds_of_thin
+from deccal.models.stages.tails.evidence import ends_too_soon, in_runs, log_odds_of_thin
 from deccal.models.stages.tails.repair import TailRepair
 from deccal.models.stages.tails.side import SIGNS, End, Side
 from deccal.protocols import Fit, Inner, Task
 
 _LEAST_ODDS = 4.0  # on a thin tail, below which it is left as it is
+_LEAST_USUAL = 0.75  # of the rows. If more lie in runs, the fault is in the centre
 
 
 @frozen(eq=False)
@@ -58,7 +59,7 @@ class TailsStage:
         places, forecast = held_out(fit, training, support)
         if is_signed(forecast.weights):
             return fit, None
-        batch = training.held.batch.take(places)
+        batch = evolve(training.held.batch, covariates=training.rows).take(places)
         found = (_repair(end, Side.of(forecast, end, support), batch) for end in SIGNS)
         repairs = tuple(each for each in found if each is not None)
         if not repairs:
@@ -74,6 +75,12 @@ class TailsStage:
 def _repair(end: End, side: Side, batch: Batch) -> TailRepair | None:
     """It is mixed in by the posterior probability that the tail is thin."""
     outcomes = SIGNS[end] * batch.outcomes[:, 0]
+    is_usual = ~in_runs(side, outcomes, batch)
+    if is_usual.mean() < _LEAST_USUAL:
+        return None
+    side = side.take(is_usual)
+    outcomes = outcomes[is_usual]
+    batch = batch.take(is_usual)
     is_cut_short = isinstance(batch.forecast, Samples) and ends_too_soon(side, outcomes)
     log_odds = np.inf if is_cut_short else log_odds_of_thin(side, outcomes, batch)
     if log_odds < np.log(_LEAST_ODDS):

@@ -75,7 +75,8 @@ class Shaped:
             gap = errors - state["said"] / total
             gap -= gap[_CENTRAL].mean()
             if tails.KEPT in state:
-                belief = belief * tails.belief(total, gap)
+                below = np.interp(errors - gap, _GRID, (state["bank"].cumsum() - state["bank"] / 2) / total)
+                belief = belief * tails.belief(total, gap, below)
             standard = belief * errors + (1 - belief) * (moved.table - centre) / spread
             experts[2:] = [(centre + each * standard).clip(lower, upper) for each in (spread, recent)]
             patch = gap * _TAPER * belief

@@ -12,7 +12,7 @@ KEPT = "keeps tails"
 _QUARTILE = int(np.abs(LEVELS - 0.25).argmin())
 _CLEAR_STEPS = 2  # a median that is more steps than this from the bounds is clear of them
 _PRIOR_ROWS = 10.0  # what the fit's quantile is worth, in recent rows beyond it
-_NARROWING_ROWS = 2000.0  # and against errors that ask for a thinner tail
+_SELDOM = (0.3, 0.6)  # times as often as it should be: a quantile is surely too far out, and no longer so
 _LEAST_CHANCE = 0.2  # of the fit's chance that an outcome is above the floor
 _FIT_PLACES = np.r_[np.searchsorted(LEVELS, 1 - (1 - LEVELS[:-1]) / _LEAST_CHANCE), len(LEVELS) - 1]
 _MOST_UNSEEN = 0.005
@@ -36,14 +36,21 @@ def with_fitted_shape(fitted: Atoms, base: Array, moved: Array) -> Array:
     return tables.possible(fitted, found)
 
 
-def belief(rows: float, gap: Array) -> Array:
+def belief(rows: float, gap: Array, below: Array) -> Array:
     """How far so many recent errors are believed at each level, by the number of them that lie beyond it.
 
-    `gap` is their quantiles less what was said. Most samples of a heavy tail look thinner than it is, and the wildest
-    errors are hardly counted, so it takes far more of them to draw a tail in than to push it out.
+    Most samples of a heavy tail look thinner than it is, and the wildest errors are hardly counted. So a tail is drawn
+    in only where what was said is passed clearly less often than it should be.
+
+    Args:
+        rows: How many errors there are.
+        gap: Their quantiles, less those that were said: (levels,).
+        below: The share of them that lay below each quantile that was said: (levels,).
     """
-    beyond = rows * np.minimum(LEVELS, 1 - LEVELS)
-    return np.asarray(beyond / (beyond + np.where(gap * (LEVELS - 0.5) > 0, _PRIOR_ROWS, _NARROWING_ROWS)))
+    chances = np.minimum(LEVELS, 1 - LEVELS)
+    passed = np.where(LEVELS > 0.5, 1 - below, below) / chances
+    too_wide = np.interp(passed, _SELDOM, [1, 0])
+    return np.asarray(np.where(gap * (LEVELS - 0.5) > 0, 1, too_wide) * rows * chances / (rows * chances + _PRIOR_ROWS))
 
 
 def never_certain(base: Array, table: Array, lower: Array, step: Array, sizes: Sizes) -> Array:
