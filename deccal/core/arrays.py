@@ -16,6 +16,8 @@ State = Mapping[str, Array]
 Selection = slice | Indices | Mask
 
 _CACHED_CELLS = 2**16  # larger arrays leave the processor's cache, and smaller ones spend their time on calls
+_NARROW = 32  # dimensions
+_MOST_SHRINKAGE = 32
 
 
 def spans(count: int, size: int) -> Iterator[slice]:
@@ -23,6 +25,11 @@ def spans(count: int, size: int) -> Iterator[slice]:
     size = max(1, size)
     for first in range(0, count, size):
         yield slice(first, min(first + size, count))
+
+
+def rows_at_once(most: int, dimensions: int) -> int:
+    """`most`, or fewer where outcomes have so many dimensions that a block's atoms would fill the memory."""
+    return max(most // _MOST_SHRINKAGE, most * _NARROW // max(dimensions, _NARROW))
 
 
 def cached_spans(count: int, width: int, least: int = 1) -> Iterator[slice]:

@@ -110,14 +110,14 @@ def joined(blocks: Sequence[Atoms]) -> Atoms:
     if all(len(each) == 1 and np.array_equal(each, outcomes[0]) for each in outcomes):
         return Atoms.plain(blocks[0].kind, outcomes[0], np.concatenate([block.weights for block in blocks]))
     width = max(each.shape[1] for each in outcomes)
-    values = []
-    weights = []
-    for block, each in zip(blocks, outcomes, strict=True):
-        padding = (0, width - each.shape[1])
-        rows = np.broadcast_to(each, (len(block), *each.shape[1:]))
-        values.append(np.pad(rows, ((0, 0), padding, (0, 0)), mode="edge"))
-        weights.append(np.pad(block.weights, ((0, 0), padding)))
-    return Atoms.plain(blocks[0].kind, np.concatenate(values), np.concatenate(weights))
+    ends = np.cumsum([0, *map(len, blocks)])
+    values = np.empty((ends[-1], width, outcomes[0].shape[2]), np.result_type(*{each.dtype for each in outcomes}))
+    weights = np.zeros((ends[-1], width), np.result_type(*{block.weights.dtype for block in blocks}))
+    for block, each, (begin, end) in zip(blocks, outcomes, pairwise(ends), strict=True):
+        values[begin:end, : each.shape[1]] = each
+        values[begin:end, each.shape[1] :] = each[:, -1:]
+        weights[begin:end, : each.shape[1]] = block.weights
+    return Atoms.plain(blocks[0].kind, values, weights)
 
 
 def mixed(forecasts: Sequence[Atoms], shares: Sequence[float] | Array) -> Atoms:

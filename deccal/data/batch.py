@@ -7,7 +7,7 @@ import numpy as np
 from attrs import evolve, field, frozen
 from numpy.random import Generator
 
-from deccal.core.arrays import Array, Indices, Mask, Selection, first, spans
+from deccal.core.arrays import Array, Indices, Mask, Selection, first, rows_at_once, spans
 from deccal.core.breaches import alike_in
 from deccal.core.errors import ROW_FIRST, ROWS, TOTAL, InputError, counted, warn
 from deccal.core.outcome_kind import OutcomeKind
@@ -140,8 +140,13 @@ class Batch:
         """Rows that lack an outcome or a forecast."""
         return np.asarray(self.forecast.missing | np.isnan(self.outcomes).any(axis=1))
 
+    @property
+    def block_rows(self) -> int:
+        """How many such rows make a block."""
+        return rows_at_once(BLOCK_ROWS, self.forecast.domain.dimensions)
+
     def blocks(self) -> Iterator[Self]:
-        return (self.take(span) for span in spans(len(self), BLOCK_ROWS))
+        return (self.take(span) for span in spans(len(self), self.block_rows))
 
 
 def usable(rows: Rows[Batch]) -> tuple[Rows[Batch], int, int]:

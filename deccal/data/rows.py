@@ -83,7 +83,7 @@ def sorted_blocks(blocks: Sequence[B], key: Callable[[B], Array], stack: Stack[B
     whole = blocks[0] if len(blocks) == 1 else cast(B, stack(blocks))
     keys = key(whole)
     order = np.argsort(keys, kind="stable")
-    starts = np.arange(0, len(keys), BLOCK_ROWS)
+    starts = np.arange(0, len(keys), getattr(whole, "block_rows", BLOCK_ROWS))
     if together:
         starts = np.unique(np.searchsorted(keys[order], keys[order[starts]]))
     return [whole.take(order[begin:end]) for begin, end in pairwise([*starts, len(keys)])]

@@ -8,7 +8,7 @@ from attrs import field, frozen
 from numpy.typing import ArrayLike
 
 from deccal.core import inputs
-from deccal.core.arrays import Array, Indices, Mask, Selection
+from deccal.core.arrays import Array, Indices, Mask, Selection, rows_at_once
 from deccal.core.atoms import Atoms
 from deccal.core.averaged import Averaged
 from deccal.core.domain import Domain, Labels
@@ -165,15 +165,16 @@ class Calibrated(Forecast):
             self._kept[:] = kept
 
     def _made(self) -> Iterator[tuple[Indices, Piece]]:
+        fewest = rows_at_once(_BLOCK_ROWS, self.domain.dimensions)
         for left in self.repair.alike():
-            size = _BLOCK_ROWS
+            size = fewest
             while len(left):
                 own = left[:size]
                 left = left[size:]
                 for rows, piece in self.raw._take(own)._pieces():
                     found = self.repair.take(own[rows]).apply(piece._atoms)
                     made = _limited(piece, found) if isinstance(found, AsGiven) else Mixture(self.domain, found)
-                    size = min(max(_BLOCK_ROWS, BLOCK_CELLS // made._width), _MOST_ROWS)
+                    size = min(max(fewest, BLOCK_CELLS // made._width), _MOST_ROWS)
                     yield own[rows], made
 
     def _check(self, loss: Loss) -> None:

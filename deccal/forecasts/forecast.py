@@ -309,8 +309,9 @@ class Forecast(ABC):
     def _all_atoms(self) -> Atoms:
         """Every row that has a forecast, in order and at once. For samples of bounded size."""
         pieces = list(self._pieces())
-        order = np.argsort(np.concatenate([rows for rows, _ in pieces]))
-        return joined([piece._atoms() for _, piece in pieces]).take(order)
+        positions = np.concatenate([rows for rows, _ in pieces])
+        atoms = joined([piece._atoms() for _, piece in pieces])
+        return atoms if (np.diff(positions) > 0).all() else atoms.take(np.argsort(positions))
 
     def _points(self) -> Array:
         """Outcomes that are typical of these forecasts, (j, d), from a bounded number of rows."""

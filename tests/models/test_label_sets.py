@@ -8,6 +8,7 @@ from scipy.special import expit, logit
 
 import deccal
 from deccal import Labels
+from deccal.data.reading import read_batch
 from deccal.models.model import contents_of
 from deccal.models.stages.start.started import Started
 from label_worlds import QUICK, crowded, exclusive, independent
@@ -138,6 +139,7 @@ def test_rounds_mend_a_promise_and_rule_no_label_out(rng):
     assert model.summary.mended
     assert abs(chance_of(forecast, lambda y: y.sum(axis=1) > 5).mean() - many) < 0.3 * many
     assert forecast.probabilities().min() > 0
+    assert model.predict(Labels(said[5:6])).probabilities() == pytest.approx(forecast.probabilities()[5:6])
 
 
 def test_an_audit_names_the_labels_that_mislead(rng):
@@ -219,3 +221,9 @@ def test_the_papers_own_rounds_take_label_sets(rng):
         assert len(forecast.decide(deccal.loss("label-set", beta=1))) == 150
         before, after = (chance_of(each, lambda y: y.sum(axis=1) == 0).mean() for each in (Labels(said), forecast))
         assert after < 0.75 * before
+
+
+def test_rows_of_many_labels_come_in_smaller_blocks():
+    few, many = (read_batch(Labels(np.zeros((5000, labels))), np.zeros((5000, labels))) for labels in (20, 200))
+    assert max(map(len, few.blocks())) * 32 >= max(map(len, many.blocks())) * 200
+    assert sum(map(len, many.blocks())) == 5000

@@ -132,6 +132,7 @@ def audit_rows(
     named, rivals = _decision_makers(losses, sample, registry, whole)
     unit = unit_of(sample.outcomes, sample.weights)
     by_side = [named if whole is None else _committed(named, _side(side, whole)) for side in range(len(forecasts))]
+    del forecasts  # they may be large
     is_stated = isinstance(losses, Loss) or len(losses) > 0
     auditor = _Auditor(Engine(assembly, space), by_side, rivals, unit, progress or (lambda _: None), is_stated)
     report = auditor.report(rows, sample, pooled=True)

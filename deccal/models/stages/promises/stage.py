@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from deccal.assembly.assemble import Assembly
 from deccal.core.arrays import Array
 from deccal.core.atoms import Atoms
-from deccal.core.distribution import is_signed
+from deccal.core.distribution import is_signed, quantiles
 from deccal.core.summary import ONLY_MENDED, Summary
 from deccal.core.support import Support
 from deccal.data.batch import Batch
@@ -24,6 +24,10 @@ from deccal.models.stages.promises.stated import DecisionMakers
 from deccal.models.stages.promises.tilts import Tilts
 from deccal.models.stages.start.training import Training
 from deccal.protocols import Fit, Inner, OwnRule, Task
+
+_KEPT_CELLS = 4000  # of a row's drawn scenarios
+_FEWEST_KEPT = 32
+_ROUNDING = 1e-12
 
 
 @frozen
@@ -65,21 +69,32 @@ class PromisesStage:
         context = rule_context(tilts.assembly, tilts.categories, raw, covariates_in(batch))
         scenarios = forecast.scenarios()
         weights = tilts.apply(batch.kind.possible(scenarios, tilts.support), context).weights
-        if scenarios is forecast or len(scenarios.values) < len(scenarios):  # shared scenarios were not drawn
+        if scenarios is forecast or _lists_all_scenarios(forecast):
             return evolve(scenarios, weights=weights)
         return _with_excess(forecast, scenarios, weights)
+
+
+def _lists_all_scenarios(forecast: Atoms) -> bool:
+    """Rows share their scenarios only if none is drawn. It takes two rows to tell."""
+    return len(forecast.take(np.zeros(2, np.intp)).scenarios().values) == 1
 
 
 def _with_excess(forecast: Atoms, drawn: Atoms, weights: Array) -> Atoms:
     """New `weights` on scenarios that were `drawn`, as a share of the forecast itself and what is left on each.
 
-    The scenarios alone would rule out all that was too rare to be drawn.
+    The scenarios alone would rule out all that was too rare to be drawn. What is left is thinned by systematic
+    sampling, so that the forecast stays narrow.
     """
     factors = np.divide(weights, drawn.weights, out=np.full_like(weights, np.inf), where=drawn.weights > 0)
-    share = factors.min(axis=1, keepdims=True)
-    values = [np.broadcast_to(each.outcomes(), (len(each), *each.values.shape[1:])) for each in (forecast, drawn)]
-    masses = np.hstack([share * forecast.weights, (weights - share * drawn.weights).clip(0)])
-    return Atoms.plain(forecast.kind, np.concatenate(values, axis=1), masses)
+    share = factors.min(axis=1, keepdims=True).clip(max=1)
+    left = (weights - share * drawn.weights).clip(0) + _ROUNDING * weights
+    count = max(_FEWEST_KEPT, _KEPT_CELLS // drawn.values.shape[2])
+    places = np.arange(left.shape[1], dtype=np.float64)[None]
+    kept = quantiles(places, left / left.sum(axis=1, keepdims=True), (np.arange(count)[None] + 0.5) / count)
+    sets = np.take_along_axis(drawn.outcomes(), kept.astype(np.intp)[..., None], axis=1)
+    whole = np.broadcast_to(forecast.outcomes(), (len(forecast), *forecast.values.shape[1:]))
+    masses = np.hstack([share * forecast.weights, np.repeat((1 - share) / count, count, axis=1)])
+    return Atoms.plain(forecast.kind, np.concatenate([whole, sets], axis=1), masses)
 
 
 def _with_rounds(summary: Summary, before: Rehearsed, after: Rehearsed) -> Summary:

@@ -7,7 +7,7 @@ from typing import Self, cast
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.core.arrays import Array, Indices
+from deccal.core.arrays import Array, Indices, rows_at_once
 from deccal.data.batch import Batch
 from deccal.data.censoring import chances_of
 from deccal.data.keys import Hashes
@@ -56,7 +56,7 @@ class Due:
         return type(self)(*columns, None if self.censored is None else self.censored[rows], made)
 
 
-def steps_of(timeline: Timeline, series: int, single_times: int) -> Iterator[list[slice]]:
+def steps_of(timeline: Timeline, series: int, single_times: int, dimensions: int = 1) -> Iterator[list[slice]]:
     """The rows of each step, once they are in order of time. Steps that are forecast at once come in one list.
 
     Each of the latest `single_times` times is a step, so that it does not matter how they were batched. Earlier times
@@ -76,7 +76,9 @@ def steps_of(timeline: Timeline, series: int, single_times: int) -> Iterator[lis
     ]
     steps = [slice(*each) for each in pairwise(starts[np.unique(ends)].tolist())]
 
+    few = rows_at_once(_FEW_ROWS, dimensions)
+
     def company(step: slice) -> object:
-        return (step.start,) if step.stop - step.start > _FEW_ROWS else step.start // _FEW_ROWS
+        return (step.start,) if step.stop - step.start > few else step.start // few
 
     return (list(group) for _, group in groupby(steps, company))

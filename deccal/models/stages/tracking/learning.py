@@ -49,7 +49,7 @@ class Learner:
         # Rows that are forecast after this call will have its last time as their origin.
         origins = np.union1d(timeline.origins, timeline.times[-1:])
         look, join = (onlooker.look, onlooker.join) if onlooker else (None, None)
-        for steps in steps_of(timeline, len(track.series), self.single_times):
+        for steps in steps_of(timeline, len(track.series), self.single_times, track.dimensions):
             own = rows.span(slice(steps[0].start, steps[-1].stop))
             if len(steps) == 1:
                 track, seen = self._large_step(track, own, origins, look, join)

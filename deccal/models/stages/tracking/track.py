@@ -54,6 +54,11 @@ class Track:
         return self.versions[-1].breaches
 
     @property
+    def dimensions(self) -> int:
+        """Of the outcomes."""
+        return int(self.breaches.shape[1] // COUNTS)
+
+    @property
     def learnt_until(self) -> float:
         return self.versions[-1].time
 
