@@ -70,7 +70,9 @@ class ForecastFlags:
     quantiles: Annotated[_Names, _flag("--quantiles", "COLS", _FORM, "Named for their levels: q0.1, p90.")] = None
     probabilities: Annotated[_Names, _flag("--probabilities", "COLS", _FORM, "Named for their classes: p_cat.")] = None
     logits: Annotated[_Names, _flag("--logits", "COLS", _FORM, "Named likewise.")] = None
-    normal: Annotated[_Names, _flag("--normal", "MEAN,SD", _FORM, "A normal distribution.")] = None
+    normal: Annotated[
+        _Names, _flag("--normal", "MEAN,SD", _FORM, "A normal distribution, or one for each outcome.")
+    ] = None
     labels: Annotated[_Names, _flag("--labels", "COLS", _FORM, "Of labels that may be true together: p_cat.")] = None
     interval_width: Annotated[
         float | None, _flag("--interval-width", "SHARE", _FORM, "Of columns such as yhat_lower and yhat_upper.")
@@ -78,6 +80,7 @@ class ForecastFlags:
     quantile_levels: Annotated[
         _Names, _flag("--quantile-levels", "LIST", _FORM, "One for each column, in place of those in their names.")
     ] = None
+    sample_weights: Annotated[_Names, _flag("--sample-weights", "COLS", _FORM, "How likely each member is.")] = None
     positive: Annotated[str | None, _flag("--positive", "CLASS", _FORM, "The class that one column forecasts.")] = None
     ordered: Annotated[
         bool | None, _flag("--ordered", None, _FORM, "The classes are grades, listed from lowest to highest.")

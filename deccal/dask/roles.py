@@ -28,6 +28,7 @@ def columns(
     ordered: bool = False,
     interval_width: float | None = None,
     quantile_levels: Sequence[float] | None = None,
+    sample_weights: _Names = (),
     **roles: Unpack[RoleColumns],
 ) -> Columns:
     """The roles of a table's columns. Give one form of forecast; a role takes a name, a glob or a list.
@@ -39,7 +40,7 @@ def columns(
         quantiles: Quantiles, with their levels in their names.
         probabilities: Each class's probability, with the classes in their names.
         logits: Each class's logit, likewise.
-        normal: The mean, then the standard deviation.
+        normal: The mean, then the standard deviation. For a vector, the means and then the standard deviations.
         labels: Each label's probability, where any number of them may be true.
         context: What the repair, or a decision maker, may also depend on.
         categorical: Context that is categories, even if it looks like numbers.
@@ -47,6 +48,7 @@ def columns(
         ordered: Whether the classes are grades or severities, listed from lowest to highest.
         interval_width: The share of outcomes between columns named like `lower` and `upper`.
         quantile_levels: The level of each column of `quantiles`, in place of those in their names.
+        sample_weights: How likely each member of `samples` is.
         **roles: The columns of the other roles, under the names of their flags on the command line, such as
             `time`, `series` or `weight`. Those of labels may have several columns, which make one key.
 
@@ -77,6 +79,7 @@ def columns(
         positive=None if positive is None else str(positive),
         ordered=bool(ordered),
         interval_width=interval_width,
+        sample_weights=_tuple(sample_weights),
         quantile_levels=None if quantile_levels is None else tuple(map(float, quantile_levels)),
     )
     return Columns().overridden(given)

@@ -104,6 +104,10 @@ class Calibrated(Forecast):
             )
         return found
 
+    def scenarios(self) -> tuple[np.ndarray, Array]:
+        self.repair.check_spread(self.raw)
+        return super().scenarios()
+
     def total(self, periods: ArrayLike) -> Totals:
         return totals_of(self, *self._laid_out(np.nan if periods is None else periods))
 

@@ -1,8 +1,10 @@
 """Forecasts given as a quantile function: by a few of its values, or by a SciPy distribution."""
 
 import copy
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,18 +12,18 @@ from numpy.typing import ArrayLike
 from deccal.core import inputs, limits
 from deccal.core.arrays import Array, Indices, Mask, any_along, first
 from deccal.core.atoms import Atoms, joined
-from deccal.core.domain import Domain
+from deccal.core.domain import Domain, numeric_domain
 from deccal.core.errors import ROW, ROWS, TOTAL, InputError, listed, warn
 from deccal.core.support import Support
 from deccal.deciding.losses import Loss
 from deccal.forecasts.discrete import Discrete, Law
 from deccal.forecasts.given import Given
+from deccal.forecasts.independent import independent_ranks, points_for
 
 _NUMBERS = Domain("number")
 _NODES = 128
 _HEAVY = 100  # how much further out a tail goes from 1 in 1,000 to 1 in 1e9, before its mean is in doubt
 _TINY = 1e-9
-_UNBOUNDED = (-np.inf, np.inf)
 
 
 @cache
@@ -42,14 +44,62 @@ def _columns(table: Array, places: Indices) -> Array:
     return table.take(places[0], axis=1) if len(places) == 1 else np.take_along_axis(table, places, axis=1)
 
 
+def _side_by_side(columns: Sequence[Array]) -> Array:
+    return columns[0] if len(columns) == 1 else np.concatenate(columns, axis=-1)
+
+
 class _Continuous(Given):
+    """Its `_values` are (n, j) for numbers. For vectors they are (n, j, d), and the dimensions are independent."""
+
     __slots__ = ()
 
     @property
     def _width(self) -> int:
-        return max(_NODES, self._values.shape[1])
+        dimensions = self.domain.dimensions
+        return dimensions * max(_NODES if dimensions == 1 else points_for(dimensions), self._values.shape[1])
+
+    @abstractmethod
+    def _number_quantiles(self, levels: Array) -> Array:
+        """(1 or n, L) to (n, L, 1)."""
+
+    @abstractmethod
+    def _number_cdf(self, points: Array) -> Array:
+        """(n, L, 1) twice."""
+
+    def _margins(self) -> Iterator[Self]:
+        """The forecast of each dimension, as one of numbers."""
+        for axis in range(self.domain.dimensions):
+            yield self if self.domain.is_number else self._margin(axis)
+
+    def _margin(self, axis: int) -> Self:
+        margin = copy.copy(self)
+        margin._domain = _NUMBERS
+        margin._values = self._values[..., axis]
+        return margin
+
+    def _quantiles(self, levels: Array) -> Array:
+        return _side_by_side([each._number_quantiles(levels) for each in self._margins()])
+
+    def _cdf(self, points: Array) -> Array:
+        return _side_by_side([each._number_cdf(points[..., at, None]) for at, each in enumerate(self._margins())])
+
+    def _draw(self, chances: Array) -> Array:
+        if self.domain.is_number:
+            return self._quantiles(chances)
+        rng = np.random.default_rng((chances[0, :4] * 2**53).astype(np.int64))  # so the caller's seed decides them all
+        return _side_by_side([each._number_quantiles(rng.random(chances.shape)) for each in self._margins()])
 
     def _atoms(self) -> Atoms:
+        if self.domain.is_number:
+            return self._number_atoms()
+        ranks = independent_ranks(self.domain.dimensions)
+        count = ranks.shape[1]
+        values = np.empty((len(self), *ranks.shape))
+        for axis, margin in enumerate(self._margins()):
+            values[:, axis] = margin._number_quantiles((ranks[axis, None] + 0.5) / count)[..., 0]
+        return Atoms.plain("vector", values.swapaxes(1, 2), np.broadcast_to(1 / count, (len(self), count)))
+
+    def _number_atoms(self) -> Atoms:
         levels, weights = _grid()
         return Atoms.plain("number", self._quantiles(levels[None]), np.broadcast_to(weights, (len(self), _NODES)))
 
@@ -59,9 +109,10 @@ class Quantiles(_Continuous):
 
     Between levels the forecast is linear in the level's normal score, or in the level itself next to
     0 and 1. Beyond the outer levels it has exponential tails, whose slope the outer two quantiles set.
+    Quantiles of a vector say nothing of how its dimensions move together, so until it is calibrated they do not.
 
     Args:
-        values: (n, len(levels)). A row with a NaN has no forecast.
+        values: (n, len(levels)), or (n, len(levels), d) for vectors. A row with a NaN has no forecast.
         levels: The level of each column.
 
     Example:
@@ -75,11 +126,12 @@ class Quantiles(_Continuous):
         array = inputs.numbers(values, "Quantiles")
         given = np.atleast_1d(inputs.numbers(levels, "Levels"))
         array = array[:, None] if array.ndim == 1 and len(given) == 1 else array
-        if given.ndim != 1 or array.ndim != 2 or array.shape[1] != len(given) or not len(given):
+        if given.ndim != 1 or array.ndim not in (2, 3) or array.shape[1] != len(given) or 0 in array.shape[1:]:
             raise InputError(
                 f"Quantiles of shape {array.shape} do not fit {given.size} levels. "
-                "Give a row for each forecast and a column for each level."
+                "Give a row for each forecast and a column for each level: (n, levels), or (n, levels, d) for vectors."
             )
+        domain, array = _with_domain(array)
         limits.require_at_most(len(given), limits.LEVELS, "levels", "Keep fewer, or use deccal.Samples.")
         given = given.round(12)
         if not ((given >= 0) & (given <= 1)).all():
@@ -87,33 +139,38 @@ class Quantiles(_Continuous):
         if len(np.unique(given)) < len(given):
             raise InputError(f"A level is given twice among {listed(given.tolist())}. Keep one column for each.")
         self._levels = np.sort(given)
-        self._bounds = _UNBOUNDED
+        self._bounds: Array | None = None  # the lower and the upper, (2, d)
         array = array[:, np.argsort(given)]
-        missing = any_along(np.isnan(array))
-        crossing = int((np.diff(array, axis=1) < 0).any(axis=1).sum())
+        missing = _any_in_row(np.isnan(array))
+        crossing = int(_any_in_row(np.diff(array, axis=1) < 0).sum())
         if crossing:
             message = f"Quantiles cross in {ROWS} of {TOTAL}, and were sorted."
             warn(message, code="crossing-quantiles", role="forecast", count=crossing, total=len(array))
             array.sort(axis=1)
-        super().__init__(_NUMBERS, array, missing, values)
+        super().__init__(domain, array, missing, values)
 
     @property
     def _stated(self) -> Array:
         return self._levels
 
     def _without_tails(self) -> "Quantiles":
-        return self._bounded(np.inf, -np.inf)
+        return self._bounded(np.outer([np.inf, -np.inf], np.ones(self.domain.dimensions)))
 
     def _within(self, support: Support) -> "Quantiles":
-        return self._bounded(support.lower[0], support.upper[0])
+        return self._bounded(np.array([support.lower, support.upper]))
 
-    def _bounded(self, lower: float, upper: float) -> "Quantiles":
+    def _bounded(self, bounds: Array) -> "Quantiles":
         """The bounds cut the tails alone, and never the quantiles that were given."""
         bounded = copy.copy(self)
-        bounded._bounds = lower, upper
+        bounded._bounds = bounds
         return bounded
 
-    def _quantiles(self, levels: Array) -> Array:
+    def _margin(self, axis: int) -> Self:
+        margin = super()._margin(axis)
+        margin._bounds = None if self._bounds is None else self._bounds[:, [axis]]
+        return margin
+
+    def _number_quantiles(self, levels: Array) -> Array:
         from scipy.special import ndtri
 
         known = self._levels
@@ -135,17 +192,17 @@ class Quantiles(_Continuous):
         found = _columns(np.diff(values, axis=1), cell) * np.where(across == 1, 0, across)
         found += _columns(values, cell + (across == 1))
         bounds = self._bounds
-        if bounds != _UNBOUNDED:
+        if bounds is not None:
             found = found.clip(np.minimum(bounds[0], values[:, :1]), np.maximum(bounds[1], values[:, -1:]))
         return np.asarray(found[..., None])
 
-    def _cdf(self, points: Array) -> Array:
+    def _number_cdf(self, points: Array) -> Array:
         """The quantile function, inverted by bisection."""
         low = np.zeros(points.shape[:2])
         high = np.ones(points.shape[:2])
         for _ in range(40):
             middle = (low + high) / 2
-            reached = (self._quantiles(middle) <= points)[..., 0]
+            reached = (self._number_quantiles(middle) <= points)[..., 0]
             low = np.where(reached, middle, low)
             high = np.where(reached, high, middle)
         return np.asarray(((low + high) / 2).round(10)[..., None])
@@ -157,8 +214,11 @@ class Parametric(_Continuous):
     Quantiles, means and the distribution function are SciPy's own. Expected losses use 128 weighted
     points that reach far into the tails, or the mass function of a discrete distribution.
 
+    Parameters of shape (n, d) make a forecast of vectors. Its dimensions are independent until it is calibrated.
+
     Args:
-        distribution: Each of its parameters is one number, or (n,).
+        distribution: Each of its parameters is one number, or (n,). Beside one of shape (n, d), the others are as
+            SciPy broadcasts them: one number, (d,), (n, 1) or (n, d).
 
     Example:
         >>> from scipy import stats
@@ -166,7 +226,7 @@ class Parametric(_Continuous):
         [[2.0], [20.0]]
     """
 
-    __slots__ = ("_keywords", "_law")
+    __slots__ = ("_keywords", "_law", "_names")
 
     def __init__(self, distribution: object) -> None:
         law, args, kwds = (getattr(distribution, name, None) for name in ("dist", "args", "kwds"))
@@ -175,37 +235,39 @@ class Parametric(_Continuous):
                 f"deccal.Parametric needs a frozen SciPy distribution such as scipy.stats.norm(mean, sd), not "
                 f"{type(distribution).__name__}. For any other, pass its quantiles or samples."
             )
-        given = [*args, *kwds.values()]
-        inputs.require_aligned({f"parameter {at + 1}": inputs.index_of(each) for at, each in enumerate(given)})
-        columns = [
-            np.atleast_1d(inputs.numbers(each, "The distribution's parameters", infinite=True)) for each in given
-        ]
-        columns = [cast(Array, inputs.column(each, "Each parameter of the distribution")) for each in columns]
-        if len({len(each) for each in columns} - {1}) > 1:
-            raise InputError("The distribution's parameters differ in length. Give each one value per row.")
-        values = np.column_stack(np.broadcast_arrays(*columns)) if columns else np.zeros((1, 0))
+        values, source = _parameter_table([*args, *kwds.values()])
         self._law = cast(Law, law)
         self._keywords = tuple(kwds)
-        source = next((each for each in given if inputs.index_of(each) is not None), None)
-        super().__init__(_NUMBERS, values, any_along(np.isnan(values)), source)
+        domain, values = _with_domain(values)
+        super().__init__(domain, values, _any_in_row(np.isnan(values)), source)
+        self._names = () if domain.is_number else inputs.names_of(source)
+        by_dimension = np.column_stack([each._is_impossible() for each in self._margins()])
+        invalid = any_along(by_dimension) & ~self.missing
+        if invalid.any():
+            row = first(invalid)
+            axis = int(by_dimension[row].argmax())
+            place = ROW if domain.is_number else f"dimension {axis} of {ROW}"
+            raise InputError(
+                f"The distribution's parameters are impossible in {place}: "
+                f"{values[row].reshape(-1, domain.dimensions)[:, axis].tolist()}. "
+                "A standard deviation, for one, must be finite and above zero.",
+                row,
+                code="impossible-parameters",
+                role="forecast",
+            )
+
+    def _is_impossible(self) -> Mask:
+        """For numbers: (n,)."""
         with np.errstate(all="ignore"):
-            invalid = np.isnan(self._cdf(np.zeros((len(self), 1, 1))))[:, 0, 0]
+            invalid: Mask = np.isnan(self._cdf(np.zeros((len(self), 1, 1))))[:, 0, 0]
             # Infinity may be a bound or a number of degrees of freedom, but not the centre or the spread.
-            endless = any_along(np.abs(values) > limits.MAGNITUDE) & ~invalid
+            endless = any_along(np.abs(self._values) > limits.MAGNITUDE) & ~invalid
             if endless.any():
                 own = self._take(endless)
                 quartiles = own._quantiles(np.array([[0.25, 0.75]]))
                 is_reached = own._cdf(quartiles)[:, 1, 0] > 0.5  # SciPy may give 0 for a quartile that is infinite
                 invalid[endless] = ~((np.abs(quartiles) <= limits.MAGNITUDE).all(axis=(1, 2)) & is_reached)
-        invalid = invalid & ~self.missing
-        if invalid.any():
-            raise InputError(
-                f"The distribution's parameters are impossible in {ROW}: "
-                f"{values[first(invalid)].tolist()}. A standard deviation, for one, must be finite and above zero.",
-                first(invalid),
-                code="impossible-parameters",
-                role="forecast",
-            )
+        return invalid
 
     def _arguments(self) -> tuple[list[Array], dict[str, Array], Array, Array]:
         """Shapes by position and by name, then `loc` and `scale`: (n, 1) each."""
@@ -221,7 +283,7 @@ class Parametric(_Continuous):
     def _discrete(self) -> Discrete | None:
         return Discrete(self._law, *self._arguments()[:3]) if hasattr(self._law, "pmf") else None
 
-    def _quantiles(self, levels: Array) -> Array:
+    def _number_quantiles(self, levels: Array) -> Array:
         discrete = self._discrete()
         if discrete:
             return discrete.quantiles(levels)[..., None]
@@ -233,7 +295,7 @@ class Parametric(_Continuous):
         found += loc
         return np.asarray(found)[..., None]
 
-    def _cdf(self, points: Array) -> Array:
+    def _number_cdf(self, points: Array) -> Array:
         discrete = self._discrete()
         if discrete:
             return discrete.cdf(points[..., 0])[..., None]
@@ -241,17 +303,32 @@ class Parametric(_Continuous):
         return self._law.cdf(points[..., 0], *shapes, **named, loc=loc, scale=scale)[..., None]
 
     def _mean(self) -> Array:
+        return _side_by_side([each._number_mean() for each in self._margins()])
+
+    def _number_mean(self) -> Array:
         shapes, named, loc, scale = self._arguments()
         return np.asarray(loc + scale * self._law.mean(*shapes, **named))
 
     def mean(self) -> Array:
-        """The mean outcome: (n,). Where a distribution has no finite mean, SciPy's infinity or NaN, with a warning."""
+        """The mean outcome: (n,) or (n, d). Where there is no finite mean, SciPy's infinity or NaN, with a warning."""
         means = super().mean()
-        self._warn_of_no_mean(~np.isfinite(means) & ~self.missing, "Use quantiles() for its centre.")
+        self._warn_of_no_mean(_any_in_row(~np.isfinite(means)) & ~self.missing, "Use quantiles() for its centre.")
         return means
 
     def _check(self, loss: Loss) -> None:
         """The points that stand for a distribution end somewhere, and so make any expected loss finite."""
+        endless = any_along(np.column_stack([each._has_no_mean() for each in self._margins()]))
+        if not endless.any():
+            return
+        if _grows(self.domain, loss.take(endless), self._take(endless)._quantiles(np.array([[0.99]])).max()):
+            self._warn_of_no_mean(
+                endless,
+                f"The loss {loss.name!r} grows with the outcome, so its expected value may be infinite. "
+                "The figure given leaves out the furthest tail: cap the loss, or truncate the distribution.",
+            )
+
+    def _has_no_mean(self) -> Mask:
+        """For numbers: (n,). SciPy is asked only where the tails are long."""
         present = self._take(~self.missing)
         discrete = present._discrete()
         if discrete is not None:  # whose far quantiles may take without end to sum
@@ -261,26 +338,21 @@ class Parametric(_Continuous):
             doubtful = far_high - far_low > _HEAVY * (high - low)
         endless = np.zeros(len(self), bool)
         endless[np.flatnonzero(~self.missing)[doubtful]] = ~np.isfinite(present._take(doubtful)._mean()[:, 0])
-        if endless.any() and _grows(loss.take(endless), self._take(endless)._quantiles(np.array([[0.99]])).max()):
-            self._warn_of_no_mean(
-                endless,
-                f"The loss {loss.name!r} grows with the outcome, so its expected value may be infinite. "
-                "The figure given leaves out the furthest tail: cap the loss, or truncate the distribution.",
-            )
+        return endless
 
     def _warn_of_no_mean(self, rows: Mask, remedy: str) -> None:
         if rows.any():
             message = f"The distribution has an infinite or undefined mean in {ROWS} of {TOTAL}. {remedy}"
             warn(message, code="no-mean", role="forecast", count=int(rows.sum()), total=len(self))
 
-    def _atoms(self) -> Atoms:
+    def _number_atoms(self) -> Atoms:
         """Each row's form hangs on that row alone."""
         discrete = self._discrete()
         if discrete is None:
-            return super()._atoms()
+            return super()._number_atoms()
         narrow = discrete.narrow()
         if not narrow.any():
-            return super()._atoms()
+            return super()._number_atoms()
         points, masses = discrete.take(narrow).masses()
         listed = Atoms.plain("number", points[..., None], masses)
         if narrow.all():
@@ -288,13 +360,50 @@ class Parametric(_Continuous):
         return joined([listed, self._take(~narrow)._atoms()]).take(np.argsort(np.argsort(~narrow, kind="stable")))
 
 
-def _grows(loss: Loss, large: float) -> bool:
+def _with_domain(values: Array) -> tuple[Domain, Array]:
+    """For (n, j) or (n, j, d) values. A vector of one is a number."""
+    dimensions = values.shape[2] if values.ndim == 3 else 1
+    limits.require_at_most(dimensions, limits.DIMENSIONS, "dimensions", "Are the rows and columns swapped?")
+    return numeric_domain(dimensions), values.reshape(values.shape[:2]) if dimensions == 1 else values
+
+
+def _any_in_row(mask: Mask) -> Mask:
+    return np.asarray(mask.any(axis=tuple(range(1, mask.ndim))))
+
+
+def _parameter_table(given: Sequence[object]) -> tuple[Array, object]:
+    """A distribution's p parameters, (n, p) or (n, p, d); and one whose pandas labels, if it has any, are the rows'."""
+    columns = [np.atleast_1d(inputs.numbers(each, "The distribution's parameters", infinite=True)) for each in given]
+    is_vector = any(each.ndim == 2 and each.shape[1] > 1 for each in columns)
+    by_row = [each for each, column in zip(given, columns, strict=True) if column.ndim == 2 or not is_vector]
+    inputs.require_aligned({f"parameter {at + 1}": inputs.index_of(each) for at, each in enumerate(by_row)})
+    source = next((each for each in by_row if inputs.index_of(each) is not None or inputs.names_of(each)), None)
+    if not is_vector and all(each.ndim <= 2 for each in columns):
+        columns = [cast(Array, inputs.column(each, "Each parameter of the distribution")) for each in columns]
+        if len({len(each) for each in columns} - {1}) > 1:
+            raise InputError("The distribution's parameters differ in length. Give each one value per row.")
+        return np.column_stack(np.broadcast_arrays(*columns)) if columns else np.zeros((1, 0)), source
+
+    shapes = [np.atleast_2d(each).shape for each in columns]
+    if any(len(shape) > 2 for shape in shapes) or any(len(set(sizes) - {1}) > 1 for sizes in zip(*shapes, strict=True)):
+        raise InputError(
+            f"The distribution's parameters have the shapes {listed(each.shape for each in columns)}. For vectors, "
+            "each must be (n, d), (d,) or one number. Give one value for each row as (n, 1), with values[:, None]."
+        )
+    for each, column in zip(given, columns, strict=True):
+        labels = inputs.index_of(each) if column.ndim == 1 else None  # of a series with a value for each dimension
+        names = inputs.names_of(each) if labels is None else tuple(map(str, labels))
+        inputs.require_order(names, inputs.names_of(source), "of the distribution's parameters")
+    return np.stack(np.broadcast_arrays(*map(np.atleast_2d, columns)), axis=1), source
+
+
+def _grows(domain: Domain, loss: Loss, large: float) -> bool:
     """Whether a loss still changes far beyond a `large` outcome."""
     parameters = {name: values.reshape(-1)[:1] for name, values in loss.parameters.items()}
-    far = np.array([[1e3], [1e6], [-1e3], [-1e6]]) * (abs(large) + 1)
+    far = np.array([[1e3], [1e6], [-1e3], [-1e6]]) * np.full(domain.dimensions, abs(large) + 1)
     try:
         with np.errstate(all="ignore"):
-            table = loss.table(_NUMBERS, far, parameters)
+            table = loss.table(domain, far, parameters)
     except InputError:  # it overflows, or is not defined there
         return True
     return not np.allclose(table[::2], table[1::2], rtol=0.01, atol=0)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from deccal.core import inputs, limits
-from deccal.core.arrays import Array, any_along
+from deccal.core.arrays import Array, Mask, any_along, first
 from deccal.core.atoms import Atoms
 from deccal.core.domain import Domain, numeric_domain
-from deccal.core.errors import InputError, about
+from deccal.core.errors import ROW, InputError, about
 from deccal.core.outcome_kind import KindName, OutcomeKind
 from deccal.forecasts.given import Given
 
@@ -40,20 +40,23 @@ class Point(Given):
 
 
 class Samples(Given):
-    """Ensemble members or draws, all equally likely.
+    """Ensemble members, draws or scenarios.
 
     Args:
         values: (n, k) numbers or (n, k, d) vectors. Missing members are skipped.
+        weights: How likely each member is, on any scale: (n, k), or (k,) for all rows. By default they are equal.
         kind: A plugin's kind of outcome, such as `Angles()`, if they are not plain numbers or vectors.
 
     Example:
         >>> Samples([[1, 2, 6], [4, 6, None]]).mean().tolist()
         [3.0, 5.0]
+        >>> Samples([[0, 10]], weights=[3, 1]).mean().tolist()
+        [2.5]
     """
 
-    __slots__ = ()
+    __slots__ = ()  # weights are one more entry along the last axis of `_values`
 
-    def __init__(self, values: object, *, kind: OutcomeKind | None = None) -> None:
+    def __init__(self, values: object, weights: object = None, *, kind: OutcomeKind | None = None) -> None:
         array = inputs.numbers(values, "Samples")
         if array.ndim not in (2, 3) or 0 in array.shape[1:]:
             raise InputError(
@@ -64,18 +67,50 @@ class Samples(Given):
         if array.ndim == 2:
             array = array[..., None]
         domain, array = _of_kind(array, kind)
-        if domain.dimensions == 1:
+        if weights is not None:
+            if inputs.names_of(weights):  # a frame, and not a series with one weight for each member
+                inputs.require_aligned({"the samples": inputs.index_of(values), "weights": inputs.index_of(weights)})
+            inputs.require_order(inputs.names_of(weights), inputs.names_of(values), "of the weights and the samples")
+            array = np.dstack([array, _weights_of(weights, ~any_along(np.isnan(array), 2))])
+            if domain.dimensions == 1:
+                array = np.take_along_axis(array, array[..., :1].argsort(axis=1), axis=1)
+        elif domain.dimensions == 1:
             array.sort(axis=1)
         is_present = ~any_along(np.isnan(array), 2)
         super().__init__(domain, array, ~any_along(is_present), values)
 
     def _atoms(self) -> Atoms:
-        values: Array = self._values
-        present = ~any_along(np.isnan(values), 2)
+        dimensions = self.domain.dimensions
+        values: Array = self._values[..., :dimensions]
+        present = ~any_along(np.isnan(self._values), 2)
+        weights = present if self._values.shape[2] == dimensions else np.where(present, self._values[..., -1], 0)
         if not present.all():  # a missing member becomes a copy of the last one, with no weight
             last = values.shape[1] - 1 - present[:, ::-1].argmax(axis=1)
             values = np.where(present[..., None], values, values[np.arange(len(self)), last][:, None])
-        return Atoms.plain(self.domain.kind, values, present / present.sum(axis=1, keepdims=True))
+        return Atoms.plain(self.domain.kind, values, weights / weights.sum(axis=1, keepdims=True))
+
+
+def _weights_of(weights: object, present: Mask) -> Array:
+    """The weights of (n, k) members, of which some are `present`. One of no weight is marked as missing."""
+    with about("forecast"):
+        given = inputs.numbers(weights, "The samples' weights")
+    if given.shape not in (present.shape, present.shape[1:], (1, *present.shape[1:])):
+        raise InputError(
+            f"The samples' weights have shape {given.shape}, and there are {len(present):,} rows of "
+            f"{present.shape[1]:,} members. Give a weight for each member: (n, k), or (k,) for all rows. "
+            "The weights of rows go to calibrate or audit."
+        )
+    given = np.where(present, given, 0)
+    faults = {
+        "is missing": np.isnan(given),
+        "is negative": given < 0,
+        "is 0, as all of that row's are": present & ~given.any(axis=1, keepdims=True),
+    }
+    for fault, is_at_fault in faults.items():
+        if is_at_fault.any():
+            message = f"A member's weight in {ROW} {fault}. Correct it, or mark the member as missing."
+            raise InputError(message, first(is_at_fault), code="bad-sample-weight", role="forecast")
+    return np.where(given > 0, given, np.nan)
 
 
 def _of_kind(values: Array, kind: OutcomeKind | None) -> tuple[Domain, Array]:

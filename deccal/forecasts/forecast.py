@@ -280,6 +280,44 @@ class Forecast(ABC):
         chances = np.random.default_rng(seed).random((len(self), k))
         return self._as_outcomes(self._drawn(chances))
 
+    def scenarios(self) -> tuple[np.ndarray, Array]:
+        """Each row's possible outcomes and their probabilities, to hand to an optimiser.
+
+        Any expected loss is the weighted sum of its values at these outcomes. A row with no forecast has NaN.
+
+        Returns:
+            The outcomes, which are (n, k) numbers or labels, or (n, k, d) vectors or label sets; and the weights,
+            (n, k), which are never negative and sum to 1 in each row. Outcomes that all rows share are read-only.
+
+        Example:
+            >>> import deccal
+            >>> outcomes, weights = deccal.Samples([[0, 10]], weights=[3, 1]).scenarios()
+            >>> outcomes.tolist(), weights.tolist()
+            ([[0.0, 10.0]], [[0.75, 0.25]])
+        """
+        present = ~self.missing
+        if not present.any():
+            nothing = np.full((len(self), 1, self.domain.dimensions), np.nan)
+            return self._as_outcomes(nothing), nothing[..., 0].copy()
+        one = self._take(np.flatnonzero(present)[:1])._all_atoms().scenarios().values
+        cells = len(self) * (one.shape[1] if self.domain.classes else one.size)
+        limits.require_at_most(cells, limits.DRAWN_CELLS, "numbers in scenarios", "Take some rows, as forecast[:1000].")
+        atoms = self._all_atoms().scenarios()
+        values = atoms.values
+        weights = atoms.weights
+        if self.domain.is_number and distribution.is_signed(weights):  # repaired as its quantiles are
+            rising, below = distribution.staircase(values[..., 0], weights)
+            values = rising[..., None]
+            weights = np.diff(below, axis=1, prepend=0).clip(0)
+        all_weights = np.full((len(self), weights.shape[1]), np.nan)
+        all_weights[present] = distribution.probabilities(weights)
+        if len(values) == 1 < len(self) and present.all():
+            shared = self.domain.present(values)
+            return np.broadcast_to(shared, (len(self), *shared.shape[1:])), all_weights
+        all_values = np.full((len(self), *values.shape[1:]), np.nan)
+        all_values[present] = values
+        return self._as_outcomes(all_values), all_weights
+
     def total(self, periods: ArrayLike) -> "Totals":
         """The forecast of the sum of each path's first `periods`: one number, or one for each row.
 

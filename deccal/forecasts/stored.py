@@ -1,5 +1,6 @@
 """A forecast as a table of numbers and a few words on its form, and back."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,10 @@ Form = dict[str, Any]
 def stored(forecast: Forecast) -> tuple[Form, Array, Array | None]:
     """The form; each row's numbers, (n, j); and the weights of its atoms, (n, k), unless they go without saying."""
     if isinstance(forecast, Quantiles):
-        return {"form": "quantiles", "levels": forecast._levels.tolist()}, forecast._values, None
+        return {"form": "quantiles", "levels": forecast._levels.tolist()}, _flat(forecast), None
     if isinstance(forecast, Parametric) and _is_scipys(forecast._law):
         name = forecast._law.name  # type: ignore[attr-defined]
-        return {"form": "parametric", "name": name, "keywords": forecast._keywords}, forecast._values, None
+        return {"form": "parametric", "name": name, "keywords": forecast._keywords}, _flat(forecast), None
     atoms = joined([atoms_of(forecast)])
     if forecast.classes:
         return {"form": "probabilities"}, atoms.weights, None
@@ -33,9 +34,9 @@ def stored(forecast: Forecast) -> tuple[Form, Array, Array | None]:
 def restored(form: Form, values: Array, weights: Array | None, domain: Domain) -> Forecast:
     """The inverse of `stored`."""
     if form["form"] == "quantiles":
-        return Quantiles(values, form["levels"])
+        return Quantiles(values.reshape(len(values), -1, domain.dimensions), form["levels"])
     if form["form"] == "parametric":
-        columns = list(values.T)
+        columns = list(values.reshape(len(values), -1, domain.dimensions).swapaxes(0, 1))
         positional = len(columns) - len(form["keywords"])
         named = dict(zip(form["keywords"], columns[positional:], strict=True))
         return Parametric(_scipys(form["name"])(*columns[:positional], **named))
@@ -46,6 +47,10 @@ def restored(form: Form, values: Array, weights: Array | None, domain: Domain) -
     if weights is None:
         weights = np.full(points.shape[:2], 1 / points.shape[1])
     return Mixture(domain, Atoms.plain(domain.kind, points, weights))
+
+
+def _flat(forecast: Quantiles | Parametric) -> Array:
+    return forecast._values.reshape(len(forecast), math.prod(forecast._values.shape[1:]))
 
 
 def _scipys(name: str) -> Any:

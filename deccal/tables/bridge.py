@@ -29,6 +29,8 @@ def forecast_of(data: Dataset) -> Forecast:
     match data.columns.form:
         case "point":
             return Point(data.values)
+        case "samples" if data.columns.sample_weights:
+            return Samples(data.values[..., :-1], data.values[..., -1])
         case "samples":
             return Samples(data.values)
         case "quantiles":

@@ -11,7 +11,7 @@ from deccal.data.roles import ROLES
 
 Form = Literal["point", "samples", "quantiles", "probabilities", "logits", "normal", "labels"]
 FORMS: tuple[Form, ...] = get_args(Form)
-_FORECAST_OPTIONS = ("interval_width", "quantile_levels", "positive", "long", "ordered")
+_FORECAST_OPTIONS = ("interval_width", "quantile_levels", "sample_weights", "positive", "long", "ordered")
 
 
 @attrs.frozen
@@ -60,6 +60,7 @@ class Columns:
     outcome: tuple[str, ...] = ()
     interval_width: float | None = attrs.field(default=None, converter=_as_fraction)
     quantile_levels: tuple[float, ...] = ()  # one for each column, in place of those in their names
+    sample_weights: tuple[str, ...] = ()  # names or globs, one column for each member
     positive: str | None = None  # the class that a single column forecasts
     long: str | None = None  # the column of levels, sample ids or classes
     ordered: bool = False  # whether the classes rise in the order of `classes`
@@ -77,6 +78,8 @@ class Columns:
             raise InputError("--interval-width must lie between 0 and 1, as in 0.8, or be a percentage.")
         if self.ordered and self.form is not None and not self.has_classes:
             raise InputError("--ordered says that classes have an order. It goes with --probabilities or --logits.")
+        if self.sample_weights and self.form not in (None, "samples"):
+            raise InputError("--sample-weights goes with --samples. One weight for each row is --weight.")
         distinct_levels = {level for level in self.quantile_levels if 0 <= level <= 1}
         if self.quantile_levels and (self.form != "quantiles" or len(distinct_levels) < len(self.quantile_levels)):
             raise InputError("--quantile-levels goes with --quantiles, and takes distinct levels from 0 to 1.")
@@ -135,6 +138,7 @@ class Columns:
         changes: dict[str, Any] = {}
         if forms:
             changes.update(form=forms[0], forecast=given[forms[0]], long=None, quantile_levels=(), ordered=False)
+            changes["sample_weights"] = ()
         if forms or "positive" in given or given.get("ordered", self.ordered) != self.ordered:
             changes["classes"] = ()
         changes.update({option: given[option] for option in _FORECAST_OPTIONS if option in given})

@@ -20,7 +20,7 @@ from deccal.tables.columns import Columns, ContextColumn
 from deccal.tables.forecasts import find_forecast, read_forecast
 from deccal.tables.join import join_outcomes, name_outcomes
 from deccal.tables.label_sets import labels_in, read_indicators, read_sets
-from deccal.tables.long import long_column, naming_targets, one_row_each
+from deccal.tables.long import long_column, naming_targets, one_row_each, weights_in_wide
 from deccal.tables.names import Names, fold
 from deccal.tables.periods import periods_hint
 from deccal.tables.roles import read_optional_roles, read_past_roles, read_required_roles, required_roles
@@ -39,6 +39,7 @@ class Dataset:
 
     `values` is (n,) or (n, d) for a point, (n, k) or (n, k, d) for samples, (n, len(levels)) for
     quantiles, (n, len(classes)) for probabilities, logits and labels, and (n, 2) for a normal's mean and sd.
+    For vectors the quantiles and the normal have a last axis of d. Weighted samples are (n, k, d + 1), weights last.
     """
 
     table: Table  # with one row for each forecast
@@ -166,7 +167,8 @@ def refuse_totals(sums: Sums | None, table: Table) -> None:
 
 def named(names: Names, columns: Columns) -> set[int]:
     """The columns that have been given a role by name, which no glob may take."""
-    given = [*columns.forecast, *columns.outcome, *columns.insisted, *(each.name for each in columns.context)]
+    given = [*columns.forecast, *columns.sample_weights, *columns.outcome, *columns.insisted]
+    given += (each.name for each in columns.context)
     given += chain.from_iterable(columns.roles.values())
     return {column for name in given for column in names.like(name)}
 
@@ -188,14 +190,19 @@ def _read_outcomes(table: Table, outcome: Sequence[int], data: Dataset) -> tuple
 def _forecasts(table: Table, names: Names, columns: Columns, wide: tuple[str, ...], labels: Seen) -> Dataset:
     """What is known when a forecast is made. `wide` are the names or globs that find the forecast in `table`."""
     in_wide = attrs.evolve(columns, forecast=wide)
+    if columns.long and columns.sample_weights:
+        in_wide = attrs.evolve(in_wide, sample_weights=weights_in_wide(columns, len(wide)))
     context = _context(table, names, in_wide)
     in_wide = attrs.evolve(in_wide, context=tuple(context))
     layout = find_forecast(names, in_wide, named(names, in_wide), labels)
     _refuse_outcome_as_input(names, columns, {*layout.positions, *context.values()})
     cells = {each.name: _values(table, column, each.kind) for each, column in context.items()}
+    settled = layout.columns
+    if columns.long:
+        settled = attrs.evolve(settled, forecast=columns.forecast, sample_weights=columns.sample_weights)
     return Dataset(
         table=table,
-        columns=attrs.evolve(layout.columns, forecast=columns.forecast) if columns.long else layout.columns,
+        columns=settled,
         names=tuple(names[column] for column in layout.positions),
         values=read_forecast(table, layout),
         levels=layout.levels,

@@ -1,23 +1,31 @@
 """The forecast's columns, in the order and shape that each form needs."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import attrs
 import numpy as np
 
 from deccal.core import limits
+from deccal.core.arrays import any_along
 from deccal.core.errors import InputError, counted, listed
 from deccal.tables.cells import read_numbers
 from deccal.tables.classes import Seen, name_classes, name_two_classes
 from deccal.tables.columns import ClassColumn, Columns
 from deccal.tables.levels import read_levels
-from deccal.tables.names import Names, fold, pair_by_name
+from deccal.tables.names import Names
 from deccal.tables.periods import periods_hint
 from deccal.tables.table import Floats, Table
+from deccal.tables.vectors import (
+    names_a_spread,
+    normal_grid,
+    pair_with_outcomes,
+    quantile_groups,
+    samples_grid,
+    weight_columns,
+)
 
 _ROUNDING = 1e-6  # how far a probability may lie beyond 0 or 1
-_SPREAD = re.compile(r"(.*[\W_])?(sd|std|stdev|stddev|sigma|scale|se)([\W_].*)?")
 
 
 @attrs.frozen
@@ -49,17 +57,19 @@ def find_forecast(names: Names, columns: Columns, spared: Collection[int], label
         return _labels(names, columns, found, labels)
     if columns.form == "samples":
         limits.require_at_most(len(found) / max(1, dimensions), limits.MEMBERS, "members", "Select fewer.")
-        return _vector_samples(names, columns, spared) if dimensions > 1 else Layout(columns, found, (len(found),))
+        return _samples(names, columns, found, spared)
+    if columns.form == "normal":
+        if dimensions > 1:
+            return _named(names, columns, normal_grid(names, columns, spared).ravel().tolist(), (2, dimensions))
+        return _normal(names, columns, found)
+    if columns.form == "quantiles":
+        limits.require_at_most(len(found) / max(1, dimensions), limits.LEVELS, "quantile levels", "Select fewer.")
+        return _vector_quantiles(names, columns, spared) if dimensions > 1 else _quantiles(names, columns, found)
     if dimensions > 1:
         raise InputError(
             f"{role} forecasts one outcome, not {listed(columns.outcome)}. "
-            "Choose one, or use --point or --samples for a vector."
+            "Choose one, or use --point, --samples, --quantiles or --normal for a vector."
         )
-    if columns.form == "normal":
-        return _normal(names, columns, found)
-    if columns.form == "quantiles":
-        limits.require_at_most(len(found), limits.LEVELS, "quantile levels", "Select fewer.")
-        return _quantiles(names, columns, found)
     limits.require_at_most(len(found), limits.CLASSES, "classes", "Merge the rarest.")
     return _classes(names, columns, found, labels)
 
@@ -70,7 +80,13 @@ def read_forecast(table: Table, layout: Layout) -> Floats:
     form = layout.columns.form
     if form == "normal":
         problem = "is no standard deviation, which must be above 0. --normal takes the mean first."
-        table.refuse_any(layout.positions[1], values[:, 1] <= 0, problem)
+        for column, cells in _last_entries(layout, values, axis=0):
+            table.refuse_any(column, cells <= 0, problem)
+    if layout.columns.sample_weights:
+        is_given = ~any_along(np.isnan(values[..., :-1]), 2)
+        for (column, cells), is_needed in zip(_last_entries(layout, values, axis=1), is_given.T, strict=True):
+            table.refuse_any(column, is_needed & ~(cells >= 0), "is no weight of a member, which must be 0 or more.")
+        values[~is_given] = np.nan
     if not (layout.columns.has_classes and layout.shape == (1,)):
         return values
     if form == "logits":  # the log-odds, split so that an infinite one stays a certainty
@@ -79,6 +95,37 @@ def read_forecast(table: Table, layout: Layout) -> Floats:
     table.refuse_any(layout.positions[0], np.abs(values[:, 0] - 0.5) > 0.5 + _ROUNDING, problem)
     values = values.clip(0, 1)
     return np.hstack([1 - values, values])
+
+
+def _last_entries(layout: Layout, values: Floats, axis: int) -> Iterator[tuple[int, Floats]]:
+    """The columns that come last along one axis of a row, each with its (n,) numbers."""
+    columns = np.reshape(layout.positions, layout.shape).take(-1, axis).ravel().tolist()
+    return zip(columns, values.take(-1, axis + 1).reshape(len(values), len(columns)).T, strict=True)
+
+
+def _samples(names: Names, columns: Columns, found: list[int], spared: Collection[int]) -> Layout:
+    """A member's weight comes after its value, or its vector's values."""
+    grid = samples_grid(names, columns, spared) if len(columns.outcome) > 1 else np.array(found)
+    if columns.sample_weights:
+        members = grid.reshape(len(grid), -1)
+        grid = np.c_[members, weight_columns(names, columns, members[:, 0].tolist(), spared)]
+    return Layout(columns, grid.ravel().tolist(), grid.shape)
+
+
+def _vector_quantiles(names: Names, columns: Columns, spared: Collection[int]) -> Layout:
+    """(levels, outcomes) in each row."""
+    groups = quantile_groups(names, columns, spared)
+    head, *rest = layouts = [_quantiles(names, columns, group) for group in groups]
+    for outcome, layout in zip(columns.outcome[1:], rest, strict=True):
+        if layout.levels != head.levels:
+            raise InputError(
+                f"{names.table}: {columns.outcome[0]!r} has quantiles at {listed(head.levels)}, and {outcome!r} at "
+                f"{listed(layout.levels)}. Select the levels that all outcomes have."
+            )
+    if columns.quantile_levels:
+        columns = attrs.evolve(columns, forecast=tuple(names[column] for group in groups for column in group))
+    grid = np.transpose([each.positions for each in layouts])
+    return Layout(columns, grid.ravel().tolist(), grid.shape, head.levels)
 
 
 def _quantiles(names: Names, columns: Columns, found: list[int]) -> Layout:
@@ -110,43 +157,13 @@ def _point(names: Names, columns: Columns, found: list[int]) -> Layout:
         )
     if len(columns.outcome) > 1:
         is_listed = not any(map(names.is_glob, columns.forecast))
-        found = [found[position] for position in _pair(given, columns.outcome, is_listed, names.table)]
+        order = pair_with_outcomes(given, columns.outcome, is_listed, names.table, "--point forecast_a,forecast_b")
+        found = [found[position] for position in order]
     return _named(names, columns, found, (len(found),) if len(found) > 1 else ())
 
 
-def _pair(
-    given: Sequence[str], outcomes: Sequence[str], is_listed: bool, table: str, flag: str = "--point"
-) -> list[int]:
-    """A list pairs by position unless its names say otherwise; a glob pairs by name or not at all."""
-    by_name = pair_by_name(given, outcomes)
-    in_order = list(range(len(given)))
-    if is_listed and by_name in (None, in_order):
-        return in_order
-    if not is_listed and by_name is not None:
-        return by_name
-    raise InputError(
-        f"{table}: it is not clear which of {listed(given)} forecasts which of {listed(outcomes)}. "
-        f"List both by name in the same order, as in {flag} forecast_a,forecast_b --outcome a,b."
-    )
-
-
-def _vector_samples(names: Names, columns: Columns, spared: Collection[int]) -> Layout:
-    """One glob for each outcome, with their members paired by name: (members, outcomes) in each row."""
-    groups = [names.select([pattern], "--samples", spared) for pattern in columns.forecast]
-    members = [[names[column] for column in group] for group in groups]
-    orders = [pair_by_name(each, members[0]) for each in members]
-    by_name = pair_by_name([pattern.strip("*") or pattern for pattern in columns.forecast], columns.outcome)
-    if len(groups) != len(columns.outcome) or None in orders or by_name not in (None, [*range(len(groups))]):
-        raise InputError(
-            f"{names.table}: samples of the vector {listed(columns.outcome)} need one glob for each outcome, "
-            "in the same order and over members named alike, as in --samples 'a_*,b_*' --outcome a,b."
-        )
-    grid = np.array([np.array(group)[order] for group, order in zip(groups, orders, strict=True)]).T
-    return Layout(columns, grid.ravel().tolist(), grid.shape)
-
-
 def _normal(names: Names, columns: Columns, found: list[int]) -> Layout:
-    is_spread = [bool(_SPREAD.fullmatch(fold(names[column]))) for column in found]
+    is_spread = [names_a_spread(names[column]) for column in found]
     is_listed = not any(map(names.is_glob, columns.forecast))
     if not is_listed and is_spread == [True, False]:
         found = found[::-1]
@@ -207,7 +224,10 @@ def _labels(names: Names, columns: Columns, found: list[int], seen: Seen) -> Lay
     is_wide = len(columns.outcome) > 1
     if is_wide:
         is_listed = not any(map(names.is_glob, columns.forecast))
-        given = [given[place] for place in _pair(given, columns.outcome, is_listed, names.table, "--labels")]
+        given = [
+            given[place]
+            for place in pair_with_outcomes(given, columns.outcome, is_listed, names.table, "--labels p_a,p_b")
+        ]
     wanted = [each.label for each in columns.classes]
     labels = name_classes(given, wanted or seen, names.table)
     order = list(map(labels.index, wanted if set(wanted) == set(labels) else labels))

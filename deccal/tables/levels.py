@@ -38,6 +38,11 @@ class _Reading(NamedTuple):
         return float(re.sub("[,_]", ".", self.digits or "nan"))
 
 
+def without_levels(names: Sequence[str], table: str) -> list[str]:
+    """What each column's name says besides its level, such as the outcome that it forecasts."""
+    return [_read(name, names, table).rest for name in names]
+
+
 def read_levels(names: Sequence[str], width: float | None, table: str) -> list[float]:
     """The quantile level, in [0, 1], that each column's name gives.
 
@@ -102,7 +107,7 @@ def _read(name: str, names: Sequence[str], table: str) -> _Reading:
     for kind, pattern in _SPELLINGS:
         found = re.search(pattern, plain)
         if found:
-            rest = re.sub(r"[\W_]+", "", plain[: found.start()] + plain[found.end() :])
+            rest = re.sub(r"[\W_]+", "_", plain[: found.start()] + plain[found.end() :]).strip("_")
             return _Reading(kind, found[1] if found.groups() else None, rest)
     raise InputError(
         f"{table}: the name of column {name!r} gives no quantile level. Leave it out of --quantiles, "

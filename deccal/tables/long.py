@@ -168,7 +168,10 @@ def _widen(table: Table, columns: Columns) -> tuple[Table, tuple[str, ...]]:
     key = names.find(columns.long or "", "--long")
     value = names.find(columns.forecast[0], f"--{columns.form}")
     outcome = [column for name in columns.outcome for column in names.like(name) if column != value]
-    dropped = {key, value, *names.like("output_type")}
+    weights = names.select(columns.sample_weights, "--sample-weights")
+    if len(weights) > 1:
+        raise InputError(f"{table.name} is a long table, so --sample-weights takes its one column of weights.")
+    dropped = {key, value, *weights, *names.like("output_type")}
     dropped |= {column for column, name in enumerate(table.header) if is_index(name)} - set(dated_index(table))
     kept = [column for column in range(len(table.header)) if column not in dropped]
     identifying = [column for column in kept if column not in outcome]
@@ -199,7 +202,18 @@ def _widen(table: Table, columns: Columns) -> tuple[Table, tuple[str, ...]]:
         f"{columns.forecast[0]}_{suffix}": pl.Series(cells, nan_to_null=True)
         for suffix, cells in zip(suffixes, grid, strict=True)
     }
-    return table.take(starts).keep(kept).extend(added), tuple(added)
+    wide = tuple(added)
+    if weights:
+        grid = np.full(grid.shape, np.nan)
+        grid[slots, forecasts] = read_numbers(table, weights)[rows, 0]
+        for name, cells in zip(weights_in_wide(columns, len(grid)), grid, strict=True):
+            added[name] = pl.Series(cells, nan_to_null=True)
+    return table.take(starts).keep(kept).extend(added), wide
+
+
+def weights_in_wide(columns: Columns, members: int) -> tuple[str, ...]:
+    """The names of the members' weights, once a long table has been made wide."""
+    return tuple(f"{columns.sample_weights[0]}_{member + 1}" for member in range(members))
 
 
 def _report_incomplete(table: Table, key_name: str, starts: Positions, counts: Positions, expected: int) -> None:

@@ -87,16 +87,21 @@ class ByQuantile:
 
 
 def coverage_sums(batch: Batch, levels: Array, unit: Array) -> State:
-    """The weight of the outcomes below each stated quantile, and of those at most it: (2, levels)."""
-    return {"coverage": np.array([batch.weights @ each for each in placed(batch, levels, unit)])}
+    """The weight of the outcomes below each stated quantile, and of those at most it: (2, d, levels)."""
+    return {"coverage": np.array([np.tensordot(batch.weights, each, 1) for each in placed(batch, levels, unit)])}
 
 
-def coverage_of(sums: State, levels: Array, name: str) -> tuple[tuple[Coverage, ...], tuple[Reliability, ...]]:
-    """Each level's coverage, and the same as a curve on which ties count for the forecast."""
+def coverage_of(
+    sums: State, levels: Array, names: Sequence[str]
+) -> tuple[tuple[Coverage, ...], tuple[Reliability, ...]]:
+    """Each level's coverage over all dimensions, and that of the first few as curves, on which ties count in favour."""
     below, at_most = (sums["coverage"] / sums["weight"]).clip(0, 1)
     inner = levels < 1
-    curve = _curve(name, np.r_[levels[inner], 1], np.r_[levels.clip(below, at_most)[inner], 1])
-    return tuple(Coverage(*each) for each in np.c_[levels, below, at_most].tolist()), (curve,)
+    curves = tuple(
+        _curve(name, np.r_[levels[inner], 1], np.r_[shares[inner], 1])
+        for name, shares in zip(names[:_CURVES], levels.clip(below, at_most), strict=False)
+    )
+    return tuple(Coverage(*each) for each in np.c_[levels, below.mean(axis=0), at_most.mean(axis=0)].tolist()), curves
 
 
 def _curve(name: str, promised: Array, observed: Array) -> Reliability:

@@ -22,6 +22,8 @@ from deccal.forecasts.inner import quantiles_of, stated_levels
 from deccal.report.findings import Story
 
 _LEVELS = 25  # that are bet on
+_VECTOR_LEVELS = 5
+_DIMENSIONS = 64  # of a vector, that are bet on
 _COLUMNS = 12  # whose regions are kept
 _SCEPTICISM = 0.4  # times z²: the log odds that a z-score gives a fault, a little under the ½ of a perfect guess
 _LEAST_VARIANCE = 1e-3
@@ -40,16 +42,23 @@ def levels_of(rows: Rows[Batch], view: Callable[[Batch], Batch]) -> Array | None
 
 def as_stated(rows: Rows[Batch], view: Callable[[Batch], Batch], sample: Batch, levels: Array) -> Batch:
     """The sample with its own quantiles again, where drawing it left only atoms."""
-    levels = evenly_chosen(levels, _LEVELS)
+    levels = _bet_on(levels, sample)
     wanted = sample.row
 
     def found(block: Batch) -> State:
         own = view(block.take(np.isin(block.row, wanted)))
-        return {str(own.row[0]): np.c_[own.row, quantiles_of(own.forecast, levels)[..., 0]]} if len(own) else {}
+        if not len(own):
+            return {}
+        return {str(own.row[0]): np.c_[own.row, quantiles_of(own.forecast, levels).reshape(len(own), -1)]}
 
     table = np.concatenate(list(rows.total(found).values()))
     table = table[np.argsort(table[:, 0])]
-    return evolve(sample, forecast=Quantiles(table[np.searchsorted(table[:, 0], wanted), 1:], levels), before=None)
+    values = table[np.searchsorted(table[:, 0], wanted), 1:].reshape(len(wanted), len(levels), -1)
+    return evolve(sample, forecast=Quantiles(values, levels), before=None)
+
+
+def _bet_on(levels: Array, batch: Batch) -> Array:
+    return evenly_chosen(levels, _LEVELS if batch.forecast.domain.is_number else _VECTOR_LEVELS)
 
 
 @frozen(eq=False)
@@ -60,7 +69,7 @@ class Bets:
     regions: Sequence[Regions]
     """For all rows, and then for each of `columns_of`."""
     stakes: dict[int, Array]
-    """For some places in `regions`: (bins, levels), signed."""
+    """For some places in `regions`: (bins, dimensions · levels), signed."""
     told: tuple[int, int, int, bool] = (0, 0, 0, False)
     """The clearest case: its column, region and event, and whether that came too often."""
 
@@ -69,7 +78,7 @@ class Bets:
     @classmethod
     def search(cls, searched: Batch, levels: Array, unit: Array) -> "Bets":
         """Stake on each event in each region as its excess deserves, times the chance that the excess is real."""
-        events = QuantileEvents(evenly_chosen(levels, _LEVELS), searched.names, unit)
+        events = QuantileEvents(_bet_on(levels, searched), searched.names[:_DIMENSIONS], unit)
         columns = (Regions.of(*each) for each in columns_of(searched, _ends_and_middle(events.levels)))
         bets = cls(events, [EVERYWHERE, *columns], {})
         (promised,), excess = events.of(searched)
@@ -79,6 +88,7 @@ class Bets:
         # Half of the prior chance of a fault is that it is everywhere. The columns share the other half.
         priors = np.full(len(bets.regions), 0.5 / (len(bets.regions) - 1))
         priors[0] = 0.5
+        contrasts = np.kron(np.eye(len(events.names)), events.contrasts)
         clearest = []
         stakes = []
         for place, (regions, prior) in enumerate(zip(bets.regions, priors, strict=True)):
@@ -87,7 +97,7 @@ class Bets:
             log_odds += np.log(prior / log_odds.size)
             region, event = map(int, np.unravel_index(log_odds.argmax(), log_odds.shape))
             clearest.append((log_odds[region, event], (place, region, event, bool(sizes[region, event] > 0))))
-            stakes.append(regions.bins.T @ (sizes / (1 + np.exp(-log_odds))) @ events.contrasts)
+            stakes.append(regions.bins.T @ (sizes / (1 + np.exp(-log_odds))) @ contrasts)
         ranked = [told for _, told in sorted(clearest, key=lambda each: -each[0])[:_COLUMNS]]
         bets = evolve(bets, stakes={place: stakes[place] for place, *_ in ranked}, told=ranked[0])
         # The rows with the larger stakes get about 1. Scaling by the very largest would shrink the gap.
@@ -96,18 +106,16 @@ class Bets:
         return evolve(bets, stakes={place: each / most for place, each in bets.stakes.items()})
 
     def measure(self, batch: Batch, among: Mask) -> tuple[Array, Array, State]:
-        """What each row wins, (n,); its excess, low ends and then high ends, (n, 2 · levels); sums for `story`."""
+        """What each row wins, (n,); its excess, low ends and then high ends, (n, 2 · stakes); sums for `story`."""
         place, region, event, too_often = self.told
         excess = self.events.by_level(batch)
-        told = excess.along(self.events.contrasts[[event]])
-        figures = np.c_[np.ones(len(batch)), (told.low if too_often else told.high)[:, 0]]
+        dimension, span = divmod(event, len(self.events.spans))
+        told = excess.along(self.events.contrasts[[span]])
+        figures = np.c_[np.ones(len(batch)), (told.low if too_often else told.high)[:, dimension]]
         inside = self.regions[place].bins[region, self._codes(batch, [place])[place]]
         sums = np.array([batch.weights * among * inside, batch.weights * among]) @ figures
-        return (
-            excess.won(self._stakes(batch)[:, None])[:, 0],
-            np.c_[excess.low[:, 0], excess.high[:, 0]],
-            {"story": sums},
-        )
+        ends = np.hstack([excess.low, excess.high]).reshape(len(batch), -1)
+        return excess.won(self._stakes(batch)).sum(axis=1), ends, {"story": sums}
 
     def ceiling(self, sums: State, buckets: Buckets, independent: bool) -> float:
         return coverage_ceiling(sums, buckets, independent)
@@ -116,7 +124,7 @@ class Bets:
         place, region, event, too_often = self.told
         inside, everywhere = sums["story"]
         where, (weight, excess) = (self.regions[place].words[region], inside) if inside[0] else ("", everywhere)
-        promised = float(self.events.contrasts[event] @ self.events.levels)
+        promised = float(self.events.contrasts[event % len(self.events.spans)] @ self.events.levels)
         words = self.events.words(event, too_often)
         return Story(where, float(weight / everywhere[0]), words, promised, float(promised + excess / weight))
 
@@ -125,10 +133,13 @@ class Bets:
         stakes = self._stakes(batch)
         levels = self.events.levels
         by_cell = stakes @ (np.tri(len(levels), len(levels) + 1) - levels[:, None])
-        cells = np.searchsorted(levels, draws_for(batch, rng))
-        independent = batch.weights @ np.take_along_axis(by_cell, cells, axis=1) / batch.weights.sum()
+        won = (
+            batch.weights @ np.take_along_axis(each, np.searchsorted(levels, draws_for(batch, rng)), axis=1)
+            for each in by_cell.swapaxes(0, 1)
+        )
+        independent = sum(won) / batch.weights.sum()
         # A rare event may come in clusters, or not at all. How outcomes cluster shows in their levels as a whole.
-        ranks = self.events.by_level(batch).high[:, 0].mean(axis=1)
+        ranks = self.events.by_level(batch).high.mean(axis=(1, 2))
         related, alone = (estimate(each, ranks).error for each in (batch, evolve(batch, time=None, groups=None)))
         return np.asarray(independent * max(1.0, related / (alone or np.inf)))
 
@@ -144,9 +155,10 @@ class Bets:
         return np.asarray(sum(self.stakes[place][each] for place, each in codes.items()))
 
     def _stakes(self, batch: Batch) -> Array:
-        """(n, levels)."""
+        """(n, dimensions, levels)."""
         stakes = self._summed(batch)
-        return np.asarray(stakes / np.abs(stakes).sum(axis=1, keepdims=True).clip(min=1))
+        stakes = stakes / np.abs(stakes).sum(axis=1, keepdims=True).clip(min=1)
+        return np.asarray(stakes).reshape(len(batch), len(self.events.names), len(self.events.levels))
 
 
 def _ends_and_middle(levels: Array) -> Array:

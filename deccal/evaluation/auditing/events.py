@@ -76,7 +76,8 @@ class QuantileEvents:
             excess = reached(batch, range(len(self.names)), self.levels) - self.levels
             return Excess(excess, excess)
         below, at_most = placed(batch, self.levels, self.unit)
-        return Excess(below[:, None] - self.levels, at_most[:, None] - self.levels)
+        count = len(self.names)
+        return Excess(below[:, :count] - self.levels, at_most[:, :count] - self.levels)
 
     def of(self, batch: Batch) -> tuple[Array, Excess]:
         excess = self.by_level(batch).along(self.contrasts)
@@ -128,9 +129,10 @@ def evenly_chosen(levels: Array, most: int) -> Array:
 
 
 def placed(batch: Batch, levels: Array, unit: Array) -> tuple[Array, Array]:
-    """1 where a number is below its quantile, and where it is at most that: (n, levels) twice."""
-    short = quantiles_of(batch.forecast, levels)[..., 0] - batch.outcomes
-    return (short > _TIE * unit[0]).astype(np.float64), (short >= -_TIE * unit[0]).astype(np.float64)
+    """1 where an outcome is below its quantile, and where it is at most that: (n, d, levels) twice."""
+    short = (quantiles_of(batch.forecast, levels) - batch.outcomes[:, None]).swapaxes(1, 2)
+    tie = _TIE * unit[:, None]
+    return (short > tie).astype(np.float64), (short >= -tie).astype(np.float64)
 
 
 def reached(batch: Batch, dimensions: Sequence[int], levels: Array) -> Array:

@@ -15,6 +15,7 @@ from deccal.data.keys import keys_of, places_of
 from deccal.forecasts.inner import quantiles_of
 
 _CATEGORIES = 1000
+_DIMENSIONS = 12
 _MARKS = np.array([0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95])
 
 
@@ -61,8 +62,10 @@ EVERYWHERE = Regions([""], np.ones((1, 2)), np.zeros(0))
 
 
 def columns_of(batch: Batch, levels: Array) -> Iterator[tuple[str, Column]]:
-    """What a decision maker can tell of each row of numbers: its quantiles at three levels, and its context."""
-    low, middle, high = quantiles_of(batch.forecast, levels)[..., 0].T
-    yield f"the {100 * levels[1]:g}% quantile", middle
-    yield f"the width from the {100 * levels[0]:g}% to the {100 * levels[2]:g}% quantile", high - low
+    """What a decision maker can tell of each row: three quantiles of each of a few dimensions, and the context."""
+    tables = quantiles_of(batch.forecast, levels).T
+    for name, (low, middle, high) in zip(batch.names[:_DIMENSIONS], tables, strict=False):
+        of = f" of {name}" if len(tables) > 1 else ""
+        yield f"the {100 * levels[1]:g}% quantile{of}", middle
+        yield f"the width from the {100 * levels[0]:g}% to the {100 * levels[2]:g}% quantile{of}", high - low
     yield from batch.context.items()

@@ -70,7 +70,8 @@ class Tally:
         probe = self.probe
         few_outcomes = self.diagnostics.is_discrete or self.levels is not None
         independent = measured.time is None and measured.groups is None
-        exact = few_outcomes and independent
+        # A vector's quantiles do not say how its dimensions go together, so no simulation of them is exact.
+        exact = few_outcomes and independent and (self.levels is None or measured.forecast.domain.is_number)
         # Otherwise simulation can only raise a p-value, so a large one needs none.
         simulate = measured_rows == len(measured) and (few_outcomes or gap.p_value < _WORTH_SIMULATING)
         p_value, detectable = tested(gap, probe.chance_gaps(measured, rng) if simulate else None, exact)
@@ -85,7 +86,7 @@ class Tally:
             coverage = tuple[Coverage, ...]()
             reliability = self.diagnostics.reliability(sums)
         else:
-            coverage, reliability = coverage_of(sums, self.levels, measured.names[0])
+            coverage, reliability = coverage_of(sums, self.levels, measured.names)
         losses = self.makers.findings(sums, rng)
         ratios = ratios_of(sums, rng)
         report = Report(

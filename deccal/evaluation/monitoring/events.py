@@ -121,12 +121,12 @@ def _nearest_ranges(stated: Array) -> Array:
 
 
 def _inside_stated(batch: Batch, ranges: Array) -> Array:
-    """1 where a number lies strictly inside a range of stated quantiles: (n, 1, ranges)."""
-    gaps = batch.outcomes - quantiles_of(batch.forecast, ranges.ravel())[..., 0]
-    tie = _TIE * np.abs(batch.outcomes)
-    above = (gaps[:, ::2] > tie) | (ranges[:, 0] == 0)
-    below = (gaps[:, 1::2] < -tie) | (ranges[:, 1] == 1)
-    return np.asarray(above & below & (ranges[:, 0] < ranges[:, 1]), np.float64)[:, None]
+    """1 where an outcome lies strictly inside a range of stated quantiles: (n, dimensions, ranges)."""
+    gaps = batch.outcomes[..., None] - quantiles_of(batch.forecast, ranges.ravel()).swapaxes(1, 2)
+    tie = _TIE * np.abs(batch.outcomes)[..., None]
+    above = (gaps[..., ::2] > tie) | (ranges[:, 0] == 0)
+    below = (gaps[..., 1::2] < -tie) | (ranges[:, 1] == 1)
+    return np.asarray(above & below & (ranges[:, 0] < ranges[:, 1]), np.float64)
 
 
 def _bets_on(name: str, ranges: Array) -> list[Bet]:

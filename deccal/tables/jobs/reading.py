@@ -24,8 +24,10 @@ def report_inferred(asked: Columns, data: Dataset, listener: Listener) -> None:
     """Say what was read where the user did not spell it out: globs, long tables and quantile levels."""
     header = Names(data.table.name, data.table.header)
     found = data.columns
+    weights = data.names[data.values.shape[-1] - 1 :: data.values.shape[-1]] if found.sample_weights else ()
     roles = [
-        (f"--{found.form}", () if found.long else asked.forecast, data.names),
+        (f"--{found.form}", () if found.long else asked.forecast, [each for each in data.names if each not in weights]),
+        ("--sample-weights", () if found.long else asked.sample_weights, weights),
         ("--outcome", asked.outcome if data.outcomes is not None else (), found.outcome),
         ("--context", [each.name for each in asked.context], [each.name for each in found.context]),
     ]
@@ -40,6 +42,6 @@ def report_inferred(asked: Columns, data: Dataset, listener: Listener) -> None:
             f"{found.forecast[0]!r} and {found.long!r}."
         )
     if data.levels:
-        pairs = zip(data.levels, data.names, strict=True)
+        pairs = zip(data.levels, data.names[:: len(data.names) // len(data.levels)], strict=True)
         levels = (f"{level:g}" if found.long else f"{level:g} ({name})" for level, name in pairs)
         listener.note(f"The quantile levels are {', '.join(levels)}.")
