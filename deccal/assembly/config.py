@@ -10,7 +10,7 @@ from typing import Literal, cast
 
 from attrs import field, fields_dict, frozen, validators
 
-from deccal.assembly.registry import PROTOCOLS
+from deccal.assembly.registry import OF_ROUNDS, PROTOCOLS
 from deccal.core.errors import ConfigError, listed, nearest
 from deccal.core.files import PathLike
 from deccal.core.outcome_kind import OutcomeKind
@@ -65,6 +65,7 @@ class Rounds:
     batch: int | None = field(default=None, validator=validators.optional(validators.ge(1)))
     projection: Literal["own", "ball"] = "own"
     extra: bool = True
+    costly: bool = True
 
     def __attrs_post_init__(self) -> None:
         if self.stop == "gap" and self.epsilon is None:
@@ -166,6 +167,8 @@ def with_defaults(layer: Layer, kind: OutcomeKind, context: bool, horizon: bool,
     under.append(layer_of(kind.defaults().config))
     if patching and context:
         under.append(layer_of(kind.defaults().with_context))
+    if preset is not None or layer.keys() & set(OF_ROUNDS):  # who names a part of the rounds wants them run
+        under.append({"rounds": {"costly": True}})
     if preset is not None:
         under.append(presets[preset])
     result = merged(*cast(list[Layer], under), layer)

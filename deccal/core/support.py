@@ -27,7 +27,12 @@ class Support:
             exact = np.abs(inverse * step - 1) < 1e-12
             up = np.where(exact, 1.0, step)
             down = np.where(exact, inverse, 1.0)
-            rounded = np.rint(outcomes / step) * up / down + 0.0
+            rounded = outcomes / step
+            np.rint(rounded, out=rounded)
+            if not exact.all():
+                rounded *= up
+            rounded /= down
+            rounded += 0.0
             outcomes = rounded if self.step.all() else np.where(self.step > 0, rounded, outcomes)
         # Plain numbers take a far quicker path through NumPy than arrays of one.
         bounds = (self.lower, self.upper) if len(self.step) > 1 else (self.lower[0], self.upper[0])
@@ -68,6 +73,21 @@ def piles_at_zero(outcomes: Array) -> bool:
         if zeros >= max(5, 0.02 * len(column), 3 * others.max(initial=0)):
             return True
     return False
+
+
+def piled_dimensions(outcomes: Array) -> Mask:
+    """The dimensions of (n, d) outcomes whose pile at zero must stay in place: (d,).
+
+    In a vector that takes zero to be a bound too. A price that now and then does not move is no such pile.
+
+    Example:
+        >>> piled_dimensions(np.array([[0.0, 0.0]] * 8 + [[1.0, -1.0], [2.0, 1.0]])).tolist()
+        [True, False]
+    """
+    is_bound = (outcomes.min(axis=0) >= 0) | (outcomes.max(axis=0) <= 0) | (outcomes.shape[1] == 1)
+    return np.array(
+        [bound and piles_at_zero(column[:, None]) for bound, column in zip(is_bound, outcomes.T, strict=True)]
+    )
 
 
 def _floor(values: Array, counts: list[int]) -> float:

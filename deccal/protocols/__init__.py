@@ -23,7 +23,7 @@ from deccal.core.gathering import among
 from deccal.core.kinds.numeric import read_numbers
 from deccal.core.limits import require_at_most
 from deccal.core.outcome_kind import Condition, Describes, Event, KindDefaults, OutcomeKind, Unfolds
-from deccal.core.support import Support, piles_at_zero
+from deccal.core.support import Support, piled_dimensions, piles_at_zero
 from deccal.core.tails import tail_grid, with_tails
 from deccal.data.batch import Batch
 from deccal.data.covariates import Covariates
@@ -119,6 +119,7 @@ __all__ = [
     "hats",
     "onto_ball",
     "ordered",
+    "piled_dimensions",
     "piles_at_zero",
     "quantiles",
     "read_matrix",

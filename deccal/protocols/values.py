@@ -18,7 +18,7 @@ Trait = str
   It climbs evenly from 0 across that cell, and is flat elsewhere.
 - `ball`: a convex family that holds every r(a) up to some norm, and so looks the same in every basis.
 - `relative-frame`: a feature map or family that allows outcomes to be shifted and scaled by row.
-- `spread`, `zeros`: the forecast is more than a point; outcomes pile up at zero.
+- `spread`, `zeros`: the forecast is more than a point; outcomes pile up at zero, in every dimension.
 - `ordered`: the classes' codes rise along an order. The kind is still `class`. A component that declares it
   is checked on such classes.
 - `cautious`: a start that repairs only as far as its rows justify, and has an empty state if that is not at all.

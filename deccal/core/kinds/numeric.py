@@ -1,6 +1,8 @@
 """Outcomes that are a number, or a vector of numbers."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import combinations
 
 import numpy as np
 from attrs import evolve
@@ -124,10 +126,25 @@ class Vectors(Numbers):
     is_vector = True
 
     def defaults(self) -> KindDefaults:
-        return KindDefaults({"feature_map": "energy"}, panel=("newsvendor",))
+        # A kernel's few hundred anchors cover vectors too thinly to gain much on a start's own scenarios.
+        return KindDefaults({"feature_map": "energy", "rounds": {"costly": False}}, panel=("newsvendor",))
 
     def _score(self, values: Array, weights: Array, outcomes: Array, unit: Array) -> Array:
-        return _energy(values / unit, weights, outcomes / unit)
+        return _energy(values, weights, outcomes, unit)
+
+    def events(self, atoms: Atoms, outcomes: Array, searched: slice, names: Sequence[str], /) -> Iterator[Event]:
+        """Those of each dimension, and then some that show how the dimensions go together."""
+        yield from super().events(atoms, outcomes, searched, names)
+        values = atoms.outcomes()
+        totals = Atoms.plain("number", values.sum(axis=2, keepdims=True), atoms.weights)
+        yield from super().events(totals, outcomes.sum(axis=1, keepdims=True), searched, ["the total"])
+        means = atoms.mean()[:, None]
+        said = values > means
+        seen = outcomes[:, None] > means
+        for one, other in combinations(range(min(len(names), _DESCRIBED_DIMENSIONS)), 2):
+            words = f"{names[one]} and {names[other]} fell on the same side of their mean forecasts"
+            promised = np.vecdot(atoms.weights, said[..., one] == said[..., other])
+            yield words, promised, seen[:, 0, one] == seen[:, 0, other], False
 
 
 def _crps(values: Array, weights: Array, outcomes: Array) -> Array:
@@ -139,21 +156,34 @@ def _crps(values: Array, weights: Array, outcomes: Array) -> Array:
     return np.asarray(2 * np.einsum("nk,nk,nk->n", weights, errors, slopes))
 
 
-def _energy(values: Array, weights: Array, outcomes: Array) -> Array:
+def _energy(values: Array, weights: Array, outcomes: Array, unit: Array) -> Array:
     """The mean CRPS along fixed directions, scaled so that over all directions it is the energy score.
 
     This costs k log k a row where the pairwise form (Gneiting and Raftery, 2007) costs k², and is proper as it stands.
     """
     from scipy.special import poch
 
-    dimensions = outcomes.shape[1]
+    count, dimensions = values.shape[1:]
+    directions = _directions(dimensions) / unit
+    projected = directions @ values.swapaxes(1, 2)
+    seen = outcomes @ directions.T
+    if np.ptp(weights):
+        along = np.transpose([_crps(projected[:, at], weights, seen[:, at]) for at in range(len(directions))])
+    else:  # a plain sort is several times quicker
+        projected.sort(axis=2)
+        errors = projected - seen[..., None]
+        spreads = errors @ ((2 * np.arange(count) + 1 - count) / count**2)
+        along = np.abs(errors, out=errors).mean(axis=2) - spreads
+    return np.asarray(np.sqrt(np.pi) * poch(dimensions / 2, 0.5) * along.mean(axis=1))
+
+
+@cache
+def _directions(dimensions: int) -> Array:
+    """Of length 1: (directions, d)."""
     if dimensions == 2:
         angles = np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS
-        directions = np.c_[np.cos(angles), np.sin(angles)]
-    else:
-        rng = np.random.default_rng(0)
-        count = min(dimensions, 2 * _DIRECTIONS)
-        frames = [rng.normal(size=(dimensions, count)) for _ in range(2 * _DIRECTIONS // count)]
-        directions = np.concatenate([np.linalg.qr(frame)[0].T for frame in frames])
-    along = [_crps(values @ direction, weights, outcomes @ direction) for direction in directions]
-    return np.asarray(np.sqrt(np.pi) * poch(dimensions / 2, 0.5) * np.mean(along, axis=0))
+        return np.column_stack([np.cos(angles), np.sin(angles)])
+    rng = np.random.default_rng(0)
+    count = min(dimensions, 2 * _DIRECTIONS)
+    frames = [rng.normal(size=(dimensions, count)) for _ in range(2 * _DIRECTIONS // count)]
+    return np.concatenate([np.linalg.qr(frame)[0].T for frame in frames])

@@ -46,15 +46,19 @@ class HeldOut:
     def mean(self, scores: Array) -> float:
         return float(np.average(scores, weights=self.batch.weights[self.tested]))
 
-    def race(self, count: int, forecast: Callable[[int, int], Atoms]) -> dict[int, Array]:
+    def race(self, count: int, forecast: Callable[[int, int], Atoms], favours_first: bool = False) -> dict[int, Array]:
         """The scores of the rivals that finish. `forecast(rival, fold)` is asked for one fold after another.
 
-        A rival drops out once it trails the leader by two paired standard errors.
+        A rival drops out once it trails the leader by two paired standard errors. If the first is favoured, and so
+        must be clearly beaten, another also drops out once it trails the first at all.
         """
         running = {rival: np.empty(0) for rival in range(count)}
         weights = self.batch.weights[self.tested]
         for place, fold in enumerate(self.folds):
             seen = len(next(iter(running.values())))
+            if favours_first and seen >= _RACE_ROWS / 2:
+                first = weights[:seen] @ next(iter(running.values()))
+                running = {rival: scores for rival, scores in running.items() if weights[:seen] @ scores <= first}
             if seen >= _RACE_ROWS:
                 shares = weights[:seen] / weights[:seen].sum()
                 leader = min(running.values(), key=lambda scores: float(shares @ scores))

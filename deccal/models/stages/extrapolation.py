@@ -14,7 +14,7 @@ from deccal.assembly.assemble import Assembly
 from deccal.core.arrays import Array, Indices, Mask
 from deccal.core.atoms import Atoms
 from deccal.core.averaged import Averaged
-from deccal.core.support import Support, piles_at_zero
+from deccal.core.support import Support, piled_dimensions
 from deccal.data.batch import Batch
 from deccal.data.coding import Coding
 from deccal.data.keyed import Keyed, keyed
@@ -91,8 +91,8 @@ class Extrapolation:
             tables[:2, found.keys[0]] = own[:2]
         means = means_of(sample.forecast)
         power = [_power(*columns) for columns in zip(means.T, sample.outcomes.T, strict=True)]
-        piles = [piles_at_zero(column[:, None]) for column in sample.outcomes.T]
-        return cls(tables[0], tables[1], tables[2], tables[3], np.array(power), np.array(piles), support)
+        piles = piled_dimensions(sample.outcomes)
+        return cls(tables[0], tables[1], tables[2], tables[3], np.array(power), piles, support)
 
     @classmethod
     def from_reach(cls, reach: Array, error: float) -> Self:

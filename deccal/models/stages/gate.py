@@ -32,6 +32,10 @@ class GateStage:
         training = cast(Training, fit.find(Training))
         tested = fit.find(OutOfFold)
         summary = fit.summary if tested is None else _judged(fit, training, tested)
+        if summary.share < 1 and training.batch.kind.name == "vector":
+            # The score is slow to show wrong correlations. Where they are clearly wrong, no share of them is kept.
+            is_wrong = inner(task.noting(training, OnlyCautious())).summary.changed
+            summary = evolve(summary, share=1.0) if is_wrong else summary
         if summary.changed:
             return evolve(fit, summary=summary), state_of(summary)
 

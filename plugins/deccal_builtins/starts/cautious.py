@@ -5,6 +5,7 @@ from attrs import evolve, frozen
 
 from deccal.protocols import Array, Atoms, Covariates, State, Trait, ordered, softmax
 from deccal_builtins.starts.cells import resampled, shuffled
+from deccal_builtins.starts.copula import members
 from deccal_builtins.starts.local import histograms
 from deccal_builtins.starts.smooth import polynomials
 
@@ -12,6 +13,7 @@ _PRIOR_SD = 0.3  # the prior standard deviation of each parameter
 # The odds on a fault below which a forecast is left as given. Numbers ask for more, since any repair also turns
 # exact quantiles, or a formula, into weighted points.
 _LEAST_ODDS = {"class": 1 / 3, "number": 2.0}
+_CLEAR = 3.0  # standard errors, by which the correlations of a vector must be off
 _BIASED_CLASSES = 20  # with more, only the temperature is fitted
 _ALONG_ORDER = np.array([1.0, 0.5])
 _NEWTON_STEPS = 8
@@ -26,7 +28,8 @@ class Cautious:
     """A slight repair, in proportion to the evidence. It stands by in case no other start is shown to gain.
 
     A distribution is tilted in its place and sharpness: for two classes, Platt scaling. The tilt has a normal prior,
-    and is mixed in by its posterior probability. A point forecast gets its past errors.
+    and is mixed in by its posterior probability. A point forecast gets its past errors. Any other of vectors keeps its
+    margins, and has its correlations mended if they are clearly wrong.
     """
 
     def traits(self) -> frozenset[Trait]:
@@ -44,6 +47,9 @@ class Cautious:
             return Atoms(forecast.kind, state["errors"][None], masses, forecast.mean(), np.ones_like(forecast.scale))
         if not state:
             return forecast
+        if "mixing" in state:
+            values = members.mixed_values(state, forecast.outcomes(), forecast.weights)
+            return Atoms.plain("vector", values, forecast.weights)
         forecast, features = _features(forecast, "ordered" in state)
         tilted = _tilted(forecast.weights, features, state["tilt"])
         return evolve(forecast, weights=forecast.weights + state["chance"] * (tilted - forecast.weights))
@@ -53,7 +59,7 @@ class Cautious:
         if forecast.kind != "class" and not (forecast.spread() > _LEAST * np.abs(forecast.mean())).any():
             return _past_errors(outcomes - forecast.mean(), weights)
         if forecast.kind == "vector":
-            return {}
+            return members.fit_mixing(forecast, outcomes, weights, _CLEAR)
         is_ordered = forecast.is_ordered
         forecast, features = _features(forecast, is_ordered)
         observed = _observed(forecast, features, outcomes)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from deccal.protocols import Array, State, piles_at_zero
+from deccal.protocols import Array, State, piled_dimensions
 
 
 def fit_range(means: Array, outcomes: Array) -> State:
-    """The range of (n, d) forecast means, and whether to leave it by a stretch or by a shift."""
-    stretches = piles_at_zero(outcomes) and means.min() >= 0 and means.max(axis=0).min() > 0
-    return {"reach": np.array([means.min(axis=0), means.max(axis=0)]), "stretches": np.array(float(stretches))}
+    """The range of (n, d) forecast means, and whether each dimension leaves it by a stretch or by a shift."""
+    stretches = piled_dimensions(outcomes) & (means.min(axis=0) >= 0) & (means.max(axis=0) > 0)
+    return {"reach": np.array([means.min(axis=0), means.max(axis=0)]), "stretches": stretches.astype(np.float64)}
 
 
 def extrapolated_frame(state: State, means: Array) -> tuple[Array, Array]:
@@ -17,7 +17,6 @@ def extrapolated_frame(state: State, means: Array) -> tuple[Array, Array]:
     Outcomes that pile up at zero are stretched, since a shift would move the pile.
     """
     nearest = means.clip(*state["reach"])
-    if state["stretches"]:
-        ratio = np.divide(means, nearest, out=np.ones_like(means), where=nearest > 0)
-        return np.zeros_like(means), np.maximum(ratio, 1e-6)
-    return means - nearest, np.ones_like(means)
+    stretches = state["stretches"] > 0
+    ratio = np.divide(means, nearest, out=np.ones_like(means), where=stretches & (nearest > 0))
+    return np.where(stretches, 0, means - nearest), np.maximum(ratio, 1e-6)

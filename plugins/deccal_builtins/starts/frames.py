@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from deccal.protocols import Array, State, hats, piles_at_zero, unit_of, weighted_quantiles
+from deccal.protocols import Array, State, hats, piled_dimensions, unit_of, weighted_quantiles
 from deccal_builtins.starts.extrapolation import extrapolated_frame, fit_range
 
 Frame = Literal["absolute", "shift", "ratio", "root", "spread", "fitted"]
@@ -30,7 +30,7 @@ def fit_frame(frame: Frame, means: Array, spreads: Array, outcomes: Array, weigh
     return {
         "floor": floor,
         "signed": np.asarray(outcomes.min(axis=0) < 0, np.float64),
-        "zeros": np.asarray(frame == "ratio" and piles_at_zero(outcomes), np.float64),
+        "zeros": np.asarray(piled_dimensions(outcomes) & (frame == "ratio"), np.float64),
     }
 
 

@@ -8,12 +8,13 @@ from deccal.protocols import (
     Array,
     Atoms,
     Indices,
+    Mask,
     Parts,
     State,
     Trait,
     bracket,
     hats,
-    piles_at_zero,
+    piled_dimensions,
     tail_grid,
     unit_of,
     weighted_quantiles,
@@ -22,9 +23,12 @@ from deccal.protocols import (
 from deccal_builtins.feature_maps.minimum import knots_of
 from deccal_builtins.starts.cells import cell_means, cells_of, resampled, shuffled
 from deccal_builtins.starts.frames import Frame, fit_frame, frame_of
+from deccal_builtins.starts.states import nested, part
 from deccal_builtins.thinning import thinned
 
 _KNOTS = (1, 2, 5, 12, 28, 64)
+_KEEPING_ZERO = ("absolute", "ratio")
+_VECTOR_FRAMES = ("shift", "ratio", "fitted")  # the others add little beside `copula`, and `absolute` keeps outcomes
 _GRID = 128
 _NEIGHBOURS = 150
 _NEIGHBOUR_CELLS = 10_000
@@ -53,7 +57,7 @@ class Local:
     def objection(self, parts: Parts, /) -> str | None:
         if self.frame == "spread" and "spread" not in parts.traits:
             return "the frame 'spread' needs a forecast that is more than a point"
-        if self.frame not in ("absolute", "ratio") and "zeros" in parts.traits:
+        if self.frame not in _KEEPING_ZERO and "zeros" in parts.traits:
             return "a shifted frame would smear the outcomes' mass at zero"
         if (self.knots is None) == ("number" in parts.traits):
             return "`knots` is for numbers and `neighbours` for vectors"
@@ -64,21 +68,26 @@ class Local:
         if self.knots is None and self.neighbours is None:
             sizes = [*(evolve(self, knots=knots) for knots in _KNOTS), evolve(self, neighbours=_NEIGHBOURS)]
         frames = [self.frame] if self.frame else get_args(Frame)
-        return [evolve(each, frame=frame) for frame in frames for each in sizes]
+        tried = [evolve(each, frame=frame) for frame in frames for each in sizes]
+        return [each for each in tried if self.frame or each.knots or each.frame in _VECTOR_FRAMES]
 
     def fit(self, forecast: Atoms, outcomes: Array, weights: Array, /) -> State:
         means, spreads = self._summaries(forecast)
         state = fit_frame(self.frame or "shift", means, spreads, outcomes, weights)
-        centre, scale = frame_of(self.frame or "shift", state, means, spreads)
+        piled = piled_dimensions(outcomes)
+        if forecast.kind == "vector" and piled.any() and self.frame not in _KEEPING_ZERO:
+            ratio = fit_frame("ratio", means, spreads, outcomes, weights)
+            state = {**state, "piled": piled.astype(np.float64), **nested("piled", ratio)}
+        centre, scale = self._frame(state, means, spreads)
         past = (outcomes - centre) / scale
         if forecast.kind == "vector":
             count = self.neighbours or _NEIGHBOURS
-            return {**state, **_by_cells(means, past, weights, count, may_shift=not piles_at_zero(outcomes))}
+            return {**state, **_by_cells(means, past, weights, count, may_shift=~piled)}
         return {**state, **histograms(means[:, 0], past[:, 0], weights, self.knots or 8)}
 
     def apply(self, state: State, forecast: Atoms, /) -> Atoms:
         means, spreads = self._summaries(forecast)
-        centre, scale = frame_of(self.frame or "shift", state, means, spreads)
+        centre, scale = self._frame(state, means, spreads)
         if forecast.kind == "vector":
             return Atoms("vector", *_nearest(state, means, self.neighbours or _NEIGHBOURS), centre, scale)
         # Weights that all rows share are broadcast, and are then read once for all.
@@ -95,6 +104,14 @@ class Local:
         knots = np.union1d(state["knots"], other_state["knots"])
         own, theirs = (hats(knots, each["knots"]) @ each["masses"] for each in (state, other_state))
         return {**state, "knots": knots, "masses": (1 - share) * own + share * theirs}
+
+    def _frame(self, state: State, means: Array, spreads: Array) -> tuple[Array, Array]:
+        """A vector's dimensions that pile up at zero have the frame `ratio`, where this one would move the pile."""
+        centre, scale = frame_of(self.frame or "shift", state, means, spreads)
+        if "piled" not in state:
+            return centre, scale
+        _, sizes = frame_of("ratio", part("piled", state), means, spreads)
+        return np.where(state["piled"], 0, centre), np.where(state["piled"], sizes, scale)
 
     def _summaries(self, forecast: Atoms) -> tuple[Array, Array]:
         means = forecast.mean()
@@ -130,9 +147,9 @@ def histograms(means: Array, past: Array, weights: Array, count: int, grid: Arra
     squares = np.zeros(count + 1)
     for below, share in ((0, 1 - down), (1, down)):
         squares += np.bincount(row + below, weights**2 * share, count + 1)
-        for right, part in ((0, 1 - along), (1, along)):
+        for right, portion in ((0, 1 - along), (1, along)):
             cells = (row + below) * (len(grid) + 1) + column + right
-            masses += np.bincount(cells, weights * share * part, len(masses))
+            masses += np.bincount(cells, weights * share * portion, len(masses))
     masses = masses.reshape(count + 1, -1)[:-1, :-1]
     # A knot with no rows near it, as between two values of a coarse forecast, borrows from those beside it.
     closeness = 0.1 ** np.abs(np.subtract.outer(np.arange(count), np.arange(count))).clip(max=200)
@@ -160,7 +177,7 @@ def masses_at(state: State, means: Array) -> Array:
     return np.asarray(hats(np.interp(means, state["marks"], state["ranks"]), state["knots"]) @ state["masses"])
 
 
-def _by_cells(means: Array, past: Array, weights: Array, count: int, *, may_shift: bool) -> State:
+def _by_cells(means: Array, past: Array, weights: Array, count: int, *, may_shift: Mask) -> State:
     """A state for `_nearest`, in which each of the (n, d) `past` has its cell's mean forecast and weight."""
     order = shuffled(past)
     means = means[order]
@@ -172,7 +189,7 @@ def _by_cells(means: Array, past: Array, weights: Array, count: int, *, may_shif
     for rows in cells:
         centres[rows] = means[rows].mean(axis=0)
     state = {"means": centres, "unit": unit, "past": past, "weights": weights}
-    noise = _noise(state, means, count) if may_shift else {}
+    noise = _noise(state, means, count, may_shift) if may_shift.any() else {}
     kept = np.concatenate([rows[resampled(weights[rows], len(rows))] for rows in cells])
     shares = np.concatenate([np.full(len(rows), weights[rows].mean()) for rows in cells])
     return {"means": centres[kept], "unit": unit, "past": past[kept], "weights": shares, **noise}
@@ -197,11 +214,11 @@ def _nearest(state: State, means: Array, count: int) -> tuple[Array, Array]:
     return values, weights
 
 
-def _noise(state: State, means: Array, count: int) -> State:
+def _noise(state: State, means: Array, count: int, may_shift: Mask) -> State:
     """In each dimension, the share of the neighbours' mean that tells nothing of a row that is not among them.
 
     It is 1 less the slope of the regression of each row's outcome on its neighbours' leave-one-out mean.
-    `means` are the rows' own forecasts, (n, d).
+    `means` are the rows' own forecasts, (n, d). It is taken as 0 in the dimensions that may not be shifted.
     """
     past = state["past"]
     weights = state["weights"]
@@ -217,7 +234,7 @@ def _noise(state: State, means: Array, count: int) -> State:
     # Neighbours share their noise, so a slope is believed only beyond its standard error.
     error = np.sqrt(2 * shares**2 @ (predicted * (observed - slope * predicted)) ** 2) / variance
     signal = _shrunk(slope, error).clip(0, 1)
-    return {"noise": 1 - signal, "middle": mean}
+    return {"noise": (1 - signal) * may_shift, "middle": mean}
 
 
 def _shrunk(found: Array, error: Array) -> Array:

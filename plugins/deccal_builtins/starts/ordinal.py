@@ -5,8 +5,8 @@ from attrs import evolve, frozen
 
 from deccal.protocols import Array, Atoms, Indices, Parts, State, Trait, softmax
 from deccal_builtins.starts import logits
-from deccal_builtins.starts.boosted.states import nested, part
 from deccal_builtins.starts.smooth import polynomials
+from deccal_builtins.starts.states import nested, part
 from deccal_builtins.thinning import thinned
 
 _DEGREES = 5

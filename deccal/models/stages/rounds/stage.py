@@ -2,6 +2,7 @@
 
 from typing import ClassVar, cast
 
+import numpy as np
 from attrs import evolve, frozen
 
 from deccal.assembly.assemble import Assembly
@@ -37,12 +38,20 @@ class RoundsStage:
         tested = fit.find(OutOfFold)
         if tested is None or not settings.max or "few-anchors" in task.need(Assembly).parts["feature_map"].traits:
             return fit, None
+        if not settings.costly and _has_own_atoms(fit, training):
+            return fit, None
         return _while_they_gain(task, fit, training, tested)
 
     def apply(self, chains: Chains, raw: Atoms, batch: Batch, inner: Fit, /) -> Atoms | Averaged:
         if not chains.passes:
             return inner.averaged(raw, batch)
         return chains.apply(framed(inner, raw, batch), raw, batch)
+
+
+def _has_own_atoms(fit: Fit, training: Training) -> bool:
+    """Whether the start gives each row atoms of its own, every one of which would have to be embedded."""
+    some = training.take(np.arange(2))
+    return len(fit.predict(some.raw, some.batch).values) > 1
 
 
 def _while_they_gain(task: Task, fit: Fit, training: Training, tested: OutOfFold) -> tuple[Fit, Chains | None]:

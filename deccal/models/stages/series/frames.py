@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 
 from deccal.core.arrays import Array, Indices, Mask, summed_by
 from deccal.core.atoms import Atoms
-from deccal.core.support import piles_at_zero
+from deccal.core.support import piled_dimensions
 from deccal.data.batch import Batch
 from deccal.data.coding import Vocabulary
 from deccal.data.keyed import total_by
@@ -34,7 +34,7 @@ class Placement:
     centre: Array
     scale: Array
 
-    def inside(self, raw: Atoms, floor: float) -> Atoms:
+    def inside(self, raw: Atoms, floor: Array) -> Atoms:
         values = (np.maximum(raw.outcomes() + self.bias[:, None], floor) - self.centre[:, None]) / self.scale[:, None]
         return Atoms.plain(raw.kind, values, raw.weights)
 
@@ -55,13 +55,15 @@ class SeriesFrames:
     """Whether outcomes pile up at zero, which then must not move."""
     sums: Array
     """(series, 6, d)."""
+    piled: Mask | None = None
+    """(d,): the dimensions in which `zeros` holds, if not in all."""
 
     @classmethod
     def fit(cls, sample: Batch, vocabulary: Vocabulary, prior_rows: Array) -> Self:
         raw = atoms_of(sample.forecast)
         by_spread = bool(np.median(raw.spread()) > 0)
-        zeros = piles_at_zero(sample.outcomes)
-        blank = cls(np.zeros(0), prior_rows, by_spread, zeros, np.zeros(0))
+        piled = piled_dimensions(sample.outcomes)
+        blank = cls(np.zeros(0), prior_rows, by_spread, bool(piled.any()), np.zeros(0), None if piled.all() else piled)
         terms = blank._terms(raw, sample)
         codes = _codes(sample, vocabulary)
         sums = summed_by(codes, terms, len(vocabulary.keys))
@@ -90,9 +92,13 @@ class SeriesFrames:
         return evolve(self, sums=blanked(self.sums, is_short))
 
     @property
-    def floor(self) -> float:
-        """The least that a bias may make of a forecast."""
-        return 0.0 if self.zeros and (self.sums[:, _LEVEL] >= 0).all() else -np.inf
+    def floor(self) -> Array:
+        """The least that a bias may make of a forecast: (d,)."""
+        return np.where(self._keeps_zero & (self.sums[:, _LEVEL] >= 0).all(axis=0), 0.0, -np.inf)
+
+    @property
+    def _keeps_zero(self) -> Mask:
+        return np.asarray(self.zeros) if self.piled is None else self.piled
 
     def place(self, raw: Atoms, codes: Indices) -> Placement:
         """A new series, of code -1, stands where the pool would put a series like its row."""
@@ -114,7 +120,7 @@ class SeriesFrames:
         own = np.where(own > 1e-9 * pooled, own, pooled / (1 + count))  # it has never erred, yet
         scale = pooled * (own / pooled) ** (count / (count + self.prior_rows[1]))
         bias = self._bias(sums, level)
-        return Placement(bias, np.zeros_like(bias) if self.zeros else level + bias - typical * scale, scale)
+        return Placement(bias, np.where(self._keeps_zero, 0, level + bias - typical * scale), scale)
 
     def _bias(self, sums: Array, level: Array) -> Array:
         pooled = self.pool[0] + self.pool[1] * level

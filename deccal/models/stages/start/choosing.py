@@ -77,9 +77,13 @@ def choose_start(
         fits[rival, place] = trained.fit(candidates[rival], whole(rival).state if once else None)
         return held.batch.kind.possible(fits[rival, place].apply(raw, rows), support)
 
-    finishers = held.race(len(candidates), forecast)
+    is_vector = training.batch.kind.name == "vector"
+    finishers = held.race(len(candidates), forecast, favours_first=is_vector)
     # A start keeps whole vectors of errors. Two that kept the same rows' in two frames would give their forecasts away.
-    chosen = _near_ties(finishers, held, _MOST_AVERAGED if training.batch.outcomes.shape[1] == 1 else 1)
+    if is_vector:
+        chosen = [_first_unbeaten(finishers, held)]
+    else:
+        chosen = _near_ties(finishers, held, _MOST_AVERAGED if training.batch.outcomes.shape[1] == 1 else 1)
     if training.is_certain:
         # Where outcomes are nearly all the same, a point may score best. But one that has erred is no distribution.
         points = [rival for rival in chosen if is_certain(whole(rival).apply(training.raw, training.rows))]
@@ -101,6 +105,16 @@ def held_out_forecasts(by_fold: Sequence[Forecaster], training: Training) -> lis
         forecaster(training.raw.take(fold.test), training.rows_under(fold).take(fold.test))
         for forecaster, fold in zip(by_fold, training.held.folds, strict=True)
     ]
+
+
+def _first_unbeaten(finishers: dict[int, Array], held: HeldOut) -> int:
+    """The first that the best does not clearly beat.
+
+    The energy score says little of tails and dependence, which decisions hang on: Pinson and Tastu (2013),
+    "Discrimination ability of the energy score". So a slight lead in it counts for less than the starts' order.
+    """
+    best = list(finishers.values())[held.best(list(finishers.values()))]
+    return next(rival for rival, scores in finishers.items() if not held.clearly_better(scores, best))
 
 
 def _near_ties(finishers: dict[int, Array], held: HeldOut, most: int) -> list[int]:

@@ -12,7 +12,7 @@ from deccal.assembly.options import options_of
 from deccal.core.arrays import Array, Indices, Mask, State, unit_of
 from deccal.core.atoms import Atoms
 from deccal.core.summary import FEWEST_ROWS
-from deccal.core.support import piles_at_zero
+from deccal.core.support import piled_dimensions
 from deccal.data.batch import Batch
 from deccal.data.coding import Coding
 from deccal.evaluation.evidence.folds import Dealer, Fold, folds_of
@@ -64,7 +64,7 @@ class Training:
         groups = None if sample.groups is None else np.unique(sample.groups, return_inverse=True)[1]
         covariates = evolve(coding.covariates(sample), folds=dealer(sample), groups=groups)
         scales = "relative-frame" in task.need(Assembly).traits
-        shifts = scales and not _has_zeros(sample)  # knots in a shifted frame would smear a mass at zero
+        shifts = scales and not _piled(sample).any()  # knots in a shifted frame would smear a mass at zero
         batch = evolve(sample, covariates=covariates)
         return cls(batch, atoms_of(sample.forecast), held, coding, dealer, (shifts, scales))
 
@@ -95,7 +95,7 @@ class Training:
         traits = set[Trait]()
         if self.batch.kind.has_size and not self.is_certain:
             traits.add("spread")
-        if _has_zeros(self.batch):
+        if _piled(self.batch).all():
             traits.add("zeros")
         plain = [Candidate(start) for start in assembly.candidates(frozenset(traits))]
         if self.prior_rows is None:
@@ -140,5 +140,5 @@ def is_certain(atoms: Atoms) -> bool:
     return not (atoms.spread() > 1e-12 * np.abs(atoms.mean())).any()
 
 
-def _has_zeros(batch: Batch) -> bool:
-    return batch.kind.has_size and piles_at_zero(batch.outcomes)
+def _piled(batch: Batch) -> Mask:
+    return piled_dimensions(batch.outcomes) if batch.kind.has_size else np.zeros(1, bool)

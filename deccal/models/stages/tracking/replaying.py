@@ -26,11 +26,12 @@ from deccal.models.stages.tracking.track import Track
 from deccal.protocols import Fit
 
 _BLOCK_ROWS = 1024
-_WARM_ROWS = 20_000  # the latest so many rows warm a tracker,
+_WARM_ROWS = 20_000  # the latest so many rows, or numbers in vectors, warm a tracker,
 _WARM_PERIODS = 32  # or so many periods if those are more
 _MOST_WARM_ROWS = 200_000
 # A step has a fixed cost, so only the latest so many times are learnt one by one.
 _WARM_SINGLE_TIMES = 250
+_FEWEST_SINGLE_TIMES = 64
 _SINGLE_TIMES = 1000
 
 
@@ -41,11 +42,12 @@ def warmed(fit: Fit, assembly: Assembly, rows: Rows[Batch], sample: Batch) -> Li
     rng = np.random.default_rng(0)
     times = cast(Array, sample.time)
     since = window_start(calendar, total / len(np.unique(times)))
-    first = float(np.quantile(times, max(0, 1 - _WARM_ROWS / total), method="lower"))
+    first = float(np.quantile(times, max(0, 1 - _WARM_ROWS / _margins(sample) / total), method="lower"))
     first = min(first, calendar.last - (_WARM_PERIODS - 0.5) * calendar.period)
     latest = rows.update(lambda block: block.take(cast(Array, block.time) >= first))
     warming = in_memory(as_seen(_as_weighed(drawn(latest, _MOST_WARM_ROWS, rng))))
-    track = Replay(fit, assembly, calendar, is_warm_up=True).learnt(None, warming, since)
+    single_times = max(_FEWEST_SINGLE_TIMES, _WARM_SINGLE_TIMES // _margins(sample))
+    track = Replay(fit, assembly, calendar, is_warm_up=True, single_times=single_times).learnt(None, warming, since)
     periods = 1 + float(calendar.last - times.min()) / calendar.period
     tracker = cast(Configured, assembly.tracker)
     start = cast(tuple[float, float], span_of(rows))[0]
@@ -53,6 +55,11 @@ def warmed(fit: Fit, assembly: Assembly, rows: Rows[Batch], sample: Batch) -> Li
         start, calendar.last, total, total / periods, (Refit(-np.inf, calendar.last),), last_fitted=calendar.last
     )
     return Live(tracker, track, schedule, tracked_from=calendar.last, fitted_periods=periods)
+
+
+def _margins(batch: Batch) -> int:
+    """A tracker learns from each dimension of a vector as from a row, and takes as long over it."""
+    return batch.forecast.domain.dimensions if batch.kind.has_size else 1
 
 
 def _as_weighed(batch: Batch) -> Batch:
@@ -68,6 +75,7 @@ class Replay:
     calendar: Calendar
     is_warm_up: bool = False
     """Whether the rows are the fit's own, and so must be forecast out of fold."""
+    single_times: int = _SINGLE_TIMES
 
     @property
     def tracker(self) -> Configured:
@@ -85,8 +93,7 @@ class Replay:
             some, fitted, _ = next(self._forecasts(head))
             track = Track.begin(tracker, fitted, head.outcomes[some], float(cast(Array, head.time)[0] - period))
         tracking = Tracking(tracker, period, allowed_breaches(self.assembly.outcome))
-        single_times = _WARM_SINGLE_TIMES if self.is_warm_up else _SINGLE_TIMES
-        return Learner(tracking, self._forecasts, single_times).learnt(track, rows, since, onlooker)
+        return Learner(tracking, self._forecasts, self.single_times).learnt(track, rows, since, onlooker)
 
     def _forecasts(self, batch: Batch) -> Iterator[Made]:
         batch = self.fit.marked(batch)

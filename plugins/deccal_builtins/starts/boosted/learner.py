@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 from deccal.protocols import Array, Covariates, Indices, State
 from deccal_builtins.starts.boosted import additive, growing, trees
 from deccal_builtins.starts.boosted.problem import Problem
-from deccal_builtins.starts.boosted.states import nested, part
+from deccal_builtins.starts.states import nested, part
 from deccal_builtins.thinning import thinned
 
 _DIRECTIONS = 12  # trees move the margins along at most this many

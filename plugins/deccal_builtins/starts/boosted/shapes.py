@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from deccal.protocols import Array, Atoms, Indices, State
-from deccal_builtins.starts.boosted.states import nested, part
 from deccal_builtins.starts.cells import resampled, shuffled
 from deccal_builtins.starts.local import histograms, masses_at
+from deccal_builtins.starts.states import nested, part
 
 Frame = tuple[Array, Array, Array]
 """Each row's centre and scale, and a figure by whose rank rows are alike: (n, d) each."""

@@ -9,9 +9,9 @@ from deccal_builtins.starts.boosted import learner, shapes
 from deccal_builtins.starts.boosted.learner import Columns
 from deccal_builtins.starts.boosted.objectives import AlongOrder, Gamma, Huber, LogLoss, Objective, Tweedie
 from deccal_builtins.starts.boosted.problem import Problem
-from deccal_builtins.starts.boosted.states import nested, part
 from deccal_builtins.starts.frames import fit_frame, frame_of
 from deccal_builtins.starts.smooth import polynomials
+from deccal_builtins.starts.states import nested, part
 
 _FOLDS = 4
 _DEGREES = 2  # of the polynomials by which ordered classes' logits move

@@ -30,15 +30,21 @@ def normal_scores() -> Array:
 
 def quantiles_of(atoms: Atoms) -> Array:
     """(n · d, levels). The outer cells hold the mean of the tails beyond them, so that a heavy one keeps its weight."""
-    columns = []
-    for values in np.moveaxis(atoms.values, 2, 0):
-        values, weights = ordered(values, atoms.weights)
-        table = quantiles(values, weights, LEVELS[None])
-        table[:, 0] -= np.einsum("nk,nk->n", (table[:, :1] - values).clip(0), weights).clip(0) / MASSES[0]
-        table[:, -1] += np.einsum("nk,nk->n", (values - table[:, -1:]).clip(0), weights).clip(0) / MASSES[-1]
-        columns.append(table)
-    placed = atoms.centre[..., None] + atoms.scale[..., None] * np.stack(columns, axis=1)
-    return possible(atoms, placed.reshape(-1, len(LEVELS)))
+    dimensions = atoms.values.shape[2]
+    values = atoms.values[..., 0]
+    weights = atoms.weights
+    if dimensions > 1:
+        values = _by_dimension(atoms)
+        if np.ptp(weights):
+            weights = weights.repeat(dimensions, axis=0)
+        else:  # a plain sort is several times quicker
+            values = np.sort(values)
+            weights = np.broadcast_to(weights[:1], values.shape)
+    values, weights = ordered(values, weights)
+    table = quantiles(values, weights, LEVELS[None])
+    table[:, 0] -= np.einsum("nk,nk->n", (table[:, :1] - values).clip(0), weights).clip(0) / MASSES[0]
+    table[:, -1] += np.einsum("nk,nk->n", (values - table[:, -1:]).clip(0), weights).clip(0) / MASSES[-1]
+    return possible(atoms, atoms.centre.reshape(-1, 1) + atoms.scale.reshape(-1, 1) * table)
 
 
 def possible(atoms: Atoms, values: Array) -> Array:
@@ -104,11 +110,25 @@ def as_atoms(fitted: Atoms, table: Array) -> Atoms:
         return evolve(atoms, support=fitted.support)
     from scipy.special import ndtri
 
-    values = np.broadcast_to(fitted.values, (len(fitted), *fitted.values.shape[1:])).swapaxes(1, 2)
-    order = np.argsort(values, axis=2)
+    count, dimensions = fitted.values.shape[1:]
+    order = _by_dimension(fitted).argsort(axis=1)
     weights = fitted.weights.clip(0) / fitted.weights.clip(0).sum(axis=1, keepdims=True)
-    masses = np.take_along_axis(weights[:, None], order, axis=2)
-    levels = np.empty(values.shape)
-    np.put_along_axis(levels, order, np.cumsum(masses, axis=2) - masses / 2, axis=2)
-    moved = read(table, ndtri(levels.clip(LEVELS[0], LEVELS[-1])).reshape(len(table), -1)).reshape(values.shape)
+    starts = np.arange(len(table))[:, None]
+    # With equal weights all rows are read at the same levels.
+    masses = weights.take(order + starts // dimensions * count) if np.ptp(weights) else weights[:1]
+    scores = ndtri((np.cumsum(masses, axis=1) - masses / 2).clip(LEVELS[0], LEVELS[-1]))
+    across = np.interp(scores, normal_scores(), np.arange(len(LEVELS)))  # rising scores are quick to find
+    cells = across.astype(np.intp)
+    across -= cells
+    cells = cells + starts * len(LEVELS)
+    rising = np.diff(table, append=table[:, -1:]).take(cells) * across
+    rising += table.take(cells)
+    moved = np.empty((len(fitted), dimensions, count))
+    moved.ravel()[order + starts * count] = rising
     return evolve(Atoms.plain("vector", moved.swapaxes(1, 2), weights), support=fitted.support)
+
+
+def _by_dimension(atoms: Atoms) -> Array:
+    """The values of vectors: (n · d, k)."""
+    count, dimensions = atoms.values.shape[1:]
+    return np.broadcast_to(atoms.values, (len(atoms), count, dimensions)).swapaxes(1, 2).reshape(-1, count)
