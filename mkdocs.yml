@@ -31,6 +31,7 @@ nav:
       - guide-planner.md
       - live.md
       - guide-classifier.md
+      - guide-joint.md
       - guide-researcher.md
       - plugin-tutorial.md
       - scikit-learn.md
