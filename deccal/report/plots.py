@@ -94,12 +94,15 @@ def ratios(report: Findings, ax: Axes, *, before: bool = False) -> Axes:
     both = np.array([curves(each)[1:] for each in (report, report.before or report)])
     top = 1.05 * min(both.max(), 2 * both[:, :2].max()) or 1.0
     bottom = min(0.0, 1.05 * both[:, :2].min())
-    shade = ax.fill_between(levels, low.clip(bottom, top), high.clip(bottom, top), color=BLUE, alpha=0.2, linewidth=0)
-    (said,) = ax.plot(levels, promised, color=INK, linestyle="--", linewidth=1.5)
-    (got,) = ax.plot(levels, realised, color=BLUE, linewidth=2)
+    places = np.arange(1, len(levels) + 1) / (len(levels) + 1)  # a rare event's levels would all lie next to 1
+    shade = ax.fill_between(places, low.clip(bottom, top), high.clip(bottom, top), color=BLUE, alpha=0.2, linewidth=0)
+    (said,) = ax.plot(places, promised, color=INK, linestyle="--", linewidth=1.5)
+    (got,) = ax.plot(places, realised, color=BLUE, linewidth=2)
     costs = "a miss : a false alarm" if report.is_by_class else "a unit short : a unit over"
     ax.set(xlim=(0, 1), ylim=(bottom, top), xlabel=f"Cost of {costs}", ylabel="Loss per row")
-    ax.set_xticks([0.05, 0.25, 0.5, 0.75, 0.95], ["1:19", "1:3", "1:1", "3:1", "19:1"])
+    marked = [0, len(levels) // 4, len(levels) // 2, -1 - len(levels) // 4, -1]
+    odds = levels[marked] / (1 - levels[marked])
+    ax.set_xticks(places[marked], [f"{each:.0f}:1" if each >= 1 else f"1:{1 / each:.0f}" for each in odds])
     ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value, 2)))
     ax.spines[["top", "right"]].set_visible(False)

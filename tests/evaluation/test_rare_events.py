@@ -37,7 +37,15 @@ def test_a_reversed_ranking_fails_the_audit(rate, classes, place):
     report = deccal.audit(*world(said, 2 * rate - said, classes, place))
     assert report.beyond > 0.5
     assert report.miscalibrated
+    if classes == 2:
+        assert sum(each.band[0] > 0.2 * each.promised for each in report.ratios) >= 5
     assert report.witness.event == f"the outcome was {place}"
+
+
+def test_the_story_tells_two_probabilities_apart_however_they_are_rounded():
+    said = np.resize([0.0013, 0.0187], 8000)
+    story = deccal.audit(*world(said, 0.02 - said)).witness
+    assert story.share == pytest.approx(0.5, abs=0.05)
 
 
 def test_default_decision_makers_act_on_a_rare_event_and_a_true_forecast_keeps_its_promises():

@@ -12,6 +12,10 @@ from deccal.core.outcome_kind import Condition
 def ranges(subject: str, values: Array, searched: slice) -> Iterator[Condition]:
     """The rows on either side of each decile of the `searched` rows' values, (n,), and between any two."""
     marks = round_marks(values[searched], np.arange(1, 10) / 10)
+    seen = values[searched][~np.isnan(values[searched])]
+    if len(seen) and not any(seen.min() <= mark < seen.max() for mark in marks):  # two values, rounded past both
+        marks += round_marks(np.array([seen.min() + seen.max()]) / 2, np.zeros(1))
+        marks = sorted(set(marks))
     for mark in marks:
         yield f"{subject} is above {shown(mark)}", values > mark
         yield f"{subject} is at most {shown(mark)}", values <= mark

@@ -35,6 +35,8 @@ class ByClass:
     """The inner edges of each curve's bins: (curves, bins − 1)."""
     acted_on: int
     """The place among them of the event that `ratio_losses` decides on."""
+    levels: Array
+    """Its costs of a miss: (ratios,)."""
     is_ordered: bool
 
     is_discrete: ClassVar[bool] = True
@@ -45,7 +47,8 @@ class ByClass:
         curves = _curves(sample)
         rates = np.average(curves.said_and_hit(sample)[0], axis=0, weights=sample.weights)
         acted_on = np.abs(rates - 0.5).argmin() if domain.is_ordered else len(rates) - 1
-        return cls(curves, np.array([edges_for(rate) for rate in rates]), int(acted_on), domain.is_ordered)
+        edges = np.array([edges_for(rate) for rate in rates])
+        return cls(curves, edges, int(acted_on), _levels(rates[acted_on]), domain.is_ordered)
 
     @property
     def feature_names(self) -> tuple[str, str]:
@@ -80,7 +83,7 @@ class ByClass:
 
     def ratio_losses(self, batch: Batch) -> RatioLosses:
         said, hit = (each[:, [self.acted_on]] for each in self.curves.said_and_hit(batch))
-        return event_losses(said, hit)
+        return event_losses(said, hit, self.levels)
 
     def loss_variances(self, loss: Loss, batch: Batch, chosen: Array, promised: Array) -> Array:
         return own_variances(loss, batch, chosen, promised)
@@ -104,15 +107,15 @@ def curves_of(titles: Sequence[str], sums: State) -> tuple[Reliability, ...]:
     return tuple(curves)
 
 
-def event_losses(said: Array, hit: Array) -> RatioLosses:
+def event_losses(said: Array, hit: Array, miss: Array = COST_RATIOS) -> RatioLosses:
     """Of someone who acts on an event or waits, and pays for a false alarm or a miss."""
-    miss = COST_RATIOS
-    false_alarm = 1 - COST_RATIOS
+    false_alarm = 1 - miss
     acts = false_alarm * (1 - said) < miss * said
     return RatioLosses(
         promised=np.where(acts, false_alarm * (1 - said), miss * said),
         realised=np.where(acts, false_alarm * (1 - hit), miss * hit),
         variances=np.where(acts, false_alarm, miss) ** 2 * (said * (1 - said)).clip(min=0),
+        levels=miss,
     )
 
 
@@ -136,6 +139,14 @@ def _curves(sample: Batch) -> ClassEvents:
         return ClassEvents(each_class(domain, [0 if is_first_rare else 1]), has_likeliest=False)
     counts = np.bincount(sample.outcomes[:, 0].astype(np.intp), sample.weights, count)
     return ClassEvents(each_class(domain, sorted(np.argsort(-counts, kind="stable")[:_CURVES])), has_likeliest=True)
+
+
+def _levels(rate: float) -> Array:
+    """No one with the usual costs would act on a rare event, so its misses cost more, by the odds against it."""
+    if not 0 < rate < RARE:
+        return COST_RATIOS
+    odds = COST_RATIOS / (1 - COST_RATIOS) * float(f"{(1 - rate) / rate:.1g}")
+    return np.asarray(odds / (1 + odds))
 
 
 def edges_for(rate: float) -> Array:

@@ -11,6 +11,7 @@ from deccal.report.findings import RatioFinding
 
 COST_RATIOS = np.arange(1, 20) / 20
 """The cost of a unit short, or of a miss. The other cost is 1 less this."""
+_DIGITS = 10
 
 
 @frozen(eq=False)
@@ -21,11 +22,14 @@ class RatioLosses:
     realised: Array
     variances: Array
     """The least to assume of each realised loss."""
+    levels: Array = COST_RATIOS
+    """(ratios,), in place of the usual ones."""
 
     def sums(self, batch: Batch, buckets: Buckets) -> State:
         return {
             **buckets.sums(batch, self.realised - self.promised, "ratios"),
             "ratio totals": np.array([batch.weights @ self.promised, batch.weights**2 @ self.variances]),
+            "ratio levels": batch.weights.sum() * self.levels,
             "realised": batch.weights @ self.realised,
         }
 
@@ -37,5 +41,7 @@ def ratios_of(sums: State, rng: Generator) -> tuple[RatioFinding, ...]:
     promised, variances = sums["ratio totals"]
     weight = sums["weight"]
     ends = band(sums, "ratios", np.sqrt(variances) / weight, rng)
-    figures = np.c_[COST_RATIOS, promised / weight, sums["realised"] / weight, ends].tolist()
+    figures = np.c_[
+        (sums["ratio levels"] / weight).round(_DIGITS), promised / weight, sums["realised"] / weight, ends
+    ].tolist()
     return tuple(RatioFinding(level, said, got, (low, high)) for level, said, got, low, high in figures)
