@@ -87,7 +87,8 @@ class Piece(Forecast):
             return found
         # These are each label's probability. A row's own chances seed its labels, so blocks make no difference.
         seeds = (chances[:, 0] * 2**53).astype(np.uint64).tolist()
-        return (np.array([np.random.default_rng(seed).random(found.shape[1:]) for seed in seeds]) < found) * 1.0
+        levels = np.array([np.random.default_rng(seed).random(found.shape[1:]) for seed in seeds])
+        return (levels < found).astype(np.float64)
 
 
 def _as_averaged(forecast: Atoms | Averaged) -> Averaged:

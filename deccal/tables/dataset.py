@@ -179,8 +179,10 @@ def _read_outcomes(table: Table, outcome: Sequence[int], data: Dataset) -> tuple
         labels = read_labels(table, outcome[0], data.classes)
         return labels, np.array([label is not None for label in labels])
     if data.columns.form == "labels":
-        is_wide = len(outcome) == len(data.classes)
-        sets = read_indicators(table, outcome) if is_wide else read_sets(table, outcome[0], data.classes)
+        if len(outcome) == len(data.classes):
+            sets = read_indicators(table, outcome)
+        else:
+            sets = read_sets(table, outcome[0], data.classes, np.isnan(data.values).sum(axis=1) == 0)
         return sets, np.isnan(sets).sum(axis=1) == 0
     numbers = read_numbers(table, outcome)
     is_whole = np.isnan(numbers).sum(axis=1) == 0

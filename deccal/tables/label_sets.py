@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from deccal.core.arrays import Mask
 from deccal.core.errors import listed, nearest
 from deccal.tables.cells import as_text, canonical_labels, key_cells
 from deccal.tables.classes import FLAGS, matcher
@@ -42,11 +43,11 @@ def labels_in(table: Table, column: int) -> list[str]:
     )
 
 
-def read_sets(table: Table, column: int, labels: Sequence[str]) -> Floats:
+def read_sets(table: Table, column: int, labels: Sequence[str], has_forecast: Mask) -> Floats:
     """One column of cells such as `cat|dog`: (n, L) zeros and ones, with NaN for a missing outcome."""
     cells = set_cells(table, column)
-    problem = "is empty, which may mean no label or no outcome. Write none for the first, and NA for the second."
-    table.refuse_any(column, cells == "", problem)
+    problem = "may mean no label or no outcome. Write none for the first, and NA for the second."
+    table.refuse_any(column, (cells == "").to_numpy() & has_forecast, problem)
     distinct = cells.unique(maintain_order=True)
     match = matcher(labels)
     places = {label: place for place, label in enumerate(labels)}

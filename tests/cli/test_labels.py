@@ -85,3 +85,8 @@ def test_bad_tables_are_refused(cli, pets, change, flags, words):
     refusal = cli(f"audit t.csv --labels p_* {flags}").refusal
     assert words in refusal
     assert not change or "line 6" in refusal
+
+
+def test_a_blank_row_and_a_missing_outcome_are_left_out(cli, pets, folder):
+    (folder / "few.csv").write_text("p_a,p_b,tags\n" + "0.5,0.5,a;b\n0.5,0.5,none\n" * 10 + ",,\n0.5,0.5,NA\n")
+    assert json.loads(cli("audit few.csv --labels p_* --outcome tags --json").out)["rows"] == 20

@@ -227,3 +227,19 @@ def test_rows_of_many_labels_come_in_smaller_blocks():
     few, many = (read_batch(Labels(np.zeros((5000, labels))), np.zeros((5000, labels))) for labels in (20, 200))
     assert max(map(len, few.blocks())) * 32 >= max(map(len, many.blocks())) * 200
     assert sum(map(len, many.blocks())) == 5000
+
+
+@pytest.mark.parametrize("labels", [4, 14])
+def test_scenarios_are_the_sets_that_losses_see(rng, labels):
+    said, outcomes = crowded(rng, 300, labels, centre=-2)
+    model = deccal.calibrate(Labels(said), outcomes, config={**QUICK, "stages": ["start", "coding"]})
+    said[3, 0] = np.nan
+    for forecast in (Labels(said[:20]), model.predict(Labels(said[:20]))):
+        sets, weights = forecast.scenarios()
+        assert np.isnan(weights[3]).all()
+        known = ~forecast.missing
+        assert np.isin(sets[known], (0, 1)).all()
+        assert np.vecdot(weights, sets.sum(axis=2) > 1)[known] == pytest.approx(
+            chance_of(forecast, lambda y: y.sum(axis=1) > 1)[known]
+        )
+        assert (weights[:, None] @ sets)[known, 0] == pytest.approx(forecast.probabilities()[known], abs=0.04)

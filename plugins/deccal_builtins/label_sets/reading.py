@@ -26,7 +26,8 @@ def read(outcomes: object, domain: Domain) -> Array:
     if len(shape) == 2 and shape[1] == domain.dimensions:
         return _indicators(outcomes, domain)[:, domain.label_order(getattr(outcomes, "columns", ()))]
     if len(shape) == 1:
-        return _by_row(outcomes.to_list() if hasattr(outcomes, "to_list") else list(outcomes), domain)
+        rows = outcomes.to_list() if hasattr(outcomes, "to_list") else outcomes
+        return _by_row(list(cast(Iterable[object], rows)), domain)
     raise InputError(f"The outcomes have shape {shape}. {_both(domain)}", code="bad-shape")
 
 
