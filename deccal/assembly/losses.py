@@ -9,7 +9,7 @@ from attrs import evolve
 
 from deccal.assembly import options
 from deccal.assembly.assemble import assemble
-from deccal.assembly.registry import Registry
+from deccal.assembly.registry import Registry, installed
 from deccal.core import inputs
 from deccal.core.arrays import at_most
 from deccal.core.errors import InputError
@@ -36,7 +36,7 @@ def loss(family: str, /, *, name: str | None = None, registry: Registry | None =
         >>> deccal.Samples([[1, 2, 3, 4, 5]]).decide(loss("newsvendor", under=3, over=1)).tolist()
         [4.0]
     """
-    known = registry or Registry()
+    known = registry or installed()
     built = options.build(known.loss_families.entry(family).factory, given, family)
     only = built.only() if isinstance(built, Narrows) else None
     if only is not None:

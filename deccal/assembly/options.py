@@ -6,7 +6,7 @@ import json
 import types
 import typing
 from collections.abc import Callable, Mapping, Sized
-from functools import cache
+from functools import cache, lru_cache
 from typing import TypeVar, cast
 
 import attrs
@@ -18,6 +18,7 @@ from deccal.core.arrays import Array
 from deccal.core.errors import ConfigError, DeccalError, InputError, listed, nearest
 
 Built = TypeVar("Built")
+_REMEMBERED = 1024  # annotations, which take far longer to resolve than a loss takes to make
 _WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", type(None): "nothing"}
 
 
@@ -49,7 +50,7 @@ def build(factory: type[Built], options: Mapping[str, object], table: str) -> Bu
         raise ConfigError(f"{table}.{absent[0]} has no default. Give it a value.")
     values = {}
     for key, value in options.items():
-        hint = _hint(factory, fields[key])
+        hint = _hint(factory, fields[key].name)
         try:
             values[key] = value if hint is object else _converter().structure(value, cast(type[object], hint))
         except (ValueError, TypeError, OverflowError, cattrs.BaseValidationError) as error:
@@ -80,7 +81,7 @@ def options_of(component: object) -> dict[str, object]:
 
 def takes_rows(factory: type, key: str) -> bool:
     """Whether an option's type allows an array, which then has one value for each row."""
-    hint = _hint(factory, fields_of(factory)[key])
+    hint = _hint(factory, fields_of(factory)[key].name)
     return hint is object or any(map(is_array, typing.get_args(hint) if _is_union(hint) else [hint]))
 
 
@@ -89,13 +90,14 @@ def plain(value: object) -> object:
     return json.loads(json.dumps(_converter().unstructure(value)))
 
 
-def _hint(factory: type, field: "attrs.Attribute[object]") -> object:
+@lru_cache(maxsize=_REMEMBERED)
+def _hint(factory: type, name: str) -> object:
     # One at a time, so that an annotation that cannot be resolved leaves the other options checked.
-    owner = next((each for each in factory.__mro__ if field.name in inspect.get_annotations(each)), factory)
-    annotations = {field.name: inspect.get_annotations(owner).get(field.name, object)}
+    owner = next((each for each in factory.__mro__ if name in inspect.get_annotations(each)), factory)
+    annotations = {name: inspect.get_annotations(owner).get(name, object)}
     alone = type(owner.__name__, (), {"__annotations__": annotations, "__module__": owner.__module__})
     try:
-        hint: object = typing.get_type_hints(alone)[field.name]
+        hint: object = typing.get_type_hints(alone)[name]
     except NameError:  # an annotation that only the type checker can resolve
         return object
     return hint

@@ -2,8 +2,11 @@
 
 import dataclasses
 import inspect
+import os
+import sys
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from contextlib import suppress
+from functools import cache, lru_cache
 from importlib import metadata
 from typing import Generic, TypeVar, cast
 
@@ -214,8 +217,13 @@ class Registry:
             self._load(point)
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        """A registry that an earlier release pickled gets the installed plugins' tables of any newer kind."""
+        """A registry that an earlier release pickled gets the tables, and its plugins' components, that came later."""
         vars(self).update({**({} if "stages" in state else vars(Registry())), **state})
+        own = {entry.origin.distribution for table in self.tables.values() for entry in table.entries()}
+        for kind, table in installed().tables.items():
+            for entry in table.entries():
+                if entry.origin.distribution in own:
+                    self.tables[kind]._claims.setdefault(entry.name, [entry])
 
     @property
     def tables(self) -> Mapping[str, Table[object]]:
@@ -241,3 +249,17 @@ class Registry:
                 claims = self.tables[kind]._claims.setdefault(entry.name, [])
                 if all(claim.factory is not entry.factory for claim in claims):
                     claims.append(Entry(entry.name, entry.factory, origin))
+
+
+def installed() -> Registry:
+    """The installed plugins' components, to be read and never added to. They are sought again after an install."""
+    changed = []
+    for folder in sys.path:
+        with suppress(OSError):
+            changed.append((folder, os.stat(folder or ".").st_mtime_ns))  # noqa: PTH116 (a Path is far slower)
+    return _installed(tuple(changed))
+
+
+@lru_cache(maxsize=1)
+def _installed(_: object) -> Registry:
+    return Registry()

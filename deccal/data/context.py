@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Collection, Mapping, Sequence
 from numbers import Number
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,7 @@ from deccal.core.arrays import Array, Selection
 from deccal.core.errors import InputError, about, listed, nearest
 from deccal.data.keys import keys_of
 
-if TYPE_CHECKING:
-    import narwhals
+_CATEGORICAL = ("categor", "enum", "dictionary")  # how pandas, polars and Arrow begin the names of such types
 
 Kind = Literal["numeric", "categorical"]
 Column = Array | NDArray[np.object_]
@@ -51,8 +50,6 @@ def read_context(table: object, count: int, only: Sequence[str] | None = None) -
 
 
 def columns_of(table: object) -> dict[str, object]:
-    import narwhals
-
     if table is None:
         return {}
     if isinstance(table, Mapping):
@@ -61,22 +58,29 @@ def columns_of(table: object) -> dict[str, object]:
     names = inputs.names_of(table)
     if len(set(names)) < len(names):
         raise InputError(f"The context has two columns of one name: {listed(names)}. Rename one.")
-    frame: object = narwhals.from_native(table, eager_only=True, allow_series=True, pass_through=True)
-    if isinstance(frame, narwhals.DataFrame | narwhals.Series):
-        series = [frame] if isinstance(frame, narwhals.Series) else list(frame.iter_columns())
-        return {"0" if each.name in (None, "") else str(each.name): _cells(each) for each in series}
+    if hasattr(table, "columns") and hasattr(table, "shape"):  # a frame of pandas, polars or Arrow
+        frame = cast(Mapping[object, object], table)
+        labels = getattr(table, "column_names", None) or table.columns
+        return {_name(label): _cells(frame[label]) for label in labels}
+    if hasattr(table, "to_numpy") and len(getattr(table, "shape", [0])) == 1:  # one of their columns
+        return {_name(getattr(table, "name", None)): _cells(table)}
     array = inputs.array_of(table, "The context")
     if array.ndim not in (1, 2):
         raise InputError(f"The context must be a table with a row for each forecast, not of shape {array.shape}.")
     return {str(place): values for place, values in enumerate(array.T if array.ndim == 2 else [array])}
 
 
-def _cells(column: "narwhals.Series[Any]") -> object:
-    """Categories stay categories, even of numbers. Other objects are left for `kind_of` to judge."""
-    if column.dtype.is_numeric() or column.dtype.is_temporal():
-        return column.to_native()
-    cells = np.fromiter(column.to_list(), object, len(column))
-    return keys_of(cells, "A context column") if type(column.dtype).__name__ in ("Categorical", "Enum") else cells
+def _name(label: object) -> str:
+    return "0" if label in (None, "") else str(label)
+
+
+def _cells(column: object) -> object:
+    """Categories stay categories, even of numbers. Other columns are left for `kind_of` to judge."""
+    dtype = getattr(column, "dtype", getattr(column, "type", None))
+    if isinstance(dtype, np.dtype) or not str(dtype).lower().startswith(_CATEGORICAL):
+        return column
+    listing = getattr(column, "to_pylist", None) or cast(Any, column).to_list  # an array would round large numbers
+    return keys_of(np.fromiter(listing(), object), "A context column")
 
 
 def as_categories(table: object, names: Collection[str]) -> object:
