@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from attrs import evolve
@@ -12,12 +13,16 @@ from deccal.assembly.assemble import assemble
 from deccal.assembly.registry import Registry, installed
 from deccal.core import inputs
 from deccal.core.arrays import at_most
+from deccal.core.domain import Kind
 from deccal.core.errors import InputError
+from deccal.core.outcome_kind import kind_named
 from deccal.deciding.losses import Loss, OpenLoss
-from deccal.protocols import Array, Domain, LossFamily, Narrows, Space
+from deccal.protocols import Array, Domain, FeatureMap, LossFamily, Space
 from deccal.protocols.panel import members_of
 
 _PANEL_MEMBERS = 30
+_SEED = np.random.SeedSequence(0)
+_FEATURE_MAPS = WeakKeyDictionary[Registry, dict[object, FeatureMap]]()
 
 
 def loss(family: str, /, *, name: str | None = None, registry: Registry | None = None, **given: object) -> Loss:
@@ -36,9 +41,9 @@ def loss(family: str, /, *, name: str | None = None, registry: Registry | None =
         >>> deccal.Samples([[1, 2, 3, 4, 5]]).decide(loss("newsvendor", under=3, over=1)).tolist()
         [4.0]
     """
-    known = registry or installed()
+    known = registry or installed(family)
     built = options.build(known.loss_families.entry(family).factory, given, family)
-    only = built.only() if isinstance(built, Narrows) else None
+    only = built.only() if hasattr(built, "only") else None  # testing the protocol `Narrows` is far slower
     if only is not None:
         return _as_asked(only, name, given)
 
@@ -69,9 +74,8 @@ def _members(
     points: Array,
     rates: Array | None,
 ) -> Sequence[Loss]:
-    assembly = assemble({"loss_family": family}, domain.kind, known, patching=False)
-    rng = np.random.default_rng(0)
-    features = assembly.feature_map
+    features = _feature_map(family, domain.kind, known)
+    rng = np.random.Generator(np.random.PCG64(_SEED))
     space = Space(features.bind(features.fit(points, np.ones(len(points)), rng)), domain, rates=rates)
     members = members_of(family, space, rng)
     return [
@@ -81,6 +85,21 @@ def _members(
     ]
 
 
+def _feature_map(family: LossFamily, kind: Kind, known: Registry) -> FeatureMap:
+    """The default one, if the family can work with it. A service asks for the same with every request."""
+    traits = frozenset(family.traits()) if hasattr(family, "traits") else None
+    key = (type(family), traits, type(kind_named(kind)), str(kind))
+    found = _FEATURE_MAPS.setdefault(known, {})
+    if key in found:
+        return found[key]
+    assembly = assemble({"loss_family": family}, kind, known, patching=False)
+    origin = assembly.parts["feature_map"].origin
+    # An objection may hang on the family's options, and what was added by hand may be replaced.
+    if not hasattr(family, "objection") and origin is not None and origin.distribution:
+        found[key] = assembly.feature_map
+    return assembly.feature_map
+
+
 def _unresolved(family: str, outcomes: object) -> Array:
     raise InputError(f"The loss {family!r} gets its actions from a forecast. Use forecast.resolve(loss).")
 
@@ -88,4 +107,6 @@ def _unresolved(family: str, outcomes: object) -> Array:
 def _as_asked(member: Loss, name: str | None, given: Mapping[str, object]) -> Loss:
     """Put back the pandas columns that became arrays, so that their index is checked."""
     indexed = {key: cast(Array, given[key]) for key in member.parameters if inputs.index_of(given.get(key)) is not None}
+    if not name and not indexed:
+        return member
     return evolve(member, name=name or member.name, parameters={**member.parameters, **indexed})

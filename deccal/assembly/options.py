@@ -18,11 +18,12 @@ from deccal.core.arrays import Array
 from deccal.core.errors import ConfigError, DeccalError, InputError, listed, nearest
 
 Built = TypeVar("Built")
-_REMEMBERED = 1024  # annotations, which take far longer to resolve than a loss takes to make
+_REMEMBERED = 1024  # classes and annotations, which take longer to inspect than a loss takes to make
 _WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", type(None): "nothing"}
 
 
-def fields_of(factory: type) -> dict[str, "attrs.Attribute[object]"]:
+@lru_cache(maxsize=_REMEMBERED)
+def fields_of(factory: type) -> Mapping[str, "attrs.Attribute[object]"]:
     """A component's options by name. A class that is neither attrs nor a dataclass has none."""
     if dataclasses.is_dataclass(factory) and not attrs.has(factory):
         fields = {each.name: _as_attrs(each) for each in dataclasses.fields(factory)}

@@ -2,10 +2,8 @@
 
 import dataclasses
 import inspect
-import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from functools import cache, lru_cache
 from importlib import metadata
 from typing import Generic, TypeVar, cast
@@ -251,15 +249,19 @@ class Registry:
                     claims.append(Entry(entry.name, entry.factory, origin))
 
 
-def installed() -> Registry:
-    """The installed plugins' components, to be read and never added to. They are sought again after an install."""
-    changed = []
-    for folder in sys.path:
-        with suppress(OSError):
-            changed.append((folder, os.stat(folder or ".").st_mtime_ns))  # noqa: PTH116 (a Path is far slower)
-    return _installed(tuple(changed))
+def installed(family: str | None = None) -> Registry:
+    """The installed plugins' components, to be read and never added to.
+
+    Seeking them takes ten times as long as a decision. So they are sought again only when the import path changes, or
+    when they lack the loss `family`, which may have been installed since.
+    """
+    known = _installed(tuple(sys.path))
+    if family is None or family in known.loss_families:
+        return known
+    _installed.cache_clear()
+    return _installed(tuple(sys.path))
 
 
 @lru_cache(maxsize=1)
-def _installed(_: object) -> Registry:
+def _installed(_: tuple[str, ...]) -> Registry:
     return Registry()

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from itertools import pairwise
 from typing import Self, cast
 
@@ -39,7 +39,7 @@ class Atoms:
     def plain(cls, kind: Kind, values: Array, weights: Array) -> Self:
         """Atoms in the user's own units: centre 0 and scale 1."""
         shape = (len(weights), values.shape[2])
-        return cls(kind, values, weights, np.broadcast_to(0.0, shape), np.broadcast_to(1.0, shape))
+        return cls(kind, values, weights, *_plain_frame(shape))
 
     @property
     def outcome_kind(self) -> OutcomeKind:
@@ -102,6 +102,12 @@ class Atoms:
         rows, atoms = np.nonzero(self.weights)
         keep = slice(None) if len(rows) <= most else rng.choice(len(rows), most, replace=False)
         return np.asarray(self.values[rows[keep], atoms[keep]])
+
+
+@lru_cache(maxsize=64)
+def _plain_frame(shape: tuple[int, int]) -> tuple[Array, Array]:
+    """Read-only views of one number each. For a single row, making them anew would be a large part of the work."""
+    return np.broadcast_to(0.0, shape), np.broadcast_to(1.0, shape)
 
 
 def joined(blocks: Sequence[Atoms]) -> Atoms:

@@ -171,7 +171,7 @@ def _require_row_by_row(domain: Domain, loss: Loss, points: Array) -> None:
     probe = points[[0, len(points) // 2, -1]]
     together = loss.table(domain, probe, parameters)[-1]
     alone = loss.table(domain, probe[-1:], parameters)[0]
-    if not np.allclose(together, alone, rtol=1e-4, atol=1e-6 * np.abs(together).max()):
+    if (np.abs(together - alone) > 1e-4 * np.abs(alone) + 1e-6 * np.abs(together).max()).any():
         raise InputError(
             f"The loss {loss.name!r} gives an outcome different costs alone and beside others. It must work "
             "row by row: pass whatever differs by forecast in `parameters`."

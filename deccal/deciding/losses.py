@@ -276,7 +276,7 @@ def presented(loss: Loss, chosen: Array) -> np.ndarray:
     """The actions that (n,) positions stand for, or NaN or None where there is none. A continuum has no positions."""
     if loss.continuum:
         return chosen
-    actions = as_labels(loss.actions)[np.nan_to_num(chosen).astype(np.intp)]
     absent = np.isnan(chosen)
+    actions = as_labels(loss.actions)[np.where(absent, 0, chosen).astype(np.intp)]
     gap = np.nan if actions.dtype.kind in "iuf" else np.array(None)
     return np.where(absent, gap, actions) if absent.any() else actions

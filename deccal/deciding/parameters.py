@@ -30,7 +30,7 @@ class Parameters(dict[str, Array]):
 
     def missing(self, count: int) -> Mask:
         """Which of `count` rows have NaN for any parameter."""
-        return np.asarray(np.isnan(sum(self.values(), np.zeros(count))))
+        return np.asarray(np.isnan(sum(self.values(), np.zeros(count)))) if self else np.zeros(count, bool)
 
 
 def parameters_of(given: Mapping[str, ArrayLike] | None, beside: Labels | None = None) -> Parameters:

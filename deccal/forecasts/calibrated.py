@@ -175,8 +175,9 @@ class Calibrated(Forecast):
             while len(left):
                 own = left[:size]
                 left = left[size:]
-                for rows, piece in self.raw._take(own)._pieces():
-                    found = self.repair.take(own[rows]).apply(piece._atoms)
+                is_single = len(self) == 1  # a service's one row, which need not be taken from any others
+                for rows, piece in (self.raw if is_single else self.raw._take(own))._pieces():
+                    found = (self.repair if is_single else self.repair.take(own[rows])).apply(piece._atoms)
                     made = _limited(piece, found) if isinstance(found, AsGiven) else Mixture(self.domain, found)
                     size = min(max(fewest, BLOCK_CELLS // made._width), _MOST_ROWS)
                     yield own[rows], made

@@ -388,7 +388,7 @@ class Forecast(ABC):
 
     def _outlooks(self, loss: Loss) -> Iterator[tuple[Indices, Outlook]]:
         """The rows that have a forecast and all of the loss's parameters, in blocks, with their positions."""
-        stated = np.flatnonzero(~loss.missing(len(self)))
+        stated = (~loss.missing(len(self))).nonzero()[0]
         for rows, piece in (self if len(stated) == len(self) else self._take(stated))._small_pieces():
             yield stated[rows], piece._outlook()
 

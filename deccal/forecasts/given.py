@@ -1,6 +1,7 @@
 """What the five forms share: a private array with one row per forecast."""
 
 import copy
+import math
 from collections.abc import Sequence
 from typing import Self
 
@@ -36,7 +37,7 @@ class Given(Piece):
 
     @property
     def _width(self) -> int:
-        return int(np.prod(self._values.shape[1:]))
+        return math.prod(self._values.shape[1:])
 
     def __len__(self) -> int:
         return len(self._values)

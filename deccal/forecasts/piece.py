@@ -40,8 +40,12 @@ class Piece(Forecast):
         return Averaged.of(self._atoms())
 
     def _pieces(self) -> Iterator[tuple[Indices, "Piece"]]:
-        present = np.flatnonzero(~self.missing)
-        for span in spans(len(present), BLOCK_CELLS // self._width):
+        present = (~self.missing).nonzero()[0]
+        size = BLOCK_CELLS // self._width
+        if 0 < len(present) == len(self) <= size:
+            yield present, self
+            return
+        for span in spans(len(present), size):
             yield present[span], self._take(span if len(present) == len(self) else present[span])
 
     def _quantiles(self, levels: Array) -> Array:

@@ -47,7 +47,7 @@ class Probabilities(Given):
         missing = any_along(np.isnan(array))
         _require_probabilities(array, missing)
         array = array.clip(0, 1)
-        array = np.c_[1 - array, array] if array.shape[1] == 1 else array
+        array = np.concatenate([1 - array, array], axis=1) if array.shape[1] == 1 else array
         sums = array.sum(axis=1, keepdims=True)
         array /= np.where((np.abs(sums - 1) > 1e-12) & (sums > 0), sums, 1)
         labels, order = _labelled(classes, array.shape[1], values)

@@ -1,5 +1,7 @@
 """The range of the forecasts that a fit saw, and which new forecasts lie clearly outside it."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from deccal.core.arrays import Array, Indices
@@ -13,6 +15,7 @@ _LEAST_FACTOR = 2.0  # of the odds
 _NEGLIGIBLE = 1e-3  # of a class's highest probability. Below that, all of its probabilities are as good as none
 _OWN_RANGES = 20  # with more classes, a fit sees too few forecasts of each, and they share one range
 _LEAST = 1e-12
+_REMEMBERED = 64
 
 
 def reach_of(forecast: Forecast) -> Array | None:
@@ -39,14 +42,22 @@ def outside_reach(forecast: Forecast, reach: Array, columns: Indices | None = No
 
     `columns` are the forecast's, for each of the classes of `reach`. The rarest class that is outside is given.
     """
-    lowest, highest = _widened_chances(*reach) if forecast.classes else _widened_means(*reach)
+    lowest, highest = _widened(reach.astype(np.float64).tobytes(), bool(forecast.classes))
     found = np.full(len(forecast), -1)
     for rows, outlook in outlooks(forecast):
         values = outlook.atoms.mean() if columns is None else outlook.atoms.weights[:, columns]
         is_outside = (values < lowest) | (values > highest)
         some = is_outside.any(axis=1)
-        found[rows[some]] = np.where(is_outside[some], reach[1], np.inf).argmin(axis=1)
+        if some.any():
+            found[rows[some]] = np.where(is_outside[some], reach[1], np.inf).argmin(axis=1)
     return found
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _widened(reach: bytes, of_classes: bool) -> tuple[Array, Array]:
+    """A service asks this of the same range with every row."""
+    low, high = np.frombuffer(reach).reshape(2, -1)
+    return _widened_chances(low, high) if of_classes else _widened_means(low, high)
 
 
 def _widened_means(low: Array, high: Array) -> tuple[Array, Array]:

@@ -135,7 +135,7 @@ class Served:
         if self.odds is not None:
             weights = (probabilities(weights) + 1e-300) * self.odds
             weights /= weights.sum(axis=1, keepdims=True)
-        return evolve(atoms, weights=weights[:, np.argsort(order)])
+        return evolve(atoms, weights=weights[:, order.argsort()])
 
 
 def _is_active(fit: Fit, after: int = 0) -> bool:
@@ -192,6 +192,8 @@ def column_order(own: Domain, given: Domain) -> Indices | None:
             "Give the forecast's columns in the model's order, and name them with `labels`.",
             code="other-labels",
         )
+    if own.classes and own.classes == given.classes:
+        return np.arange(len(own.classes))
     places = {label_key(label): place for place, label in enumerate(given.classes)}
     if set(places) != set(map(label_key, own.classes)):
         raise InputError(

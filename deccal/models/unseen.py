@@ -72,9 +72,12 @@ def _warn_beyond_reach(served: Served) -> None:
     reaches = np.array([cast(Bounds, each).reach for each in bounds])
     fits = fit_of_each(batch)
     beyond = np.full(len(batch), -1)
-    for fit in np.unique(fits):
-        rows = slice(None) if len(bounds) == 1 else np.flatnonzero(fits == fit)
-        beyond[rows] = outside_reach(selected(batch.forecast, rows), reaches[fit], served.order)
+    if len(bounds) == 1:
+        beyond = outside_reach(batch.forecast, reaches[0], served.order)
+    else:
+        for fit in np.unique(fits):
+            rows = np.flatnonzero(fits == fit)
+            beyond[rows] = outside_reach(selected(batch.forecast, rows), reaches[fit], served.order)
     outside = beyond >= 0
     if outside.any():
         row = first(outside)

@@ -98,7 +98,7 @@ class Fit:
 
     def find(self, wanted: type[_Found]) -> _Found | None:
         """The latest state or note of this class."""
-        return _latest((*(step.state for step in self.steps), *self.notes), wanted)
+        return _latest(self._findable, wanted)
 
     def noting(self, *notes: object) -> Self:
         """With more notes."""
@@ -112,6 +112,10 @@ class Fit:
     def before(self, name: str) -> Self:
         """The stages that the one of this name wraps."""
         return evolve(self, steps=self.steps[: [step.name for step in self.steps].index(name)])
+
+    @cached_property
+    def _findable(self) -> tuple[object, ...]:
+        return (*(step.state for step in self.steps if step.state is not None), *self.notes)
 
     @cached_property
     def _outermost(self) -> tuple[Step, "Fit"] | None:
@@ -152,4 +156,7 @@ class Marks(Protocol):
 
 
 def _latest(values: tuple[object, ...], wanted: type[_Found]) -> _Found | None:
-    return next((each for each in reversed(values) if isinstance(each, wanted)), None)
+    for each in reversed(values):
+        if isinstance(each, wanted):
+            return each
+    return None

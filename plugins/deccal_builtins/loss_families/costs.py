@@ -1,5 +1,6 @@
 """What families with stated costs share: checks, defaults and names."""
 
+import math
 from collections.abc import Mapping
 from typing import TypeVar
 
@@ -26,7 +27,8 @@ def refuse(name: str, value: Cost, wrong: ArrayLike, wanted: str) -> None:
 
 
 def is_cost(_: object, option: "Attribute[Cost | None]", value: Cost | None) -> None:
-    if value is not None:
+    is_plain = isinstance(value, float) and 0 <= value < math.inf
+    if value is not None and not is_plain:
         refuse(option.name, value, (value < 0) | np.isinf(value), "finite and not negative")
 
 
@@ -42,17 +44,21 @@ def pair_of(one: Cost | None, other: Cost | None) -> tuple[Cost, Cost] | None:
     return 1.0 if one is None else one, 1.0 if other is None else other
 
 
+def _has_rows(cost: Cost) -> bool:
+    return not isinstance(cost, float) and np.ndim(cost) > 0
+
+
 def by_row(costs: Mapping[str, Cost]) -> dict[str, Cost]:
-    return {key: value for key, value in costs.items() if np.ndim(value)}
+    return {key: value for key, value in costs.items() if _has_rows(value)}
 
 
 def for_all(costs: Mapping[str, Cost]) -> dict[str, Cost]:
-    return {key: value for key, value in costs.items() if not np.ndim(value)}
+    return {key: value for key, value in costs.items() if not _has_rows(value)}
 
 
 def shown(costs: Mapping[str, Cost]) -> str:
     """`under=4,over=by row`."""
-    return ",".join(f"{key}={'by row' if np.ndim(cost) else f'{cost:g}'}" for key, cost in costs.items())
+    return ",".join(f"{key}={'by row' if _has_rows(cost) else f'{cost:g}'}" for key, cost in costs.items())
 
 
 def count_of(actions: int | None, lengths: Mapping[str, int]) -> int | None:

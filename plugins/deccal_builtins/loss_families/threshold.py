@@ -1,5 +1,5 @@
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 from attrs import field, frozen
@@ -114,8 +114,8 @@ def _loss(domain: Domain, at: Label, miss: Cost, false_alarm: Cost) -> Loss:
 def _function(event: float | tuple[Label, ...], costs: Mapping[str, Cost], outcomes: Array, **per_row: Array) -> Array:
     """`event` is the number to be exceeded, or the classes that count."""
     if isinstance(event, tuple):
-        happened = np.any([outcomes == label for label in event], axis=0)
+        happened = reduce(np.logical_or, [outcomes == label for label in event])
     else:
         happened = np.greater(outcomes, event)
     given = {**costs, **per_row}
-    return np.column_stack([given["miss"] * happened, given["false_alarm"] * ~happened])
+    return np.array([given["miss"] * happened, given["false_alarm"] * ~happened]).T

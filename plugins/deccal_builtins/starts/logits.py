@@ -45,12 +45,12 @@ def _features(state: State, probabilities: Array) -> Array:
     logits = sharpness * np.log(np.maximum(probabilities, 0) + floor) + bend * probabilities
     for depth in state["temperature"][3:]:  # which format 1 lacks
         logits += depth * _depths(probabilities)
-    return np.asarray(logits - logits.mean(axis=1, keepdims=True))
+    return np.asarray(logits - logits.sum(axis=1, keepdims=True) / logits.shape[1])
 
 
 def _depths(probabilities: Array) -> Array:
     """Tells 1e-20 from 1e-200, as a floor cannot, while it gives neither much weight."""
-    return np.asarray(-np.log1p(-np.log(probabilities.clip(1e-300, 1)) / _SHALLOW))
+    return np.asarray(-np.log1p(-np.log(np.minimum(np.maximum(probabilities, 1e-300), 1)) / _SHALLOW))
 
 
 def _adjusted(features: Array, state: State) -> Array:
