@@ -18,11 +18,17 @@ from deccal.core.arrays import Array
 from deccal.core.errors import ConfigError, DeccalError, InputError, listed, nearest
 
 Built = TypeVar("Built")
-_REMEMBERED = 1024  # classes and annotations, which take longer to inspect than a loss takes to make
+_Function = TypeVar("_Function", bound=Callable[..., object])
+_REMEMBERED = 1024
 _WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", type(None): "nothing"}
 
 
-@lru_cache(maxsize=_REMEMBERED)
+def _remembered(inspection: _Function) -> _Function:
+    """Inspecting a class takes longer than all else in making a loss."""
+    return cast(_Function, lru_cache(maxsize=_REMEMBERED)(inspection))
+
+
+@_remembered
 def fields_of(factory: type) -> Mapping[str, "attrs.Attribute[object]"]:
     """A component's options by name. A class that is neither attrs nor a dataclass has none."""
     if dataclasses.is_dataclass(factory) and not attrs.has(factory):
@@ -91,7 +97,7 @@ def plain(value: object) -> object:
     return json.loads(json.dumps(_converter().unstructure(value)))
 
 
-@lru_cache(maxsize=_REMEMBERED)
+@_remembered
 def _hint(factory: type, name: str) -> object:
     # One at a time, so that an annotation that cannot be resolved leaves the other options checked.
     owner = next((each for each in factory.__mro__ if name in inspect.get_annotations(each)), factory)

@@ -216,7 +216,8 @@ class Registry:
 
     def __setstate__(self, state: dict[str, object]) -> None:
         """A registry that an earlier release pickled gets the tables, and its plugins' components, that came later."""
-        vars(self).update({**({} if "stages" in state else vars(Registry())), **state})
+        self.__init__(installed="stages" not in state)  # type: ignore[misc]
+        vars(self).update(state)
         own = {entry.origin.distribution for table in self.tables.values() for entry in table.entries()}
         for kind, table in installed().tables.items():
             for entry in table.entries():

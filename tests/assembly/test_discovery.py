@@ -1,6 +1,7 @@
 """Plugins found through entry points: sound, broken, rival and absent."""
 
 import importlib
+import os
 import shutil
 import sys
 
@@ -140,3 +141,17 @@ def test_loading_says_what_became_of_the_plugin(install, fit, tmp_path):
     install("bells", SOUND, "2.0")
     with pytest.warns(deccal.DeccalWarning, match=r"came from bells 1.0, and now comes from bells 2.0"):
         deccal.load(path)
+
+
+def test_a_loss_family_that_is_installed_while_the_program_runs_is_found(install):
+    folder = install("bells", SOUND)
+    assert deccal.Probabilities([0.3]).decide(deccal.loss("threshold", miss=4)).tolist() == ["act"]
+    source = (
+        "import deccal\nfrom deccal_builtins.loss_families.threshold import Threshold\n"
+        "deccal_register = deccal.hookimpl(lambda registry: registry.loss_families.add('alarm', Threshold))"
+    )
+    later = install("alarms", source)
+    sys.path.remove(str(later))  # as pip does, it adds to a folder that was on the path already
+    shutil.copytree(later, folder, dirs_exist_ok=True)
+    os.utime(folder, (0, 0))
+    assert deccal.Probabilities([0.3]).decide(deccal.loss("alarm", miss=2)).tolist() == ["wait"]
