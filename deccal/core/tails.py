@@ -29,6 +29,7 @@ _MODEL_ROWS = 4.0  # where so many rows lie further out, they count as much as t
 _LEAST_VARIANCE = 0.25  # of a count of rows
 _POOLED_ROWS = 0.5  # what the mean excess of all histograms is worth to each
 _ROWS_BEYOND = np.array([4, 3, 2.2, 1.6, 1.2, 0.9, 0.65, 0.45, 0.3, 0.2, 0.12, 0.07, 0.04, 0.02, 8e-3, 3e-3, 1e-3])
+_LEAST_LOG = -60.0  # far smaller odds would be subnormal numbers, which are slow
 _TINY = 1e-12
 
 
@@ -171,10 +172,10 @@ def _predictive(binned: Array) -> Array:
     binned = binned * np.minimum(1, _MOST_EVIDENCE / (binned.sum(axis=1, keepdims=True) + _TINY))
     logs = (binned @ log_chances).reshape(len(binned), len(_SHAPES), -1) + _LOG_MEAN_PRIOR
     peaks = logs.max(axis=2, keepdims=True)
-    odds = np.exp(logs - peaks)
+    odds = np.exp((logs - peaks).clip(_LEAST_LOG))
     totals = odds.sum(axis=2, keepdims=True)
     evidence = (peaks + np.log(totals)).sum(axis=0)[:, 0] * min(1, _MOST_EVIDENCE / (binned.sum() + _TINY))
-    posterior = odds / totals * softmax(evidence + np.log(_SHAPE_PRIOR))[:, None]
+    posterior = odds / totals * softmax(evidence + np.log(_SHAPE_PRIOR), floor=_LEAST_LOG)[:, None]
     return np.asarray(posterior.reshape(len(binned), -1) @ survival)
 
 
