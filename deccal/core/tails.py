@@ -16,16 +16,16 @@ from deccal.core.support import infer_support
 
 # A shape of -1 is a uniform tail with an end, 0 an exponential one, and 0.5 the first with no variance.
 _SHAPES = np.array([-1, -0.8, -0.6, -0.45, -0.3, -0.2, -0.1, 1e-6, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6])
-_SHAPE_PRIOR = np.array([20, 4, 4, 5, 7, 9, 10, 11, 11, 11, 10, 9, 6, 3])
+_SHAPE_PRIOR = np.array([25, 3, 3, 3, 5, 8, 13, 17, 16, 11, 6, 2.5, 0.8, 0.2])
 _LOG_MEANS = np.linspace(-1.2, 1.5, 28)  # of the true mean excess, over that seen
-# The slope makes the expected excess about the mean of those seen, which a flat prior would inflate.
-_LOG_MEAN_PRIOR = -(_LOG_MEANS**2) / 2 - _LOG_MEANS
+# The slope offsets some of what an uncertain scale adds to the expected excess.
+_LOG_MEAN_PRIOR = -(_LOG_MEANS**2) / 2 - _LOG_MEANS / 4
 _EXCESSES = np.r_[np.linspace(0, 3, 25), np.geomspace(3.3, 3000, 47)]  # in mean excesses
-_TAIL_SHARE = 0.4  # the most of its rows that a tail is fitted to
+_TAIL_SHARE = 0.5  # the most of its rows that a tail is fitted to
 _TAIL_ROOTS = 3.0  # and the most, in square roots of their number
 _OUTERMOST = 12.0  # rows, whose own fit bounds that of a tail with over twice as many
 _MOST_EVIDENCE = 150.0  # rows, since no tail is exactly Pareto
-_MODEL_ROWS = 4.0  # where so many rows lie further out, they count as much as the fitted tail
+_MODEL_ROWS = 10.0  # where so many rows lie further out, they count as much as the fitted tail
 _LEAST_VARIANCE = 0.25  # of a count of rows
 _POOLED_ROWS = 0.5  # what the mean excess of all histograms is worth to each
 _ROWS_BEYOND = np.array([4, 3, 2.2, 1.6, 1.2, 0.9, 0.65, 0.45, 0.3, 0.2, 0.12, 0.07, 0.04, 0.02, 8e-3, 3e-3, 1e-3])

@@ -30,6 +30,7 @@ _KNOTS = (1, 2, 5, 12, 28, 64)
 _KEEPING_ZERO = ("absolute", "ratio")
 _VECTOR_FRAMES = ("shift", "ratio", "fitted")  # the others add little beside `copula`, and `absolute` keeps outcomes
 _GRID = 128
+_MOST_WEIGHED = 0.95  # the quantile of the scales above which a row counts no more
 _NEIGHBOURS = 150
 _NEIGHBOUR_CELLS = 10_000
 _TRIED_ROWS = 1000
@@ -83,7 +84,9 @@ class Local:
         if forecast.kind == "vector":
             count = self.neighbours or _NEIGHBOURS
             return {**state, **_by_cells(means, past, weights, count, may_shift=~piled)}
-        return {**state, **histograms(means[:, 0], past[:, 0], weights, self.knots or 8)}
+        # A row's loss grows with its scale. Unweighted, the large relative errors of small rows would swell the promise.
+        sizes = np.minimum(scale, weighted_quantiles(scale, weights, [_MOST_WEIGHED]))[:, 0]
+        return {**state, **histograms(means[:, 0], past[:, 0], weights * sizes / sizes.max(), self.knots or 8)}
 
     def apply(self, state: State, forecast: Atoms, /) -> Atoms:
         means, spreads = self._summaries(forecast)
