@@ -134,10 +134,9 @@ def _only(rows: np.ndarray, batch: Batch) -> Batch:
 def _warn_of_skipped(told: Update, total: int, unchecked: bool) -> None:
     if not (told.repeated or told.late):
         return
-    message = (
-        f"Skipped {ROWS} of {TOTAL}: {told.repeated:,} that the model has had already, "
-        f"and {told.late:,} from before the times that it remembers."
-    )
+    counts = {"that the model has had already": told.repeated, "from before the times that it remembers": told.late}
+    reasons = ", and ".join(f"{count:,} {reason}" for reason, count in counts.items() if count)
+    message = f"Skipped {ROWS} of {TOTAL}: {reasons}."
     if unchecked:
         message += " Its history does not reach back to them, so if any is a correction, that was not made."
     warn(message, code="skipped-rows", role="time", count=told.repeated + told.late, total=total)
