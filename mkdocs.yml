@@ -30,32 +30,34 @@ nav:
   - Guides:
       - guide-planner.md
       - live.md
+      - guide-unattended.md
       - guide-classifier.md
       - guide-joint.md
-      - guide-researcher.md
-      - plugin-tutorial.md
       - scikit-learn.md
       - scale.md
-  - How it works:
+      - guide-researcher.md
+      - plugin-tutorial.md
+  - Explanations:
       - concepts.md
       - guarantees.md
       - audit.md
+      - tracking.md
       - choosing.md
-      - paper.md
-      - architecture.md
-  - Evidence:
       - results.md
+      - paper.md
       - experiments.md
+      - architecture.md
   - Reference:
-      - inputs.md
       - commands.md
-      - config.md
+      - inputs.md
       - losses.md
       - label-sets.md
       - reports.md
+      - backtests.md
+      - config.md
       - kernels.md
       - auditors.md
       - protocols.md
       - model-format.md
       - reference.md
-  - Changelog: changelog.md
+      - changelog.md
