@@ -15,6 +15,7 @@ _LEAST_FACTOR = 2.0  # of the odds
 _NEGLIGIBLE = 1e-3  # of a class's highest probability. Below that, all of its probabilities are as good as none
 _OWN_RANGES = 20  # with more classes, a fit sees too few forecasts of each, and they share one range
 _LEAST = 1e-12
+_ROUNDING = 1e-12  # of a forecast's largest outcome. A mean of zero comes out as noise far below that
 _REMEMBERED = 64
 
 
@@ -47,6 +48,9 @@ def outside_reach(forecast: Forecast, reach: Array, columns: Indices | None = No
     for rows, outlook in outlooks(forecast):
         values = outlook.atoms.mean() if columns is None else outlook.atoms.weights[:, columns]
         is_outside = (values < lowest) | (values > highest)
+        if columns is None and is_outside.any():
+            noise = _ROUNDING * np.abs(outlook.atoms.outcomes()).max(axis=1)
+            is_outside = (values < lowest - noise) | (values > highest + noise)
         some = is_outside.any(axis=1)
         if some.any():
             found[rows[some]] = np.where(is_outside[some], reach[1], np.inf).argmin(axis=1)
