@@ -1,6 +1,7 @@
 """Find the promise that is most clearly broken, mend it, and look again."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from attrs import evolve, frozen
@@ -26,7 +27,8 @@ STAGE = 1
 _MOST_ROUNDS = 10
 _WORTH_TRYING = 1.0  # standard errors of a witness's held-out gap
 _MOST_TRIED = 3
-_FEWEST_ERRORS = 1.0  # of the gain in log likelihood, lest it all come from a few rows
+_POWERS = (1.0, 0.8, 0.6, 0.45, 0.3)
+_FEWEST_ERRORS = 1.75  # of the gain in log likelihood, lest it all come from a few rows
 _LEAST_ODDS = 5.0  # times the number of decision makers
 _LEVEL = 0.95
 _TOLERANCE = 0.005  # of the score. Unequal weights alone cost a few hundred random scenarios about so much
@@ -99,12 +101,14 @@ def _confirmed_rounds(
             choices = parts.choices(witness, view.rows)
             patch = _patch(parts, view, choices, fold.train)
             factors[fold.test] = parts.factors(patch, view.forecast.take(fold.test), choices[fold.test])
+        power = max(_POWERS, key=partial(_assured_gain, rows, view, factors))
+        factors = _raised(factors, power, view)
         if not _is_confirmed(rows, _gains(factors), len(stand_ins)):
             continue
 
         witness = parts.search(view.rows, rng)
         patch = _patch(parts, view, parts.choices(witness, view.rows), slice(None))
-        tilt = Tilt(trial.stand_in, view.reading, Round(witness.policy, patch, witness.rule))
+        tilt = Tilt(trial.stand_in, view.reading, Round(witness.policy, patch, witness.rule), power)
         after = evolve(rows, forecast=reweighted(rows.forecast, factors[:, :-1]), tilts=(*rows.tilts, tilt))
         record = RoundRecord(STAGE, witness.gap, rows.held.mean(after.scores), kept=True)
         yield evolve(after, history=(*rows.history, record))
@@ -126,6 +130,17 @@ def _audited(rows: Rehearsed, stand_in: StandIn, folds: Sequence[Fold], rng: Gen
 
 def _patch(parts: Parts, view: View, choices: Array, rows: Selection) -> State:
     return parts.patch(view.forecast.take(rows), view.errors[rows], view.rows.weights[rows], choices[rows])
+
+
+def _assured_gain(rows: Rehearsed, view: View, factors: Array, power: float) -> float:
+    """The held-out gain less a standard error, which is largest at a lower power where the evidence is weaker."""
+    found = rows.mean(_gains(_raised(factors, power, view)))
+    return found.value - found.error
+
+
+def _raised(factors: Array, power: float, view: View) -> Array:
+    raised = factors**power
+    return np.asarray(raised / np.vecdot(view.forecast.weights, raised)[:, None])
 
 
 def _gains(factors: Array) -> Array:

@@ -85,6 +85,8 @@ class Tilt:
     stand_in: StandIn
     reading: Reading
     round: Round
+    power: float = 1.0
+    """To which the patch's factors are raised."""
 
 
 @frozen(eq=False, slots=False)
@@ -100,7 +102,7 @@ class Tilts:
         for tilt, parts in zip(self.each, self._parts, strict=True):
             view = View.of(tilt.stand_in, forecast, context, tilt.reading)
             factors = parts.factors(tilt.round.patch, view.forecast, parts.choices(tilt.round, view.rows))
-            forecast = reweighted(forecast, factors)
+            forecast = reweighted(forecast, factors**tilt.power)
         return forecast
 
     @cached_property
