@@ -1,5 +1,6 @@
 """The gate: a fit is used as far as held-out rows show that it beats the raw forecast."""
 
+from collections.abc import Callable
 from typing import cast
 
 import numpy as np
@@ -31,16 +32,16 @@ class GateStage:
             return fit, None
         training = cast(Training, fit.find(Training))
         tested = fit.find(OutOfFold)
-        summary = fit.summary if tested is None else _judged(fit, training, tested)
-        if summary.share < 1 and training.batch.kind.name == "vector":
-            # The score is slow to show wrong correlations. Where they are clearly wrong, no share of them is kept.
-            is_wrong = inner(task.noting(training, OnlyCautious())).summary.changed
-            summary = evolve(summary, share=1.0) if is_wrong else summary
+
+        def cautiously() -> Fit:
+            return inner(task.noting(training, OnlyCautious()))
+
+        summary = fit.summary if tested is None else _judged(fit, training, tested, cautiously)
         if summary.changed:
             return evolve(fit, summary=summary), state_of(summary)
 
         # No fit was shown to gain, so a cautious start makes what little repair the rows justify.
-        fit = inner(task.noting(training, OnlyCautious()))
+        fit = cautiously()
         if fit.summary.changed:
             reason = CAUTIOUS_REASONS[summary.stop]
             summary = evolve(summary, start=fit.summary.start, reason=reason)
@@ -56,7 +57,7 @@ def state_of(summary: Summary) -> State | None:
     return None if summary.share == 1 else {"share": np.array(summary.share)}
 
 
-def _judged(fit: Fit, training: Training, tested: OutOfFold) -> Summary:
+def _judged(fit: Fit, training: Training, tested: OutOfFold, cautiously: Callable[[], Fit]) -> Summary:
     held = training.held
     raw = held.scores([training.raw.take(fold.test) for fold in held.folds])
     start = tested.scores
@@ -78,6 +79,9 @@ def _judged(fit: Fit, training: Training, tested: OutOfFold) -> Summary:
         sureness = max(sureness, held.sureness_by_likelihood(given, held_out_forecasts(tested.by_fold, training)))
     if training.is_certain and raw.any() and _gives_spread(fit, training):
         sureness = np.inf  # a point that has erred is no distribution, whatever it scores
+    # The energy score is slow to show wrong correlations. Where the cautious start finds them, any gain will do.
+    if training.batch.kind.name == "vector" and 0 < sureness < CLEAR and cautiously().summary.changed:
+        sureness = np.inf
 
     summary = evolve(
         fit.summary,
