@@ -10,6 +10,7 @@ from deccal_builtins.starts.cautious import Cautious
 from deccal_builtins.starts.copula import Copula, dependence
 from deccal_builtins.starts.copula.regression import Sums
 from deccal_builtins.starts.local import Local
+from deccal_builtins.starts.synthetic import synthetic
 
 pytestmark = pytest.mark.filterwarnings("ignore::deccal.DeccalWarning")
 
@@ -203,3 +204,13 @@ def test_an_audit_tells_of_dependence_that_true_margins_lack(rng):
     report = deccal.audit(deccal.Parametric(stats.norm(np.zeros((1000, 3)))), correlated(rng, 1000, 3, 0.7))
     assert report.miscalibrated
     assert "the total" in report.witness.event or "same side" in report.witness.event
+
+
+@pytest.mark.parametrize("rows", [6, 25, 400])
+def test_synthetic_errors_keep_the_margins_and_the_dependence_but_no_row(rng, rows):
+    errors = np.exp(correlated(rng, rows, 12, 0.6))
+    made_up = synthetic(errors)
+    assert np.array_equal(np.sort(made_up, axis=0), np.sort(errors, axis=0))
+    assert (made_up[:, None] == errors).all(axis=2).sum() == 0
+    before, after = (stats.spearmanr(each).statistic.mean() for each in (errors, made_up))
+    assert after == pytest.approx(before, abs=0.5 / np.sqrt(rows))

@@ -8,6 +8,7 @@ from deccal_builtins.starts.cells import resampled, shuffled
 from deccal_builtins.starts.copula import members
 from deccal_builtins.starts.local import histograms
 from deccal_builtins.starts.smooth import polynomials
+from deccal_builtins.starts.synthetic import synthetic
 
 _PRIOR_SD = 0.3  # the prior standard deviation of each parameter
 # The odds on a fault below which a forecast is left as given. Numbers ask for more, since any repair also turns
@@ -89,10 +90,11 @@ def _past_errors(errors: Array, weights: Array) -> State:
     if errors.shape[1] == 1:
         pooled = histograms(np.zeros(count), errors[:, 0], weights, 1)
         return {"errors": pooled["grid"][:, None], "masses": pooled["masses"][0]}
-    # Neither a row's place nor its weight is kept beside its error.
+    # Neither a row's errors nor its place or weight is kept.
     kept = _KEPT_ERRORS if np.ptp(weights) else min(count, _KEPT_ERRORS)
     order = shuffled(errors)
-    distinct, repeats = np.unique(errors[order[resampled(weights[order], kept)]], axis=0, return_counts=True)
+    made_up = synthetic(errors[order[resampled(weights[order], kept)]])
+    distinct, repeats = np.unique(made_up, axis=0, return_counts=True)
     # A new error also carries the uncertainty in the mean of so few.
     mean = np.average(errors, axis=0, weights=weights)
     wider = mean + (distinct - mean) * np.sqrt((count + 1) / (count - 1))

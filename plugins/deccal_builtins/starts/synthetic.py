@@ -3,16 +3,13 @@
 import numpy as np
 
 from deccal.protocols import Array
-from deccal_builtins.starts.cells import CELL_ROWS, cells_of
-
-_STRATA = 3  # of the errors' size, so that wild rows stay wild in all dimensions at once
-_STRATUM_ROWS = 5 * CELL_ROWS
+from deccal_builtins.starts.cells import cells_of
 
 
-def synthetic(errors: Array, keys: Array | None = None) -> Array:
+def synthetic(errors: Array) -> Array:
     """(n, d) vectors with the same values in each dimension as the errors have, but paired anew.
 
-    Rows with like (n, m) `keys`, or else with like errors, make a cell. Its normal scores are turned at random about
+    Rows with like errors make a cell. Its normal scores are turned at random about
     their mean, which keeps their mean and covariance and nothing else: Ting, Fienberg and Trottini (2008), "Random
     orthogonal matrix masking methodology for microdata release". Each dimension's values then take the new ranks.
     """
@@ -23,10 +20,8 @@ def synthetic(errors: Array, keys: Array | None = None) -> Array:
     ranks = np.transpose([known.searchsorted(own) + known.searchsorted(own, side="right") for known, own in columns])
     scores = ndtri(ranks / 2 / len(errors))
     rng = np.random.default_rng(0)
-    by_size = np.argsort((scores**2).sum(axis=1), kind="stable")
-    for stratum in np.array_split(by_size, np.clip(len(errors) // _STRATUM_ROWS, 1, _STRATA)):
-        for cell in cells_of((scores if keys is None else keys)[stratum]):
-            scores[stratum[cell]] = _turned(scores[stratum[cell]], rng)
+    for cell in cells_of(scores):
+        scores[cell] = _turned(scores[cell], rng)
     return np.take_along_axis(rising, scores.argsort(axis=0).argsort(axis=0), axis=0)
 
 

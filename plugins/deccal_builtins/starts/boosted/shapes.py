@@ -8,6 +8,7 @@ from deccal.protocols import Array, Atoms, Indices, State
 from deccal_builtins.starts.cells import resampled, shuffled
 from deccal_builtins.starts.local import histograms, masses_at
 from deccal_builtins.starts.states import nested, part
+from deccal_builtins.starts.synthetic import synthetic
 
 Frame = tuple[Array, Array, Array]
 """Each row's centre and scale, and a figure by whose rank rows are alike: (n, d) each."""
@@ -25,9 +26,11 @@ def fit(frames: Sequence[Frame], outcomes: Array, weights: Array, folds: Indices
         kept = min(_VECTORS, max(8, _VECTOR_CELLS // errors.shape[1]), len(errors))
         rows = resampled(weights, kept)
         rows = rows[shuffled(errors[rows])]
-        # A sample's mean is noise that every row would share.
-        some = errors[rows] - errors[rows].mean(axis=0) + np.average(errors, axis=0, weights=weights)
-        some = some if frames[0][0].any() else errors[rows]
+        some = errors[rows]
+        for fold in np.unique(folds[rows]):
+            some[folds[rows] == fold] = synthetic(some[folds[rows] == fold])
+        if frames[0][0].any():  # a sample's mean is noise that every row would share
+            some += np.average(errors, axis=0, weights=weights) - some.mean(axis=0)
         return {"frame": np.array(0), "errors": some, "folds": np.asarray(folds[rows])}
     _, place, knots = _best(frames, outcomes, weights, folds)
     state = {"frame": np.array(place), **_histograms(frames[place], knots, outcomes, weights)}
