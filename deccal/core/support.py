@@ -22,7 +22,7 @@ class Support:
             outcomes = np.rint(outcomes) + 0.0
         elif self.step.any():
             # Dividing by 10 gives 0.3 where multiplying by 0.1 gives 0.30000000000000004.
-            step = np.where(self.step > 0, self.step, 1.0)
+            step = np.where(self.step > 0, self.step, 1.0)[: None if np.ptp(self.step) else 1]
             inverse = np.round(1 / step)
             exact = np.abs(inverse * step - 1) < 1e-12
             up = np.where(exact, 1.0, step)
@@ -35,8 +35,12 @@ class Support:
             rounded += 0.0
             outcomes = rounded if self.step.all() else np.where(self.step > 0, rounded, outcomes)
         # Plain numbers take a far quicker path through NumPy than arrays of one.
-        bounds = (self.lower, self.upper) if len(self.step) > 1 else (self.lower[0], self.upper[0])
+        bounds = (self.lower, self.upper) if self._has_several_bounds else (self.lower[0], self.upper[0])
         return outcomes.clip(*bounds) if np.isfinite(bounds).any() else outcomes
+
+    @property
+    def _has_several_bounds(self) -> bool:
+        return len(self.step) > 1 and bool(((self.lower != self.lower[0]) | (self.upper != self.upper[0])).any())
 
     def __str__(self) -> str:
         told = []

@@ -25,6 +25,7 @@ from deccal.forecasts.promises import warn_of_impossible
 from deccal.forecasts.snapped import Snapped
 
 _BLOCK_ROWS, _MOST_ROWS = 1024, 4096  # at first; and once the rows prove narrow
+_FEWEST_ROWS = 64
 _KEPT_CELLS = 2 * 10**7
 
 
@@ -170,6 +171,8 @@ class Calibrated(Forecast):
 
     def _made(self) -> Iterator[tuple[Indices, Piece]]:
         fewest = rows_at_once(_BLOCK_ROWS, self.domain.dimensions)
+        if self.domain.outcome_kind.has_size:  # each dimension takes a row's work, and large arrays leave the cache
+            fewest = min(fewest, max(_FEWEST_ROWS, _BLOCK_ROWS // self.domain.dimensions))
         for left in self.repair.alike():
             size = fewest
             while len(left):

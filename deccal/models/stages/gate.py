@@ -16,7 +16,7 @@ from deccal.evaluation.evidence.heldout import CLEAR
 from deccal.models.stages.rounds.stopping import Rehearsal
 from deccal.models.stages.start.choosing import OutOfFold, held_out_forecasts
 from deccal.models.stages.start.stage import OnlyCautious
-from deccal.models.stages.start.training import Training, is_certain
+from deccal.models.stages.start.training import Training
 from deccal.protocols import Fit, Inner, Task
 
 _LIKELY = 1.0  # standard errors of gain, from which a fit gets a share
@@ -77,7 +77,7 @@ def _judged(fit: Fit, training: Training, tested: OutOfFold, cautiously: Callabl
     if training.raw.is_ordered:
         given = [training.raw.take(fold.test) for fold in held.folds]
         sureness = max(sureness, held.sureness_by_likelihood(given, held_out_forecasts(tested.by_fold, training)))
-    if training.is_certain and raw.any() and _gives_spread(fit, training):
+    if training.is_certain and raw.any() and training.gives_spread(evolve(fit, steps=fit.steps[:1]).predict):
         sureness = np.inf  # a point that has erred is no distribution, whatever it scores
     # The energy score is slow to show wrong correlations. Where the cautious start finds them, any gain will do.
     if training.batch.kind.name == "vector" and 0 < sureness < CLEAR and cautiously().summary.changed:
@@ -94,8 +94,3 @@ def _judged(fit: Fit, training: Training, tested: OutOfFold, cautiously: Callabl
         return evolve(summary, share=min(1.0, sureness / CLEAR))
     history = tuple(evolve(each, kept=False) for each in summary.history)
     return evolve(stopped(summary, "no-gain"), start=None, averaged=(), rounds=0, history=history)
-
-
-def _gives_spread(fit: Fit, training: Training) -> bool:
-    start = evolve(fit, steps=fit.steps[:1])
-    return not is_certain(start.predict(training.raw, training.batch))

@@ -28,7 +28,7 @@ from deccal_builtins.thinning import thinned
 
 _KNOTS = (1, 2, 5, 12, 28, 64)
 _KEEPING_ZERO = ("absolute", "ratio")
-_VECTOR_FRAMES = ("shift", "ratio", "fitted")  # the others add little beside `copula`, and `absolute` keeps outcomes
+_VECTOR_FRAMES = ("ratio", "fitted")  # the others add little beside `copula`, and `absolute` keeps outcomes
 _GRID = 128
 _MOST_WEIGHED = 0.95  # the quantile of the scales above which a row counts no more
 _NEIGHBOURS = 150

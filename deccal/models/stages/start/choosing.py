@@ -1,7 +1,7 @@
 """Choosing a start on held-out rows."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -11,9 +11,11 @@ from deccal.core.atoms import Atoms
 from deccal.core.progress import Progress
 from deccal.core.summary import Trial
 from deccal.core.support import Support
+from deccal.data.batch import Batch
 from deccal.evaluation.evidence.heldout import HeldOut
+from deccal.models.stages.coding import covariates_in
 from deccal.models.stages.start.started import Started
-from deccal.models.stages.start.training import Candidate, Training, is_certain
+from deccal.models.stages.start.training import Candidate, Training
 from deccal.protocols import Covariates, SeesRows
 
 _MOST_AVERAGED = 3  # each that cannot be blended in costs every prediction as much again
@@ -86,7 +88,7 @@ def choose_start(
         chosen = _near_ties(finishers, held, _MOST_AVERAGED if training.batch.outcomes.shape[1] == 1 else 1)
     if training.is_certain:
         # Where outcomes are nearly all the same, a point may score best. But one that has erred is no distribution.
-        points = [rival for rival in chosen if is_certain(whole(rival).apply(training.raw, training.rows))]
+        points = [rival for rival in chosen if not training.gives_spread(partial(_applied, whole(rival)))]
         others = [each for each in candidates if all(each.start.name != candidates[at].start.name for at in points)]
         if points and others and finishers[chosen[0]].any():
             return choose_start(others, training, support, progress)
@@ -97,6 +99,10 @@ def choose_start(
         scores = held.scores([training.batch.kind.possible(each, support) for each in forecasts])
     trials = tuple(Trial(str(candidates[rival]), held.mean(each)) for rival, each in finishers.items())
     return Winner([candidates[rival] for rival in chosen], _averaged(list(map(whole, chosen))), by_fold, scores, trials)
+
+
+def _applied(started: Started, raw: Atoms, batch: Batch) -> Atoms:
+    return started.apply(raw, covariates_in(batch))
 
 
 def held_out_forecasts(by_fold: Sequence[Forecaster], training: Training) -> list[Atoms]:

@@ -24,6 +24,8 @@ from deccal.models.stages.series.short import short_among
 from deccal.models.stages.start.started import Started, learn
 from deccal.protocols import Covariates, SeesRows, Task, Trait
 
+_FEW_ROWS = 16
+
 
 @frozen(eq=False)
 class Candidate:
@@ -90,6 +92,11 @@ class Training:
     def is_certain(self) -> bool:
         """Whether every forecast is a single point."""
         return self.batch.kind.has_size and is_certain(self.raw)
+
+    def gives_spread(self, forecaster: Callable[[Atoms, Batch], Atoms]) -> bool:
+        """Whether it makes more than a point of any row's forecast. The first few rows usually show that."""
+        parts = (self.take(np.arange(min(len(self.raw), _FEW_ROWS))), self)
+        return any(not is_certain(forecaster(each.raw, each.batch)) for each in parts)
 
     def candidates(self, assembly: Assembly) -> list[Candidate]:
         traits = set[Trait]()

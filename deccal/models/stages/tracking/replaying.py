@@ -26,7 +26,7 @@ from deccal.models.stages.tracking.track import Track
 from deccal.protocols import Fit
 
 _BLOCK_ROWS = 1024
-_WARM_ROWS = 20_000  # the latest so many rows, or numbers in vectors, warm a tracker,
+_WARM_ROWS = 20_000  # the latest so many rows of numbers warm a tracker,
 _WARM_PERIODS = 32  # or so many periods if those are more
 _MOST_WARM_ROWS = 200_000
 # A step has a fixed cost, so only the latest so many times are learnt one by one.
@@ -42,11 +42,11 @@ def warmed(fit: Fit, assembly: Assembly, rows: Rows[Batch], sample: Batch) -> Li
     rng = np.random.default_rng(0)
     times = cast(Array, sample.time)
     since = window_start(calendar, total / len(np.unique(times)))
-    first = float(np.quantile(times, max(0, 1 - _WARM_ROWS / _margins(sample) / total), method="lower"))
+    first = float(np.quantile(times, max(0, 1 - _WARM_ROWS / _work(sample) / total), method="lower"))
     first = min(first, calendar.last - (_WARM_PERIODS - 0.5) * calendar.period)
     latest = rows.update(lambda block: block.take(cast(Array, block.time) >= first))
     warming = in_memory(as_seen(_as_weighed(drawn(latest, _MOST_WARM_ROWS, rng))))
-    single_times = max(_FEWEST_SINGLE_TIMES, _WARM_SINGLE_TIMES // _margins(sample))
+    single_times = max(_FEWEST_SINGLE_TIMES, _WARM_SINGLE_TIMES // _work(sample))
     track = Replay(fit, assembly, calendar, is_warm_up=True, single_times=single_times).learnt(None, warming, since)
     periods = 1 + float(calendar.last - times.min()) / calendar.period
     tracker = cast(Configured, assembly.tracker)
@@ -57,9 +57,9 @@ def warmed(fit: Fit, assembly: Assembly, rows: Rows[Batch], sample: Batch) -> Li
     return Live(tracker, track, schedule, tracked_from=calendar.last, fitted_periods=periods)
 
 
-def _margins(batch: Batch) -> int:
-    """A tracker learns from each dimension of a vector as from a row, and takes as long over it."""
-    return batch.forecast.domain.dimensions if batch.kind.has_size else 1
+def _work(batch: Batch) -> int:
+    """How many rows of numbers take a tracker as long as one of these. Each dimension's scenarios must be sorted."""
+    return 2 * batch.forecast.domain.dimensions - 1 if batch.kind.has_size else 1
 
 
 def _as_weighed(batch: Batch) -> Batch:
