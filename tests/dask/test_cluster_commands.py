@@ -90,3 +90,32 @@ def test_a_row_of_totals_in_a_folder_is_refused(cluster, capsys):
     pl.read_parquet("whole.parquet").sum().write_parquet("parts/3.parquet")
     assert run(["audit", "parts", *ROLES, *cluster]) == 2
     assert "parts, row 601: this row is the sum" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "form",
+    [["--normal", "*_q50,*_sd"], ["--quantiles", "a_q*,b_q*"], ["--samples", "a_q*,b_q*", "--sample-weights", "w_*"]],
+    ids=lambda form: form[0],
+)
+def test_forecasts_of_vectors(cluster, capsys, form):
+    rng = np.random.default_rng(0)
+    shared = rng.normal(size=300)
+    columns = {f"w_q{level}": rng.uniform(1, 2, 300) for level in (10, 50, 90)}
+    for name in "ab":
+        mean = rng.uniform(20, 80, 300)
+        columns |= {name: mean + 3 + 2 * shared + rng.normal(size=300), f"{name}_sd": np.ones(300)}
+        columns |= {f"{name}_q10": mean - 1, f"{name}_q50": mean, f"{name}_q90": mean + 1}
+    table = pl.DataFrame(columns).rename(lambda name: name.replace("w_q", "w_"))
+    table.write_parquet("whole.parquet")
+    table[:100].write_parquet("parts/1.parquet")
+    table[100:].write_parquet("parts/2.parquet")
+    roles = [*form, "--outcome", "a,b"]
+    gaps = []
+    for name, source, *flags in (["far", "parts", *cluster], ["near.parquet", "whole.parquet"]):
+        assert run(["fit", source, *roles, "-o", "m.model", *flags]) == 0
+        assert run(["decide", "m.model", source, "--loss", "newsvendor:under=4,over=1", "-o", name, *flags]) == 0
+        capsys.readouterr()
+        assert run(["audit", source, *roles, "--json", *flags]) == 0
+        gaps.append(json.loads(capsys.readouterr().out)["gap"])
+    assert gaps[0] == pytest.approx(gaps[1])
+    np.testing.assert_allclose(pl.read_parquet("far")["action"], pl.read_parquet("near.parquet")["action"], rtol=1e-6)

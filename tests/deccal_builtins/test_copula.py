@@ -214,3 +214,11 @@ def test_synthetic_errors_keep_the_margins_and_the_dependence_but_no_row(rng, ro
     assert (made_up[:, None] == errors).all(axis=2).sum() == 0
     before, after = (stats.spearmanr(each).statistic.mean() for each in (errors, made_up))
     assert after == pytest.approx(before, abs=0.5 / np.sqrt(rows))
+
+
+def test_the_largest_and_the_least_forecasts_get_scales_to_match(rng):
+    means = rng.lognormal(0, 1.5, (2000, 3))
+    outcomes = means * np.exp(0.2 * correlated(rng, 2000, 3, 0.5))
+    ends = means[np.argsort(means[:, 0])[[30, -15, -8]]]
+    atoms = started(deccal.Point(means), outcomes, new=deccal.Point(ends))
+    assert atoms.outcomes()[..., 0].std(axis=1) / ends[:, 0] == pytest.approx(0.2, rel=0.35)

@@ -19,6 +19,7 @@ _LLOYD_STEPS = 10
 _SEARCHED_ROWS = 2000
 _FAR = 4.0  # standard deviations, beyond which a row's summary counts no more
 _REACH = 0.3  # how far beyond the outer knots a line is followed, as a share of their span
+_LEAST_SIZE = 0.3  # of a small forecast. It is added to every size, before the logarithm
 _ROUNDING = 1e-9
 
 
@@ -30,6 +31,8 @@ class Features:
     """(d, n)."""
     spreads: Array
     """(d, n), positive. They are 1 in a dimension whose forecasts have none."""
+    log_sizes: Array
+    """(d, n): of the means, kept clear of zero."""
     hats: Array
     """(d, n, knots): the weights of each mean on its dimension's knots."""
     table: Array
@@ -43,7 +46,8 @@ class Features:
     def of(cls, state: State, means: Array, spreads: Array) -> Self:
         """From the (n, d) means and spreads of forecasts."""
         spreads = np.where(state["has spread"], np.maximum(spreads, state["least spread"]), 1.0)
-        own = _scaled(_own(state, means, spreads), state["own"])
+        unscaled = _own(state, means, spreads)
+        own = _scaled(unscaled, state["own"])
         weights = np.array([_hats(*each) for each in zip(means.T, state["knots"].T, strict=True)])
         summaries = _scaled(_summaries(own), state["summaries"]).clip(-_FAR, _FAR)
         pattern = _pattern(own, summaries)
@@ -52,7 +56,7 @@ class Features:
         parts = [np.ones((1, 1, 1)), own.swapaxes(0, 1), 2 * weights, summaries, np.c_[along, 2 * shares]]
         table = np.concatenate([np.broadcast_to(each, (*means.T.shape, each.shape[-1])) for each in parts], axis=2)
         groups = np.repeat(np.arange(len(parts)), [each.shape[-1] for each in parts])
-        return cls(means.T, spreads.T, weights, table, groups, shares.argmax(axis=1))
+        return cls(means.T, spreads.T, unscaled[..., 1].T, weights, table, groups, shares.argmax(axis=1))
 
 
 def summarised(forecast: Atoms) -> tuple[Array, Array]:
@@ -70,7 +74,7 @@ def fit(means: Array, spreads: Array, outcomes: Array, weights: Array) -> State:
     state = {
         "has spread": has_spread.astype(np.float64),
         "least spread": least_spread,
-        "least size": floor_of(np.abs(means), outcomes, weights),
+        "least size": _LEAST_SIZE * floor_of(np.abs(means), outcomes, weights),
         "is amount": (outcomes.min(axis=0) >= 0).astype(np.float64),
         "knots": weighted_quantiles(np.apply_along_axis(cell_means, 0, means), weights, _KNOT_LEVELS),
         "spread range": np.quantile(np.apply_along_axis(cell_means, 0, spreads), [0, 1], axis=0),

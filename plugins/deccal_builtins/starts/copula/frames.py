@@ -21,7 +21,7 @@ _SCALE_STEPS = 3
 _LOGISTIC_STEPS = 6
 _MOST_LOG = 9.0  # of odds, and of the factor on a scale
 _FIRST_PENALTY = 100.0
-_SCALE_RANGE = [0.005, 0.995]
+_SCALE_RANGE = [0.02, 0.98]
 _OWN_SHARES = (1.0, 0.75, 0.5, 0.25, 0.0)
 _FREEDOM = 4  # of the t distribution by which one of those is chosen
 _EM_STEPS = 4
@@ -44,8 +44,10 @@ class Frames:
 
     @classmethod
     def _linked(cls, state: State, features: Features, shift: Array, log_scale: Array, log_odds: Array) -> Self:
-        # Many effects multiply, so a new row could else get a scale far beyond any that was seen.
-        relative = np.log(features.spreads) + log_scale.clip(*state["log scale range"][..., None])
+        # Many effects multiply, and would give an odd row a huge scale. Beyond the usual, it follows the size alone.
+        low, high = state["log scale range"][..., None]
+        beyond = features.log_sizes - features.log_sizes.clip(*state["log size range"][..., None])
+        relative = np.log(features.spreads) + log_scale.clip(low + beyond.clip(max=0), high + beyond.clip(0))
         relative -= state["usual log scale"][:, None]
         common = relative.mean(axis=0)
         return cls(
@@ -96,6 +98,7 @@ def fit(features: Features, outcomes: Array, weights: Array, piled: Mask) -> tup
     state = {
         "unit": unit,
         "log scale range": np.quantile(log_scale, _SCALE_RANGE, axis=1),
+        "log size range": np.quantile(features.log_sizes, _SCALE_RANGE, axis=1),
         "usual log scale": usual,
         "stretch": unit * rest[:, 0] / usual_spread * np.exp(usual),
         "piles": piled.astype(np.float64),
