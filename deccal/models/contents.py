@@ -44,6 +44,7 @@ class Contents:
     """None until the model has had rows with times."""
     decision_makers: tuple[StandIn, ...] | None = None
     """Those whose promises a refit is to keep. None in a model from before they were stored."""
+    are_makers_named: bool = False
 
     @cached_property
     def coding(self) -> Coding:

@@ -58,6 +58,7 @@ def fitted(rows: Rows[Batch], assembly: Assembly, naming: Naming, progress: Prog
         sample.layout,
         calendar=calendar,
         decision_makers=makers.stand_ins,
+        are_makers_named=makers.are_named,
     )
     _warn_of_fit(contents)
     return contents

@@ -73,7 +73,9 @@ def refitted(contents: Contents, refit: Refit, least_rows: float = 1) -> Content
 
 def _naming(contents: Contents) -> Naming:
     stand_ins = contents.decision_makers
-    return partial(DecisionMakers.of, (), Registry()) if stand_ins is None else lambda _: DecisionMakers(stand_ins)
+    if stand_ins is None:
+        return partial(DecisionMakers.of, (), Registry())
+    return lambda _: DecisionMakers(stand_ins, contents.are_makers_named)
 
 
 def _for_a_fit(contents: Contents, batch: Batch) -> Batch:

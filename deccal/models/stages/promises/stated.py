@@ -24,6 +24,8 @@ class DecisionMakers:
     """The note that names them."""
 
     stand_ins: tuple[StandIn, ...]
+    are_named: bool = False
+    """Whether the user named them."""
     losses: Sequence[Loss] | None = None
     """The same as the user gave them, with any costs for each row of the table. A refit has only the stand-ins."""
 
@@ -34,7 +36,9 @@ class DecisionMakers:
         losses = named or default_makers(registry, sample)
         require_at_most(len(losses), _MOST_LOSSES, "decision makers", "Name only those who matter most.")
         own = [loss.take(sample.row) for loss in losses]
-        return cls(stand_ins(own, sample, np.random.default_rng(0), STEPS if named else _ROUGH_STEPS), losses)
+        return cls(
+            stand_ins(own, sample, np.random.default_rng(0), STEPS if named else _ROUGH_STEPS), bool(named), losses
+        )
 
     def losses_of(self, batch: Batch) -> list[Loss]:
         if self.losses is None:

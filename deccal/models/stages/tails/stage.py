@@ -12,7 +12,7 @@ from deccal.core.summary import ONLY_TAILS
 from deccal.core.support import Support
 from deccal.data.batch import Batch
 from deccal.forecasts.ensembles import Samples
-from deccal.models.stages.promises.held_out import held_out
+from deccal.models.stages.held_out import held_out
 from deccal.models.stages.start.training import Training
 from deccal.models.stages.tails.evidence import ends_too_soon, in_runs, log_odds_of_thin
 from deccal.models.stages.tails.repair import TailRepair

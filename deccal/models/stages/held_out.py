@@ -21,7 +21,7 @@ from deccal.models.stages.start.training import Candidate, Training
 from deccal.protocols import Fit, Inner, Task
 from deccal.protocols.stage import Step
 
-_MOST_ATOMS = 4_000_000
+MOST_ATOMS = 4_000_000
 _MOST_CELLS = 30_000_000  # of the atoms' values
 _BY_FOLD = ("start", "series", "rounds")  # the stages that have learnt apart in each fold
 
@@ -39,12 +39,12 @@ class _Learnt:
         return forecast(raw, batch)
 
 
-def held_out(fit: Fit, training: Training, support: Support | None) -> tuple[Indices, Atoms]:
-    """As many of the sample's held-out rows as are quick to work on, and the forecast of each."""
+def held_out(fit: Fit, training: Training, support: Support | None, atoms: int = MOST_ATOMS) -> tuple[Indices, Atoms]:
+    """Held-out rows of the sample, with at most so many `atoms` in all, and the forecast of each."""
     rows = []
     forecasts = []
     fits = list(_fits_by_fold(fit, training))
-    share = min(1.0, _most_rows(fit, training) / sum(len(fold.test) for fold, _ in fits))
+    share = min(1.0, _most_rows(fit, training, atoms) / sum(len(fold.test) for fold, _ in fits))
     for fold, own in fits:
         tested = fold.test[at_most(max(1, int(share * len(fold.test))), len(fold.test))] if share < 1 else fold.test
         batch = evolve(training.batch, covariates=training.rows_under(fold)).take(tested)
@@ -53,11 +53,11 @@ def held_out(fit: Fit, training: Training, support: Support | None) -> tuple[Ind
     return np.concatenate(rows), joined(forecasts)
 
 
-def _most_rows(fit: Fit, training: Training) -> int:
+def _most_rows(fit: Fit, training: Training, atoms: int) -> int:
     some = training.take(np.arange(2))
     outcomes = fit.predict(some.raw, some.batch).scenarios().outcomes()
     cells = outcomes[0].size if len(outcomes) > 1 else 1
-    return int(min(_MOST_ATOMS // outcomes.shape[1], _MOST_CELLS // cells))
+    return int(min(atoms // outcomes.shape[1], _MOST_CELLS // cells))
 
 
 def _fits_by_fold(fit: Fit, training: Training) -> Iterator[tuple[Fold, Fit]]:
