@@ -34,6 +34,7 @@ nav:
       - guide-classifier.md
       - guide-joint.md
       - scikit-learn.md
+      - serving.md
       - scale.md
       - guide-researcher.md
       - plugin-tutorial.md

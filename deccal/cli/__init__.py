@@ -4,6 +4,7 @@ import io
 import os
 import signal
 import sys
+from importlib.util import find_spec
 from typing import NoReturn
 
 # As a shell reports SIGINT, SIGPIPE and SIGTERM.
@@ -29,6 +30,8 @@ def main() -> NoReturn:
     usual = signal.getsignal(signal.SIGINT)
     if usual is signal.default_int_handler:
         signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
+    if find_spec("typer") is None:
+        sys.exit("deccal was installed without its dependencies, to serve from Python. For commands, install them.")
     try:
         from deccal.cli.app import run
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _ROUNDING = 1e-14  # a mass this small would pass for negative weight
-_REACH = 4  # cells on either side of a rise, beyond which few pools go. A power of 2
+_REACH = 8  # cells on either side of a rise, beyond which few pools go. A power of 2
 
 
 def curves_of(values: Array, weights: Array, knots: Array, roots: Array) -> Array:
@@ -82,7 +82,8 @@ def nearest_falling(points: Array, roots: Array) -> Array:
         curves = np.divide(points[rows], roots, out=nearest[rows])
         near = _near_rises(curves)
         if len(near):
-            again = _rising_beside(curves, _pool(curves, near, weights))
+            _pool(curves, near, weights)
+            again = _still_rising(curves)
             if len(again):
                 curves[again] = points[rows][again] / roots
                 _pool(curves, (again[:, None] * width + np.arange(width)).ravel(), weights)
@@ -105,8 +106,8 @@ def _near_rises(curves: Array) -> Indices:
     return np.flatnonzero(near[1:])
 
 
-def _pool(curves: Array, cells: Indices, weights: Array) -> Indices:
-    """Pool adjacent violators (Ayer et al., 1955) among each row's `cells`, in place. It returns those that pooled.
+def _pool(curves: Array, cells: Indices, weights: Array) -> None:
+    """Pool adjacent violators (Ayer et al., 1955) among each row's `cells`, in place.
 
     One run serves all rows, once each is moved clear of the one before. That rounds the values, so the run only finds
     the pools, and their means are taken afresh.
@@ -118,21 +119,15 @@ def _pool(curves: Array, cells: Indices, weights: Array) -> Indices:
     values = flat.take(cells)
     own = weights.take(cells - rows * len(weights))
     pools = isotonic_regression((1 + values.max() - values.min()) * rows - values, weights=own)
-    sizes = pools.blocks[1:] - pools.blocks[:-1]
-    shared = np.flatnonzero(sizes > 1)
-    sizes = sizes.take(shared)
-    starts = sizes.cumsum() - sizes
-    members = (pools.blocks.take(shared) - starts).repeat(sizes) + np.arange(sizes.sum())
-    means = np.add.reduceat(values.take(members) * own.take(members), starts) / pools.weights.take(shared)
-    pooled = cells.take(members)
-    flat[pooled] = means.repeat(sizes)
-    return np.asarray(pooled)
+    means = np.add.reduceat(values * own, pools.blocks[:-1]) / pools.weights
+    flat[cells] = means.repeat(pools.blocks[1:] - pools.blocks[:-1])
 
 
-def _rising_beside(curves: Array, cells: Indices) -> Indices:
-    """The rows that rise, by more than rounding, into or out of one of `cells`."""
+def _still_rising(curves: Array) -> Indices:
+    """The rows that rise by more than rounding."""
     flat = curves.ravel()
-    ends = np.concatenate([cells, cells + 1])
-    ends = ends[flat.take(ends, mode="clip") - flat.take(ends - 1) > _ROUNDING / 2]
-    rows, columns = np.divmod(ends, curves.shape[1])
-    return np.flatnonzero(np.bincount(rows[columns > 0]))
+    width = curves.shape[1]
+    rises = flat[1:] > flat[:-1]
+    rises[width - 1 :: width] = False
+    cells = rises.nonzero()[0]
+    return np.bincount(cells[flat[cells + 1] - flat[cells] > _ROUNDING / 2] // width).nonzero()[0]
