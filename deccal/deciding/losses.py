@@ -72,7 +72,7 @@ def _actions(given: Iterable[Label] | ArrayLike) -> tuple[Label, ...]:
 class Loss:
     """What each action costs under each outcome.
 
-    Args:
+    Attributes:
         actions: Numbers or names.
         function: From k outcomes to their costs, (k, actions), row by row. It gets outcomes as the user has them:
             (k,) numbers, (k, d) vectors, (k,) classes, or (k, L) zeros and ones for label sets.

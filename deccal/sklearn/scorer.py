@@ -22,7 +22,7 @@ class GapScorer:
     It scores any classifier or regressor. A forecast that says little can have a small gap, so
     choose between estimators by a proper score, and use this one beside it.
 
-    Args:
+    Attributes:
         config: The audit's config: a `deccal.Config`, a mapping of the same shape, or the path of a TOML file.
         registry: Where the config's names are looked up; by default, the installed plugins.
 
