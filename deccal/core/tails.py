@@ -19,7 +19,7 @@ _SHAPES = np.array([-1, -0.8, -0.6, -0.45, -0.3, -0.2, -0.1, 1e-6, 0.1, 0.2, 0.3
 _SHAPE_PRIOR = np.array([25, 3, 3, 3, 5, 8, 13, 17, 16, 11, 6, 2.5, 0.8, 0.2])
 _LOG_MEANS = np.linspace(-1.2, 1.5, 28)  # of the true mean excess, over that seen
 # The slope offsets some of what an uncertain scale adds to the expected excess.
-_LOG_MEAN_PRIOR = -(_LOG_MEANS**2) / 2 - _LOG_MEANS / 4
+_LOG_MEAN_PRIOR = -(_LOG_MEANS**2) / 2 - _LOG_MEANS / 2
 _EXCESSES = np.r_[np.linspace(0, 3, 25), np.geomspace(3.3, 3000, 47)]  # in mean excesses
 _TAIL_SHARE = 0.5  # the most of its rows that a tail is fitted to
 _TAIL_ROOTS = 3.0  # and the most, in square roots of their number

@@ -14,7 +14,7 @@ import attrs
 import numpy as np
 
 from deccal.assembly.assemble import Configured
-from deccal.assembly.config import Outcome
+from deccal.assembly.config import Outcome, default_stages
 from deccal.core.atoms import Atoms
 from deccal.data.batch import Batch, in_memory
 from deccal.data.censoring import as_seen
@@ -33,7 +33,6 @@ ComponentOf = Callable[[Json], Configured]
 INHERITED = "old"
 """How the lineage of a history begins, if its model is from before there were histories."""
 _FIT_STAGES = ("start", "series", "rounds", "paths", "horizons", "extrapolation", "gate", "support", "coding", "screen")
-_STAGES = (*_FIT_STAGES, "by", "censoring", "tracking")
 _MOVED = {
     "deccal.assembly.assemble": ["Part"],
     "deccal.engine.context": ["Categorical", "Extra", "Numeric"],
@@ -51,7 +50,7 @@ def upgraded(manifest: Json, arrays: Arrays, component_of: ComponentOf) -> Json:
     if manifest["format"] >= 3:
         return manifest
     config = manifest["config"]
-    config["stages"] = list(_STAGES)
+    config["stages"] = list(default_stages())  # a refit gets today's, and the stored fit has its own
     config["tracker"] = config.get("tracker") and {**config["tracker"], "kind": "tracker"}
     for kind, component in config["components"].items():
         component["kind"] = kind

@@ -84,7 +84,7 @@ class Local:
         if forecast.kind == "vector":
             count = self.neighbours or _NEIGHBOURS
             return {**state, **_by_cells(means, past, weights, count, may_shift=~piled)}
-        # A row's loss grows with its scale. Unweighted, the large relative errors of small rows would swell the promise.
+        # A row's loss grows with its scale. Unweighted, small rows' large relative errors would swell the promise.
         sizes = np.minimum(scale, weighted_quantiles(scale, weights, [_MOST_WEIGHED]))[:, 0]
         return {**state, **histograms(means[:, 0], past[:, 0], weights * sizes / sizes.max(), self.knots or 8)}
 
@@ -149,7 +149,7 @@ def histograms(means: Array, past: Array, weights: Array, count: int, grid: Arra
     masses = np.zeros((count + 1) * (len(grid) + 1))
     squares = np.zeros(count + 1)
     for below, share in ((0, 1 - down), (1, down)):
-        squares += np.bincount(row + below, weights**2 * share, count + 1)
+        squares += np.bincount(row + below, (weights * share) ** 2, count + 1)
         for right, portion in ((0, 1 - along), (1, along)):
             cells = (row + below) * (len(grid) + 1) + column + right
             masses += np.bincount(cells, weights * share * portion, len(masses))
@@ -157,7 +157,7 @@ def histograms(means: Array, past: Array, weights: Array, count: int, grid: Arra
     # A knot with no rows near it, as between two values of a coarse forecast, borrows from those beside it.
     closeness = 0.1 ** np.abs(np.subtract.outer(np.arange(count), np.arange(count))).clip(max=200)
     totals = masses.sum(axis=1, keepdims=True)
-    filled = totals[:, 0] > 0
+    filled = squares[:-1] > 0
     rows = totals[filled, 0] ** 2 / squares[:-1][filled]
     masses[filled] = totals[filled] * with_tails(grid, masses[filled] / totals[filled], rows)
     masses = np.where(totals > 0, masses, closeness @ masses)
