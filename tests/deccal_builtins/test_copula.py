@@ -141,6 +141,7 @@ def test_awkward_columns_and_few_rows_give_a_sound_forecast(rng, rows, dimension
     assert np.isfinite(atoms.outcomes()).all() and (atoms.scale > 0).all()
     if rows == 200:  # one wild outcome spoils neither its own dimension nor the rest
         assert np.median(np.abs(atoms.outcomes() - outcomes[:100, None]), axis=(0, 1)).max() < 5
+        assert np.abs(atoms.outcomes()).max() < 1e6
 
 
 def test_no_scenario_is_a_past_row(rng):

@@ -15,7 +15,7 @@ from deccal_builtins.starts.copula.regression import Sums, out_of_fold, predicte
 
 _FEWEST_ZEROS = 5
 _ZERO_SHARE = 0.02
-_HUBER = 2.5  # in scales. An error further off has no more influence on the centre
+_HUBER = 3.0  # times the median error. An error further off has no more influence on the centre
 _LARGEST_RATIO = 8.0  # of an error to its scale, likewise for the scale
 _SCALE_STEPS = 3
 _LOGISTIC_STEPS = 6
@@ -85,7 +85,8 @@ def fit(features: Features, outcomes: Array, weights: Array, piled: Mask) -> tup
     first[:, 0] = 1
     log_scale = _log_scale(features, np.abs(errors) / spreads, counted, np.zeros(errors.shape), first)[1]
     sizes = spreads * _exp(log_scale)
-    rough = predicted(features.table, _shift_sums(features, errors, errors, sizes, counted).whole(first / 10))
+    sums = _shift_sums(features, errors, errors, sizes, counted)
+    rough = out_of_fold(features.table, sums.without_each_fold(first / 10))
     left = _usual_size((errors - rough) / sizes, counted, np.ones(len(errors)))[:, None]
     sums = _shift_sums(features, errors, errors - rough, sizes * left, counted * np.median(left) ** 2)
     penalties = sums.best_penalties(features.groups, free_intercepts=False)
@@ -138,7 +139,12 @@ def _usual_size(values: Array, weights: Array, otherwise: Array) -> Array:
 
 def _shift_sums(features: Features, errors: Array, residuals: Array, sizes: Array, weights: Array) -> Sums:
     """With the weights of Huber (1964), "Robust estimation of a location parameter"."""
-    robust = 1 / np.maximum(1, np.abs(residuals) / sizes / _HUBER)
+    ratios = np.abs(residuals) / sizes
+    # Where tails are very heavy, the scale is far above most errors.
+    usual = np.array(
+        [np.median(own[rows]) if rows.any() else 1.0 for own, rows in zip(ratios, weights * ratios > 0, strict=True)]
+    )
+    robust = 1 / np.maximum(1, ratios / (_HUBER * usual[:, None]))
     return Sums.of(features.table, errors, weights * robust / sizes**2)
 
 

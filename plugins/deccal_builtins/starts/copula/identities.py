@@ -6,13 +6,14 @@ from deccal.protocols import Array, Mask, State
 
 _SLACK = 0.03  # of a usual error. Outcomes are often rounded
 _ROWS_PER_DIMENSION = 3  # among fewer rows, some sum is constant by chance
+_USUAL_LEVEL = 0.8
 _PROJECTIONS = 8
 
 
 def fit(outcomes: Array, errors: Array) -> State:
     """Each a and b for which a · y = b in all (n, d) outcomes, to within a small share of their (n, d) errors."""
     count, dimensions = outcomes.shape
-    unit = errors.std(axis=0)
+    unit = np.quantile(np.abs(errors), _USUAL_LEVEL, axis=0)
     varies = (np.ptp(outcomes, axis=0) > 0) & (unit > 0)
     if count < _ROWS_PER_DIMENSION * (dimensions + 1) or varies.sum() < 2:
         return {}

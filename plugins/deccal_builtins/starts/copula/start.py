@@ -14,6 +14,7 @@ _FEWEST_SCENARIOS = 16
 _PER_DIMENSION = 3  # scenarios, which it takes to hold the dimensions' correlations
 _USUAL_CELLS = 4096  # scenarios times dimensions, to which all later work is in proportion
 _MOST_CELLS = 24_576
+_WILDEST = 30.0  # times the 99% quantile of the errors' sizes. One typo must not make a tail
 _LARGEST_ERROR = 8.0  # in scales, where their mean and spread are matched
 
 
@@ -83,6 +84,8 @@ def _fit_errors(state: State, seen: Features, frame: Frames, outcomes: Array, we
 
     is_zero = ((outcomes == 0) & (state["piles"] > 0)).T
     errors = (outcomes.T - frame.centre) / frame.scale
+    cap = _WILDEST * np.quantile(np.abs(errors), 0.99, axis=1, method="lower", keepdims=True).clip(1)
+    errors = errors.clip(-cap, cap)
     table = shapes.fit(errors, seen.hats, weights * ~is_zero)
     scores = np.array([shapes.scores_of(*each) for each in zip(errors, seen.hats, table, strict=True)])
     scores = np.where(is_zero, np.nan, ndtri(frame.zero + (1 - frame.zero) * ndtr(scores)))
