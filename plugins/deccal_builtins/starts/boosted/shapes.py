@@ -61,15 +61,17 @@ def apply(state: State, frames: Sequence[Frame], folds: Indices) -> Atoms:
 
 
 def _best(frames: Sequence[Frame], outcomes: Array, weights: Array, folds: Indices) -> tuple[float, int, int]:
-    """The least held-out CRPS, and the frame and knots to use: the fewest knots that are not clearly worse.
+    """The least held-out CRPS, and the frame and knots to use.
 
-    Each knot's tails rest on its own rows, and CRPS hardly sees their noise.
+    Amounts, whose frames have no centre, get the fewest knots that are not clearly worse. Each knot's tail rests on its
+    own rows, and a few large amounts decide which scores best.
     """
     tried = [(place, knots) for place in range(len(frames)) for knots in _KNOTS]
     scores = np.array([_crps(frames[place], knots, outcomes, weights, folds) for place, knots in tried])
     totals = scores.sum(axis=1)
     behind = scores - scores[totals.argmin()]
-    near = np.flatnonzero(behind.sum(axis=1) <= _CLEAR * behind.std(axis=1) * np.sqrt(len(weights)))
+    errors = 0.0 if frames[0][0].any() else _CLEAR
+    near = np.flatnonzero(behind.sum(axis=1) <= errors * behind.std(axis=1) * np.sqrt(len(weights)))
     return float(totals.min()), *tried[min(near, key=lambda each: (tried[each][1], totals[each]))]
 
 
