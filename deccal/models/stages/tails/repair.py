@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from attrs import frozen
 
-from deccal.core.arrays import Array, bracket, weighted_quantiles
+from deccal.core.arrays import Array, Mask, bracket, weighted_quantiles
 from deccal.core.tails import tail_grid, with_tails
 from deccal.models.stages.tails.side import End, Side
 
@@ -70,7 +70,7 @@ def _pooled_scale(spreads: Array, excesses: Array, weights: Array) -> float:
     return float(typical * _POOLED_SCALES[losses.argmin()])
 
 
-def _rates(exposures: Array, passed: Array, weights: Array) -> Array:
+def _rates(exposures: Array, passed: Mask, weights: Array) -> Array:
     """A Poisson regression on (n, 2) exposures, by EM. The first rate is shrunk to 1 by its standard error."""
     expected = weights @ exposures
     rates = np.ones(2)
