@@ -138,7 +138,7 @@ def squares(outcomes):
         (deccal.Probabilities([[0.2, 0.8], [None, None]], ["cat", "dog"]), lambda y: 1.0 * (y == "cat")[:, None]),
         (deccal.Labels([[0.2, 0.7, 0.5], [0.9, 0.1, 0.3]]), lambda y: y.prod(axis=1, keepdims=True)),
     ],
-    ids=str,
+    ids=lambda each: type(each).__name__,
 )
 def test_scenarios_give_the_expected_loss(forecast, function):
     outcomes, weights = forecast.scenarios()
