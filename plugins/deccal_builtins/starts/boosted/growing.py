@@ -16,13 +16,13 @@ from deccal_builtins.starts.boosted.trees import DEPTH, LARGEST
 if TYPE_CHECKING:
     import lightgbm
 
-_OPTIONS = {"objective": "none", "metric": "none", "lambda_l2": 10, "feature_fraction_bynode": 0.7, "max_depth": DEPTH}
+_OPTIONS = {"objective": "none", "metric": "none", "lambda_l2": 10, "feature_fraction_bynode": 0.6, "max_depth": DEPTH}
 _BINS = {"max_bin": 255, "bin_construct_sample_cnt": 10_000, "min_data_in_leaf": 1, "feature_pre_filter": False}
 _FIXED = {"num_threads": 1, "deterministic": True, "verbosity": -1}  # one thread gives the same trees anywhere
 _FEWEST_ROWS = 10  # in a leaf
 _PATIENCE = 8  # trees
 _LEAST_GAIN = 2e-4  # of those trees together, for each row, in units of its curvature
-_COLUMNS_OF_A_TREE = 60
+_COLUMNS_OF_A_TREE = 200
 _HISTOGRAMS = 32  # megabytes that each fold caches
 _PROBE_ROWS = 50  # enough that LightGBM has nothing to say of them
 _GAPS_LEFT = 2  # flags of a split's `decision_type`
