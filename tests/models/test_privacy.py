@@ -196,3 +196,12 @@ def test_every_cell_has_enough_rows(rows):
         means = cell_means(points[:, 0])
         assert np.unique(means, return_counts=True)[1].min() >= min(rows, RUN_ROWS)
         assert means.mean() == pytest.approx(points[:, 0].mean())
+
+
+def test_vectors_of_outcomes_cannot_be_read_where_every_forecast_is_the_same(rng):
+    outcomes = 100 + 10 * (rng.normal(size=(400, 1)) + 0.5 * rng.normal(size=(400, 8)))
+    forecast = Atoms.plain("vector", np.full((400, 1, 8), 100.0), np.ones((400, 1)))
+    kept = 100 + Local("shift", neighbours=150).fit(forecast, outcomes, np.ones(400))["past"]
+    nearest = np.abs(kept[:, None] - outcomes).max(axis=2).min(axis=1)
+    assert np.median(nearest) > 2 and np.mean(nearest < 0.5) < 0.02
+    assert np.cov(kept.T) == pytest.approx(np.cov(outcomes.T), rel=0.1)

@@ -4,9 +4,11 @@ To replace each value by the mean of a few like it is microaggregation: Domingo-
 "Practical data-oriented microaggregation for statistical disclosure control".
 """
 
+import hashlib
+
 import numpy as np
 
-from deccal.protocols import Array, Indices
+from deccal.protocols import Array, Indices, Mask
 
 CELL_ROWS = 10
 """The fewest rows in a cell of vectors, unless there are fewer in all."""
@@ -37,6 +39,18 @@ def cells_of(points: Array) -> list[Indices]:
 def shuffled(values: Array) -> Indices:
     """An order for (n, d) values that looks random, and follows from the values alone, whatever order they came in."""
     return np.asarray(np.lexsort(values.T)[np.random.default_rng(0).permutation(len(values))])
+
+
+def blurred(values: Array, shares: Array, may_shift: Mask) -> Array:
+    """Each of (n, d) values with a share, (n,), of another's deviation. Means and covariances stay as they are.
+
+    The others are drawn by a hash of the values, so a reader cannot undo it. Zeros stay where nothing may shift.
+    """
+    seed = hashlib.sha256(np.ascontiguousarray(values, np.float32).tobytes()).digest()
+    others = np.random.default_rng(list(seed)).permutation(len(values))
+    deviations = values - values.mean(axis=0)
+    moves = (np.sqrt(1 - shares**2) - 1)[:, None] * deviations + shares[:, None] * deviations[others]
+    return np.where(may_shift | (values != 0), values + moves, 0)
 
 
 def resampled(weights: Array, count: int) -> Indices:

@@ -21,7 +21,7 @@ from deccal.protocols import (
     with_tails,
 )
 from deccal_builtins.feature_maps.minimum import knots_of
-from deccal_builtins.starts.cells import cell_means, cells_of, resampled, shuffled
+from deccal_builtins.starts.cells import blurred, cell_means, cells_of, resampled, shuffled
 from deccal_builtins.starts.frames import Frame, fit_frame, frame_of
 from deccal_builtins.starts.states import nested, part
 from deccal_builtins.thinning import thinned
@@ -33,6 +33,7 @@ _GRID = 128
 _MOST_WEIGHED = 0.95  # the quantile of the scales above which a row counts no more
 _NEIGHBOURS = 150
 _NEIGHBOUR_CELLS = 10_000
+_LEAST_HIDDEN = 0.3  # of the errors' standard deviation
 _TRIED_ROWS = 1000
 
 
@@ -83,7 +84,7 @@ class Local:
         past = (outcomes - centre) / scale
         if forecast.kind == "vector":
             count = self.neighbours or _NEIGHBOURS
-            return {**state, **_by_cells(means, past, weights, count, may_shift=~piled)}
+            return {**state, **_by_cells(means, outcomes, past, weights, count, may_shift=~piled)}
         # A row's loss grows with its scale. Unweighted, small rows' large relative errors would swell the promise.
         sizes = np.minimum(scale, weighted_quantiles(scale, weights, [_MOST_WEIGHED]))[:, 0]
         return {**state, **histograms(means[:, 0], past[:, 0], weights * sizes / sizes.max(), self.knots or 8)}
@@ -180,9 +181,10 @@ def masses_at(state: State, means: Array) -> Array:
     return np.asarray(hats(np.interp(means, state["marks"], state["ranks"]), state["knots"]) @ state["masses"])
 
 
-def _by_cells(means: Array, past: Array, weights: Array, count: int, *, may_shift: Mask) -> State:
+def _by_cells(means: Array, outcomes: Array, past: Array, weights: Array, count: int, *, may_shift: Mask) -> State:
     """A state for `_nearest`, in which each of the (n, d) `past` has its cell's mean forecast and weight."""
     order = shuffled(past)
+    error_variances = (outcomes - means).var(axis=0)
     means = means[order]
     past = past[order]
     weights = weights[order]
@@ -191,6 +193,11 @@ def _by_cells(means: Array, past: Array, weights: Array, count: int, *, may_shif
     centres = np.empty_like(means)
     for rows in cells:
         centres[rows] = means[rows].mean(axis=0)
+    # An outcome is hidden by how far its forecast may lie from its cell's. Where that is too little, it is blurred.
+    hidden = np.zeros(len(past))
+    for rows in cells:
+        hidden[rows] = np.mean(means[rows].var(axis=0) / np.where(error_variances > 0, error_variances, np.inf))
+    past = blurred(past, np.sqrt((_LEAST_HIDDEN**2 - hidden).clip(0)), may_shift)
     state = {"means": centres, "unit": unit, "past": past, "weights": weights}
     noise = _noise(state, means, count, may_shift) if may_shift.any() else {}
     kept = np.concatenate([rows[resampled(weights[rows], len(rows))] for rows in cells])

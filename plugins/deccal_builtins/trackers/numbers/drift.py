@@ -21,6 +21,7 @@ SHAPE = (2, SPEEDS + 1)  # of μ and of σ − 1: the mean at each half-life, an
 WIDTH = SHAPE[0] * SHAPE[1]
 TERMS = 2 * SPEEDS
 _LASTING_PERIODS = 20
+_REACH = 2.0  # times the periods learnt: so far ahead, a spread or shape counts for half
 _FEATURES = 2 * SPEEDS  # the pool's means, and the series' less those
 _CURVATURES = np.array([0.282, 0.141])  # of a normal's CRPS, halved, in μ and in σ
 _LEAST_STRETCH = 0.2
@@ -64,6 +65,7 @@ class Moved:
         fresh = memory.freshness(state, ahead).T[..., None, None]
         parts = fresh * means, memory.lasting_part(means, lasting * memory.relevance(ahead)[:, None, None], fresh)
         passing, lasting = (each.transpose(1, 2, 3, 0).reshape(-1, 2, _FEATURES) for each in parts)
+        lasting[:, 1] *= reach(state, ahead)[:, None]
         features = passing + _persistence(state) * lasting
         moves = np.einsum("ncf,cf->nc", features, state["trust"]).clip([-np.inf, _LEAST_STRETCH - 1], None)
         lasted = np.einsum("ncf,cf->nc", lasting, state["trust"])
@@ -91,6 +93,17 @@ class Moved:
         steps = _newton_step(outcomes, self.base)
         steps[:, 1] = _newton_step(outcomes, _read(self.fitted, self.base, self.moves[:, :1], 1.0))[:, 1]
         return np.asarray((steps[..., None] * ((1 - FADES) * FADES**age)[:, None]).reshape(-1, TERMS))
+
+
+def reach(state: State, ahead: Array) -> Array:
+    """How much counts of a spread or shape so many periods ahead: (n,) twice. One wild season is no guide to a year.
+
+    A level is different, and lasts. Trackers that earlier releases stored make no such difference.
+    """
+    if tails.KEPT not in state:
+        return np.ones(len(ahead))
+    spans = (ahead - state["lead"]).clip(0) / np.maximum(state["periods"], 1)
+    return np.asarray(0.5 ** (spans / _REACH) ** 2)
 
 
 def learn_means(state: State, own: Array, terms: Array, elapsed: float, level: Learnt) -> tuple[Array, Array]:

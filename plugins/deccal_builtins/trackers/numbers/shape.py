@@ -12,7 +12,7 @@ from attrs import frozen
 
 from deccal.protocols import Array, State, bracket
 from deccal_builtins.trackers import memory
-from deccal_builtins.trackers.numbers import tables, tails
+from deccal_builtins.trackers.numbers import drift, tables, tails
 from deccal_builtins.trackers.numbers.drift import Moved
 from deccal_builtins.trackers.numbers.sizes import LEAST_SPREAD, Sizes
 from deccal_builtins.trackers.numbers.tables import EDGES, LEVELS, MASSES, MEDIAN
@@ -81,7 +81,8 @@ class Shaped:
             experts[2:] = [(centre + each * standard).clip(lower, upper) for each in (spread, recent)]
             patch = gap * _TAPER * belief
         mixed = np.tensordot(state["mix"], experts, 1)
-        patched = moved.table + memory.freshness(state, ahead)[:, [-1]] * (mixed + scale * patch - moved.table)
+        fresh = memory.freshness(state, ahead)[:, [-1]] * drift.reach(state, ahead)[:, None]
+        patched = moved.table + fresh * (mixed + scale * patch - moved.table)
         is_pile = (moved.table <= lower) & (LEVELS < _PILE_LEVEL)
         table = tables.rising(np.where(is_pile, lower, np.maximum(patched, _floors(moved.table, lower, step))))
         table = tables.possible(moved.fitted, table.clip(lower, upper))
