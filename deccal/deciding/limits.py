@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from deccal.core import inputs
 from deccal.core.arrays import Array, Mask, Selection, first
-from deccal.core.domain import label_key
+from deccal.core.domain import Label, label_key
 from deccal.core.errors import ROW, InputError, about
 from deccal.deciding.parameters import Parameters, parameters_of
 
@@ -127,7 +127,7 @@ class LimitKeywords(TypedDict, total=False):
         Limit(_AMOUNT, "AMOUNT", "What a unit takes of the budget. 1 by default.", qualifies=("budget",)),
     ]
     capacity: Annotated[
-        Mapping[Any, ArrayLike] | None,
+        Mapping[str, ArrayLike] | Mapping[int, ArrayLike] | Mapping[Label, ArrayLike] | None,  # keys are invariant
         Limit(
             ByAction(_COUNT),
             "ACTION=N",

@@ -60,8 +60,7 @@ class Update:
             else "Learnt nothing new."
         ]
         if self.score is not None and self.raw_score is not None:
-            scores = f"{self.score:.4g} with the model and {self.raw_score:.4g} without it"
-            lines.append(f"Their {self.score_name} was {scores} (lower is better).")
+            lines.append(f"Their {self.score_name} was {self.score:.4g} as issued, and {self.raw_score:.4g} as given.")
         if self.restated:
             lines.append(f"Replaced {counted(self.restated, 'row')} that had been given otherwise.")
         if self.repeated:
