@@ -7,7 +7,7 @@ from attrs import evolve
 
 from deccal.core.errors import InputError
 from deccal.data.calendar import Calendar
-from deccal.evaluation.monitoring.state import cleared
+from deccal.evaluation.monitoring.state import MonitorState, cleared
 from deccal.models.advancing import replayed
 from deccal.models.contents import Contents
 from deccal.models.history.history import History, Part
@@ -22,7 +22,7 @@ def undone(contents: Contents) -> Contents:
     """As if the last update that learnt anything had never come."""
     part = _last_part(contents)
     history = cast(History, contents.history).without_last()
-    monitor = contents.earlier_monitor or (contents.monitor and cleared(contents.monitor))
+    monitor = contents.earlier_monitor or _monitor_before(contents.monitor, part)
     contents = evolve(contents, history=history, monitor=monitor, earlier_monitor=None)
     last = max([history.since, *(each.last for each in history.parts)])
     if last == -np.inf:  # it was fitted without times
@@ -35,6 +35,13 @@ def undone(contents: Contents) -> Contents:
     if live is not None and before.tracked_from is not None:
         live = evolve(live, tracked_from=min(before.tracked_from, last))
     return evolve(contents.with_state("tracking", live), history=_with_new_ledger(contents, history))
+
+
+def _monitor_before(monitor: MonitorState | None, part: Part) -> MonitorState | None:
+    """Where its earlier state is gone, it starts afresh. But an alarm that was raised before these rows stands."""
+    if monitor is None or (monitor.alarm is not None and monitor.alarm.time < part.changes_from):
+        return monitor
+    return cleared(monitor)
 
 
 def _last_part(contents: Contents) -> Part:

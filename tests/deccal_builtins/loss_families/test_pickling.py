@@ -10,13 +10,14 @@ import deccal
 
 NUMBERS = deccal.Samples(np.arange(12.0).reshape(3, 4) / 6)
 CLASSES = deccal.Probabilities([[0.2, 0.5, 0.3]] * 3, ["a", "b", "c"])
+OWN_KINDS = {"cost-matrix": CLASSES, "label-set": deccal.Labels([[0.2, 0.9, 0.5]] * 3)}
 COSTS = {"go": {"a": 0, "b": 2, "c": 1}, "stay": {"a": 1, "b": 0, "c": 1}}
 
 
 @pytest.mark.parametrize(
     ("family", "options", "forecast"),
     [
-        *((name, {}, CLASSES if name == "cost-matrix" else NUMBERS) for name in deccal.Registry().loss_families),
+        *((name, {}, OWN_KINDS.get(name, NUMBERS)) for name in deccal.Registry().loss_families),
         ("newsvendor", {"under": pd.Series([1.0, 2, 3]), "pack": [1, 2, 0.5]}, NUMBERS),
         ("newsvendor", {"under": 4, "actions": "0:3:1"}, NUMBERS),
         ("threshold", {"at": "b", "miss": [1, 2, 3]}, CLASSES),
@@ -29,7 +30,7 @@ COSTS = {"go": {"a": 0, "b": 2, "c": 1}, "stay": {"a": 1, "b": 0, "c": 1}}
 )
 def test_a_family_and_its_members_survive_pickle(family, options, forecast):
     def members(loss):
-        return loss.members(forecast.domain, lambda: np.arange(3.0)[:, None])
+        return loss.members(forecast.domain, lambda: np.eye(3) if family == "label-set" else np.arange(3.0)[:, None])
 
     loss = deccal.loss(family, **options)
     before, after = (pickle.loads(pickle.dumps(each)) for each in (loss, members(loss)))

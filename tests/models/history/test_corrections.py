@@ -88,6 +88,12 @@ def test_an_undo_takes_back_one_update_after_another(first, on_time):
         model.undo()
 
 
+def test_undoing_twice_keeps_an_alarm_from_before_those_updates(fitted):
+    alarmed = update(fitted, times(days(30, 50), TABLE.day >= 46, 1000))
+    later = update(update(alarmed, days(51, 52)), days(53, 54))
+    assert alarmed.monitor.alarm and later.undo().undo().monitor.time == alarmed.monitor.time
+
+
 def test_a_model_fitted_without_time_starts_its_history_at_its_first_update():
     past = days(0, 29)
     plain = deccal.calibrate(deccal.Point(past.forecast), past.demand, series=past.shop, config=QUICK)
