@@ -12,6 +12,7 @@ from deccal.models.stages.tails.side import End, Side
 _LEVEL_ROOTS = 2.0  # a tail holds so many square roots of the rows,
 _LEVEL_RANGE = (0.05, 0.2)  # within these shares of them
 _FEWEST_EXCESSES = 2
+_OWN_EXCESSES = 16.0  # what the forecast's own tail is still worth, since a sample that shows a fault overstates it
 _POOLED_SCALES = np.array([0.001, 0.03, 0.1, 0.3, 1, 3])  # candidates for what is added to a spread, in typical ones
 _GRID_LEVELS = np.r_[np.arange(18) / 20, 1 - np.geomspace(0.1, 0.002, 12), 1]
 _PRIOR_ROWS = 0.5
@@ -36,8 +37,8 @@ class TailRepair:
     """(j,), which sum to 1."""
 
     @classmethod
-    def of(cls, end: End, side: Side, outcomes: Array, weights: Array, share: float) -> Self | None:
-        """From the side's (n,) outcomes. None if too few lay in their tails."""
+    def of(cls, end: End, side: Side, outcomes: Array, weights: Array, log_odds: float) -> Self | None:
+        """From the side's (n,) outcomes, and the log odds that its tail is thin. None if too few lay in their tails."""
         weights = weights * weights.sum() / (weights @ weights)
         level = float(np.clip(_LEVEL_ROOTS / np.sqrt(weights.sum()), *_LEVEL_RANGE))
         tail = side.tail(level)
@@ -45,11 +46,16 @@ class TailRepair:
         passed = excesses > 0
         if passed.sum() < _FEWEST_EXCESSES:
             return None
+        # Infinite odds are those of an ensemble, which has no tail of its own to keep.
+        own = _OWN_EXCESSES if np.isfinite(log_odds) else 0.0
+        share = float(passed.sum() / (passed.sum() + own) / (1 + np.exp(-log_odds)))
         pooled_scale = _pooled_scale(tail.spread, excesses, weights)
         scales = tail.spread + pooled_scale
         rates = _rates(np.c_[tail.chance, tail.tied], passed, weights)
         # A row's loss grows with its scale. Weighted so, promised and realised losses agree in total.
-        return cls(end, level, share, rates, pooled_scale, *_predictive(excesses / scales, weights * scales))
+        return cls(
+            end, level, share, rates, pooled_scale, *_predictive(excesses / scales, weights * scales, weights.sum())
+        )
 
     def of_rows(self, side: Side) -> tuple[Array, Array, Array]:
         """What each row's atoms keep of their weights, (n, k); and new atoms of the side with their weights, (n, j)."""
@@ -83,8 +89,11 @@ def _rates(exposures: Array, passed: Mask, weights: Array) -> Array:
     return np.asarray(rates)
 
 
-def _predictive(excesses: Array, weights: Array) -> tuple[Array, Array]:
-    """The distribution of a new excess, from those of all (n,) rows, which are 0 for a row that had none."""
+def _predictive(excesses: Array, weights: Array, rows: float) -> tuple[Array, Array]:
+    """The distribution of a new excess, from those of all (n,) rows, which are 0 for a row that had none.
+
+    `rows` is their effective number before they were weighted by scale, since small rows show the shape too.
+    """
     passed = excesses > 0
     knots = np.unique(weighted_quantiles(excesses[passed], weights[passed], _GRID_LEVELS))
     grid = tail_grid(np.r_[0, knots], excesses, weights)
@@ -92,6 +101,9 @@ def _predictive(excesses: Array, weights: Array) -> tuple[Array, Array]:
     cell, across = bracket(excesses[passed], grid)
     shares = weights[passed] * [1 - across, across]
     inside = np.bincount(np.r_[cell, cell + 1], shares.ravel(), len(grid) + 1)[:-1]
-    rows = np.array([weights.sum() ** 2 / (weights @ weights)])
-    masses = with_tails(np.r_[0, grid], np.r_[weights[~passed].sum(), inside][None] / weights.sum(), rows)[0, 1:]
-    return grid, masses / masses.sum()
+    seen = np.r_[weights[~passed].sum(), inside] / weights.sum()
+    masses = with_tails(np.r_[0, grid], seen[None], np.array([rows]))[0, 1:]
+    masses /= masses.sum()
+    # The mean excess sets the promise. Doubt about the shape must not add more to it than one more row could.
+    most = np.average(excesses[passed], weights=weights[passed]) * (1 + 1 / passed.sum())
+    return grid * min(1, most / (grid @ masses)), masses

@@ -85,4 +85,4 @@ def _repair(end: End, side: Side, batch: Batch) -> TailRepair | None:
     log_odds = np.inf if is_cut_short else log_odds_of_thin(side, outcomes, batch)
     if log_odds < np.log(_LEAST_ODDS):
         return None
-    return TailRepair.of(end, side, outcomes, batch.weights, float(1 / (1 + np.exp(-log_odds))))
+    return TailRepair.of(end, side, outcomes, batch.weights, log_odds)

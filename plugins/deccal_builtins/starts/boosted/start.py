@@ -18,6 +18,7 @@ _DEGREES = 2  # of the polynomials by which ordered classes' logits move
 _SHOWN = 12  # dimensions or classes of the forecast that the trees see one by one
 _LEAST_SIZE = 0.02  # of the rough scale, since a gamma loss takes no zeros
 _LEAST_AMOUNT = 0.05  # of the mean amount, for a row's rough mean
+_HEAVY = 2.0  # mean amounts: a root mean square error above this is the mark of a heavy tail
 _LOG_FLOOR = 0.05  # of the median amount, which is added so that zeros have a logarithm
 _MOST_SPARED = 0.3  # of the errors' variance
 _WIDEST = 8.0  # the most that a log scale may move
@@ -99,12 +100,13 @@ class Boosted:
         """Moves of the log amount, and the out-of-fold frames.
 
         Tweedie deviance finds the mean. Under a heavy tail a few rows decide that, and the mean of the logs finds the
-        typical amount far better. The one with the lower held-out CRPS is kept.
+        typical amount far better. There the one with the lower held-out CRPS is kept.
         """
         state = {"usual": np.average(outcomes, axis=0, weights=weights) + 1e-100}
         start = _log_amounts(state, centre)
         objectives: list[Objective] = [Tweedie(outcomes / state["usual"])]
-        if outcomes.shape[1] == 1:
+        errors = (outcomes - centre) / state["usual"]
+        if outcomes.shape[1] == 1 and np.average(errors[:, 0] ** 2, weights=weights) > _HEAVY**2:
             logs = np.log(outcomes + _LOG_FLOOR * np.median(outcomes[outcomes > 0]))
             objectives.append(Huber(logs - np.average(logs - start, axis=0, weights=weights)))
         fits = [self._boost(each, start, weights, columns) for each in objectives]
