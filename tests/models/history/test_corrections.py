@@ -88,8 +88,9 @@ def test_an_undo_takes_back_one_update_after_another(first, on_time):
         model.undo()
 
 
-def test_undoing_twice_keeps_an_alarm_from_before_those_updates(fitted):
-    alarmed = update(fitted, times(days(30, 50), TABLE.day >= 46, 1000))
+@pytest.mark.slow
+def test_undoing_twice_keeps_an_alarm_from_before_those_updates(first):
+    alarmed = update(first, times(days(30, 50), TABLE.day >= 40, 9))
     later = update(update(alarmed, days(51, 52)), days(53, 54))
     assert alarmed.monitor.alarm and later.undo().undo().monitor.time == alarmed.monitor.time
 
