@@ -80,7 +80,7 @@ if not TYPE_CHECKING:
         "protocols",
         "report.report",
         "report.update",
-        "forecasts.labels",  # last, since other modules have a type alias of its name
+        "forecasts.labels",
     )
 
     def __getattr__(name):

@@ -15,7 +15,7 @@ from deccal.core.outcome_kind import OutcomeKind, is_ordered, kind_named
 Kind = str
 """The name of a kind of outcome: "number", "vector", "class", or a plugin's."""
 Label = str | int | float | bool
-Labels = NDArray[np.generic]
+LabelArray = NDArray[np.generic]
 
 
 def label_key(label: object) -> str:
@@ -33,7 +33,7 @@ def label_key(label: object) -> str:
     return str(label)
 
 
-def as_labels(labels: tuple[Label, ...]) -> Labels:
+def as_labels(labels: tuple[Label, ...]) -> LabelArray:
     """An array of labels that turns none of them into another type."""
     kinds = {str if isinstance(label, str) else bool if isinstance(label, bool) else float for label in labels}
     return np.array(labels, dtype=object if len(kinds) > 1 else None)
@@ -116,13 +116,13 @@ class Domain:
                 self.label_place(strays[0])  # others are named after labels, so this is a mistake
         return slice(None)
 
-    def present(self, outcomes: Array) -> Labels:
+    def present(self, outcomes: Array) -> LabelArray:
         """Outcomes, (..., d), as the user has them: numbers (...), vectors (..., d) or labels (...)."""
         if self.classes:
             return as_labels(self.classes)[outcomes[..., 0].astype(np.intp)]
         return outcomes if self.outcome_kind.is_vector else outcomes[..., 0]
 
-    def encode(self, outcomes: Labels) -> Array:
+    def encode(self, outcomes: LabelArray) -> Array:
         """The inverse of `present`, for (k,) or (k, d) outcomes that are known to be sound."""
         if self.classes:
             codes = {label_key(label): code for code, label in enumerate(self.classes)}

@@ -9,7 +9,7 @@ import numpy as np
 
 from deccal.core import limits
 from deccal.core.arrays import Array, Indices, first
-from deccal.core.domain import Labels, label_key
+from deccal.core.domain import LabelArray, label_key
 from deccal.core.errors import ROW, InputError, listed
 
 # Other spellings of a date, each with its ISO form. A span of days, as pandas writes a week, is its first.
@@ -22,7 +22,7 @@ _RESPELT = {
 }
 
 
-def array_of(data: object, what: str) -> Labels:
+def array_of(data: object, what: str) -> LabelArray:
     """`data` as an array of any dtype, which may share its memory."""
     if isinstance(data, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(data), np.array(None), data.data.astype(object))
@@ -78,7 +78,7 @@ def numbers(data: object, what: str, *, infinite: bool = False) -> Array:
     return values
 
 
-def column(array: Labels, what: str) -> Labels:
+def column(array: LabelArray, what: str) -> LabelArray:
     """(n,) or (n, 1) to (n,)."""
     if array.ndim == 2 and array.shape[1] == 1:
         return array[:, 0]
@@ -115,14 +115,14 @@ def _key(label: object) -> str:
     return label_key(label)
 
 
-def index_of(data: object) -> Labels | None:
+def index_of(data: object) -> LabelArray | None:
     """The row labels of a pandas object; nothing else has any."""
     if type(data).__module__.partition(".")[0] == "pandas" and hasattr(data, "iloc"):
-        return cast(Labels, np.asarray(getattr(data, "index")))  # noqa: B009
+        return cast(LabelArray, np.asarray(getattr(data, "index")))  # noqa: B009
     return None
 
 
-def require_aligned(indexes: Mapping[str, Labels | None]) -> None:
+def require_aligned(indexes: Mapping[str, LabelArray | None]) -> None:
     """Refuse pandas inputs whose indexes differ: matching them by position would pair the wrong rows."""
     given = [(what, index) for what, index in indexes.items() if index is not None]
     for what, index in given[1:]:

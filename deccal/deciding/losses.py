@@ -8,7 +8,7 @@ from attrs import evolve, field, frozen
 from numpy.typing import ArrayLike
 
 from deccal.core.arrays import Array, Mask, Selection
-from deccal.core.domain import Domain, Label, Labels, as_labels
+from deccal.core.domain import Domain, Label, LabelArray, as_labels
 from deccal.core.errors import DeccalError, InputError
 from deccal.core.limits import ACTIONS, require_at_most
 from deccal.deciding.limits import LimitKeywords, Limits
@@ -224,7 +224,7 @@ class Loss:
             return self
         return evolve(self, parameters=self.parameters.take(rows), limits=self.limits.take(rows))
 
-    def require_rows(self, count: int, index: Labels | None) -> None:
+    def require_rows(self, count: int, index: LabelArray | None) -> None:
         """Refuse parameters that do not line up with `count` forecasts."""
         self.parameters.require_rows(count, index)
         self.limits.values.require_rows(count, index)

@@ -10,7 +10,7 @@ from attrs import frozen
 
 from deccal.core import inputs
 from deccal.core.arrays import Array
-from deccal.core.domain import Label, Labels, label_key
+from deccal.core.domain import Label, LabelArray, label_key
 from deccal.core.errors import InputError, listed, warn
 
 _CORNERS = ("action", "actions", "actual", "predicted")  # a first column so named holds labels, even whole numbers
@@ -25,7 +25,7 @@ class CostMatrix:
     classes: tuple[Label, ...]
     costs: Array  # (actions, classes)
 
-    def __call__(self, outcomes: Labels) -> Array:
+    def __call__(self, outcomes: LabelArray) -> Array:
         place = {label_key(label): column for column, label in enumerate(self.classes)}
         codes, keys, labels = inputs.categories(outcomes, "The outcomes")
         unknown = [label for key, label in zip(keys, labels, strict=True) if key not in place]

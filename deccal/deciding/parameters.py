@@ -8,21 +8,21 @@ from numpy.typing import ArrayLike
 
 from deccal.core import inputs
 from deccal.core.arrays import Array, Mask, Selection
-from deccal.core.domain import Labels
+from deccal.core.domain import LabelArray
 from deccal.core.errors import InputError, about
 
 
 class Parameters(dict[str, Array]):
     """Each is (n,), or () for all rows. The pandas index is kept, to be checked against the forecast's."""
 
-    def __init__(self, arrays: Mapping[str, Array], index: Labels | None) -> None:
+    def __init__(self, arrays: Mapping[str, Array], index: LabelArray | None) -> None:
         super().__init__(arrays)
         self.index = index
 
     def take(self, rows: Selection) -> "Parameters":
         return Parameters({name: each[rows] if each.ndim else each for name, each in self.items()}, None)
 
-    def require_rows(self, count: int, index: Labels | None) -> None:
+    def require_rows(self, count: int, index: LabelArray | None) -> None:
         for name, values in self.items():
             if values.ndim:
                 inputs.require_rows(len(values), count, f"the loss parameter {name!r}")
@@ -33,7 +33,7 @@ class Parameters(dict[str, Array]):
         return np.asarray(np.isnan(sum(self.values(), np.zeros(count)))) if self else np.zeros(count, bool)
 
 
-def parameters_of(given: Mapping[str, ArrayLike] | None, beside: Labels | None = None) -> Parameters:
+def parameters_of(given: Mapping[str, ArrayLike] | None, beside: LabelArray | None = None) -> Parameters:
     """Read and check numbers by name. `beside` is the pandas index of another column that goes with them."""
     if isinstance(given, Parameters):
         return given

@@ -11,7 +11,7 @@ from deccal.core import inputs
 from deccal.core.arrays import Array, Indices, Mask, Selection, rows_at_once
 from deccal.core.atoms import Atoms
 from deccal.core.averaged import Averaged
-from deccal.core.domain import Domain, Labels
+from deccal.core.domain import Domain, LabelArray
 from deccal.core.errors import InputError
 from deccal.core.support import Support
 from deccal.deciding.losses import Loss
@@ -86,7 +86,7 @@ class Calibrated(Forecast):
         return self.raw.missing
 
     @property
-    def _index(self) -> Labels | None:
+    def _index(self) -> LabelArray | None:
         return self.raw._index
 
     @property

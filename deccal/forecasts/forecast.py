@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from deccal.core import distribution, inputs, limits
 from deccal.core.arrays import Array, Indices, Mask, Selection, at_most
 from deccal.core.atoms import Atoms, joined
-from deccal.core.domain import Domain, Label, Labels
+from deccal.core.domain import Domain, Label, LabelArray
 from deccal.core.errors import InputError, listed
 from deccal.core.kinds.ordered import codes_of
 from deccal.core.support import Support
@@ -60,7 +60,7 @@ class Forecast(ABC):
         """All rows that have a forecast, in blocks that fit in memory, with their positions."""
 
     @property
-    def _index(self) -> Labels | None:
+    def _index(self) -> LabelArray | None:
         """The pandas index that the forecast came with."""
         return None
 

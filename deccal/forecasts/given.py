@@ -9,7 +9,7 @@ import numpy as np
 
 from deccal.core import inputs
 from deccal.core.arrays import Array, Mask, Selection
-from deccal.core.domain import Domain, Labels
+from deccal.core.domain import Domain, LabelArray
 from deccal.forecasts.piece import Piece
 
 
@@ -32,7 +32,7 @@ class Given(Piece):
         return self._missing
 
     @property
-    def _index(self) -> Labels | None:
+    def _index(self) -> LabelArray | None:
         return self._labels
 
     @property

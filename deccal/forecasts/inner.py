@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from deccal.core import inputs
 from deccal.core.arrays import Array, Indices, Selection, at_most
 from deccal.core.atoms import Atoms, joined
-from deccal.core.domain import Labels
+from deccal.core.domain import LabelArray
 from deccal.deciding.losses import Loss
 from deccal.deciding.outlook import Outlook
 from deccal.deciding.plan import planned
@@ -121,7 +121,7 @@ def draws_by_row(forecast: Forecast, draws: int) -> Array:
     return paths_of(forecast, *cast(Calibrated, forecast)._laid_out(None), draws, 0).by_row()
 
 
-def row_labels(forecast: Forecast) -> Labels | None:
+def row_labels(forecast: Forecast) -> LabelArray | None:
     return forecast._index
 
 

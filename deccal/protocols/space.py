@@ -9,7 +9,7 @@ from attrs import frozen
 
 from deccal.core.arrays import Array, unrepeated
 from deccal.core.atoms import average
-from deccal.core.domain import Domain, Label, Labels, label_key
+from deccal.core.domain import Domain, Label, LabelArray, label_key
 from deccal.core.errors import InputError, PluginError, listed, nearest
 from deccal.deciding.losses import Loss
 
@@ -91,7 +91,7 @@ class Space:
         return checked(self.embedding.anchors, (None, self.domain.dimensions), self.owner, "anchors")
 
     @property
-    def outcomes(self) -> Labels:
+    def outcomes(self) -> LabelArray:
         """The anchors as a loss function gets them: (k,) numbers or labels, or (k, d) vectors."""
         return self.domain.present(self.anchors)
 
@@ -158,5 +158,5 @@ class Space:
         """The loss ⟨r(a), φ(y)⟩, for r of shape (actions, m)."""
         return Loss(range(len(coefficients)), partial(self._table, coefficients), name=name)
 
-    def _table(self, coefficients: Array, outcomes: Labels) -> Array:
+    def _table(self, coefficients: Array, outcomes: LabelArray) -> Array:
         return np.asarray(self.embed(self.domain.encode(outcomes)) @ coefficients.T)

@@ -9,7 +9,7 @@ from sklearn.utils import Tags, assert_all_finite, check_array, column_or_1d, ge
 from sklearn.utils.multiclass import check_classification_targets
 
 from deccal.core.arrays import Array
-from deccal.core.domain import Labels
+from deccal.core.domain import LabelArray
 from deccal.core.errors import InputError, listed
 from deccal.sklearn.wrapper import Wrapper
 
@@ -44,7 +44,7 @@ class DecisionCalibratedClassifier(ClassifierMixin, Wrapper):  # type: ignore[mi
         """The calibrated probabilities, in the order of `classes_`: (n, K)."""
         return self.forecast(X).probabilities()
 
-    def predict(self, X: object) -> Labels:
+    def predict(self, X: object) -> LabelArray:
         """The most probable class: (n,)."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
@@ -59,7 +59,7 @@ class DecisionCalibratedClassifier(ClassifierMixin, Wrapper):  # type: ignore[mi
     def _default(self) -> object:
         return LogisticRegression()
 
-    def _targets(self, y: object, estimator: object) -> tuple[Labels, Labels]:
+    def _targets(self, y: object, estimator: object) -> tuple[LabelArray, LabelArray]:
         labels = column_or_1d(y, warn=True)
         assert_all_finite(labels, input_name="y")
         check_classification_targets(labels)
@@ -119,7 +119,7 @@ class DecisionCalibratedRegressor(RegressorMixin, Wrapper):  # type: ignore[misc
     def _default(self) -> object:
         return Ridge()
 
-    def _targets(self, y: object, estimator: object) -> tuple[Labels, None]:
+    def _targets(self, y: object, estimator: object) -> tuple[LabelArray, None]:
         values = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         if values.ndim == 2 and values.shape[1] == 1:
             values = column_or_1d(values, warn=not get_tags(estimator).target_tags.multi_output)

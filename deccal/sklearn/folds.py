@@ -9,7 +9,7 @@ from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from deccal.core.arrays import Array, Indices
-from deccal.core.domain import Labels
+from deccal.core.domain import LabelArray
 from deccal.core.errors import InputError
 
 Fold = tuple[Indices, Indices]
@@ -23,7 +23,7 @@ def is_forward_chaining(folds: Sequence[Fold]) -> bool:
 def out_of_fold(
     estimator: BaseEstimator,
     X: object,
-    y: Labels,
+    y: LabelArray,
     respond: Callable[[BaseEstimator, object], Array],
     folds: Sequence[Fold],
     params: Mapping[str, object],
@@ -53,7 +53,7 @@ def out_of_fold(
 def _fit_and_respond(
     estimator: BaseEstimator,
     X: object,
-    y: Labels,
+    y: LabelArray,
     respond: Callable[[BaseEstimator, object], Array],
     fold: Fold,
     params: Mapping[str, object],

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from deccal.core.arrays import Array, softmax
-from deccal.core.domain import Labels
+from deccal.core.domain import LabelArray
 from deccal.core.errors import InputError, listed
 from deccal.forecasts.ensembles import Point
 from deccal.forecasts.probabilities import Probabilities
@@ -17,7 +17,7 @@ def gives_margins(estimator: BaseEstimator) -> bool:
     return hasattr(estimator, "decision_function") and not hasattr(estimator, "predict_proba")
 
 
-def response(estimator: BaseEstimator, X: object, classes: Labels | None, margins: bool) -> Array:
+def response(estimator: BaseEstimator, X: object, classes: LabelArray | None, margins: bool) -> Array:
     """A regressor's predictions, (n, d); or a classifier's probabilities or `margins` for `classes`, (n, K)."""
     if classes is None:
         points = np.asarray(estimator.predict(X), np.float64)
@@ -57,7 +57,7 @@ def margin_unit(margins: Array) -> float:
     return spread / float(np.clip(spread, *_USUAL_RANGE)) or 1.0
 
 
-def as_forecast(values: Array, classes: Labels | None, unit: float | None) -> Point | Probabilities:
+def as_forecast(values: Array, classes: LabelArray | None, unit: float | None) -> Point | Probabilities:
     """With a `unit`, the values are margins."""
     if classes is None:
         return Point(values)

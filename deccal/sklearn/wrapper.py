@@ -19,7 +19,7 @@ from deccal.assembly.config import ConfigLike
 from deccal.assembly.registry import Registry
 from deccal.core import inputs
 from deccal.core.arrays import Array, Indices
-from deccal.core.domain import Labels
+from deccal.core.domain import LabelArray
 from deccal.core.errors import InputError, warn
 from deccal.data.reading import read_batch
 from deccal.deciding.losses import Loss
@@ -77,7 +77,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """The estimator that is wrapped if none is given."""
 
     @abstractmethod
-    def _targets(self, y: object, estimator: object) -> tuple[Labels, Labels | None]:
+    def _targets(self, y: object, estimator: object) -> tuple[LabelArray, LabelArray | None]:
         """The checked outcomes, and their classes if they have any."""
 
     def fit(self, X: object, y: object, sample_weight: object = None, groups: object = None, **params: object) -> Self:
@@ -175,7 +175,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """
         return self.forecast(X).expected_loss(loss)
 
-    def decide(self, X: object, loss: Loss) -> Labels:
+    def decide(self, X: object, loss: Loss) -> LabelArray:
         """The action of least expected loss.
 
         Args:
@@ -196,7 +196,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return int(self.estimator_.n_features_in_)
 
     @property
-    def feature_names_in_(self) -> Labels:
+    def feature_names_in_(self) -> LabelArray:
         """Their names, if they had any."""
         return np.asarray(self.estimator_.feature_names_in_)
 
@@ -216,7 +216,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         tags.target_tags.positive_only = wrapped.target_tags.positive_only
         return tags
 
-    def _losses_of(self, raw: Forecast, outcomes: Labels, rows: Indices) -> list[Loss]:
+    def _losses_of(self, raw: Forecast, outcomes: LabelArray, rows: Indices) -> list[Loss]:
         """With any costs of just the `rows` that have a forecast, in their order."""
         if self.losses is None:
             return []
@@ -262,7 +262,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         wanted = not declares or get_routing_for_object(self.cv).consumes("split", ["groups"])
         return for_fit, {"groups": groups} if groups is not None and wanted else {}
 
-    def _folds(self, X: object, y: Labels, groups: object, params: _Params) -> list[Fold]:
+    def _folds(self, X: object, y: LabelArray, groups: object, params: _Params) -> list[Fold]:
         """The training and test rows of each fold. A number of folds keeps `groups` whole."""
         splitter = check_cv(self.cv, y, classifier=is_classifier(self))
         if groups is not None and isinstance(self.cv, Integral | None):

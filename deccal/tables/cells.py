@@ -7,7 +7,7 @@ import polars as pl
 
 from deccal.core.errors import InputError
 from deccal.tables import spelling
-from deccal.tables.table import UNCALCULATED, Floats, Labels, Table, first
+from deccal.tables.table import UNCALCULATED, Floats, Table, Texts, first
 
 
 def as_text(table: Table, column: int) -> pl.Series:
@@ -121,7 +121,7 @@ def key_cells(table: Table, column: int) -> pl.Series:
     return text.replace(distinct, canonical(distinct)) if len(distinct) else text
 
 
-def read_keys(table: Table, column: int) -> Labels:
+def read_keys(table: Table, column: int) -> Texts:
     """`key_cells` as an array (n,), with None for missing cells."""
     return np.array(key_cells(table, column).to_list(), dtype=object)
 

@@ -11,7 +11,7 @@ from deccal.core.errors import InputError, listed, nearest
 from deccal.tables.cells import canonical_labels, key_cells
 from deccal.tables.names import fold, stems
 from deccal.tables.spelling import MISSING
-from deccal.tables.table import Labels, Table, first
+from deccal.tables.table import Table, Texts, first
 
 Seen = Sequence[str] | Counter[str]  # the distinct outcomes, in order
 
@@ -124,7 +124,7 @@ def _class_in_name(name: str, classes: Sequence[str], *, is_no_and_yes: bool) ->
     return classes[1] if is_no_and_yes else None
 
 
-def read_labels(table: Table, column: int, classes: Sequence[str]) -> Labels:
+def read_labels(table: Table, column: int, classes: Sequence[str]) -> Texts:
     """Each row's class, (n,). NA and its like are missing unless a class has that name."""
     cells = key_cells(table, column)
     match = matcher(classes)

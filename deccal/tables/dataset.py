@@ -25,7 +25,7 @@ from deccal.tables.names import Names, fold
 from deccal.tables.periods import periods_hint
 from deccal.tables.roles import read_optional_roles, read_past_roles, read_required_roles, required_roles
 from deccal.tables.source import Source
-from deccal.tables.table import Floats, Labels, Table
+from deccal.tables.table import Floats, Table, Texts
 from deccal.tables.times import read_times, spells_dates
 
 _TOTALS = ("total", "totals", "grand_total", "sum")
@@ -50,7 +50,7 @@ class Dataset:
     classes: tuple[str, ...]
     known: Mapping[str, Any]  # the keywords of `Model.predict`
     keywords: Mapping[str, Any] = attrs.field(factory=dict)  # those of `calibrate` and `audit`
-    outcomes: Floats | Labels | None = None
+    outcomes: Floats | Texts | None = None
 
     def parameter(self, name: str) -> Floats:
         """Any other column as numbers, such as a cost that differs by row."""
@@ -173,7 +173,7 @@ def named(names: Names, columns: Columns) -> set[int]:
     return {column for name in given for column in names.like(name)}
 
 
-def _read_outcomes(table: Table, outcome: Sequence[int], data: Dataset) -> tuple[Floats | Labels, Mask]:
+def _read_outcomes(table: Table, outcome: Sequence[int], data: Dataset) -> tuple[Floats | Texts, Mask]:
     """The outcomes, (n,) or (n, d), and which rows have a whole one."""
     if data.columns.has_classes:
         labels = read_labels(table, outcome[0], data.classes)

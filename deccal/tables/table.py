@@ -11,7 +11,7 @@ from deccal.core.errors import InputError
 from deccal.tables import spelling
 
 Floats = NDArray[np.float64]
-Labels = NDArray[np.object_]  # str, or None where missing
+Texts = NDArray[np.object_]  # str, or None where missing
 Positions = NDArray[np.int64]
 Batches = Callable[[int], Iterator[tuple[pl.DataFrame, Positions]]]  # from a number of rows to cells and their lines
 LINES_A_FILE = 2**40  # in a table of several files, each one's lines begin this far after the last one's

@@ -13,7 +13,7 @@ from attrs import frozen
 from deccal.core.arrays import Array, cached_spans, single
 from deccal.core.atoms import Atoms
 from deccal.core.distribution import quantiles
-from deccal.core.domain import Domain, Labels
+from deccal.core.domain import Domain, LabelArray
 from deccal.deciding.losses import Continuum, Loss
 from deccal.deciding.outlook import totals_of
 from deccal.models.stages.promises.network import Network
@@ -122,7 +122,7 @@ class AmongActions:
         coordinates[..., 0] = table[np.arange(len(actions)) % len(table), :, actions]
         coordinates[..., 1:] = table @ (self.unit * self.axes).astype(np.float32)
 
-    def _table(self, domain: Domain, outcomes: Labels) -> Array:
+    def _table(self, domain: Domain, outcomes: LabelArray) -> Array:
         return self.losses(domain.encode(outcomes))
 
 
