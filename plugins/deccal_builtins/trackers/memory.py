@@ -26,6 +26,11 @@ def freshness(state: State, ahead: Array) -> Array:
     return np.asarray(FADES ** (ahead - state["lead"]).clip(0)[:, None])
 
 
+def spans_ahead(state: State, ahead: Array) -> Array:
+    """How many times the periods learnt lie ahead, up to where `relevance` takes over: (n,) twice."""
+    return np.asarray((ahead - state["lead"]).clip(0, _FARTHEST) / np.maximum(state["periods"], 1))
+
+
 def relevance(ahead: Array) -> Array:
     """How much is left of what has lasted: (n,) twice."""
     return np.asarray(FADES[-1] ** (ahead - _FARTHEST).clip(0))

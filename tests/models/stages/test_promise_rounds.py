@@ -244,3 +244,14 @@ def test_the_tilt_is_the_one_of_greatest_penalised_likelihood(rng):
 
     found = Zhao().fit_weights(forecast, outcomes, np.ones(3000), np.ones((3000, 1)))["tilts"][0]
     assert found == pytest.approx(optimize.minimize(deviance, np.zeros(2)).x, rel=0.02)
+
+
+@pytest.mark.slow
+def test_a_drift_that_the_whole_fit_has_learnt_is_not_mended_again(rng):
+    week = np.arange(3000) // 30
+    points = np.where(week < 40, rng.uniform(0, 10, 3000), rng.uniform(10, 20, 3000))
+    outcomes = points + np.where(points < 10, 0, -0.7) + rng.normal(size=3000)
+    config = ALONE | {"start": {"name": "local", "frame": "shift", "knots": 12}}
+    model = deccal.calibrate(deccal.Point(points), outcomes, time=week, losses=BAKER, config=config)
+    fit = deccal.Model(contents_of(model).with_state("tracking", None))
+    assert fit.predict(deccal.Point(np.linspace(12, 20, 50))).mean().mean() == pytest.approx(15.3, abs=0.08)

@@ -1,7 +1,7 @@
 """Find the promise that is most clearly broken, mend it, and look again."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 from attrs import evolve, frozen
@@ -19,7 +19,8 @@ from deccal.evaluation.evidence.heldout import HeldOut
 from deccal.evaluation.evidence.uncertainty import Estimate, estimate
 from deccal.models.stages.promises.space import Parts
 from deccal.models.stages.promises.stand_ins import StandIn
-from deccal.models.stages.promises.tilts import Tilt, View, parts_for, reweighted
+from deccal.models.stages.promises.stated import DecisionMakers
+from deccal.models.stages.promises.tilts import Tilt, Tilts, View, parts_for, reweighted
 from deccal.protocols import Covariates, Witness
 
 STAGE = 1
@@ -43,7 +44,7 @@ class _Trial:
     sureness: float
 
 
-@frozen(eq=False)
+@frozen(eq=False, slots=False)
 class Rehearsed:
     """Rows whose forecasts never saw them, as the rounds so far have left them."""
 
@@ -53,10 +54,12 @@ class Rehearsed:
     context: Covariates | None
     held: HeldOut
     """All of the rows, as they count in a score."""
+    by_whole_fit: Callable[[], Atoms] | None = None
+    """If they were held out from earlier rows: what the fit to all rows forecasts for them, before these rounds."""
     tilts: tuple[Tilt, ...] = ()
     history: tuple[RoundRecord, ...] = ()
 
-    @property
+    @cached_property
     def scores(self) -> Array:
         return self.held.scores([self.forecast])
 
@@ -68,20 +71,28 @@ class Rehearsed:
         return evolve(self.held, batch=self.batch).gain(figures, np.zeros(len(figures)))
 
 
-def mended(rows: Rehearsed, stand_ins: Sequence[StandIn], most: int, rng: Generator, progress: Progress) -> Rehearsed:
+def mended(rows: Rehearsed, makers: DecisionMakers, most: int, rng: Generator, progress: Progress) -> Rehearsed:
     """Run rounds while rows that did not find the witness confirm it, and the score is not clearly worse."""
     folds = partition(rows.batch, rng)
     if sum(len(fold.test) for fold in folds) < len(rows.batch):  # too few groups or times
         return rows
-    tolerated = rows.scores * (1 + _TOLERANCE)
+    first = rows
     for number in range(1, min(_MOST_ROUNDS, most) + 1):
         progress(f"checking promises, round {number}")
-        rounds = _confirmed_rounds(rows, stand_ins, folds, rng)
-        found = next((each for each in rounds if not rows.held.clearly_better(each.scores, tolerated)), None)
+        rounds = _confirmed_rounds(rows, makers.stand_ins, folds, rng)
+        found = next((each for each in rounds if not _costs_too_much(first, each, makers.are_named)), None)
         if found is None:
             break
         rows = found
     return rows
+
+
+def _costs_too_much(before: Rehearsed, after: Rehearsed, are_named: bool) -> bool:
+    """Default decision makers may be nobody's, so a round for them must not cost any score."""
+    held = before.held
+    if are_named:
+        return held.clearly_better(after.scores, before.scores * (1 + _TOLERANCE))
+    return held.mean(after.scores) > held.mean(before.scores)
 
 
 def _confirmed_rounds(
@@ -92,26 +103,46 @@ def _confirmed_rounds(
     for trial in trials[:_MOST_TRIED]:
         if trial.sureness < _WORTH_TRYING:
             return
-        view = rows.view(trial.stand_in)
-        parts = parts_for(rows.assembly, view.reading)
-        if not parts.can_patch:
-            return
-        factors = np.ones(view.forecast.weights.shape)
-        for fold, witness in zip(folds, trial.witnesses, strict=True):
-            choices = parts.choices(witness, view.rows)
-            patch = _patch(parts, view, choices, fold.train)
-            factors[fold.test] = parts.factors(patch, view.forecast.take(fold.test), choices[fold.test])
-        power = max(_POWERS, key=partial(_assured_gain, rows, view, factors))
-        factors = _raised(factors, power, view)
-        if not _is_confirmed(rows, _gains(factors), len(stand_ins)):
-            continue
+        after = _tried(rows, trial, folds, len(stand_ins), rng)
+        if after is not None:
+            yield after
 
-        witness = parts.search(view.rows, rng)
-        patch = _patch(parts, view, parts.choices(witness, view.rows), slice(None))
-        tilt = Tilt(trial.stand_in, view.reading, Round(witness.policy, patch, witness.rule), power)
-        after = evolve(rows, forecast=reweighted(rows.forecast, factors[:, :-1]), tilts=(*rows.tilts, tilt))
-        record = RoundRecord(STAGE, witness.gap, rows.held.mean(after.scores), kept=True)
-        yield evolve(after, history=(*rows.history, record))
+
+def _tried(rows: Rehearsed, trial: _Trial, folds: Sequence[Fold], looks: int, rng: Generator) -> Rehearsed | None:
+    """The rows after one decision maker's round, if it is confirmed."""
+    view = rows.view(trial.stand_in)
+    parts = parts_for(rows.assembly, view.reading)
+    if not parts.can_patch:
+        return None
+    factors = np.ones(view.forecast.weights.shape)
+    for fold, witness in zip(folds, trial.witnesses, strict=True):
+        choices = parts.choices(witness, view.rows)
+        patch = _patch(parts, view, choices, fold.train)
+        factors[fold.test] = parts.factors(patch, view.forecast.take(fold.test), choices[fold.test])
+    power = max(_POWERS, key=partial(_assured_gain, rows, view, factors))
+    if not _is_confirmed(rows, _gains(_raised(factors, power, view)), looks):
+        return None
+
+    witness = parts.search(view.rows, rng)
+    patch = _patch(parts, view, parts.choices(witness, view.rows), slice(None))
+    tilt = Tilt(trial.stand_in, view.reading, Round(witness.policy, patch, witness.rule))
+    power = min(power, _power_still_wanted(rows, tilt, parts))
+    if not power:
+        return None
+    forecast = reweighted(rows.forecast, factors[:, :-1] ** power)
+    after = evolve(rows, forecast=forecast, tilts=(*rows.tilts, evolve(tilt, power=power)))
+    record = RoundRecord(STAGE, witness.gap, rows.held.mean(after.scores), kept=True)
+    return evolve(after, history=(*rows.history, record))
+
+
+def _power_still_wanted(rows: Rehearsed, tilt: Tilt, parts: Parts) -> float:
+    """A start that saw only earlier rows has missed any drift since. The whole fit may need less of a repair."""
+    if rows.by_whole_fit is None:
+        return 1.0
+    forecast = Tilts(rows.assembly, rows.tilts).apply(rows.by_whole_fit(), rows.context)
+    view = View.of(tilt.stand_in, forecast, rows.context, tilt.reading, rows.batch.outcomes, rows.batch.weights)
+    factors = parts.factors(tilt.round.patch, view.forecast, parts.choices(tilt.round, view.rows))
+    return max((0.0, *_POWERS), key=partial(_assured_gain, rows, view, factors))
 
 
 def _audited(rows: Rehearsed, stand_in: StandIn, folds: Sequence[Fold], rng: Generator) -> _Trial:

@@ -1,6 +1,7 @@
 """The stage that checks what a fit promises to each decision maker, and mends the promises that are broken."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import ClassVar, cast
 
 import numpy as np
@@ -46,7 +47,7 @@ class PromisesStage:
 
         before = _held_out_rows(task, fit, makers)
         most = 0 if is_signed(before.forecast.weights) else assembly.rounds.max - fit.summary.rounds
-        after = mended(before, makers.stand_ins, most, task.rng, task.progress)
+        after = mended(before, makers, most, task.rng, task.progress)
 
         batch = after.batch
         is_as_given = not (fit.summary.changed or after.tilts)
@@ -76,7 +77,13 @@ def _held_out_rows(task: Task, fit: Fit, makers: DecisionMakers) -> Rehearsed:
     context = rule_context(assembly, _categories(task), training.raw.take(places), covariates_in(batch))
     every_row = Fold(np.zeros(0, np.intp), np.arange(len(batch)))
     held = HeldOut(training.held.batch.take(places), [every_row], training.held.unit)
-    return Rehearsed(assembly, batch, forecast, context, held)
+
+    @cache
+    def by_whole_fit() -> Atoms:
+        found = fit.predict(training.raw.take(places), batch)
+        return batch.kind.possible(found, task.find(Support)).scenarios()
+
+    return Rehearsed(assembly, batch, forecast, context, held, by_whole_fit if training.held.folds[0].later else None)
 
 
 def _categories(task: Task) -> Mapping[str, tuple[str, ...]]:

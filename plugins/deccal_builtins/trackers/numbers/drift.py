@@ -102,8 +102,7 @@ def reach(state: State, ahead: Array) -> Array:
     """
     if tails.KEPT not in state:
         return np.ones(len(ahead))
-    spans = (ahead - state["lead"]).clip(0) / np.maximum(state["periods"], 1)
-    return np.asarray(0.5 ** (spans / _REACH) ** 2)
+    return np.asarray(0.5 ** (memory.spans_ahead(state, ahead) / _REACH) ** 2)
 
 
 def learn_means(state: State, own: Array, terms: Array, elapsed: float, level: Learnt) -> tuple[Array, Array]:
