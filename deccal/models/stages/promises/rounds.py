@@ -119,14 +119,14 @@ def _tried(rows: Rehearsed, trial: _Trial, folds: Sequence[Fold], looks: int, rn
         choices = parts.choices(witness, view.rows)
         patch = _patch(parts, view, choices, fold.train)
         factors[fold.test] = parts.factors(patch, view.forecast.take(fold.test), choices[fold.test])
-    power = max(_POWERS, key=partial(_assured_gain, rows, view, factors))
-    if not _is_confirmed(rows, _gains(_raised(factors, power, view)), looks):
+    power = _confirmed_power(rows, view, factors, looks)
+    if not power:
         return None
 
     witness = parts.search(view.rows, rng)
     patch = _patch(parts, view, parts.choices(witness, view.rows), slice(None))
     tilt = Tilt(trial.stand_in, view.reading, Round(witness.policy, patch, witness.rule))
-    power = min(power, _power_still_wanted(rows, tilt, parts))
+    power = min(power, _power_still_wanted(rows, tilt, parts, looks))
     if not power:
         return None
     forecast = reweighted(rows.forecast, factors[:, :-1] ** power)
@@ -135,14 +135,14 @@ def _tried(rows: Rehearsed, trial: _Trial, folds: Sequence[Fold], looks: int, rn
     return evolve(after, history=(*rows.history, record))
 
 
-def _power_still_wanted(rows: Rehearsed, tilt: Tilt, parts: Parts) -> float:
+def _power_still_wanted(rows: Rehearsed, tilt: Tilt, parts: Parts, looks: int) -> float:
     """A start that saw only earlier rows has missed any drift since. The whole fit may need less of a repair."""
     if rows.by_whole_fit is None:
         return 1.0
     forecast = Tilts(rows.assembly, rows.tilts).apply(rows.by_whole_fit(), rows.context)
     view = View.of(tilt.stand_in, forecast, rows.context, tilt.reading, rows.batch.outcomes, rows.batch.weights)
     factors = parts.factors(tilt.round.patch, view.forecast, parts.choices(tilt.round, view.rows))
-    return max((0.0, *_POWERS), key=partial(_assured_gain, rows, view, factors))
+    return _confirmed_power(rows, view, factors, looks)
 
 
 def _audited(rows: Rehearsed, stand_in: StandIn, folds: Sequence[Fold], rng: Generator) -> _Trial:
@@ -161,6 +161,12 @@ def _audited(rows: Rehearsed, stand_in: StandIn, folds: Sequence[Fold], rng: Gen
 
 def _patch(parts: Parts, view: View, choices: Array, rows: Selection) -> State:
     return parts.patch(view.forecast.take(rows), view.errors[rows], view.rows.weights[rows], choices[rows])
+
+
+def _confirmed_power(rows: Rehearsed, view: View, factors: Array, looks: int) -> float:
+    """To which these (n, k + 1) factors are best raised; 0 if the rows do not confirm them."""
+    power = max(_POWERS, key=partial(_assured_gain, rows, view, factors))
+    return power if _is_confirmed(rows, _gains(_raised(factors, power, view)), looks) else 0.0
 
 
 def _assured_gain(rows: Rehearsed, view: View, factors: Array, power: float) -> float:
