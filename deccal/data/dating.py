@@ -10,11 +10,14 @@ from deccal.core.arrays import Array, State, first
 from deccal.core.errors import ROW_FIRST, InputError
 from deccal.data.batch import Batch
 from deccal.data.calendar import Calendar
+from deccal.data.clocks import WEEK
 from deccal.data.keys import Keys
-from deccal.data.numbered import SPELLINGS, seconds_of, spellings_of
+from deccal.data.numbered import SPELLINGS, UNREAD, has_shape, seconds_of, spellings_of
 from deccal.data.rows import Rows
 
 _SPELT_SHARE = 0.98  # above which the other numbers are mistyped dates
+_SHAPES = (*SPELLINGS, *UNREAD)  # the first that fits is taken
+_MOST_WEEKS = 4  # in a period that is no month
 
 
 def spelling_in(rows: Rows[Batch]) -> str:
@@ -26,13 +29,23 @@ def spelling_in(rows: Rows[Batch]) -> str:
     def counts(block: Batch) -> State:
         time = cast(Array, block.time)
         known = time[~np.isnan(time)]
-        spelt = [np.isfinite(seconds_of(known, each)).sum() for each in SPELLINGS]
+        spelt = [has_shape(known, each).sum() for each in _SHAPES]
         fine = np.sum(np.abs(known - np.round(known, 2)) > 1e-9)
         return {"counts": np.array([len(known), fine, *spelt], np.float64)}
 
-    total, fine, *spelt = rows.total(counts).get("counts", np.zeros(2 + len(SPELLINGS)))
-    found = next((each for each, own in zip(SPELLINGS, spelt, strict=True) if own > _SPELT_SHARE * total), "")
-    return "" if found == "mm.yyyy" and not fine else found  # 1.2 is not January 2000
+    total, fine, *spelt = rows.total(counts).get("counts", np.zeros(2 + len(_SHAPES)))
+    found = next((each for each, own in zip(_SHAPES, spelt, strict=True) if own > _SPELT_SHARE * total), "")
+    if found.endswith(".yyyy") and not fine:  # 1.2 is not January 2000
+        return ""
+    if found in UNREAD:
+        counted, example = UNREAD[found]
+        raise InputError(
+            f"The times look like {counted} written as {found}, which as numbers jump at the turn of the year. "
+            f"Write them as {example} or, if they only count steps, count from 1.",
+            code="not-a-time",
+            role="time",
+        )
+    return found
 
 
 def as_dated(spelling: str, batch: Batch) -> Batch:
@@ -46,7 +59,8 @@ def as_dated(spelling: str, batch: Batch) -> Batch:
         if wrong.any():
             raise InputError(
                 f"{ROW_FIRST} has the {role} {numbers[wrong][0]:.15g}, which is no date like {SPELLINGS[spelling]}, "
-                "as the others are. Correct it or, if they mean something else, such as weeks, calibrate with dates.",
+                "as the others are. Correct it or, if they mean something else, such as fiscal periods or weeks that "
+                "are not ISO's, write them all as dates, such as 2024-01-31, and calibrate with those.",
                 int(batch.row[first(wrong)]),
                 code="not-a-time",
                 role=role,
@@ -66,7 +80,10 @@ def spelling_for(calendar: Calendar, batch: Batch) -> str:
     """A model of dates takes any numbers that spell them, since a file does not keep text apart from numbers."""
     if not calendar.dated or batch.time is None or batch.dated:
         return ""
-    return calendar.spelling or min(spellings_of(batch.time), default="")
+    if calendar.spelling:
+        return calendar.spelling
+    is_weekly = calendar.period <= _MOST_WEEKS * WEEK  # which tells whether 202405 is a week or a month
+    return min(spellings_of(batch.time) - {"yyyymm" if is_weekly else "yyyyww"}, default="")
 
 
 def all_as_learnt(

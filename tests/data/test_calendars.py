@@ -11,6 +11,7 @@ import deccal
 from deccal.core import inputs
 from deccal.data.batch import in_memory
 from deccal.data.dating import as_learnt, horizons_of
+from deccal.data.numbered import number_of, seconds_of
 from deccal.data.path_steps import steps_along_paths
 from deccal.data.reading import read_batch
 from deccal.data.surveying import calendar_of, with_sound_times
@@ -91,6 +92,7 @@ CALENDARS = {
     "months": [every("MS")],
     "last working days of months": [every("BME")],
     "months that close on different days": [every("MS"), every("MS") + pd.Timedelta(days=14)],
+    "202452": [every("W-MON", "2020-06-01").strftime("%G%V").astype(int)],
     "202401": [every("MS").strftime("%Y%m").astype(int)],
     "20240131": [every("B").strftime("%Y%m%d").astype(int)],
     "1.2024": [every("MS", "2018-01-01").strftime("%m.%Y").astype(float)],
@@ -181,6 +183,54 @@ def test_one_number_that_is_no_date_among_dates_is_refused():
     with pytest.raises(deccal.InputError, match="20240231, which is no date") as caught:
         learnt(table)
     assert caught.value.row == 100
+
+
+def test_weeks_as_numbers_are_their_mondays():
+    mondays = every("W-MON", "1999-01-04", 1600)
+    numbers = mondays.strftime("%G%V").astype(int).to_numpy(np.float64)
+    seconds = seconds_of(numbers, "yyyyww")
+    assert seconds.tolist() == inputs.times(mondays, "time").tolist()
+    assert [number_of(each, "yyyyww") for each in seconds] == numbers.tolist()
+
+
+@pytest.mark.parametrize("fitted_as", ["numbers", "dates"])
+def test_weeks_as_numbers_give_what_dates_give_at_the_turn_of_the_year(rng, fitted_as):
+    dates = every("W-MON", "2023-01-09", 52).repeat(4)
+    numbers = dates.strftime("%G%V").astype(int)
+    outcomes = rng.normal(100, 5, len(dates)) + np.arange(len(dates)) / 4
+    forecast = deccal.Point(np.full(len(dates), 100))
+
+    def means(first, later):
+        model = deccal.calibrate(forecast[:-8], outcomes[:-8], time=first[:-8])
+        model = model.update(forecast[-8:-4], outcomes[-8:-4], time=later[-8:-4])
+        return model.predict(forecast[-4:], time=later[-4:]).mean().tolist()
+
+    assert numbers[-1] == 202401
+    assert means(numbers if fitted_as == "numbers" else dates, numbers) == means(dates, dates)
+
+
+@pytest.mark.parametrize(
+    ("times", "words"),
+    [
+        ([100 * year + period for year in (2022, 2023) for period in range(1, 14)], "202213, which is no date"),
+        (every("W-MON", "2023-01-02").strftime("%G%V").astype(int).union([202353]), "202353, which is no date"),
+        ([10 * year + quarter for year in range(2015, 2024) for quarter in (1, 2, 3, 4)], "2024-Q1"),
+        (every("D", "2023-12-01").strftime("%Y%j").astype(int), "days of the year"),
+        (every("h").strftime("%Y%m%d%H").astype(int), "hours"),
+        (every("W-MON", "2023-01-02").strftime("%V.%G").astype(float), "2024-W05"),
+        (every("MS").strftime("%Y.%m").astype(float), "months or weeks"),
+    ],
+)
+def test_other_numbers_that_jump_with_the_year_are_refused(times, words):
+    ones = np.ones(len(times))
+    with pytest.raises(deccal.InputError, match=words):
+        deccal.calibrate(deccal.Point(ones), ones, time=np.array(times))
+
+
+@pytest.mark.parametrize("start", [0, 1950, 19_700, 45_000, 1_700_000_000])
+@pytest.mark.parametrize("step", [0.25, 0.5, 1, 7, 3600])
+def test_a_count_stays_a_count(start, step):
+    assert not learnt(paths([start + step * np.arange(60)])).dated
 
 
 @pytest.mark.slow
