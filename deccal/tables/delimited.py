@@ -108,6 +108,12 @@ def open_delimited(path: Path, name: str, options: ReadOptions) -> Delimited:
     with closing(read_lines(path, name, encoding)) as lines:
         sample = list(islice(lines, skipped, skipped + SAMPLE_ROWS))
 
+    if sample and "\0" in sample[0]:
+        raise InputError(
+            f"{name} is not a table of {encoding} text. If it is an archive, such as .tar.gz, unpack it and name the "
+            "table inside. Otherwise save it as CSV in UTF-8, or pass the right --encoding."
+        )
+
     separator = options.separator
     declared = _SEPARATOR_LINE.fullmatch(sample[0]) if sample else None
     if declared:

@@ -158,6 +158,15 @@ def test_a_table_with_no_rows_gets_its_header(cli):
         assert cli(f"decide sales.model none.csv --loss {spec}").out == "forecast,action,expected_loss\n"
 
 
+@pytest.mark.parametrize("command", ["predict", "decide --loss newsvendor:under=2"])
+@pytest.mark.parametrize(("rows", "words"), [("", "no rows"), ("a,\nb,\n", "in every row")])
+def test_a_table_with_no_result_leaves_the_last_output(cli, command, rows, words):
+    Path("none.csv").write_text(f"sku,forecast\n{rows}")
+    Path("orders.csv").write_text("last week's")
+    assert words in cli(f"{command} sales.model none.csv -o orders.csv").refusal
+    assert Path("orders.csv").read_text() == "last week's"
+
+
 @pytest.mark.slow
 def test_memory_does_not_grow_with_the_rows(cli, monkeypatch):
     monkeypatch.setattr("deccal.tables.source._BATCH_ROWS", 500)

@@ -4,6 +4,7 @@ import gzip
 import io
 import re
 import sys
+import tarfile
 import zipfile
 
 import numpy as np
@@ -154,6 +155,14 @@ def test_a_row_of_empty_cells_keeps_its_place(table, content):
 )
 def test_broken_files_are_refused(table, refusal, content, expected):
     assert expected in refusal(table, content)
+
+
+@pytest.mark.parametrize("mode", ["w", "w:gz", "w:xz"])
+def test_an_archive_is_refused_as_one(table, refusal, tmp_path, mode):
+    (tmp_path / "inner.csv").write_text(CLEAN)
+    with tarfile.open(tmp_path / "archive", mode) as archive:
+        archive.add(tmp_path / "inner.csv", "inner.csv")
+    assert "unpack it" in refusal(table, (tmp_path / "archive").read_bytes())
 
 
 def packed(form, folder):

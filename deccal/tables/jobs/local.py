@@ -1,12 +1,13 @@
 """The source for files that this process reads. Past rows are held in memory, and forecasts are streamed."""
 
+import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 import numpy as np
 from attrs import asdict, evolve, field, frozen
 
-from deccal.core.errors import ROWS, TOTAL, DeccalWarning, counted
+from deccal.core.errors import ROWS, TOTAL, DeccalWarning, InputError, counted
 from deccal.core.files import PathLike
 from deccal.core.gathering import Tally, handling
 from deccal.data.batch import Batch, in_memory
@@ -143,8 +144,9 @@ class _StreamedForecasts:
 
     def extended(self, trial: Trial, output: PathLike | None) -> Written:
         parts = self._whole(trial) if trial.extension.joins_rows else self._batches(trial)
+        path = "-" if output is None else os.fspath(output)
         with handling(self.tally.add):
-            rows = write_table("-" if output is None else output, self._counting_gaps(parts))
+            rows = write_table(path, self._counting_gaps(parts, path))
         self.tally.warn(rows)
         return Written(counted(rows, "row"))
 
@@ -161,10 +163,18 @@ class _StreamedForecasts:
             done += len(data.table)
             yield data.table, results
 
-    def _counting_gaps(self, parts: Iterable[Extended]) -> Iterator[Extended]:
+    def _counting_gaps(self, parts: Iterable[Extended], path: str) -> Iterator[Extended]:
+        """A file with no result in it is refused, since it would take the place of the last good one."""
+        rows = 0
+        filled = 0
         for table, results in parts:
             *_, last = results.values()  # always numbers, unlike an action
             empty = int(np.isnan(np.asarray(last, np.float64)).sum())
             if empty:
                 self.tally.add(DeccalWarning(_EMPTY, code="empty-results", count=empty, total=len(table)))
+            rows += len(table)
+            filled += len(table) - empty
             yield table, results
+        if not filled and path != "-":
+            fault = "lacks a forecast or a cost in every row" if rows else "has column names but no rows"
+            raise InputError(f"{self.source.name} {fault}, so {path} was not written. Check how it was exported.")
