@@ -88,7 +88,7 @@ def _warn_beyond_reach(served: Served) -> None:
         names = () if keys is None else tuple(dict.fromkeys(keys[outside]))
         message = (
             f"{COUNT} forecast{PLURAL} of {TOTAL} fell outside the calibration range ({ranges}), the first in {ROW}. "
-            "The result moves with the forecast there, but nothing was measured."
+            "Results follow the forecast there, and no past row shows that they are right. Check its unit and scale."
         )
         if names:
             message += f" The series are {NAMES}."

@@ -47,6 +47,7 @@ def updated(contents: Contents, given: Rows[Batch], like: Batch, style: str, *, 
     if index is None:
         return _telling(contents, Update(rows=0))
     history = contents.history or blank_history(contents, index.are_distinct)
+    _warn_if_lost(history)
     arrival = arrival_of(contents, history, rows, index)
     timeline = Timeline.over(arrival.rows)
     if timeline is None:
@@ -78,6 +79,16 @@ def updated(contents: Contents, given: Rows[Batch], like: Batch, style: str, *, 
     if with_moves:
         later = _telling(later, evolve(told, moved=moves_of(contents, later, arrival, watcher.surprises)))
     return evolve(_without_ended_series(contents, later), monitor=monitor, earlier_monitor=contents.monitor)
+
+
+def _warn_if_lost(history: History) -> None:
+    """It is said once, since the update starts the history anew."""
+    if history.parts and history.files.are_lost:
+        warn(
+            "The model's history is missing, so its earlier rows cannot be corrected, undone or used in a refit. "
+            "New rows are still learnt. Copy the files of its .history folder back beside the model file.",
+            code="no-history",
+        )
 
 
 def complete_until(contents: Contents) -> float:

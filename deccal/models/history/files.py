@@ -75,6 +75,11 @@ class Files:
             names = (_name(prefix, source),)
         return evolve(self, unsaved={**self.unsaved, **dict.fromkeys(names, source)}), names
 
+    @property
+    def are_lost(self) -> bool:
+        """Whether there is nowhere to look for any, which is known without opening one."""
+        return not self.unsaved and (self.folder is None or not self.folder.is_dir())
+
     def has(self, name: str) -> bool:
         source = self.unsaved.get(name)
         return not isinstance(source, _Staging | None) or self._path(name) is not None

@@ -112,6 +112,15 @@ def test_the_bound_lets_the_oldest_periods_go(most, tmp_path):
     assert sorted(kept["time"]) == TABLE.day[TABLE.day < 40].tolist()[-len(kept) :]
 
 
+def test_an_update_says_once_that_the_history_is_missing(model, tmp_path, recwarn):
+    model.save(tmp_path / "m")
+    shutil.rmtree(tmp_path / "m.history")
+    with pytest.warns(deccal.DeccalWarning, match="history is missing"):
+        update(deccal.load(tmp_path / "m"), days(37)).save(tmp_path / "m")
+    update(deccal.load(tmp_path / "m"), days(38))
+    assert not [each for each in recwarn if "history" in str(each.message)]
+
+
 def test_an_update_that_is_on_time_reads_no_file_of_the_history(model, tmp_path, monkeypatch):
     model.save(tmp_path / "m")
     monkeypatch.setattr(files.Files, "_path", None)
