@@ -1,1 +1,1 @@
-"""Forecasts in the five forms that people have them, and what can be asked of any forecast."""
+"""Forecasts in the forms that people have them in, and what can be asked of any forecast."""

@@ -1,9 +1,6 @@
 """Forecasts given as a quantile function: by a few of its values, or by a SciPy distribution."""
 
 import copy
-from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import Self, cast
 
 import numpy as np
@@ -17,26 +14,11 @@ from deccal.core.errors import ROW, ROWS, TOTAL, InputError, listed, warn
 from deccal.core.support import Support
 from deccal.deciding.losses import Loss
 from deccal.forecasts.discrete import Discrete, Law
-from deccal.forecasts.given import Given
-from deccal.forecasts.independent import independent_ranks, points_for
+from deccal.forecasts.margins import Margins, side_by_side
+from deccal.forecasts.parameter_table import parameter_table
 
-_NUMBERS = Domain("number")
-_NODES = 128
 _HEAVY = 100  # how much further out a tail goes from 1 in 1,000 to 1 in 1e9, before its mean is in doubt
 _TINY = 1e-9
-
-
-@cache
-def _grid() -> tuple[Array, Array]:
-    """Levels and weights of the atoms that stand for a continuous distribution.
-
-    They are spaced half by level and half by logit: even levels alone miss the tails, and logits
-    alone are coarse around the median.
-    """
-    logits = np.linspace(-14, 14, 4001)
-    levels = 1 / (1 + np.exp(-logits))
-    marks = np.interp(np.linspace(0, 1, 2 * _NODES + 1), (levels + (logits + 14) / 28) / 2, levels)
-    return marks[1::2], np.diff(np.r_[0, marks[2:-1:2], 1])
 
 
 def _columns(table: Array, places: Indices) -> Array:
@@ -44,67 +26,7 @@ def _columns(table: Array, places: Indices) -> Array:
     return table.take(places[0], axis=1) if len(places) == 1 else np.take_along_axis(table, places, axis=1)
 
 
-def _side_by_side(columns: Sequence[Array]) -> Array:
-    return columns[0] if len(columns) == 1 else np.concatenate(columns, axis=-1)
-
-
-class _Continuous(Given):
-    """Its `_values` are (n, j) for numbers. For vectors they are (n, j, d), and the dimensions are independent."""
-
-    __slots__ = ()
-
-    @property
-    def _width(self) -> int:
-        dimensions = self.domain.dimensions
-        return dimensions * max(_NODES if dimensions == 1 else points_for(dimensions), self._values.shape[1])
-
-    @abstractmethod
-    def _number_quantiles(self, levels: Array) -> Array:
-        """(1 or n, L) to (n, L, 1)."""
-
-    @abstractmethod
-    def _number_cdf(self, points: Array) -> Array:
-        """(n, L, 1) twice."""
-
-    def _margins(self) -> Iterator[Self]:
-        """The forecast of each dimension, as one of numbers."""
-        for axis in range(self.domain.dimensions):
-            yield self if self.domain.is_number else self._margin(axis)
-
-    def _margin(self, axis: int) -> Self:
-        margin = copy.copy(self)
-        margin._domain = _NUMBERS
-        margin._values = self._values[..., axis]
-        return margin
-
-    def _quantiles(self, levels: Array) -> Array:
-        return _side_by_side([each._number_quantiles(levels) for each in self._margins()])
-
-    def _cdf(self, points: Array) -> Array:
-        return _side_by_side([each._number_cdf(points[..., at, None]) for at, each in enumerate(self._margins())])
-
-    def _draw(self, chances: Array) -> Array:
-        if self.domain.is_number:
-            return self._quantiles(chances)
-        rng = np.random.default_rng((chances[0, :4] * 2**53).astype(np.int64))  # so the caller's seed decides them all
-        return _side_by_side([each._number_quantiles(rng.random(chances.shape)) for each in self._margins()])
-
-    def _atoms(self) -> Atoms:
-        if self.domain.is_number:
-            return self._number_atoms()
-        ranks = independent_ranks(self.domain.dimensions)
-        count = ranks.shape[1]
-        values = np.empty((len(self), *ranks.shape))
-        for axis, margin in enumerate(self._margins()):
-            values[:, axis] = margin._number_quantiles((ranks[axis, None] + 0.5) / count)[..., 0]
-        return Atoms.plain("vector", values.swapaxes(1, 2), np.broadcast_to(1 / count, (len(self), count)))
-
-    def _number_atoms(self) -> Atoms:
-        levels, weights = _grid()
-        return Atoms.plain("number", self._quantiles(levels[None]), np.broadcast_to(weights, (len(self), _NODES)))
-
-
-class Quantiles(_Continuous):
+class Quantiles(Margins):
     """Quantiles, (n, len(levels)), at `levels` from 0 to 1 in any order. Crossing quantiles are sorted.
 
     Between levels the forecast is linear in the level's normal score, or in the level itself next to
@@ -208,7 +130,7 @@ class Quantiles(_Continuous):
         return np.asarray(((low + high) / 2).round(10)[..., None])
 
 
-class Parametric(_Continuous):
+class Parametric(Margins):
     """A frozen SciPy distribution whose parameters have one value per row: `scipy.stats.norm(mean, sd)`.
 
     Quantiles, means and the distribution function are SciPy's own. Expected losses use 128 weighted
@@ -235,7 +157,7 @@ class Parametric(_Continuous):
                 f"deccal.Parametric needs a frozen SciPy distribution such as scipy.stats.norm(mean, sd), not "
                 f"{type(distribution).__name__}. For any other, pass its quantiles or samples."
             )
-        values, source = _parameter_table([*args, *kwds.values()])
+        values, source = parameter_table([*args, *kwds.values()])
         self._law = cast(Law, law)
         self._keywords = tuple(kwds)
         domain, values = _with_domain(values)
@@ -303,7 +225,7 @@ class Parametric(_Continuous):
         return self._law.cdf(points[..., 0], *shapes, **named, loc=loc, scale=scale)[..., None]
 
     def _mean(self) -> Array:
-        return _side_by_side([each._number_mean() for each in self._margins()])
+        return side_by_side([each._number_mean() for each in self._margins()])
 
     def _number_mean(self) -> Array:
         shapes, named, loc, scale = self._arguments()
@@ -369,32 +291,6 @@ def _with_domain(values: Array) -> tuple[Domain, Array]:
 
 def _any_in_row(mask: Mask) -> Mask:
     return np.asarray(mask.any(axis=tuple(range(1, mask.ndim))))
-
-
-def _parameter_table(given: Sequence[object]) -> tuple[Array, object]:
-    """A distribution's p parameters, (n, p) or (n, p, d); and one whose pandas labels, if it has any, are the rows'."""
-    columns = [np.atleast_1d(inputs.numbers(each, "The distribution's parameters", infinite=True)) for each in given]
-    is_vector = any(each.ndim == 2 and each.shape[1] > 1 for each in columns)
-    by_row = [each for each, column in zip(given, columns, strict=True) if column.ndim == 2 or not is_vector]
-    inputs.require_aligned({f"parameter {at + 1}": inputs.index_of(each) for at, each in enumerate(by_row)})
-    source = next((each for each in by_row if inputs.index_of(each) is not None or inputs.names_of(each)), None)
-    if not is_vector and all(each.ndim <= 2 for each in columns):
-        columns = [cast(Array, inputs.column(each, "Each parameter of the distribution")) for each in columns]
-        if len({len(each) for each in columns} - {1}) > 1:
-            raise InputError("The distribution's parameters differ in length. Give each one value per row.")
-        return np.column_stack(np.broadcast_arrays(*columns)) if columns else np.zeros((1, 0)), source
-
-    shapes = [np.atleast_2d(each).shape for each in columns]
-    if any(len(shape) > 2 for shape in shapes) or any(len(set(sizes) - {1}) > 1 for sizes in zip(*shapes, strict=True)):
-        raise InputError(
-            f"The distribution's parameters have the shapes {listed(each.shape for each in columns)}. For vectors, "
-            "each must be (n, d), (d,) or one number. Give one value for each row as (n, 1), with values[:, None]."
-        )
-    for each, column in zip(given, columns, strict=True):
-        labels = inputs.index_of(each) if column.ndim == 1 else None  # of a series with a value for each dimension
-        names = inputs.names_of(each) if labels is None else tuple(map(str, labels))
-        inputs.require_order(names, inputs.names_of(source), "of the distribution's parameters")
-    return np.stack(np.broadcast_arrays(*map(np.atleast_2d, columns)), axis=1), source
 
 
 def _grows(domain: Domain, loss: Loss, large: float) -> bool:

@@ -1,4 +1,4 @@
-"""What the five forms share: a private array with one row per forecast."""
+"""What the forms of a forecast share: a private array with one row per forecast."""
 
 import copy
 import math

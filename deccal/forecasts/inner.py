@@ -32,7 +32,7 @@ def as_atoms(parts: Sequence[Forecast]) -> Forecast:
 
 
 def stacked(parts: Sequence[Forecast]) -> Forecast:
-    """The same, but each of the five forms stays what it is, which is exact and takes less room."""
+    """The same, but a form that the user gave stays what it is, which is exact and takes less room."""
     head, *rest = parts
     return head._followed_by(cast(list[Given], rest)) if isinstance(head, Given) else as_atoms(parts)
 
