@@ -145,14 +145,3 @@ def tested(gap: Estimate, chance: Array | None, exact: bool) -> tuple[float, flo
     if not as_large:  # beyond what the simulation resolves
         return (min(simulated, gap.p_value) if exact else gap.p_value), detectable
     return (simulated if exact else max(simulated, gap.p_value)), detectable
-
-
-def holm(p_values: list[float]) -> list[float]:
-    """Holm's (1979) correction, which bounds the chance of any false alarm whatever the dependence.
-
-    Of m p-values in rising order, the ith becomes min(1, max over j ≤ i of (m − j + 1) pⱼ).
-    """
-    order = np.argsort(p_values, kind="stable")
-    corrected = np.empty(len(order))
-    corrected[order] = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1))
-    return [float(each) for each in corrected.clip(max=1)]

@@ -6,7 +6,7 @@ import scipy.signal
 import scipy.stats
 
 import deccal
-from deccal.evaluation.auditing.gap import holm
+from deccal.evaluation.auditing.multiplicity import holm
 from truth import QUICK, biased_points, draw_classes, narrow, overconfident
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*outside the calibration range")
