@@ -167,7 +167,7 @@ def _outcomes_with_weight(atoms: Atoms) -> Array:
 
 def _require_row_by_row(domain: Domain, loss: Loss, points: Array) -> None:
     """A function that looks across its rows would give answers that depend on the block size."""
-    parameters = {name: values.reshape(-1)[:1] for name, values in loss.parameters.items()}
+    parameters = loss.parameters.of_first_row()
     probe = points[[0, len(points) // 2, -1]]
     together = loss.table(domain, probe, parameters)[-1]
     alone = loss.table(domain, probe[-1:], parameters)[0]

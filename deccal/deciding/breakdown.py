@@ -6,7 +6,7 @@ from attrs import evolve
 from deccal.core.arrays import Array
 from deccal.deciding.actions import best_alone
 from deccal.deciding.limits import Limits
-from deccal.deciding.losses import Loss
+from deccal.deciding.losses import Loss, as_amounts
 from deccal.deciding.outlook import Outlook
 from deccal.deciding.solver import solver_of
 
@@ -22,9 +22,7 @@ def wanted_stock(block: Outlook, loss: Loss) -> Array:
     # Such a loss tells of its costs only through the action that it would take if it were free to.
     limits = Limits() if loss.limits.risk is None else loss.limits
     free = evolve(loss, limits=limits, solver=None, continuum=loss.continuum and evolve(loss.continuum, step=None))
-    chosen = best_alone(block, free)
-    amounts = chosen if loss.continuum else np.array(loss.actions, np.float64)[chosen.astype(np.intp)]
-    return np.maximum(wanted, amounts)
+    return np.maximum(wanted, as_amounts(loss, best_alone(block, free)))
 
 
 def broken_down(loss: Loss, orders: Array, raw: Array, expected: Array, wanted: Array) -> dict[str, Array]:

@@ -280,3 +280,8 @@ def presented(loss: Loss, chosen: Array) -> np.ndarray:
     actions = as_labels(loss.actions)[np.where(absent, 0, chosen).astype(np.intp)]
     gap = np.nan if actions.dtype.kind in "iuf" else np.array(None)
     return np.where(absent, gap, actions) if absent.any() else actions
+
+
+def as_amounts(loss: Loss, chosen: Array) -> Array:
+    """Likewise where all actions are numbers, and every row has one: (n,) twice."""
+    return chosen if loss.continuum else np.array(loss.actions, np.float64)[chosen.astype(np.intp)]

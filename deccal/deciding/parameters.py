@@ -28,6 +28,10 @@ class Parameters(dict[str, Array]):
                 inputs.require_rows(len(values), count, f"the loss parameter {name!r}")
         inputs.require_aligned({"the forecast": index, "the loss's parameters": self.index})
 
+    def of_first_row(self) -> dict[str, Array]:
+        """Each as (1,), to try a loss on outcomes that are no row's own."""
+        return {name: values.reshape(-1)[:1] for name, values in self.items()}
+
     def missing(self, count: int) -> Mask:
         """Which of `count` rows have NaN for any parameter."""
         return np.asarray(np.isnan(sum(self.values(), np.zeros(count)))) if self else np.zeros(count, bool)

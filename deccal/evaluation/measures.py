@@ -15,7 +15,7 @@ from deccal.deciding.losses import Loss
 from deccal.deciding.realised import realised
 from deccal.evaluation.auditing.by_class import ByClass
 from deccal.evaluation.auditing.by_label import ByLabel
-from deccal.evaluation.auditing.decisions import Bins, best_of, served
+from deccal.evaluation.auditing.decisions import Bins, best_of, served, suffices
 from deccal.evaluation.auditing.diagnostics import diagnostics_for
 from deccal.evaluation.auditing.events import Events
 from deccal.forecasts.inner import outlooks
@@ -25,7 +25,6 @@ from deccal.report.moves import SERVICE
 BINNING_ROWS = 5000
 _QUARTERS = np.array([0.25, 0.5, 0.75])
 _TOP_SHARES = np.array([0.5, 0.9, 0.99])  # a rare event is acted on in its few likeliest rows
-_ROUNDING = 1e-12
 
 
 @frozen(eq=False)
@@ -107,7 +106,7 @@ def _stock_figures(level: float, batch: Batch) -> Figures:
     for rows, outlook in outlooks(batch.forecast):
         stock[rows] = outlook.total_quantiles(np.array([[level]]))[:, 0]
         said[rows] = 1 - outlook.chance_above(stock[rows])
-    is_enough = batch.outcomes.sum(axis=1) <= stock + _ROUNDING * np.abs(stock)
+    is_enough = suffices(stock, batch.outcomes.sum(axis=1))
     return Figures(stock, said, is_enough.astype(np.float64))
 
 

@@ -295,7 +295,7 @@ def _any_in_row(mask: Mask) -> Mask:
 
 def _grows(domain: Domain, loss: Loss, large: float) -> bool:
     """Whether a loss still changes far beyond a `large` outcome."""
-    parameters = {name: values.reshape(-1)[:1] for name, values in loss.parameters.items()}
+    parameters = loss.parameters.of_first_row()
     far = np.array([[1e3], [1e6], [-1e3], [-1e6]]) * np.full(domain.dimensions, abs(large) + 1)
     try:
         with np.errstate(all="ignore"):

@@ -362,12 +362,18 @@ class Forecast(ABC):
             few = self._take(present[at_most(_SET_ROWS, len(present))])
             chances = np.random.default_rng(0).random((len(few), _SETS_OF_A_ROW))
             return few._drawn(chances).reshape(-1, self.domain.dimensions)
-        # A calibrated forecast keeps what it has computed, and a selection from it would not.
-        some = self if len(self) <= POINT_ROWS else self._take(present[at_most(POINT_ROWS, len(present))])
+        some = self._typical_rows()
         chances = np.array([0.001, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.999])
         shape = (len(chances), self.domain.dimensions)
         drawn = some._gather(shape, lambda piece, rows: piece._draw(np.tile(chances, (len(rows), 1))))
         return drawn[~some.missing].reshape(-1, self.domain.dimensions)
+
+    def _typical_rows(self) -> "Forecast":
+        """All rows if they are few, and else a bounded number of those that have a forecast."""
+        if len(self) <= POINT_ROWS:  # a calibrated forecast keeps what it has computed, and a selection would not
+            return self
+        present = np.flatnonzero(~self.missing)
+        return self._take(present[at_most(POINT_ROWS, len(present))])
 
     def _drawn(self, chances: Array) -> Array:
         """(n, k) uniform numbers to (n, k, d) outcomes."""

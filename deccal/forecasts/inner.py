@@ -8,14 +8,14 @@ from attrs import evolve
 from numpy.typing import ArrayLike
 
 from deccal.core import inputs
-from deccal.core.arrays import Array, Indices, Selection, at_most
+from deccal.core.arrays import Array, Indices, Selection
 from deccal.core.atoms import Atoms, joined
 from deccal.core.domain import LabelArray
 from deccal.deciding.losses import Loss
 from deccal.deciding.outlook import Outlook
 from deccal.deciding.plan import planned
 from deccal.forecasts.calibrated import Calibrated
-from deccal.forecasts.forecast import POINT_ROWS, Forecast
+from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.given import Given
 from deccal.forecasts.paths.joint import Totals, paths_of, totals_of
 from deccal.forecasts.paths.layout import Layout
@@ -74,11 +74,9 @@ def typical_outcomes(forecast: Forecast) -> Array:
 
 def rates_of(forecast: Forecast) -> Array | None:
     """Each class's mean probability, (K,), from a bounded number of rows. None if there are no classes, or no rows."""
-    present = np.flatnonzero(~forecast.missing)
-    if not forecast.classes or not len(present):
+    if not forecast.classes or forecast.missing.all():
         return None
-    some = forecast if len(forecast) <= POINT_ROWS else forecast._take(present[at_most(POINT_ROWS, len(present))])
-    return np.asarray(np.nanmean(some.probabilities(), axis=0))
+    return np.asarray(np.nanmean(forecast._typical_rows().probabilities(), axis=0))
 
 
 def without_tails(forecast: Forecast) -> Forecast | None:

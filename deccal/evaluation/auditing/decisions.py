@@ -7,11 +7,11 @@ import numpy as np
 from attrs import evolve, frozen
 from numpy.random import Generator
 
-from deccal.core.arrays import Array, Indices, State, at_most
+from deccal.core.arrays import Array, Indices, Mask, State, at_most
 from deccal.core.gathering import among
 from deccal.data.batch import Batch, lined_up
 from deccal.deciding import actions as deciding
-from deccal.deciding.losses import Loss
+from deccal.deciding.losses import Loss, as_amounts
 from deccal.deciding.plan import stocked
 from deccal.deciding.solver import solver_of
 from deccal.evaluation.auditing.diagnostics import Diagnostics
@@ -23,6 +23,7 @@ from deccal.report.findings import ActionFinding, Interval, LossFinding, Service
 _LISTED_ACTIONS = 12
 _BINNING_ROWS = 1000
 _TAIL_SHARE = 0.1  # of a promised loss. If the assumed tails add more, the report says so
+_ROUNDING = 1e-12
 
 
 @frozen(eq=False)
@@ -42,7 +43,7 @@ class Bins:
             names = [_shown(loss.actions[place]) for place in common[: _LISTED_ACTIONS - 1]]
             return cls([*names, "others"], np.argsort(common).clip(max=len(names)))
         values = np.array(loss.actions, np.float64)
-        taken = chosen if loss.continuum else values[chosen.astype(np.intp)]
+        taken = as_amounts(loss, chosen)
         edges = np.unique([float(f"{each:.4g}") for each in np.quantile(taken, [0.25, 0.5, 0.75], method="lower")])
         names = [f"over {low:g} to {high:g}" for low, high in pairwise(edges)]
         names = [f"up to {edges[0]:g}", *names, f"over {edges[-1]:g}"]
@@ -157,7 +158,12 @@ def served(loss: Loss, batch: Batch, chosen: Array) -> Array:
     said = np.empty((len(batch), 3))
     for rows, block in outlooks(batch.forecast):
         said[rows] = solver_of(loss).service(block, stock[rows])
-    return np.column_stack([said, demand <= stock + 1e-12 * np.abs(stock), (demand - stock).clip(0), demand.clip(0)])
+    return np.column_stack([said, suffices(stock, demand), (demand - stock).clip(0), demand.clip(0)])
+
+
+def suffices(stock: Array, demand: Array) -> Mask:
+    """Whether each stock meets its demand, but for rounding."""
+    return demand <= stock + _ROUNDING * np.abs(stock)
 
 
 def _service(means: Array) -> ServiceFinding:

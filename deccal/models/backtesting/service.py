@@ -8,7 +8,7 @@ from attrs import frozen
 from numpy.typing import ArrayLike
 
 from deccal.core.arrays import Array, State
-from deccal.deciding.losses import Loss
+from deccal.deciding.losses import Loss, as_amounts
 from deccal.deciding.plan import stocked
 from deccal.evaluation.evidence.uncertainty import estimates
 from deccal.models.backtesting.comparing import combination
@@ -46,9 +46,8 @@ class Served:
     def of(cls, demand: Array, losses: Sequence[Loss], chosen: Array) -> Self:
         """From each side's loss and its actions, (2, n), as numbers on a continuum and else as positions."""
         loss = losses[MODEL]
-        orders = chosen if loss.continuum else np.array(loss.actions, float)[chosen.astype(np.intp)]
         stocks = np.array([stocked(*side) for side in zip(losses, chosen, strict=True)])
-        return cls(demand, orders, stocks, asked_by(loss))
+        return cls(demand, as_amounts(loss, chosen), stocks, asked_by(loss))
 
     def figures(self) -> Array:
         """Columns whose weighted sums give `service_of` and `targets_of`: (n, 13)."""
