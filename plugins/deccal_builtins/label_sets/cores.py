@@ -3,13 +3,14 @@
 import numpy as np
 from attrs import frozen
 
-from deccal.protocols import Array, Mask
+from deccal.protocols import Array, Indices, Mask
 
 FEWEST_ROWS = 3  # a set that fewer rows had would give those rows away
 _MOST_WHOLE = 300
 _MOST_SINGLES = 200
 _MOST_PAIRS = 150
 _LEAST_SURPRISE = 4.0  # nats, by which a pair must be commoner than if its labels were independent
+_SIZE_LEVELS = np.linspace(0, 0.98, 8)
 
 
 @frozen(eq=False)
@@ -38,6 +39,23 @@ def common_sets(outcomes: Array, weights: Array, most: int) -> Array:
     """At most `most` of the sets that enough rows had, the commonest first."""
     distinct, rows, masses = distinct_sets(outcomes, weights)
     return np.asarray(distinct[_commonest(rows, masses, most)])
+
+
+def common_pairs(outcomes: Array, most: int, fewest_rows: int) -> Indices:
+    """At most `most` of the pairs of labels that so many rows had, the commonest first: (2, pairs)."""
+    together = np.triu(outcomes.T @ outcomes, 1)
+    commonest = np.argsort(-together, axis=None, kind="stable")[: min(most, np.sum(together >= fewest_rows))]
+    return np.array(np.unravel_index(commonest, together.shape))
+
+
+def usual_sizes(sizes: Array) -> Array:
+    """A few of the (n,) numbers of labels that rows had, rising and evenly spread over the rows."""
+    return np.unique(np.quantile(sizes, _SIZE_LEVELS, method="lower"))
+
+
+def without_repeats(sets: Array) -> Array:
+    """The first of each distinct row, in their order."""
+    return sets[np.sort(np.unique(sets, axis=0, return_index=True)[1])]
 
 
 def distinct_sets(sets: Array, weights: Array) -> tuple[Array, Array, Array]:

@@ -7,13 +7,12 @@ from attrs import frozen
 from numpy.random import Generator
 
 from deccal.protocols import Array, Embedding, State, Trait
-from deccal_builtins.label_sets.cores import FEWEST_ROWS, common_sets
+from deccal_builtins.label_sets.cores import FEWEST_ROWS, common_pairs, common_sets, usual_sizes, without_repeats
 from deccal_builtins.label_sets.moments import chances_of_sets, size_chances
 from deccal_builtins.label_sets.scenarios import are_sets, every_set
 
 _SETS = 16
 _PAIRS = 16
-_SIZES = 8
 _COMMON_ANCHORS = 300
 _ALL_ANCHORS = 8  # labels, up to which every set is an anchor
 _ROUNDING = 1e-9
@@ -36,10 +35,8 @@ class LabelFeatures:
         labels = outcomes.shape[1]
         common = common_sets(seen, weights[is_seen], _COMMON_ANCHORS)
         singles = np.eye(labels)
-        together = np.triu(seen.T @ seen, 1)
-        commonest = np.argsort(-together, axis=None, kind="stable")[: min(_PAIRS, np.sum(together >= FEWEST_ROWS))]
-        pairs = np.array(np.unravel_index(commonest, together.shape))
-        sizes = np.unique(np.quantile(np.r_[0, seen.sum(axis=1)], np.linspace(0, 0.98, _SIZES), method="lower"))
+        pairs = common_pairs(seen, _PAIRS, FEWEST_ROWS)
+        sizes = usual_sizes(np.r_[0, seen.sum(axis=1)])
         sizes = sizes[sizes < labels]
 
         offered = [np.zeros(labels), common, singles[np.argsort(-seen.sum(axis=0), kind="stable")]]
@@ -49,8 +46,7 @@ class LabelFeatures:
         else:
             runs = 1.0 * (np.arange(labels) < np.r_[sizes, sizes + 1, labels][:, None])
             offered += [singles[pairs].sum(axis=0), runs, runs[:, ::-1]]
-        anchors = np.vstack(offered)
-        anchors = anchors[np.sort(np.unique(anchors, axis=0, return_index=True)[1])]
+        anchors = without_repeats(np.vstack(offered))
         return {"anchors": anchors, "sets": common[common.any(axis=1)][:_SETS], "pairs": pairs, "sizes": sizes}
 
     def bind(self, state: State, /) -> Embedding:

@@ -6,12 +6,12 @@ import numpy as np
 
 from deccal.protocols import Array, Atoms, Condition, Domain, Event, KindDefaults, Support
 from deccal_builtins.label_sets import reading, scenarios
+from deccal_builtins.label_sets.cores import common_pairs, usual_sizes
 from deccal_builtins.label_sets.moments import brier_scores, size_chances
 
 _SCORED_CELLS = 2**19
 _DESCRIBED_LABELS = 8
 _DESCRIBED_PAIRS = 10
-_DESCRIBED_SIZES = 8
 _MARKS = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9)
 
 
@@ -55,14 +55,12 @@ class LabelSets:
         values = atoms.outcomes()
         for name, said, seen in zip(names, atoms.mean().T, outcomes.T, strict=True):
             yield f"the label {name} was true", said, seen > 0, True
-        together = np.triu(outcomes[searched].T @ outcomes[searched], 1)
-        commonest = np.argsort(-together, axis=None, kind="stable")[: min(_DESCRIBED_PAIRS, np.count_nonzero(together))]
-        for one, other in zip(*np.unravel_index(commonest, together.shape), strict=True):
+        for one, other in common_pairs(outcomes[searched], _DESCRIBED_PAIRS, fewest_rows=1).T:
             said = np.vecdot(atoms.weights, values[..., one] * values[..., other])
             words = f"the labels {names[one]} and {names[other]} were both true"
             yield words, said, outcomes[:, one] * outcomes[:, other] > 0, True
         sizes = outcomes.sum(axis=1)
-        marks = np.unique(np.quantile(sizes[searched], np.linspace(0, 0.98, _DESCRIBED_SIZES), method="lower"))
+        marks = usual_sizes(sizes[searched])
         count = int(marks[-1]) + 1
         by_atom = size_chances(values.reshape(-1, values.shape[2]), count).reshape(*values.shape[:2], count)
         at_most = (atoms.weights[:, None] @ by_atom)[:, 0].cumsum(axis=1).clip(0, 1)

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from deccal.protocols import Array
+from deccal.protocols import Array, cached_spans
 
-_CELLS = 2**16  # at a time, so that they stay in the processor's cache
 _DEVIATIONS = 8  # beyond the mean size, past which no probability is left
 
 
@@ -16,9 +15,8 @@ def size_chances(atoms: Array, count: int) -> Array:
     certain = np.flatnonzero((variances == 0) & (sizes < count))
     found[certain, sizes[certain].astype(np.intp)] = 1
     doubtful = np.flatnonzero(variances != 0)
-    step = max(1, _CELLS // count)
-    for first in range(0, len(doubtful), step):
-        rows = doubtful[first : first + step]
+    for span in cached_spans(len(doubtful), count):
+        rows = doubtful[span]
         chances = np.zeros((count, len(rows)))
         chances[0] = 1
         for label in np.ascontiguousarray(atoms[rows].T):

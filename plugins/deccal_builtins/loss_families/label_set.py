@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from deccal import InputError, Loss
 from deccal.protocols import Array, Domain, Outlook, Space, Trait, first_least
+from deccal_builtins.label_sets.cores import without_repeats
 from deccal_builtins.label_sets.scenarios import LISTED_LABELS, every_set
 from deccal_builtins.loss_families.sets import POSITIVE
 
@@ -59,7 +60,7 @@ class LabelSet:
             sets = np.array([_set_named(name, domain, labels) for name in self.sets]).reshape(-1, len(labels))
         else:
             sets = space.anchors[:_LISTED_SETS] if is_open else every_set(len(labels))
-        sets = sets[np.sort(np.unique(sets, axis=0, return_index=True)[1])]
+        sets = without_repeats(sets)
         sets = sets[np.argsort(sets.sum(axis=1), kind="stable")]  # ties go to the smaller set
         per_label = _PER_LABEL if self.per_label is None else self.per_label
         measures = [self.measure] if self.measure else self._implied or get_args(Measure)

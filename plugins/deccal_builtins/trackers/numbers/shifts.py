@@ -12,11 +12,10 @@ from typing import Self
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.protocols import Array, State
+from deccal.protocols import Array, Mask, State
 from deccal_builtins.trackers import memory
 from deccal_builtins.trackers.numbers import tables
 from deccal_builtins.trackers.numbers.sizes import Sizes
-from deccal_builtins.trackers.numbers.tables import Mask
 
 WINDOW = 10  # periods
 _AGREEING = 8  # of the window, which is more than a week of days

@@ -5,9 +5,8 @@ from typing import Self
 import numpy as np
 from attrs import frozen
 
-from deccal.protocols import Array
+from deccal.protocols import Array, Mask
 from deccal_builtins.trackers.numbers import tables
-from deccal_builtins.trackers.numbers.tables import Mask
 
 # A series has exponentially weighted sums: its recent absolute error, and that sum's weight; then its usual scale, its
 # usual magnitude, and the weight of those two.

@@ -4,11 +4,8 @@ from functools import cache
 
 import numpy as np
 from attrs import evolve
-from numpy.typing import NDArray
 
 from deccal.protocols import Array, Atoms, bracket, ordered, quantiles
-
-Mask = NDArray[np.bool_]
 
 # The levels that people ask for are the middles of cells, so a table gives those quantiles and not their neighbours.
 _TAIL = np.array([1, 2.5, 5, 7.5, 10, 15, 20, 25, 32, 40, 50, 62, 80, 100, 125, 150, 200, 250, 300, 350, 400]) / 1e4
