@@ -7,7 +7,7 @@ from deccal.core.errors import listed
 from deccal.report import answer, sentences
 from deccal.report import bottom_line_words as words
 from deccal.report.bottom_line import Part
-from deccal.report.document import Block, Detail, Paragraph, Section, Span
+from deccal.report.document import Block, Detail, Paragraph, Section, labelled
 from deccal.report.findings import Change, Findings
 from deccal.report.formats import number, percent
 from deccal.report.ranking import sign
@@ -19,14 +19,14 @@ _WIDEST_FOR_TARGETS = 0.05  # an interval that reaches further from the promised
 def opening(report: Findings) -> list[Block]:
     correction = []
     if report.before is not None:
-        correction = [_labelled("Before the correction:", *_before(report, report.before), _harm_to_others(report))]
+        correction = [labelled("Before the correction:", *_before(report, report.before), _harm_to_others(report))]
     return [
         Detail(Paragraph("Forecast audit", style="note")),
         Paragraph(headline(report), style="headline"),
         Paragraph(*_answer(report), style="lead"),
         *correction,
-        _labelled("How sure:", *_certainty(report)),
-        _labelled("What to do:", _next_step(report), words.hint(report.bottom_line)),
+        labelled("How sure:", *_certainty(report)),
+        labelled("What to do:", _next_step(report), words.hint(report.bottom_line)),
     ]
 
 
@@ -151,10 +151,6 @@ def _next_step(report: Findings) -> str:
     if is_bad_news(report):
         return f"correct the forecast before you plan by it ({command}), and see what that saves (deccal backtest)."
     return f"see whether a correction ({command}) would pay, with deccal backtest."
-
-
-def _labelled(label: str, *parts: str) -> Paragraph:
-    return Paragraph(Span(label, "strong"), *parts)
 
 
 def _change(report: Findings) -> Change | None:

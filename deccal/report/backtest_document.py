@@ -6,7 +6,7 @@ from itertools import pairwise
 from deccal.report import backtest_service_words as service_words
 from deccal.report import backtest_words as words
 from deccal.report.backtest_findings import BacktestFindings, Measure, Period, Service
-from deccal.report.document import Block, Detail, Document, Figure, Paragraph, Plot, Section, Span, Table
+from deccal.report.document import Block, Detail, Document, Figure, Paragraph, Plot, Section, Span, Table, labelled
 from deccal.report.formats import number
 from deccal.report.ranking import sign
 
@@ -85,7 +85,7 @@ def _in_service(backtest: BacktestFindings) -> list[Block]:
 def _follow_up(backtest: BacktestFindings, certainty: str, where: str, advice: str) -> list[Block]:
     """What a manager asks on hearing the answer."""
     answers = {"How sure:": f"{certainty} {words.evidence(backtest)}", "Where:": where, "What to do:": advice}
-    return [Paragraph(Span(label, "strong"), text) for label, text in answers.items() if text]
+    return [labelled(label, text) for label, text in answers.items() if text]
 
 
 def _comparison(backtest: BacktestFindings) -> Figure:

@@ -123,6 +123,11 @@ class Document:
     """What follows a first screen for a manager, under a rule."""
 
 
+def labelled(label: str, *parts: str) -> Paragraph:
+    """An answer on a first screen, after its label, such as `How sure:`."""
+    return Paragraph(Span(label, "strong"), *parts)
+
+
 def folded_table(title: str, table: Table, *after: Block, folded: bool = False) -> Group:
     """A table under a title that counts its rows. A long one starts folded, so that it does not bury what follows."""
     return Group(f"{title} ({len(table.rows)})", [table, *after], folded or len(table.rows) > _LONG_TABLE_ROWS)

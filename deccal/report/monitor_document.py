@@ -6,7 +6,7 @@ from deccal.core.arrays import Array
 from deccal.core.errors import counted, listed
 from deccal.report import bottom_line_words as words
 from deccal.report.bottom_line import BottomLine
-from deccal.report.document import Block, Detail, Document, Figure, Paragraph, Plot, Section, Span
+from deccal.report.document import Block, Detail, Document, Figure, Paragraph, Plot, Section, labelled
 from deccal.report.formats import percent
 from deccal.report.sentences import lowered
 
@@ -58,8 +58,8 @@ def monitor_document(monitor: MonitorFindings) -> Document:
             Detail(Paragraph("Forecast monitor", style="note")),
             Paragraph(headline, style="headline"),
             Paragraph(*_answer(monitor), style="lead"),
-            Paragraph(Span("How sure:", "strong"), _certainty(monitor)),
-            Paragraph(Span("What to do:", "strong"), _next_step(monitor), _hint(monitor)),
+            labelled("How sure:", _certainty(monitor)),
+            labelled("What to do:", _next_step(monitor), _hint(monitor)),
         ],
         sections=[] if line is None else words.sections(line, note, named_first=True),
         alarm=monitor.time is not None,
