@@ -9,16 +9,14 @@ import numpy as np
 from attrs import evolve
 
 from deccal.protocols import Array, Atoms, Resolved, Review, State, Tracked, softmax
-from deccal_builtins.trackers import memory
+from deccal_builtins.trackers import memory, trust
 from deccal_builtins.trackers.memory import FADES, SPEEDS
 
 _OWN_SPEEDS = slice(1, 3)
 _OWN_CLASSES = 32  # with more, a series has no offsets of its own
 _PRIOR = 1.0  # the curvature of each parameter, before any row
-_RIDGE = 0.003  # on the trust, for each row learnt
 _EXPERTS = SPEEDS + len(FADES[_OWN_SPEEDS])
 _GROUPS = np.array([np.arange(_EXPERTS) < SPEEDS, np.arange(_EXPERTS) >= SPEEDS], np.float64)
-_MOST_TRUST = 1.25  # in the pool's changes together, and likewise in the series'
 _LASTING_GAIN = 3.0  # the third half-life has a third of a change after 37 periods
 _LEAST = 1e-6
 _WILD = 4.0  # a forecast is wild if it is surer than usual by so many deviations, and by so much in log odds
@@ -37,10 +35,7 @@ def begun(classes: int) -> dict[str, Array]:
         # Each class's curvature with itself and with the temperatures, and its target; then the temperatures' own.
         "of classes": np.zeros((SPEEDS, classes, 4)),
         "of temperatures": np.zeros((SPEEDS, 2, 3)),
-        "gram": np.zeros((_EXPERTS, _EXPERTS)),
-        "target": np.zeros(_EXPERTS),
-        "mass": np.zeros(1),
-        "trust": np.zeros(_EXPERTS),
+        **trust.begun(_EXPERTS),
         "sureness": np.zeros(3),
     }
 
@@ -137,9 +132,7 @@ def _newton(
 
 def learn(state: State, own: Array, sums: State, terms: Array, elapsed: float) -> tuple[State, Array]:
     clock, keep = memory.advanced(state, sums)
-    new = {name: keep * state[name] + sums[name] for name in ("gram", "target", "mass")}
-    ridge = (_RIDGE * new["mass"] + 1) * np.eye(_EXPERTS)
-    new["trust"] = memory.least_within(new["gram"] + ridge, new["target"], _GROUPS, _MOST_TRUST)
+    new = trust.learnt(state, sums, keep, _GROUPS)
     new["sureness"] = state["sureness"] * FADES[-1] ** elapsed + sums["sureness"]
     for name in ("of classes", "of temperatures"):
         new[name] = state[name] * FADES[:, None, None] ** elapsed + sums[name]

@@ -4,7 +4,7 @@ import numpy as np
 from attrs import frozen
 
 from deccal.protocols import Array, Atoms, Resolved, Review, State, Tracked, Trait, softmax
-from deccal_builtins.trackers import memory
+from deccal_builtins.trackers import memory, trust
 from deccal_builtins.trackers.memory import FADES, SPEEDS
 
 _OWN_SPEED = 2
@@ -12,8 +12,6 @@ _FEWEST_ROWS = 5  # of a step, for each label to learn by itself
 _EXPERTS = 2 * SPEEDS + 1
 _GROUPS = np.array([np.arange(_EXPERTS) < 2 * SPEEDS, np.arange(_EXPERTS) == 2 * SPEEDS], np.float64)
 _PRIOR = 1.0  # the curvature of each offset, before any row
-_RIDGE = 0.003  # on the trust, for each row learnt
-_MOST_TRUST = 1.25
 _FARTHEST = 8.0  # in log odds
 
 
@@ -33,10 +31,7 @@ class LabelOffsets:
         labels = outcomes.shape[1]
         state = memory.begun() | {
             "of labels": np.zeros((SPEEDS, 2, labels)),  # each offset's curvature, and that times the offset
-            "gram": np.zeros((_EXPERTS, _EXPERTS)),
-            "target": np.zeros(_EXPERTS),
-            "mass": np.zeros(1),
-            "trust": np.zeros(_EXPERTS),
+            **trust.begun(_EXPERTS),
         }
         return state, 2
 
@@ -72,9 +67,7 @@ class LabelOffsets:
 
     def learn(self, state: State, own: Array, sums: State, terms: Array, elapsed: float, /) -> tuple[State, Array]:
         clock, keep = memory.advanced(state, sums)
-        new = {name: keep * state[name] + sums[name] for name in ("gram", "target", "mass")}
-        ridge = (_RIDGE * new["mass"] + 1) * np.eye(_EXPERTS)
-        new["trust"] = memory.least_within(new["gram"] + ridge, new["target"], _GROUPS, _MOST_TRUST)
+        new = trust.learnt(state, sums, keep, _GROUPS)
         fresh = sums["of labels"] if sums["rows"][0] >= _FEWEST_ROWS else sums["of labels"].mean(axis=2, keepdims=True)
         new["of labels"] = state["of labels"] * FADES[:, None, None] ** elapsed + fresh
         # What all series share is the pool's to correct.
