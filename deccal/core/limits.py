@@ -2,6 +2,8 @@
 
 from typing import SupportsFloat
 
+import numpy as np
+
 from deccal.core.errors import InputError
 
 CLASSES = 10_000
@@ -30,3 +32,10 @@ def require_at_most(count: SupportsFloat, limit: int, what: str, remedy: str) ->
 
 def require_series(count: int) -> None:
     require_at_most(count, SERIES, "series", "Split them over several models.")
+
+
+def require_draws(count: int, of: str) -> None:
+    """Refuse a wrong number of draws for each row, or whatever else they are `of`."""
+    if not isinstance(count, int | np.integer) or count < 1:
+        raise InputError(f"The number of draws must be a positive whole number, not {count!r}.")
+    require_at_most(count, MEMBERS, f"draws for each {of}", "Draw in several calls.")

@@ -274,9 +274,7 @@ class Forecast(ABC):
             >>> deccal.Point([7.0]).sample(2).tolist()
             [[7.0, 7.0]]
         """
-        if not isinstance(k, int | np.integer) or k < 1:
-            raise InputError(f"The number of draws must be a positive whole number, not {k!r}.")
-        limits.require_at_most(k, limits.MEMBERS, "draws for each row", "Draw in several calls.")
+        limits.require_draws(k, "row")
         chances = np.random.default_rng(seed).random((len(self), k))
         return self._as_outcomes(self._drawn(chances))
 

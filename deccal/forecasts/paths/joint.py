@@ -10,7 +10,7 @@ from deccal.core import inputs, limits
 from deccal.core.arrays import Array, Indices, Mask, Selection, any_along, spans
 from deccal.core.atoms import Atoms
 from deccal.core.domain import Domain
-from deccal.core.errors import ROW, InputError, about, warn
+from deccal.core.errors import ROW, about, warn
 from deccal.core.support import Support
 from deccal.forecasts.forecast import Forecast
 from deccal.forecasts.paths.dependence import DRAWS, LEVELS, summed
@@ -118,9 +118,7 @@ def paths_of(forecast: Forecast, places: Places, layout: Layout, draws: int, see
     """Each path has its own random numbers, so that different paths are independent. A short one ends in NaN."""
     from scipy.special import ndtr
 
-    if not isinstance(draws, int | np.integer) or draws < 1:
-        raise InputError(f"The number of draws must be a positive whole number, not {draws!r}.")
-    limits.require_at_most(draws, limits.MEMBERS, "draws for each path", "Draw in several calls.")
+    limits.require_draws(draws, "path")
     limits.require_at_most(
         draws * layout.rows.size, limits.DRAWN_CELLS, "drawn values", "Draw fewer, or split the table."
     )
