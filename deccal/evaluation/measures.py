@@ -98,7 +98,8 @@ def _of_stock(sample: Batch, levels: Array | None) -> Measuring:
     level = float(inner[np.abs(inner - SERVICE).argmin()]) if len(inner) else SERVICE
     figures = partial(_stock_figures, level)
     bins = _ranges(figures(sample).action, _QUARTERS, shown)
-    return Measuring("service", "", figures, _called("amounts", bins), asked=level)
+    subject = "the outcomes' total" if sample.outcomes.shape[1] > 1 else ""
+    return Measuring("service", subject, figures, _called("amounts", bins), asked=level)
 
 
 def _stock_figures(level: float, batch: Batch) -> Figures:

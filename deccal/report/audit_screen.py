@@ -4,15 +4,16 @@ It uses none of deccal's own terms.
 """
 
 from deccal.core.errors import listed
-from deccal.report import answer, sentences
+from deccal.report import answer, audit_tables, sentences
 from deccal.report import bottom_line_words as words
 from deccal.report.bottom_line import Part
 from deccal.report.document import Block, Detail, Paragraph, Section, labelled
-from deccal.report.findings import Change, Findings
+from deccal.report.findings import Change, Findings, LabelFinding
 from deccal.report.formats import number, percent
 from deccal.report.ranking import sign
 
 _NAMED = 5
+_OVERSTATED = "These were picked as the worst, so their figures may overstate the fault."
 _WIDEST_FOR_TARGETS = 0.05  # an interval that reaches further from the promised service says too little
 
 
@@ -34,7 +35,10 @@ def sections(report: Findings) -> list[Section]:
     line = report.bottom_line
     if line is None:
         return []
-    note = "The worst of many look worse than they are." if _has_fault(report) else "These differences may be chance."
+    note = _OVERSTATED if _has_fault(report) else "These differences may be chance."
+    labels = _labels_in_the_lead(report)
+    if labels:
+        return [Section("Which labels are off most?", [audit_tables.labels(labels, _NAMED)])]
     return words.sections(line, note, named_first=not _leads(report))
 
 
@@ -64,6 +68,8 @@ def _headline(report: Findings) -> str:
         return words.headline(line)
     if _is_by_series(report):
         return "The forecast is off in some series"
+    if _labels_in_the_lead(report):
+        return "The forecast is off for some labels"
     if _has_fault(report):
         return "The forecast is off for some decisions"
     if line is not None and sign(line.interval):
@@ -82,11 +88,11 @@ def _answer(report: Findings) -> list[str]:
         parts.append(f"That is for {line.subject!r}, the furthest off of your {len(report.losses)} cases.")
     if _leads(report):
         return parts
-    named = _standing_out(report)
+    named = [each.name for each in _standing_out(report)] or [each.name for each in _labels_in_the_lead(report)]
     if named:
-        parts.append(f"These stand out: {listed((each.name for each in named), _NAMED)}.")
+        parts.insert(0, f"These stand out: {listed(named, _NAMED)}.")
     elif report.miscalibrated:
-        parts.append(f"One case, checked on part of the rows: {sentences.lowered(sentences.story(report))}")
+        parts.insert(0, f"One case, measured on a sample: {sentences.lowered(sentences.story(report))}")
     if answer.standing(report) == "fail" and not (line and line.is_stated):
         parts.append(f"For some choices of costs, what was paid differs from the promise{answer.by_at_least(report)}.")
     return parts
@@ -124,7 +130,9 @@ def _harm_to_others(report: Findings) -> str:
 def _certainty(report: Findings) -> list[str]:
     line = report.bottom_line
     parts = [] if line is None else [sentences.lowered(words.certainty(line))]
-    if _has_fault(report):
+    if _has_fault(report) and line is not None and not _leads(report):  # the interval is then not of the fault
+        parts = ["chance is unlikely to explain the fault.", f"As for the figure of all rows: {parts[0]}"]
+    elif _has_fault(report):
         parts.append("Chance is unlikely to explain the fault.")
     else:
         parts.append("The audit does not prove the forecast right: a small fault, or one in a few rows, can go unseen.")
@@ -190,6 +198,13 @@ def _standing_out(report: Findings) -> list[Part]:
     if report.bottom_line is None or not _is_by_series(report):
         return []
     return [each for each in report.bottom_line.series if each.stands_out]
+
+
+def _labels_in_the_lead(report: Findings) -> list[LabelFinding]:
+    """The labels that mislead, unless the figure for all rows or some series are the news."""
+    if _leads(report) or _is_by_series(report):
+        return []
+    return [each for each in report.labels if each.misleads]
 
 
 def _is_by_series(report: Findings) -> bool:

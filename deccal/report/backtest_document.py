@@ -61,9 +61,7 @@ def answer(backtest: BacktestFindings) -> str:
 
 
 def _in_money(backtest: BacktestFindings) -> list[Block]:
-    blocks: list[Block] = [
-        Paragraph(Span(answer(backtest), "strong"), f"That is {words.verdict(backtest)}.", style="lead")
-    ]
+    blocks: list[Block] = [Paragraph(Span(answer(backtest), "strong"), words.reading(backtest), style="lead")]
     advice = words.advice(backtest)
     if backtest.targets:
         blocks.append(Paragraph(service_words.reached(backtest), service_words.stock(backtest)))

@@ -37,7 +37,11 @@ def verdict(backtest: BacktestFindings) -> str:
     """Such as `less service than asked`."""
     if not backtest.targets:
         return "no demand to serve"
-    return _VERDICTS[standing(backtest)] if _has_range(backtest) else "too short to judge the service"
+    if not _has_range(backtest):
+        return "too short to judge the service"
+    if not standing(backtest) and _fell_well_short(backtest):
+        return "service fell short, but within chance"
+    return _VERDICTS[standing(backtest)]
 
 
 def reached(backtest: BacktestFindings) -> str:
@@ -122,11 +126,15 @@ def advice(backtest: BacktestFindings) -> str:
         is_at_target = equal is not None and all(equal.levels[each.measure] == each.asked for each in backtest.targets)
         needed = f" Reaching this one took {_more_or_less(equal.factor - 1)} stock." if equal and is_at_target else ""
         return f"Ask for a higher target than you need, and test again.{needed}"
-    if any(1 - each.reached > _DOUBTFUL * (1 - each.asked) for each in backtest.targets):
+    if _fell_well_short(backtest):
         return "The service fell well short, though that may be chance. Test over more periods before you rely on it."
     if direction < 0 or equal is None:
         return f"Use deccal's orders. {ADOPT}"
     return "deccal's orders will do for this target, but do not count on holding less stock than the rival."
+
+
+def _fell_well_short(backtest: BacktestFindings) -> bool:
+    return any(1 - each.reached > _DOUBTFUL * (1 - each.asked) for each in backtest.targets)
 
 
 def _has_range(backtest: BacktestFindings) -> bool:

@@ -23,6 +23,13 @@ def verdict(backtest: BacktestFindings) -> str:
     return _VERDICTS[sign(backtest.against.change.interval)]
 
 
+def reading(backtest: BacktestFindings) -> str:
+    """What to make of the saving. One that is unclear may still be large."""
+    if backtest.against.total_change.value and not sign(backtest.against.change.interval):
+        return "That could be chance."
+    return f"That is {verdict(backtest)}."
+
+
 def saving(backtest: BacktestFindings) -> str:
     """What deccal would have saved in all."""
     against = backtest.against

@@ -29,7 +29,7 @@ class BottomLine:
     measure: Measure
     """The mean cost, the share of rows with no shortage or of demand that was met, or how often an event came."""
     subject: str
-    """The loss's name, or the event in words. Empty for the service of a stock that is just a quantile."""
+    """The loss's name, or the event in words. For a stock that is just a quantile: a vector's total, or empty."""
     is_stated: bool = False
     """Whether the user gave that loss."""
     asked: float | None = None

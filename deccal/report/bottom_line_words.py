@@ -65,10 +65,11 @@ def figures(line: BottomLine, *, after_headline: bool = False) -> str:
         if after_headline:
             return f"{orders} left {extra}, in {rows}."
         return f"{orders} met {realised} of demand in {rows}, with {promised} promised: {extra}."
-    orders = f"{'Orders' if line.is_stated else 'Amounts planned'} for {asked} service"
+    whole = f" of {line.subject}" if line.subject and not line.is_stated else ""
+    orders = f"{'Orders' if line.is_stated else 'Amounts planned'} for {asked} service{whole}"
     short, planned = (_count((line.weight or 0) * (1 - each)) for each in (line.realised, line.promised))
     if is_certain(line) and not line.is_stated:
-        return f"Planning for just the forecast fell short in {short} of {rows}."
+        return f"Planning for just the forecast{whole} fell short in {short} of {rows}."
     if after_headline:
         return f"{orders} fell short in {short} of {rows}, where it expected {planned}."
     return f"{orders} were enough in {realised} of {rows}, where the forecast promised {promised}."

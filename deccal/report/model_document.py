@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from deccal.core.errors import counted
 from deccal.core.summary import Promise, PromiseRecord, Summary
 from deccal.report import sentences
 from deccal.report.audit_tables import cut_note
@@ -9,6 +10,7 @@ from deccal.report.document import PAGE_ROWS, Block, Document, Figure, Paragraph
 from deccal.report.formats import number, percent
 
 _PLOT_HEIGHT = 2.3
+_NO_GAIN = "-"
 _CAPTIONS = {"score": "Score (lower is better)", "gap": "Gap that each round set out to mend"}
 
 
@@ -25,12 +27,29 @@ def model_document(
     """
     title = f"deccal.Model for {domain}"
     refitted = any(each.changed for each in summaries.values())
-    sections = [Section(title, [*_promises(summary.promises, screen_rows or PAGE_ROWS), fit_figure(summary, refitted)])]
+    promises = _promises(summary.promises, screen_rows or PAGE_ROWS)
+    sections = [Section("What did the fit choose?", [fit_figure(summary, refitted)])]
     if summaries:
         table = _fits_table(summaries, screen_rows or PAGE_ROWS)
         group = folded_table("Series with a fit of their own, beside the pooled fit above", table)
         sections.append(Section("", [group]))
-    return Document(title, [], sections)
+    if screen_rows is not None:
+        return Document(title, [], [Section("", [*promises, *sections[0].blocks]), *sections[1:]])
+    opening = _opening(title, summary, refitted)
+    return Document(title, opening, [Section("Are its promises kept?", promises)], details=sections)
+
+
+def _opening(title: str, summary: Summary, refitted: bool) -> list[Block]:
+    """A page's first screen, which uses none of deccal's own terms."""
+    lead = [f"The model learnt from {counted(summary.rows, 'row')}."]
+    if not summary.changed:
+        headline = "Only some series are corrected" if refitted else "The forecast is left as it was given"
+    elif summary.start and _gain(summary) != _NO_GAIN:
+        headline = f"The corrected forecast is {_gain(summary)}"
+        lead.insert(0, "That is by its mean error, on rows that were held out of the fit.")
+    else:
+        headline = "The forecast is corrected"
+    return [Paragraph(title, style="note"), Paragraph(headline, style="headline"), Paragraph(*lead, style="lead")]
 
 
 def fit_figure(summary: Summary, refitted: bool) -> Figure:
@@ -77,6 +96,6 @@ def _fits_table(summaries: Mapping[str, Summary], most: int) -> Table:
 def _gain(summary: Summary) -> str:
     """Such as `12% better`, or a dash if there is nothing to compare."""
     if not summary.changed or not summary.raw_score or summary.score is None:
-        return "-"
+        return _NO_GAIN
     share = (summary.raw_score - summary.score) / abs(summary.raw_score)
     return f"{percent(abs(share))} {'better' if share >= 0 else 'worse'}"

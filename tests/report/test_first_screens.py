@@ -152,6 +152,27 @@ def test_a_gross_fault_that_has_not_yet_raised_an_alarm_is_not_waved_through():
         assert text.startswith("No alarm in 1 period") and ("check the latest data now" in text) == is_off
 
 
+def test_an_audit_of_vectors_says_that_its_service_is_of_their_total():
+    forecast, outcomes, _ = world("vector", True)
+    assert "service of the outcomes' total" in audited(deccal.audit(forecast, outcomes, config=QUICK))
+
+
+def test_labels_that_are_off_are_the_news_where_the_likeliest_is_right(rng):
+    chances = np.c_[rng.uniform(0.6, 0.9, ROWS), rng.uniform(0.1, 0.4, (ROWS, 2))]
+    outcomes = rng.random(chances.shape) < chances * [1, 1, 0.3]
+    text = audited(deccal.audit(deccal.Labels(chances, ["cat", "dog", "fox"]), outcomes, config=QUICK))
+    assert text.startswith("The forecast is off for some labels. These stand out: 'fox'.")
+    assert "How sure: chance is unlikely to explain the fault." in text
+
+
+def test_a_models_page_opens_with_its_gain():
+    forecast, outcomes, _ = world("point", True)
+    model = deccal.calibrate(forecast, outcomes, config={"rounds": {"max": 0}})
+    screen, details = model._repr_html_().split(DETAILS)
+    assert f"The corrected forecast is {1 - model.summary.score / model.summary.raw_score:.0%} better" in screen
+    assert "frame=" in details and "frame=" not in screen
+
+
 def with_costs(report, **changes):
     loss = report.losses[0]
     figures = {"promised": loss.promised, "realised": loss.realised, "interval": loss.band, "rows": 1000, "weight": 1e3}

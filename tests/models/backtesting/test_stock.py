@@ -93,7 +93,7 @@ def test_a_target_with_costs_leads_with_the_money_and_tells_the_service():
         ((0.96, 0.98), (-0.1, 0.1), "service as asked", "do not count on holding less"),
         ((0.98, 0.99), (0.1, 0.2), "more service", "Do not switch"),
         ((0.90, 0.92), (-0.2, -0.1), "less service", "Ask for a higher target"),
-        ((0.80, 0.99), (-0.2, -0.1), "within chance", "fell well short"),
+        ((0.80, 0.99), (-0.2, -0.1), "fell short, but within chance", "fell well short"),
         ((0, 1), (-1, np.inf), "too short", "Test over more periods"),
     ],
 )
