@@ -89,8 +89,10 @@ def spelling_for(calendar: Calendar, batch: Batch) -> str:
 def all_as_learnt(
     calendar: Calendar | None, rows: Rows[Batch], like: Batch, style: str
 ) -> tuple[Rows[Batch], Batch, str]:
-    """An update's rows, one like them and their style of time, as the model has them."""
-    spelling = "" if like.dated or calendar is None else spelling_for(calendar, like)
+    """An update's rows, one like them and their style of time, as the model has them, or else as a fit would."""
+    if like.dated:
+        return rows, like, style
+    spelling = spelling_in(rows) if calendar is None else spelling_for(calendar, like)
     if not spelling:
         return rows, like, style
     return rows.update(partial(as_dated, spelling)), as_dated(spelling, like), spelling

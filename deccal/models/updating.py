@@ -13,6 +13,7 @@ from deccal.data.calendar import Calendar
 from deccal.data.coding import as_keys, as_numbers
 from deccal.data.context import read_context
 from deccal.data.dating import all_as_learnt
+from deccal.data.numbered import SPELLINGS
 from deccal.data.rows import Rows
 from deccal.data.timeline import Timeline, in_order
 from deccal.forecasts.inner import atoms_of
@@ -53,7 +54,7 @@ def updated(contents: Contents, given: Rows[Batch], like: Batch, style: str, *, 
     if timeline is None:
         return _telling(contents, arrival.told)
 
-    calendar = _calendar_after(contents.calendar, timeline, like, index)
+    calendar = _calendar_after(contents.calendar, timeline, like, index, style)
     later = evolve(contents, calendar=calendar, history=recorded(contents, history, calendar, arrival))
     later = _with_delays(contents, _with_sightings(later, arrival.rows, like), arrival)
     rows = arrival.rows.update(partial(_with_origins, contents, contents.calendar or calendar))
@@ -247,11 +248,13 @@ def _as_the_model_has_them(contents: Contents, rows: Rows[Batch], like: Batch) -
     return rows.update(complete)
 
 
-def _calendar_after(calendar: Calendar | None, timeline: Timeline, like: Batch, given: Index) -> Calendar:
+def _calendar_after(calendar: Calendar | None, timeline: Timeline, like: Batch, given: Index, style: str) -> Calendar:
     """A model that has no clock starts one, at the first of these times."""
     times = timeline.times
     origins = None if like.origin is None else timeline.origins
-    calendar = calendar or evolve(Calendar.of(times, origins, bool(like.dated), float(times[0])), longest_gap=0.0)
+    if calendar is None:
+        calendar = Calendar.of(times, origins, bool(like.dated), float(times[0]))
+        calendar = evolve(calendar, longest_gap=0.0, spelling=style if style in SPELLINGS else "")
     try:
         return calendar.after(times, timeline.counts, origins)
     except InputError as error:

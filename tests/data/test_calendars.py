@@ -193,7 +193,7 @@ def test_weeks_as_numbers_are_their_mondays():
     assert [number_of(each, "yyyyww") for each in seconds] == numbers.tolist()
 
 
-@pytest.mark.parametrize("fitted_as", ["numbers", "dates"])
+@pytest.mark.parametrize("fitted_as", ["numbers", "dates", "no times"])
 def test_weeks_as_numbers_give_what_dates_give_at_the_turn_of_the_year(rng, fitted_as):
     dates = every("W-MON", "2023-01-09", 52).repeat(4)
     numbers = dates.strftime("%G%V").astype(int)
@@ -201,8 +201,8 @@ def test_weeks_as_numbers_give_what_dates_give_at_the_turn_of_the_year(rng, fitt
     forecast = deccal.Point(np.full(len(dates), 100))
 
     def means(first, later):
-        model = deccal.calibrate(forecast[:-8], outcomes[:-8], time=first[:-8])
-        model = model.update(forecast[-8:-4], outcomes[-8:-4], time=later[-8:-4])
+        model = deccal.calibrate(forecast[:-16], outcomes[:-16], time=None if fitted_as == "no times" else first[:-16])
+        model = model.update(forecast[-16:-4], outcomes[-16:-4], time=later[-16:-4])
         return model.predict(forecast[-4:], time=later[-4:]).mean().tolist()
 
     assert numbers[-1] == 202401
