@@ -11,7 +11,7 @@ from attrs import frozen
 from deccal.core import inputs
 from deccal.core.arrays import Array
 from deccal.core.domain import Label, LabelArray, label_key
-from deccal.core.errors import InputError, listed, warn
+from deccal.core.errors import InputError, listed
 
 _CORNERS = ("action", "actions", "actual", "predicted")  # a first column so named holds labels, even whole numbers
 _TITLE = re.compile(r"(?P<action>action|pred|decision|choice)|(?P<outcome>actual|tru[et]|outcome|observed)", re.I)
@@ -92,9 +92,10 @@ def oriented(matrix: CostMatrix, row_title: str, column_title: str) -> CostMatri
             return matrix if is_action == of_rows else matrix.transposed()
     square = matrix.costs[:, [columns.index(key) for key in rows]]
     if not np.array_equal(square, square.T):
-        warn(
-            "The cost table's rows and columns have the same labels, so its rows were taken to be the actions. "
-            "Title the rows `action` to confirm that, or `actual` if they are the true classes.",
+        raise InputError(
+            "The cost table's rows and columns have the same labels, so it could be read either way round. Title "
+            "the rows `action`, or `actual` if they are the true classes: in a file's first cell, or as the name "
+            "of a frame's index.",
             code="ambiguous-costs",
             role="loss",
         )

@@ -3,7 +3,6 @@
 import numpy as np
 
 from deccal.core.arrays import Mask
-from deccal.core.errors import InputError, warn
 from deccal.data.roles import ROLES, Role
 from deccal.tables.cells import read_keys, read_numbers
 from deccal.tables.classes import FLAGS
@@ -37,24 +36,13 @@ def read_past_roles(table: Table, names: Names, columns: Columns, used: Mask) ->
 
 
 def read_optional_roles(table: Table, names: Names, columns: Columns) -> dict[str, object]:
-    """The optional roles whose columns the table has, by keyword.
-
-    A time that cannot be read stops a prediction only if the user asked for it, or an origin needs it.
-    """
+    """The optional roles whose columns the table has, by keyword."""
     present = [
         keyword
         for keyword, role in ROLES.items()
         if role.is_optional and any(name in names or name in columns.insisted for name in columns.of(keyword))
     ]
-    found: dict[str, object] = {}
-    for keyword in present:
-        try:
-            found[keyword] = _read_role(table, names, ROLES[keyword], columns.of(keyword))
-        except InputError as error:
-            if keyword != "time" or columns.time in columns.insisted or "origin" in present:
-                raise
-            warn(f"{error.template} Meanwhile the time is not used.", code="unread-time", role=keyword)
-    return found
+    return {keyword: _read_role(table, names, ROLES[keyword], columns.of(keyword)) for keyword in present}
 
 
 def _read_role(table: Table, names: Names, role: Role, given: tuple[str, ...], required: Mask | None = None) -> object:

@@ -68,15 +68,14 @@ def test_an_origin_that_is_not_before_its_time_is_refused_by_line(cli, fitted):
     assert "with --time" in cli("fit past.csv --point f --outcome y --origin cutoff -o n.deccal").refusal
 
 
-def test_a_time_that_cannot_be_read_stops_only_what_needs_it(cli, fitted):
+def test_a_time_that_cannot_be_read_is_refused_unless_it_is_dropped(cli, fitted):
     unclear = fitted[0].with_columns(pl.col("day").dt.strftime("%d/%m/%Y"))
     unclear.write_csv("both.csv")
     unclear.drop("cutoff").write_csv("unclear.csv")
     assert "--day-first" in cli("predict m.deccal both.csv").refusal
     assert "--day-first" in cli("predict m.deccal unclear.csv --time day").refusal
-    without = cli("predict m.deccal unclear.csv")
-    assert without.err.count("the time is not used") == 1
-    assert without.out == cli("predict m.deccal unclear.csv --time ''").out
+    assert "--day-first" in cli("predict m.deccal unclear.csv").refusal
+    assert len(cli("predict m.deccal unclear.csv --time ''").table) == len(unclear)
 
 
 def test_a_model_made_in_python_asks_for_its_series(cli, fitted):

@@ -107,5 +107,5 @@ def test_a_square_cost_table_is_turned_by_the_title_of_its_rows():
     costs, forecast = pd.DataFrame([[0, 9], [1, 0]], list("ab"), list("ab")), deccal.Probabilities([0.2], list("ab"))
     for table in (costs.rename_axis("action"), costs.T.rename_axis("actual"), costs.T.rename_axis(columns="predicted")):
         np.testing.assert_allclose(forecast.expected_loss(deccal.Loss.from_matrix(table)), [[1.8, 0.8]])
-    with pytest.warns(deccal.DeccalWarning, match="rows were taken to be the actions"):
+    with pytest.raises(deccal.InputError, match="either way round"):
         deccal.Loss.from_matrix(costs)
