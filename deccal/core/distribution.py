@@ -60,10 +60,11 @@ def quantiles(values: Array, weights: Array, levels: Array) -> Array:
         [[1.0, 3.0]]
     """
     wanted = np.broadcast_to(mass_wanted(levels), (len(weights), levels.shape[1]))
-    is_narrow = len(values) == 1 and weights.shape[1] <= min(len(unrepeated(weights)), _MOST_IN_RUNS)
+    is_narrow = weights.shape[1] <= min(len(unrepeated(weights)), _MOST_IN_RUNS)
     if is_narrow and wanted.shape[1] == 1 and not is_signed(weights):
         rising, masses = ordered(values, weights)
-        return np.asarray(rising[0, _reached_by_runs(masses, wanted[:, 0]), None], np.float64)
+        places = _reached_by_runs(masses, wanted[:, 0])
+        return np.asarray(rising[np.arange(len(rising)), places, None], np.float64)
     found = np.empty(wanted.shape)
     for rows in cached_spans(*weights.shape):
         rising, below = staircase(values if len(values) == 1 else values[rows], weights[rows])

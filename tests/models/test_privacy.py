@@ -12,7 +12,8 @@ import deccal
 from deccal.core.atoms import Atoms
 from deccal_builtins.starts.cautious import Cautious
 from deccal_builtins.starts.cells import CELL_ROWS, RUN_ROWS, cell_means, cells_of
-from deccal_builtins.starts.local import Local, histograms
+from deccal_builtins.starts.histograms import Ranked
+from deccal_builtins.starts.local import Local
 
 pytestmark = pytest.mark.filterwarnings("ignore::deccal.DeccalWarning")
 ROWS = 240
@@ -181,7 +182,7 @@ def test_a_histogram_does_not_tell_which_forecast_of_a_cell_had_an_error():
     means = np.sort(rng.uniform(size=20 * RUN_ROWS))
     errors = rng.normal(size=len(means))
     swapped = rng.permuted(errors.reshape(-1, RUN_ROWS), axis=1).ravel()
-    one, other = (histograms(means, each, np.ones(len(means)), 12) for each in (errors, swapped))
+    one, other = (Ranked.of(means, each, np.ones(len(means))).histograms(12) for each in (errors, swapped))
     assert one["masses"] == pytest.approx(other["masses"])
     assert not np.isin(means, one["marks"]).any()
 

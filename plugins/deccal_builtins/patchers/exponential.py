@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deccal.protocols import Array, Atoms, State
+from deccal.protocols import Array, Atoms, State, cached_spans
 
 _NEWTON_STEPS = 2
 _SHARED_PRIOR_ROWS = 15.0
@@ -24,7 +24,7 @@ class Exponential:
         penalty = _penalty(len(shares))
         tilts = np.zeros((len(shares), len(identity)))
         for _ in range(_NEWTON_STEPS):
-            means, covariances = _moments(forecast, self.reweight({"tilts": tilts}, forecast, choices))
+            means, covariances = self._moments(tilts, forecast, choices)
             errors = outcomes - means
             # Half of the curvature is that of the outcomes, which damps the step where the forecast is too narrow.
             curvatures = np.tensordot(shares, (covariances + errors[:, :, None] * errors[:, None]) / 2, 1)
@@ -38,16 +38,23 @@ class Exponential:
         exponents = (forecast.values @ tilts[..., None])[..., 0]
         return np.asarray(np.exp(exponents.clip(-_LARGEST_EXPONENT, _LARGEST_EXPONENT)))
 
+    def _moments(self, tilts: Array, forecast: Atoms, choices: Array) -> tuple[Array, Array]:
+        """Each row's mean and covariance under these tilts: (n, m) and (n, m, m)."""
+        count = forecast.values.shape[2]
+        means = np.empty((len(forecast), count))
+        products = np.empty((len(forecast), count, count))
+        for rows in cached_spans(len(forecast), forecast.values[0].size):
+            block = forecast.take(rows)
+            weights = block.weights.astype(block.values.dtype)
+            if tilts.any():
+                weights *= self.reweight({"tilts": tilts}, block, choices[rows])
+            weights /= weights.sum(axis=1, keepdims=True)
+            values = block.values.swapaxes(1, 2)
+            means[rows] = np.vecdot(values, weights[:, None])
+            products[rows] = np.vecdot((values * weights[:, None])[:, None], values[:, :, None])
+        return means, products - means[:, :, None] * means[:, None]
+
 
 def _penalty(actions: int) -> Array:
     """The precision of one coordinate's tilts, each of which is a shared part plus its own: (actions, actions)."""
     return np.asarray(np.linalg.inv(1 / _SHARED_PRIOR_ROWS + np.eye(actions) / _OWN_PRIOR_ROWS))
-
-
-def _moments(forecast: Atoms, factors: Array) -> tuple[Array, Array]:
-    """Each row's mean and covariance once its weights are multiplied by `factors`: (n, m) and (n, m, m)."""
-    weights = forecast.weights * factors
-    weights /= weights.sum(axis=1, keepdims=True)
-    weighted = forecast.values.swapaxes(1, 2) * weights[:, None].astype(forecast.values.dtype)
-    means = weighted.sum(axis=2)
-    return means, weighted @ forecast.values - means[:, :, None] * means[:, None]

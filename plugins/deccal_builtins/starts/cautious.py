@@ -6,7 +6,7 @@ from attrs import evolve, frozen
 from deccal.protocols import Array, Atoms, Covariates, State, Trait, ordered, softmax
 from deccal_builtins.starts.cells import resampled, shuffled
 from deccal_builtins.starts.copula import members
-from deccal_builtins.starts.local import histograms
+from deccal_builtins.starts.histograms import Ranked
 from deccal_builtins.starts.smooth import polynomials
 from deccal_builtins.starts.synthetic import synthetic
 
@@ -88,7 +88,7 @@ def _past_errors(errors: Array, weights: Array) -> State:
     if count < _FEWEST_ERRORS or not errors.any():
         return {}
     if errors.shape[1] == 1:
-        pooled = histograms(np.zeros(count), errors[:, 0], weights, 1)
+        pooled = Ranked.of(np.zeros(count), errors[:, 0], weights).histograms(1)
         return {"errors": pooled["grid"][:, None], "masses": pooled["masses"][0]}
     # Neither a row's errors nor its place or weight is kept.
     kept = _KEPT_ERRORS if np.ptp(weights) else min(count, _KEPT_ERRORS)

@@ -12,24 +12,20 @@ from deccal.protocols import (
     Parts,
     State,
     Trait,
-    bracket,
     hats,
     piled_dimensions,
-    tail_grid,
     unit_of,
     weighted_quantiles,
-    with_tails,
 )
-from deccal_builtins.feature_maps.minimum import knots_of
-from deccal_builtins.starts.cells import blurred, cell_means, cells_of, resampled, shuffled
+from deccal_builtins.starts.cells import blurred, cells_of, resampled, shuffled
 from deccal_builtins.starts.frames import Frame, fit_frame, frame_of
+from deccal_builtins.starts.histograms import Ranked, masses_at
 from deccal_builtins.starts.states import nested, part
 from deccal_builtins.thinning import thinned
 
 _KNOTS = (1, 2, 5, 12, 28, 64)
 _KEEPING_ZERO = ("absolute", "ratio")
 _VECTOR_FRAMES = ("ratio", "fitted")  # the others add little beside `copula`, and `absolute` keeps outcomes
-_GRID = 128
 _MOST_WEIGHED = 0.95  # the quantile of the scales above which a row counts no more
 _NEIGHBOURS = 150
 _NEIGHBOUR_CELLS = 10_000
@@ -87,7 +83,8 @@ class Local:
             return {**state, **_by_cells(means, outcomes, past, weights, count, may_shift=~piled)}
         # A row's loss grows with its scale. Unweighted, small rows' large relative errors would swell the promise.
         sizes = np.minimum(scale, weighted_quantiles(scale, weights, [_MOST_WEIGHED]))[:, 0]
-        return {**state, **histograms(means[:, 0], past[:, 0], weights * sizes / sizes.max(), self.knots or 8)}
+        ranked = Ranked.of(means[:, 0], past[:, 0], weights * sizes / sizes.max())
+        return {**state, **ranked.histograms(self.knots or 8)}
 
     def apply(self, state: State, forecast: Atoms, /) -> Atoms:
         means, spreads = self._summaries(forecast)
@@ -120,65 +117,6 @@ class Local:
     def _summaries(self, forecast: Atoms) -> tuple[Array, Array]:
         means = forecast.mean()
         return means, forecast.spread() if self.frame in ("spread", "fitted") else np.zeros_like(means)
-
-
-def histograms(means: Array, past: Array, weights: Array, count: int, grid: Array | None = None) -> State:
-    """For each knot in the forecast's rank, the distribution of `past` on one shared grid.
-
-    It is bilinear binning: each row's weight is shared between the two knots around its rank, and the two grid points
-    around its value, so that the mean is kept. The rank is that of the row's cell, or the shares of a lone value would
-    tell its forecast. Each knot's tails allow for what its rows did not show.
-
-    Args:
-        means: Each past forecast's mean, (n,).
-        past: Each past outcome, in its frame, (n,).
-        weights: (n,).
-        count: How many knots, evenly spaced in rank.
-        grid: Rising values; by default, `grid_over(past, weights)`.
-
-    Returns:
-        A state for `masses_at`, whose `masses` are (count, len(grid)).
-    """
-    means = cell_means(means)
-    levels = np.linspace(0, 1, 257)
-    marks, place = np.unique(weighted_quantiles(means, weights, levels), return_inverse=True)
-    ranks = np.bincount(place, levels) / np.bincount(place)
-    knots = np.linspace(0, 1, count)
-    grid = grid_over(past, weights) if grid is None else grid
-    row, down = bracket(np.interp(means, marks, ranks), knots)
-    column, along = bracket(past, grid)
-    masses = np.zeros((count + 1) * (len(grid) + 1))
-    squares = np.zeros(count + 1)
-    for below, share in ((0, 1 - down), (1, down)):
-        squares += np.bincount(row + below, (weights * share) ** 2, count + 1)
-        for right, portion in ((0, 1 - along), (1, along)):
-            cells = (row + below) * (len(grid) + 1) + column + right
-            masses += np.bincount(cells, weights * share * portion, len(masses))
-    masses = masses.reshape(count + 1, -1)[:-1, :-1]
-    # A knot with no rows near it, as between two values of a coarse forecast, borrows from those beside it.
-    closeness = 0.1 ** np.abs(np.subtract.outer(np.arange(count), np.arange(count))).clip(max=200)
-    totals = masses.sum(axis=1, keepdims=True)
-    filled = squares[:-1] > 0
-    rows = totals[filled, 0] ** 2 / squares[:-1][filled]
-    masses[filled] = totals[filled] * with_tails(grid, masses[filled] / totals[filled], rows)
-    masses = np.where(totals > 0, masses, closeness @ masses)
-    return {
-        "marks": marks,
-        "ranks": ranks,
-        "knots": knots,
-        "grid": grid,
-        "masses": masses / masses.sum(axis=1)[:, None],
-    }
-
-
-def grid_over(past: Array, weights: Array) -> Array:
-    """About 128 rising points that cover the (n,) values, and a few more in each tail."""
-    return tail_grid(knots_of(past, weights, _GRID), past, weights)
-
-
-def masses_at(state: State, means: Array) -> Array:
-    """From `histograms`, the weights on its grid for forecasts of these (n,) means."""
-    return np.asarray(hats(np.interp(means, state["marks"], state["ranks"]), state["knots"]) @ state["masses"])
 
 
 def _by_cells(means: Array, outcomes: Array, past: Array, weights: Array, count: int, *, may_shift: Mask) -> State:

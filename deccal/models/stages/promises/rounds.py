@@ -1,14 +1,14 @@
 """Find the promise that is most clearly broken, mend it, and look again."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from attrs import evolve, frozen
 from numpy.random import Generator
 
 from deccal.assembly.assemble import Assembly
-from deccal.core.arrays import Array, Selection, State
+from deccal.core.arrays import Array, Selection, State, cached_spans
 from deccal.core.atoms import Atoms
 from deccal.core.progress import Progress
 from deccal.core.summary import RoundRecord
@@ -114,7 +114,7 @@ def _tried(rows: Rehearsed, trial: _Trial, folds: Sequence[Fold], looks: int, rn
     parts = parts_for(rows.assembly, view.reading)
     if not parts.can_patch:
         return None
-    factors = np.ones(view.forecast.weights.shape)
+    factors = np.ones_like(view.forecast.weights)
     for fold, witness in zip(folds, trial.witnesses, strict=True):
         choices = parts.choices(witness, view.rows)
         patch = _patch(parts, view, choices, fold.train)
@@ -164,29 +164,28 @@ def _patch(parts: Parts, view: View, choices: Array, rows: Selection) -> State:
 
 
 def _confirmed_power(rows: Rehearsed, view: View, factors: Array, looks: int) -> float:
-    """To which these (n, k + 1) factors are best raised; 0 if the rows do not confirm them."""
-    power = max(_POWERS, key=partial(_assured_gain, rows, view, factors))
-    return power if _is_confirmed(rows, _gains(_raised(factors, power, view)), looks) else 0.0
+    """To which these (n, k + 1) factors are best raised; 0 if the rows do not confirm them.
+
+    The best has the largest held-out gain less a standard error, which is a lower power where the evidence is weaker.
+    """
+    gains = _gains(view.forecast.weights, factors)
+    best = int(np.argmax([found.value - found.error for found in map(rows.mean, gains)]))
+    return _POWERS[best] if _is_confirmed(rows, gains[best], looks) else 0.0
 
 
-def _assured_gain(rows: Rehearsed, view: View, factors: Array, power: float) -> float:
-    """The held-out gain less a standard error, which is largest at a lower power where the evidence is weaker."""
-    found = rows.mean(_gains(_raised(factors, power, view)))
-    return found.value - found.error
+def _gains(weights: Array, factors: Array) -> Array:
+    """In log likelihood, at each of the powers: (n, k + 1) twice to (powers, n).
 
-
-def _raised(factors: Array, power: float, view: View) -> Array:
-    raised = factors**power
-    return np.asarray(raised / np.vecdot(view.forecast.weights, raised)[:, None])
-
-
-def _gains(factors: Array) -> Array:
-    """In log likelihood. An outcome's own factor is how much likelier it has become, so no density is needed.
-
-    But one that lies beyond all of its row's atoms has gained no more than they have.
+    An outcome's own factor is how much likelier it has become, so no density is needed. But one that lies beyond all
+    of its row's atoms has gained no more than they have.
     """
     atoms = factors[:, :-1]
-    return np.asarray(np.log(factors[:, -1].clip(atoms.min(axis=1), atoms.max(axis=1))))
+    own = np.log(factors[:, -1].clip(atoms.min(axis=1), atoms.max(axis=1)))
+    totals = np.empty((len(_POWERS), len(factors)))
+    for rows in cached_spans(*factors.shape):
+        logs = np.log(factors[rows])
+        totals[:, rows] = [np.vecdot(weights[rows], np.exp(power * logs)) for power in _POWERS]
+    return np.asarray(np.outer(_POWERS, own) - np.log(totals))
 
 
 def _is_confirmed(rows: Rehearsed, gains: Array, looks: int) -> bool:

@@ -47,13 +47,19 @@ class AtQuantile:
         """
         totals = totals_of(forecast)
         actions = quantiles(totals, forecast.weights, np.array([[self.level]]))
-        mean = np.vecdot(forecast.weights, totals)[:, None]
-        spread = np.vecdot(forecast.weights, np.abs(totals - mean))[:, None]
-        spread += _ROUNDING * np.abs(actions) + np.finfo(np.float64).tiny ** 0.5
-        errors = np.concatenate([totals - actions, outcomes.sum(axis=2) - actions], axis=1) / spread
-        errors = errors.clip(-_FURTHEST_ERROR, _FURTHEST_ERROR).astype(np.float32)
-        shortage = np.maximum(errors, 0)
-        found = np.stack([shortage - (1 - self.level) * errors, shortage, errors > _ROUNDING], axis=1)
+        atoms = totals.shape[1]
+        found = np.empty((len(forecast), 3, atoms + outcomes.shape[1]), np.float32)
+        for rows in cached_spans(len(forecast), found[0].size):
+            weights = forecast.weights[rows]
+            beyond = (totals if len(totals) == 1 else totals[rows]) - actions[rows]
+            spread = np.vecdot(weights, np.abs(beyond - np.vecdot(weights, beyond)[:, None]))[:, None]
+            spread += _ROUNDING * np.abs(actions[rows]) + np.finfo(np.float64).tiny ** 0.5
+            errors = np.hstack([beyond, outcomes[rows].sum(axis=2) - actions[rows]])
+            errors /= spread
+            errors = single(errors.clip(-_FURTHEST_ERROR, _FURTHEST_ERROR, out=errors))
+            shortage = np.maximum(errors, 0, out=found[rows, 1])
+            found[rows, 0] = shortage - (1 - self.level) * errors
+            found[rows, 2] = errors > _ROUNDING
         return found.swapaxes(1, 2), actions[:, 0]
 
     def as_loss(self, domain: Domain) -> Loss:

@@ -8,7 +8,7 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from deccal.assembly.assemble import Assembly
-from deccal.core.arrays import Array, Selection, single
+from deccal.core.arrays import Array, Selection, at_most
 from deccal.core.atoms import Atoms
 from deccal.core.support import Support
 from deccal.engine.rounds import Embedded, Round
@@ -17,6 +17,7 @@ from deccal.models.stages.promises.stand_ins import StandIn
 from deccal.protocols import Covariates
 
 _BANDS = 4
+_SCALED_ROWS = 2000  # from which the coordinates' scale is read
 _LEAST_SCALE = 1e-4  # a coordinate that varies less is rounding
 
 
@@ -54,10 +55,12 @@ class View:
         count = len(forecast)
         points = np.empty((count, 0, forecast.centre.shape[1])) if outcomes is None else outcomes[:, None]
         values, actions = stand_in.coordinates(forecast, points)
-        masses = np.pad(single(forecast.weights), ((0, 0), (0, points.shape[1])))
+        masses = np.zeros(values.shape[:2], values.dtype)
+        masses[:, : forecast.weights.shape[1]] = forecast.weights
         values -= masses[:, None] @ values
         if reading is None:
-            variances = (masses[:, None] @ np.square(values))[:, 0].mean(axis=0, dtype=np.float64)
+            some = at_most(_SCALED_ROWS, count)
+            variances = (masses[some, None] @ np.square(values[some]))[:, 0].mean(axis=0, dtype=np.float64)
             reading = Reading(_edges(actions), np.sqrt(variances).clip(_LEAST_SCALE))
         values /= reading.scale.astype(np.float32)
 

@@ -13,7 +13,7 @@ from deccal.data.batch import Batch, thinned
 from deccal.models.stages.rounds.chains import Chains, framed
 from deccal.models.stages.rounds.embedding import embedded_folds, embedded_rows, without_rounds
 from deccal.models.stages.rounds.gap_rule import until_gap
-from deccal.models.stages.rounds.stopping import final_chain, keep_rounds_if_significant, rehearse
+from deccal.models.stages.rounds.stopping import Rehearsal, final_chain, keep_rounds_if_significant, rehearse
 from deccal.models.stages.start.choosing import OutOfFold
 from deccal.models.stages.start.started import Started
 from deccal.models.stages.start.training import Training
@@ -56,12 +56,14 @@ def _has_own_atoms(fit: Fit, training: Training) -> bool:
 
 def _while_they_gain(task: Task, fit: Fit, training: Training, tested: OutOfFold) -> tuple[Fit, Chains | None]:
     """Find the best number of rounds on the folds, and then run so many on all rows."""
-    chains = without_rounds(task, fit, training)
+    started = cast(Started, fit.find(Started))
+    if tested.leader is not None:
+        # Rounds are far quicker to try on the best start alone, and its peers leave them less to gain.
+        _, found = _rehearsed(task, fit.with_state("start", evolve(started, peers=())), training, tested.leader)
+        if not found.rounds:
+            return evolve(fit, summary=evolve(fit.summary, history=found.history)), None
+    chains, found = _rehearsed(task, fit, training, tested)
     engine = chains.engine
-    held = training.held.enough(engine.space.dimension)
-    folds = embedded_folds(chains, cast(Started, fit.find(Started)), training, held.folds, tested)
-    found = rehearse(chains, held, folds, tested.scores, task)
-    found = keep_rounds_if_significant(found, engine, held, tested.scores)
     summary = evolve(fit.summary, rounds=found.rounds, history=found.history)
     if not found.rounds:
         return evolve(fit, summary=summary), None
@@ -75,6 +77,15 @@ def _while_they_gain(task: Task, fit: Fit, training: Training, tested: OutOfFold
     if found.rounds == engine.assembly.rounds.max:
         summary = stopped(summary, "max")
     return evolve(fit, summary=summary).noting(found), evolve(chains, passes=(final,))
+
+
+def _rehearsed(task: Task, fit: Fit, training: Training, tested: OutOfFold) -> tuple[Chains, Rehearsal]:
+    """The chains without any round yet, and the rounds that held-out rows bear out."""
+    chains = without_rounds(task, fit, training)
+    held = training.held.enough(chains.engine.space.dimension)
+    folds = embedded_folds(chains, cast(Started, fit.find(Started)), training, held.folds, tested)
+    found = rehearse(chains, held, folds, tested.scores, task)
+    return chains, keep_rounds_if_significant(found, chains.engine, held, tested.scores)
 
 
 def _to_the_gap(task: Task, fit: Fit, training: Training) -> tuple[Fit, Chains]:

@@ -38,6 +38,8 @@ class OutOfFold:
     """Of their forecasts of the held-out rows."""
     is_shared: bool
     """Whether all folds have the very same forecaster, as they do if it forecasts out of fold by itself."""
+    leader: "OutOfFold | None" = None
+    """Of the best start alone, where those averaged with it give each row atoms of its own, which are dear."""
 
 
 @frozen(eq=False)
@@ -50,6 +52,8 @@ class Winner:
     scores: Array = field(factory=lambda: np.empty(0))
     trials: tuple[Trial, ...] = ()
     """Of all candidates that were not far behind."""
+    leader_scores: Array = field(factory=lambda: np.empty(0))
+    """Of the best candidate alone."""
 
 
 def choose_start(
@@ -98,7 +102,8 @@ def choose_start(
         forecasts = held_out_forecasts([each.apply for each in by_fold], training)
         scores = held.scores([training.batch.kind.possible(each, support) for each in forecasts])
     trials = tuple(Trial(str(candidates[rival]), held.mean(each)) for rival, each in finishers.items())
-    return Winner([candidates[rival] for rival in chosen], _averaged(list(map(whole, chosen))), by_fold, scores, trials)
+    started = _averaged(list(map(whole, chosen)))
+    return Winner([candidates[rival] for rival in chosen], started, by_fold, scores, trials, finishers[chosen[0]])
 
 
 def _applied(started: Started, raw: Atoms, batch: Batch) -> Atoms:

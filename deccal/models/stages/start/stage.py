@@ -6,6 +6,7 @@ from typing import ClassVar
 from attrs import evolve, frozen
 
 from deccal.assembly.assemble import Assembly
+from deccal.core.arrays import Array
 from deccal.core.atoms import Atoms
 from deccal.core.averaged import Averaged
 from deccal.core.summary import Summary, stopped
@@ -53,7 +54,7 @@ class StartStage:
             winner = Winner(candidates[:1], training.fit(candidates[0]))
         winner = _on_more_rows(winner, task, training)
         fit = evolve(fit, summary=stopped(_named(fit.summary, winner), "held-out"))
-        return (fit.noting(_out_of_fold(winner)) if is_tested else fit), winner.started
+        return (fit.noting(_tested(winner)) if is_tested else fit), winner.started
 
     def apply(self, started: Started, raw: Atoms, batch: Batch, inner: Fit, /) -> Averaged:
         return started.averaged(raw, covariates_in(batch))
@@ -85,7 +86,15 @@ def _named(summary: Summary, winner: Winner) -> Summary:
     return evolve(summary, start=start, averaged=tuple(peers), trials=winner.trials)
 
 
-def _out_of_fold(winner: Winner) -> OutOfFold:
-    first = winner.by_fold[0]
-    is_shared = not (first.peers or first.series_frames) and all(each.state is first.state for each in winner.by_fold)
-    return OutOfFold([each.apply for each in winner.by_fold], winner.scores, is_shared)
+def _out_of_fold(by_fold: Sequence[Started], scores: Array) -> OutOfFold:
+    first = by_fold[0]
+    is_shared = not (first.peers or first.series_frames) and all(each.state is first.state for each in by_fold)
+    return OutOfFold([each.apply for each in by_fold], scores, is_shared)
+
+
+def _tested(winner: Winner) -> OutOfFold:
+    tested = _out_of_fold(winner.by_fold, winner.scores)
+    if not winner.started.is_mixture:
+        return tested
+    alone = [evolve(each, peers=()) for each in winner.by_fold]
+    return evolve(tested, leader=_out_of_fold(alone, winner.leader_scores))

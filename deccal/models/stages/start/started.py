@@ -39,6 +39,11 @@ class Started:
         """Whether it may give each series a level of its own."""
         return self.sees_rows or any(each.series_frames for each in (self, *self.peers))
 
+    @property
+    def is_mixture(self) -> bool:
+        """Whether it has peers that could not be blended into it."""
+        return len(self._blended[0]) > 1
+
     @cached_property
     def _seeing(self) -> bool:
         """Of this start alone. A protocol is too slow to test for each block."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from deccal.protocols import Array, Atoms, Indices, State
 from deccal_builtins.starts.cells import resampled, shuffled
-from deccal_builtins.starts.local import histograms, masses_at
+from deccal_builtins.starts.histograms import Ranked, crps_at, masses_at
 from deccal_builtins.starts.states import nested, part
 from deccal_builtins.starts.synthetic import synthetic
 
@@ -33,11 +33,10 @@ def fit(frames: Sequence[Frame], outcomes: Array, weights: Array, folds: Indices
             some += np.average(errors, axis=0, weights=weights) - some.mean(axis=0)
         return {"frame": np.array(0), "errors": some, "folds": np.asarray(folds[rows])}
     _, place, knots = _best(frames, outcomes, weights, folds)
-    state = {"frame": np.array(place), **_histograms(frames[place], knots, outcomes, weights)}
+    state = {"frame": np.array(place), **_ranked(frames[place], outcomes, weights).histograms(knots)}
     for fold in range(folds.max() + 1):
-        state |= nested(
-            str(fold), _histograms(frames[place], knots, outcomes, weights * (folds != fold), state["grid"])
-        )
+        others = _ranked(frames[place], outcomes, weights * (folds != fold), state["grid"])
+        state |= nested(str(fold), others.histograms(knots))
     return state
 
 
@@ -67,7 +66,7 @@ def _best(frames: Sequence[Frame], outcomes: Array, weights: Array, folds: Indic
     own rows, and a few large amounts decide which scores best.
     """
     tried = [(place, knots) for place in range(len(frames)) for knots in _KNOTS]
-    scores = np.array([_crps(frames[place], knots, outcomes, weights, folds) for place, knots in tried])
+    scores = np.concatenate([_crps(frame, outcomes, weights, folds) for frame in frames])
     totals = scores.sum(axis=1)
     behind = scores - scores[totals.argmin()]
     errors = 0.0 if frames[0][0].any() else _CLEAR
@@ -75,20 +74,18 @@ def _best(frames: Sequence[Frame], outcomes: Array, weights: Array, folds: Indic
     return float(totals.min()), *tried[min(near, key=lambda each: (tried[each][1], totals[each]))]
 
 
-def _histograms(frame: Frame, knots: int, outcomes: Array, weights: Array, grid: Array | None = None) -> State:
+def _ranked(frame: Frame, outcomes: Array, weights: Array, grid: Array | None = None) -> Ranked:
     centre, scale, alike = frame
     # A row's loss grows with its scale. Weighted so, promised and realised losses agree in total.
-    return histograms(alike[:, 0], ((outcomes - centre) / scale)[:, 0], weights * scale[:, 0], knots, grid)
+    return Ranked.of(alike[:, 0], ((outcomes - centre) / scale)[:, 0], weights * scale[:, 0], grid)
 
 
-def _crps(frame: Frame, knots: int, outcomes: Array, weights: Array, folds: Indices) -> Array:
-    """Each row's, weighted, with odd folds held out from even ones and the other way about: (n,)."""
+def _crps(frame: Frame, outcomes: Array, weights: Array, folds: Indices) -> Array:
+    """Each row's, weighted, with odd folds held out from even ones and the other way about: (len(_KNOTS), n)."""
     centre, scale, alike = frame
-    scores = np.empty(len(weights))
+    errors = ((outcomes - centre) / scale)[:, 0]
+    scores = np.empty((len(_KNOTS), len(weights)))
     for side in (folds % 2 == 0, folds % 2 == 1):
-        state = _histograms(frame, knots, outcomes, weights * ~side)
-        masses = masses_at(state, alike[side, 0])
-        errors = state["grid"] - ((outcomes - centre) / scale)[side]
-        slopes = (errors > 0) - np.cumsum(masses, axis=1) + masses / 2
-        scores[side] = np.einsum("nk,nk,nk->n", masses, errors, slopes)
+        ranked = _ranked(frame, outcomes, weights * ~side)
+        scores[:, side] = [crps_at(ranked.histograms(knots), alike[side, 0], errors[side]) for knots in _KNOTS]
     return np.asarray(scores * weights * scale[:, 0])
