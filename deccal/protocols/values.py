@@ -27,6 +27,7 @@ Trait = str
   it is fitted again for each. Once chosen, it is fitted to as many rows as its forecasts allow in memory.
 - `few-anchors`: a feature map whose anchors lack many likely outcomes. The default rounds, which would end on them,
   are not run.
+- `members`: an auditor that can search a family that is only a list of members, as the rounds for promises prefer.
 """
 PROPERTIES = (
     "simplex",
@@ -39,6 +40,7 @@ PROPERTIES = (
     "cautious",
     "parametric",
     "few-anchors",
+    "members",
 )
 """The traits that name no kind of outcome."""
 

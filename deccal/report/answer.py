@@ -32,9 +32,9 @@ def headline(report: Findings) -> str:
     if _quantiles_are_off(report):
         return "The stated quantiles are off"
     if standing(report) == "open":
-        amount = f"up to {_rounded_up(report.within)}" if report.within < _LARGEST_SHARE else "any amount"
+        amount = f"up to {rounded_up(report.within)}" if report.within < _LARGEST_SHARE else "any amount"
         return f"{subject} may be off by {amount}"
-    holds = f"{subject} hold to within {_rounded_up(report.within)}"
+    holds = f"{subject} hold to within {rounded_up(report.within)}"
     if any(part.miscalibrated for part in report.by.values()) or (report.series and report.series.found):
         return f"{holds} overall, but some series are off"
     return holds
@@ -53,11 +53,11 @@ def promises(report: Findings) -> str:
         if count > 1:
             text = f"Furthest off of {count}: {text}"
         if bounded:
-            text += f" None is off by more than {_rounded_up(report.within)} (95% confidence)."
+            text += f" None is off by more than {rounded_up(report.within)} (95% confidence)."
     elif not bounded:
         text = f"These rows set no useful limit on the mean loss of {who}."
     elif _quantiles_are_off(report):
-        text = f"With 95% confidence, {who} gets a mean loss within {_rounded_up(report.within)} of their promise."
+        text = f"With 95% confidence, {who} gets a mean loss within {rounded_up(report.within)} of their promise."
     else:
         text = f"That is with 95% confidence, for the mean loss of {who}."
     if report.coverage:
@@ -121,7 +121,7 @@ def _by_how_much(report: Findings) -> str:
     return by_at_least(report) and f"{some}{by_at_least(report)}"
 
 
-def _rounded_up(share: float) -> str:
+def rounded_up(share: float) -> str:
     """An upper limit is rounded up, and a lower one down."""
     return f"{math.ceil(share * 100 - 1e-9)}%"
 

@@ -70,6 +70,8 @@ def _headline(report: Findings) -> str:
         return "The forecast is off in some series"
     if _labels_in_the_lead(report):
         return "The forecast is off for some labels"
+    if _has_fault(report) and _costs_little(report):
+        return f"The forecast is off, but costs are within {answer.rounded_up(report.within)} of its promise"
     if _has_fault(report):
         return "The forecast is off for some decisions"
     if line is not None and sign(line.interval):
@@ -213,6 +215,13 @@ def _is_by_series(report: Findings) -> bool:
 
 def _has_fault(report: Findings) -> bool:
     return report.miscalibrated or is_bad_news(report)
+
+
+def _costs_little(report: Findings) -> bool:
+    """Whether the promises for the user's own costs are shown to hold closely."""
+    line = report.bottom_line
+    is_of_costs = line is not None and line.is_stated and line.measure == "cost"
+    return is_of_costs and answer.standing(report) == "hold" and report.within <= answer.FAILING_SHARE
 
 
 def _says_enough(report: Findings) -> bool:

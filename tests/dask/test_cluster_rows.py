@@ -49,9 +49,14 @@ def test_no_rows(both):
 
 
 def test_earlier_rows_are_released(client, both):
-    def held():
-        return sum(client.run(lambda dask_worker: sum("update" in str(key) for key in dask_worker.data)).values())
+    def updates():
+        found = client.run(lambda dask_worker: [key for key in dask_worker.data if "update" in str(key)])
+        return [key for keys in found.values() for key in keys]
 
+    def held():
+        return sum(key not in of_other_tests for key in updates())
+
+    of_other_tests = set(updates())
     rows = both[0]
     for _ in range(4):
         rows = rows.update(lambda each: each)

@@ -32,11 +32,11 @@ def test_both_sources_give_the_same_model_notes_and_warnings(client, tables):
     notes = []
     listener = Listener(note=notes.append)
     with open_table(past) as first, open_table(new) as second:
-        model = fit(LocalSource(first, listener=listener), COLUMNS, CHEAP)
+        model = fit(LocalSource(first, listener=listener), COLUMNS, config=CHEAP)
         with pytest.warns(deccal.DeccalWarning, match="has no column 'w', so its rows have no weight"):
             here = update(LocalSource(second), COLUMNS, model, optional=["weight"])
     with on_cluster(past, client, listener) as first, on_cluster(new, client) as second:
-        model = fit(first, COLUMNS, CHEAP)
+        model = fit(first, COLUMNS, config=CHEAP)
         with pytest.warns(deccal.DeccalWarning, match="has no column 'w', so its rows have no weight"):
             there = update(second, COLUMNS, model, optional=["weight"])
     assert notes == ["--point fore* matches 1 column: 'forecast'."] * 2
@@ -46,7 +46,7 @@ def test_both_sources_give_the_same_model_notes_and_warnings(client, tables):
 
 def test_a_job_refuses_its_arguments_before_it_connects(tables):
     with open_table(tables[0]) as table:
-        model = fit(LocalSource(table), COLUMNS, CHEAP)
+        model = fit(LocalSource(table), COLUMNS, config=CHEAP)
     no_client = object()
     with pytest.raises(deccal.InputError, match="cannot be estimated"):
         deccal.dask.predict(model, tables[1], prevalence="estimate", client=no_client)

@@ -136,9 +136,10 @@ def test_a_weight_of_zero_leaves_a_row_out(rng):
 
 @pytest.mark.parametrize("family", ["classes", "normal", "poisson"])
 @pytest.mark.slow
-def test_a_calibrated_forecast_comes_back_untouched(family):
+def test_a_calibrated_forecast_comes_back_untouched_unless_its_rows_speak_against_it(family):
+    # About one sample in eight does so by chance. Seed 0 of the normal has odds of 86 on a thin lower tail.
     untouched = 0
-    for seed in range(5):
+    for seed in range(10):
         rng = np.random.default_rng(seed)
         if family == "classes":
             true = rng.dirichlet(np.ones(4), 300)
@@ -148,8 +149,10 @@ def test_a_calibrated_forecast_comes_back_untouched(family):
             law = scipy.stats.norm(means - 5, 2) if family == "normal" else scipy.stats.poisson(means)
             forecast, outcomes = deccal.Parametric(law), law.rvs(random_state=rng)
         model = deccal.calibrate(forecast, outcomes)
-        untouched += model.summary.stop == "no-gain" and np.array_equal(model.predict(forecast).mean(), forecast.mean())
-    assert untouched == 5
+        means = model.predict(forecast).mean()
+        untouched += model.summary.stop == "no-gain" and np.array_equal(means, forecast.mean())
+        assert np.abs(means - forecast.mean()).mean() < 0.1 * np.std(forecast.mean())
+    assert untouched >= 8
 
 
 def test_a_mass_at_zero_stays_a_mass(rng):

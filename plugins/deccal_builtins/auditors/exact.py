@@ -15,6 +15,7 @@ from deccal.protocols import (
     LossFamily,
     Sample,
     Space,
+    Trait,
     Witness,
     counted,
     require_at_most,
@@ -38,6 +39,9 @@ class Exact:
     """Seconds for one search, after which no further decision maker's problem is begun."""
     scaled: bool = True
     """Let the panel's rules have fixed costs and be as `gradient` makes them. False keeps to the paper's class."""
+
+    def traits(self) -> frozenset[Trait]:
+        return frozenset({"members"})
 
     def search(
         self, sample: Sample, space: Space, family: LossFamily, rule: DecisionRule, rng: Generator, /

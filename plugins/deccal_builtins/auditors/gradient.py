@@ -1,7 +1,7 @@
 from attrs import field, frozen, validators
 from numpy.random import Generator
 
-from deccal.protocols import Array, ConvexFamily, DecisionRule, LossFamily, Panel, Sample, Smooth, Space, Witness
+from deccal.protocols import Array, ConvexFamily, DecisionRule, LossFamily, Panel, Sample, Smooth, Space, Trait, Witness
 from deccal_builtins.auditors.panels import best_witness, panel_of
 from deccal_builtins.auditors.sharp import sharp_policy
 from deccal_builtins.auditors.within import policies_within
@@ -27,6 +27,9 @@ class Gradient:
     """
     components: int = field(default=32, validator=validators.ge(1))
     """How many principal components of p(x) a scaled rule sees on the ball."""
+
+    def traits(self) -> frozenset[Trait]:
+        return frozenset({"members"})
 
     def search(
         self, sample: Sample, space: Space, family: LossFamily, rule: DecisionRule, rng: Generator, /

@@ -14,6 +14,7 @@ from deccal.protocols import (
     Sample,
     Space,
     State,
+    Trait,
     Witness,
 )
 from deccal_builtins.auditors.groups import principal_axes
@@ -36,6 +37,9 @@ class Tree:
     """The most leaves. A convex family's number of actions limits them too."""
     least_rows: int = field(default=20, validator=validators.ge(1))
     """The fewest searched rows in a leaf."""
+
+    def traits(self) -> frozenset[Trait]:
+        return frozenset({"members"})
 
     def search(
         self, sample: Sample, space: Space, family: LossFamily, rule: DecisionRule, rng: Generator, /

@@ -18,7 +18,8 @@ def test_a_fault_too_small_to_matter_is_found_and_said_to_be_small():
     mean = rng.normal(size=20_000)
     report = deccal.audit(deccal.Parametric(stats.norm(mean + 0.08)), rng.normal(mean), MEDIAN)
     assert report.miscalibrated and report.within < 0.03
-    assert str(report).startswith("No fault was found") and "\nPromises hold to within" in str(report)
+    assert str(report).startswith("The forecast is off, but costs are within 2% of its promise")
+    assert "\nPromises hold to within" in str(report)
 
 
 @pytest.mark.slow

@@ -84,17 +84,21 @@ def test_a_monitor_does_not_take_empty_shelves_for_low_demand(rng):
     assert not deccal.monitor(true, sales, time=time, censored=sold_out).alarm
 
 
-@pytest.mark.slow
-def test_updates_on_sales_follow_the_demand_up(rng):
+def quantiles_after_a_rise(rng):
     forecast, sales, sold_out = shop(rng, 300)
     config = {**START_ALONE, "start": {"name": "local", "frame": "shift", "knots": 1}}
     model = deccal.calibrate(deccal.Point(forecast), sales, censored=sold_out, time=np.arange(300) // 30, config=config)
     for time in range(10, 50):
         forecast, sales, sold_out = shop(rng, 60, margins=(0, 40), shift=10)
         model = model.update(deccal.Point(forecast), sales, censored=sold_out, time=np.full(60, time))
-    assert model.predict(deccal.Point([100.0])).quantiles([0.2, 0.8])[0] == pytest.approx(
-        stats.norm.ppf([0.2, 0.8], 115, 10), abs=2
-    )
+    return model.predict(deccal.Point([100.0])).quantiles([0.2, 0.8])[0]
+
+
+@pytest.mark.slow
+def test_updates_on_sales_follow_the_demand_up(rng):
+    # One shop's quantiles have a standard error of 0.9, from the 300 rows of its fit.
+    found = np.mean([quantiles_after_a_rise(own) for own in rng.spawn(8)], axis=0)
+    assert found == pytest.approx(stats.norm.ppf([0.2, 0.8], 115, 10), abs=1)
 
 
 def test_what_cannot_be_censored_is_refused():

@@ -12,7 +12,7 @@ import deccal
 from deccal.core.atoms import Atoms
 from deccal.forecasts.inner import atoms_of
 from deccal.models.model import contents_of
-from deccal.protocols import Witness
+from deccal.protocols import Panel, Witness
 from deccal_builtins.auditors.gradient import Gradient
 from deccal_builtins.patchers.zhao import Zhao
 
@@ -188,6 +188,21 @@ class Idle:
 
     def apply(self, patch, predicted, choices, /):
         return predicted
+
+
+@frozen
+class OnlyConvex:
+    """An auditor that was written for the default family, and says nothing of that."""
+
+    def search(self, sample, space, family, rule, rng, /):
+        return Panel(family, space, []).witness(sample, Gradient().policies(sample, space, family, rule, rng)[0], rule)
+
+
+@pytest.mark.slow
+def test_an_auditor_that_knows_only_convex_families_mends_it_too(rng):
+    model = deccal.calibrate(*narrow(rng, 2000), losses=BAKER, config=ALONE | {"auditor": OnlyConvex()})
+    raw, outcomes = narrow(rng, 6000)
+    assert abs(ratio(model.predict(raw), outcomes, BAKER) - 1) < abs(ratio(raw, outcomes, BAKER) - 1) / 2
 
 
 @frozen

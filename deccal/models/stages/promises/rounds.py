@@ -27,7 +27,7 @@ STAGE = 1
 """Of these rounds' records."""
 _MOST_ROUNDS = 10
 _WORTH_TRYING = 1.0  # standard errors of a witness's held-out gap
-_MOST_TRIED = 3
+_MOST_TRIED = 3  # of named decision makers. Default ones are much alike, and only the clearest is tried
 _POWERS = (1.0, 0.8, 0.6, 0.45, 0.3)
 _FEWEST_ERRORS = 1.75  # of the gain in log likelihood, lest it all come from a few rows
 _LEAST_ODDS = 5.0  # times the number of decision makers
@@ -79,7 +79,7 @@ def mended(rows: Rehearsed, makers: DecisionMakers, most: int, rng: Generator, p
     first = rows
     for number in range(1, min(_MOST_ROUNDS, most) + 1):
         progress(f"checking promises, round {number}")
-        rounds = _confirmed_rounds(rows, makers.stand_ins, folds, rng)
+        rounds = _confirmed_rounds(rows, makers, folds, rng)
         found = next((each for each in rounds if not _costs_too_much(first, each, makers.are_named)), None)
         if found is None:
             break
@@ -96,11 +96,12 @@ def _costs_too_much(before: Rehearsed, after: Rehearsed, are_named: bool) -> boo
 
 
 def _confirmed_rounds(
-    rows: Rehearsed, stand_ins: Sequence[StandIn], folds: Sequence[Fold], rng: Generator
+    rows: Rehearsed, makers: DecisionMakers, folds: Sequence[Fold], rng: Generator
 ) -> Iterator[Rehearsed]:
     """The rows after each round that is confirmed, beginning with the clearest witness."""
+    stand_ins = makers.stand_ins
     trials = sorted((_audited(rows, each, folds, rng) for each in stand_ins), key=lambda trial: -trial.sureness)
-    for trial in trials[:_MOST_TRIED]:
+    for trial in trials[: _MOST_TRIED if makers.are_named else 1]:
         if trial.sureness < _WORTH_TRYING:
             return
         after = _tried(rows, trial, folds, len(stand_ins), rng)

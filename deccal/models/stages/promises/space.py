@@ -17,7 +17,7 @@ from deccal.core.errors import PluginError
 from deccal.deciding.losses import Loss
 from deccal.engine.rounds import Embedded, Engine, Round, checked_state
 from deccal.models.stages.promises.exponent import InTheExponent
-from deccal.protocols import Array, Atoms, Panel, Reweights, Space, State, Witness, checked
+from deccal.protocols import Array, Atoms, ConvexFamily, Panel, Reweights, Space, State, Witness, checked
 
 _KIND = "vector"
 
@@ -27,7 +27,11 @@ class _Identity:
     """The embedding of coordinates as themselves."""
 
     dimension: int
-    radius: float = np.inf
+
+    @property
+    def radius(self) -> float:
+        """The usual length, since the coordinates are standardised. Nothing is projected onto it."""
+        return float(np.sqrt(self.dimension))
 
     @property
     def anchors(self) -> Array:
@@ -56,6 +60,20 @@ class _Family:
         return [space.loss(own, "the decision maker"), space.loss(np.r_[bets, -bets], "a bet on one coordinate")]
 
 
+@frozen
+class _Ball(_Family):
+    """Also every loss with ‖r(a)‖ ≤ 1, for an auditor that may know only convex families."""
+
+    actions: int
+
+    def worst(self, errors: Array, space: Space, /) -> Array:
+        lengths = np.linalg.norm(errors, axis=-1, keepdims=True)
+        return np.asarray(errors / np.where(lengths > 0, lengths, 1))
+
+    def project(self, loss: Array, space: Space, /) -> Array:
+        return np.asarray(loss / np.linalg.norm(loss, axis=-1, keepdims=True).clip(1))
+
+
 @frozen(eq=False, slots=False)
 class Parts:
     """The config's auditor, rule and patcher, at work on so many coordinates and bands."""
@@ -70,9 +88,9 @@ class Parts:
 
     def search(self, rows: Embedded, rng: Generator) -> Witness:
         """An auditor that cannot work here leaves the decision maker's own choices as the witness."""
-        engine = self._engine
         if self._suits("auditor"):
-            return engine.search(rows, rng)
+            return self._engine_to_search.search(rows, rng)
+        engine = self._engine
         sample = engine.sample(rows)
         panel = Panel.of(engine.assembly.family, engine.space, rng)
         return panel.witness(sample, panel.policies(sample)[0], engine.assembly.rule)
@@ -95,8 +113,19 @@ class Parts:
 
     @cached_property
     def _engine(self) -> Engine:
+        return self._engine_with(_Family(self.coordinates, self.bands))
+
+    @cached_property
+    def _engine_to_search(self) -> Engine:
+        """Unless an auditor says that it takes members, it gets the sort of family that the config gave it."""
+        own = self.assembly.family
+        if "members" in self.assembly.parts["auditor"].traits or not isinstance(own, ConvexFamily):
+            return self._engine
+        return self._engine_with(_Ball(self.coordinates, self.bands, own.actions))
+
+    def _engine_with(self, losses: _Family) -> Engine:
         dimension = self.coordinates + self.bands
-        family = Configured("loss_family", "decision maker", _Family(self.coordinates, self.bands), None)
+        family = Configured("loss_family", "decision maker", losses, None)
         features = Configured("feature_map", "coordinates", _Identity(dimension), None)
         parts = {**self.assembly.parts, "loss_family": family, "feature_map": features}
         space = Space(_Identity(dimension), Domain(_KIND, dimension))
