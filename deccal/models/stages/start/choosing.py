@@ -132,7 +132,9 @@ def _near_ties(finishers: dict[int, Array], held: HeldOut, most: int) -> list[in
     """The best, and a few within a standard error of it: those that hedge it most, for what they trail by."""
     chosen = [list(finishers)[held.best(list(finishers.values()))]]
     best = finishers[chosen[0]]
-    usual = held.mean(finishers[chosen[0]])
+    usual = held.mean(best)
+    if usual <= 0:  # a perfect forecast needs no hedge
+        return chosen
     behind = {rival: held.gain(scores, best) for rival, scores in finishers.items()}
 
     def apart(rival: int) -> float:
