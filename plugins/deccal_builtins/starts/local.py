@@ -15,7 +15,6 @@ from deccal.protocols import (
     hats,
     piled_dimensions,
     unit_of,
-    weighted_quantiles,
 )
 from deccal_builtins.starts.cells import blurred, cells_of, resampled, shuffled
 from deccal_builtins.starts.frames import Frame, fit_frame, frame_of
@@ -26,7 +25,6 @@ from deccal_builtins.thinning import thinned
 _KNOTS = (1, 2, 5, 12, 28, 64)
 _KEEPING_ZERO = ("absolute", "ratio")
 _VECTOR_FRAMES = ("ratio", "fitted")  # the others add little beside `copula`, and `absolute` keeps outcomes
-_MOST_WEIGHED = 0.95  # the quantile of the scales above which a row counts no more
 _NEIGHBOURS = 150
 _NEIGHBOUR_CELLS = 10_000
 _LEAST_HIDDEN = 0.3  # of the errors' standard deviation
@@ -81,10 +79,7 @@ class Local:
         if forecast.kind == "vector":
             count = self.neighbours or _NEIGHBOURS
             return {**state, **_by_cells(means, outcomes, past, weights, count, may_shift=~piled)}
-        # A row's loss grows with its scale. Unweighted, small rows' large relative errors would swell the promise.
-        sizes = np.minimum(scale, weighted_quantiles(scale, weights, [_MOST_WEIGHED]))[:, 0]
-        ranked = Ranked.of(means[:, 0], past[:, 0], weights * sizes / sizes.max())
-        return {**state, **ranked.histograms(self.knots or 8)}
+        return {**state, **Ranked.of(means[:, 0], past[:, 0], weights).histograms(self.knots or 8)}
 
     def apply(self, state: State, forecast: Atoms, /) -> Atoms:
         means, spreads = self._summaries(forecast)

@@ -76,7 +76,8 @@ class Shaped:
             gap -= gap[_CENTRAL].mean()
             if tails.KEPT in state:
                 below = np.interp(errors - gap, _GRID, (state["bank"].cumsum() - state["bank"] / 2) / total)
-                belief = belief * tails.belief(total, gap, below)
+                is_open = np.where(LEVELS > 0.5, np.isinf(upper).any(), np.isinf(lower).any())
+                belief = belief * tails.belief(total, gap, below, is_open)
             standard = belief * errors + (1 - belief) * (moved.table - centre) / spread
             experts[2:] = [(centre + each * standard).clip(lower, upper) for each in (spread, recent)]
             patch = gap * _TAPER * belief

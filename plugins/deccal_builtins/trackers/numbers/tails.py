@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deccal.protocols import Array, Atoms
+from deccal.protocols import Array, Atoms, Mask
 from deccal_builtins.trackers.numbers import tables
 from deccal_builtins.trackers.numbers.sizes import Sizes
 from deccal_builtins.trackers.numbers.tables import LEVELS, MEDIAN
@@ -11,6 +11,7 @@ KEPT = "keeps tails"
 """The key that a state has if it does so. A stored state without it goes on as it was."""
 _QUARTILE = int(np.abs(LEVELS - 0.25).argmin())
 _CLEAR_STEPS = 2  # a median that is more steps than this from the bounds is clear of them
+_SLACK = 1.5  # the factor by which a moved tail may be longer or shorter than the fit's, stretched
 _PRIOR_ROWS = 10.0  # what the fit's quantile is worth, in recent rows beyond it
 _SELDOM = (0.3, 0.6)  # times as often as it should be: a quantile is surely too far out, and no longer so
 _LEAST_CHANCE = 0.2  # of the fit's chance that an outcome is above the floor
@@ -19,7 +20,7 @@ _MOST_UNSEEN = 0.005
 
 
 def with_fitted_shape(fitted: Atoms, base: Array, moved: Array) -> Array:
-    """The `moved` table, whose unbounded tails are those of `base`, stretched as the quartile on their side was.
+    """The `moved` table, whose unbounded tails stay near those of `base`, stretched as their side's quartile was.
 
     A move is learnt on CRPS, and so in the centre. Read at a moved normal score, a heavy tail would change many times
     as much. A row that is piled on a bound has no quartile to go by, and is left as it is.
@@ -31,25 +32,28 @@ def with_fitted_shape(fitted: Atoms, base: Array, moved: Array) -> Array:
     for bound, quartile, tail in ((lower, _QUARTILE, np.s_[:_QUARTILE]), (upper, -1 - _QUARTILE, np.s_[-_QUARTILE:])):
         old, new = (np.abs(each[:, [quartile]] - each[:, [MEDIAN]]) + step for each in (base, moved))
         stretch = np.divide(new, old, out=np.ones_like(old), where=old > 0)
-        kept = moved[:, [quartile]] + stretch * (base[:, tail] - base[:, [quartile]])
+        length = stretch * (base[:, tail] - base[:, [quartile]])
+        limits = np.sort([length / _SLACK, length * _SLACK], axis=0)
+        kept = moved[:, [quartile]] + (moved[:, tail] - moved[:, [quartile]]).clip(*limits)
         found[:, tail] = np.where(is_clear & np.isinf(bound), kept, moved[:, tail])
     return tables.possible(fitted, found)
 
 
-def belief(rows: float, gap: Array, below: Array) -> Array:
+def belief(rows: float, gap: Array, below: Array, is_open: Mask) -> Array:
     """How far so many recent errors are believed at each level, by the number of them that lie beyond it.
 
-    Most samples of a heavy tail look thinner than it is, and the wildest errors are hardly counted. So a tail is drawn
-    in only where what was said is passed clearly less often than it should be.
+    Most samples of a heavy tail look thinner than it is, and the wildest errors are hardly counted. So a tail that has
+    no bound is drawn in only where what was said is passed clearly less often than it should be.
 
     Args:
         rows: How many errors there are.
         gap: Their quantiles, less those that were said: (levels,).
         below: The share of them that lay below each quantile that was said: (levels,).
+        is_open: Whether each level's tail has no bound: (levels,).
     """
     chances = np.minimum(LEVELS, 1 - LEVELS)
     passed = np.where(LEVELS > 0.5, 1 - below, below) / chances
-    too_wide = np.interp(passed, _SELDOM, [1, 0])
+    too_wide = np.where(is_open, np.interp(passed, _SELDOM, [1, 0]), 1)
     return np.asarray(np.where(gap * (LEVELS - 0.5) > 0, 1, too_wide) * rows * chances / (rows * chances + _PRIOR_ROWS))
 
 
