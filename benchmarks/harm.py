@@ -1,5 +1,7 @@
 """Does calibrating a forecast that is calibrated already make it worse on new rows?
 
+Each cell has the default fit's figure, and then that of a fit that is told three losses.
+
 python benchmarks/harm.py [--seeds 40]
 """
 
@@ -51,10 +53,17 @@ def score(forecast, outcomes):
     return np.maximum(LEVELS * shortfall, (LEVELS - 1) * shortfall).mean()
 
 
-def harm(case, n, seed):
+def losses_for(forecast):
+    if forecast.classes:
+        return [deccal.loss("threshold", at=at, miss=miss, false_alarm=1) for at, miss in ((0, 1), (1, 4), (2, 19))]
+    return [deccal.loss("newsvendor", under=under, over=1) for under in (1, 19, 99)]
+
+
+def harm(case, n, seed, is_told):
     """The relative change in score on new rows."""
     rng = np.random.default_rng([seed, n])
-    model = deccal.calibrate(*case(rng, n))
+    forecast, outcomes = case(rng, n)
+    model = deccal.calibrate(forecast, outcomes, losses=losses_for(forecast) if is_told else ())
     if not model.summary.changed:
         return 0.0
     forecast, outcomes = case(rng, NEW_ROWS)
@@ -63,15 +72,19 @@ def harm(case, n, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=40, help="at 300 rows; 10,000 rows take half as many")
+    parser.add_argument("--seeds", type=int, default=40, help="at 300 rows; 10,000 rows take a quarter as many")
     seeds = parser.parse_args().seeds
     warnings.simplefilter("ignore", deccal.DeccalWarning)
     print("| Outcome | Rows | Seeds | Changed at all | Mean | Worst |\n|---|--:|--:|--:|--:|--:|")
     for name, case in CASES.items():
-        for n, count in ((300, seeds), (10_000, seeds // 2)):
-            harms = np.array([harm(case, n, seed) for seed in range(count)])
-            shares = f"{np.count_nonzero(harms)} | {harms.mean():+.2%}"
-            print(f"| {name} | {n:,} | {count} | {shares} | {harms.max():+.2%} |", flush=True)
+        for n, count in ((300, seeds), (10_000, seeds // 4)):
+            harms = np.array([[harm(case, n, seed, is_told) for seed in range(count)] for is_told in (False, True)])
+            cells = (
+                (f"{each}" for each in np.count_nonzero(harms, axis=1)),
+                (f"{each:+.2%}" for each in harms.mean(axis=1)),
+                (f"{each:+.2%}" for each in harms.max(axis=1)),
+            )
+            print(f"| {name} | {n:,} | {count} | {' | '.join(' / '.join(each) for each in cells)} |", flush=True)
 
 
 if __name__ == "__main__":
