@@ -10,7 +10,8 @@ from deccal.assembly.registry import Registry
 from deccal.cli import values
 from deccal.cli.losses import parse_loss
 from deccal.core.errors import InputError
-from deccal.deciding.limits import LIMITS, ByAction, Groups, Limit, Limits, Numbers, Setting, key_of, keywords_of
+from deccal.deciding.limit_table import LIMITS, ByAction, Groups, Limit, Numbers, Setting, key_of, keywords_of
+from deccal.deciding.limits import Limits
 from deccal.tables.along_paths import ByPath
 from deccal.tables.jobs.losses import LossSpec
 from deccal.tables.options import ReadOptions

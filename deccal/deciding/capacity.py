@@ -9,7 +9,7 @@ from deccal.core.domain import label_key
 from deccal.core.errors import ROW, InputError, listed, nearest
 from deccal.core.gathering import among
 from deccal.deciding.actions import expected_losses
-from deccal.deciding.limits import key_of
+from deccal.deciding.limit_table import key_of
 from deccal.deciding.losses import Loss
 from deccal.deciding.outlook import Outlook
 from deccal.deciding.solver import solver_of

@@ -11,7 +11,8 @@ from deccal.core.arrays import Array, Mask, Selection
 from deccal.core.domain import Domain, Label, LabelArray, as_labels
 from deccal.core.errors import DeccalError, InputError
 from deccal.core.limits import ACTIONS, require_at_most
-from deccal.deciding.limits import LimitKeywords, Limits
+from deccal.deciding.limit_table import LimitKeywords
+from deccal.deciding.limits import Limits
 from deccal.deciding.matrix import CostMatrix, read_matrix
 from deccal.deciding.parameters import Parameters, parameters_of
 

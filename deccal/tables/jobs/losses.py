@@ -11,7 +11,7 @@ from deccal.core.arrays import Array
 from deccal.core.errors import about
 from deccal.data.keys import hashed
 from deccal.data.reading import read_key
-from deccal.deciding.limits import LIMITS, keywords_of, name_in
+from deccal.deciding.limit_table import LIMITS, keywords_of, name_in
 from deccal.deciding.losses import Loss, require_loss
 from deccal.tables.cells import read_keys
 from deccal.tables.dataset import Dataset
