@@ -92,7 +92,7 @@ def backtest(
 def _time(text: str, data: Dataset) -> object:
     """Read as if it were a cell of the time column."""
     table = data.table.take(np.zeros(1, np.int64))
-    name = table.cells(Names(table.name, table.header).find(str(data.columns.time), "--time")).name
+    name = table.cells(Names.of(table).find(str(data.columns.time), "--time")).name
     conventions = evolve(table.conventions, scan=lambda: iter(()))
     conventions.day_first = table.conventions.day_first_by_column.get(name, conventions.day_first)
     try:

@@ -92,11 +92,11 @@ def open_files(
         raise InputError("Only one table can come from standard input. Give the other one's path.")
     with ExitStack() as stack:
         files = [stack.enter_context(open_table(path, reading.options())) for path in paths]
-        header = [name for file in files for name in Names(file.name, file.header).names]
+        header = [name for file in files for name in Names.of(file).names]
         outcomes = None
         if history.outcomes_from is not None:
             outcomes = stack.enter_context(open_table(history.outcomes_from, reading.side_options()))
-            header += Names(outcomes.name, outcomes.header).names
+            header += Names.of(outcomes).names
         names = Names("", list(dict.fromkeys(header)))
         for condition in conditions:
             if condition.column not in names:

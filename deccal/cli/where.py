@@ -38,7 +38,7 @@ def where(files: Sequence[Source], conditions: Sequence[Condition]) -> Source:
     A condition does not apply to a file that lacks its column. Values wanted of one column are alternatives.
     """
     source = together(files)
-    names = Names(source.name, source.header)
+    names = Names.of(source)
     tests: dict[tuple[int, bool], list[str]] = {}  # the labels, by column and by whether they are wanted
     for condition in conditions:
         if condition.column in names:
@@ -62,7 +62,7 @@ def where(files: Sequence[Source], conditions: Sequence[Condition]) -> Source:
 
 def _files_without(files: Sequence[Source], column: str) -> list[int]:
     """Their positions. They are named in a warning, since the column may only be spelled otherwise in them."""
-    lacking = [number for number, file in enumerate(files) if column not in Names(file.name, file.header)]
+    lacking = [number for number, file in enumerate(files) if column not in Names.of(file)]
     if lacking:
         whose = listed(files[number].name for number in lacking)
         warn(f"There is no column {column!r} in {whose}, so --where drops no row there for it.", code="where-absent")

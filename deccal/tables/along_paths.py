@@ -56,7 +56,7 @@ def keys_of_paths(data: Dataset) -> Table:
 
 def key_columns(data: Dataset) -> list[int]:
     """The columns that tell paths apart, in the table's order."""
-    names = Names(data.table.name, data.table.header)
+    names = Names.of(data.table)
     columns = data.columns
     keys = [*(columns.series or columns.by), *columns.of("origin")]
     found = [column for name in keys for column in names.like(name)] or names.like(str(columns.time))

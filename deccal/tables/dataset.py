@@ -54,7 +54,7 @@ class Dataset:
 
     def parameter(self, name: str) -> Floats:
         """Any other column as numbers, such as a cost that differs by row."""
-        column = Names(self.table.name, self.table.header).find(name, "a parameter of the loss")
+        column = Names.of(self.table).find(name, "a parameter of the loss")
         return read_numbers(self.table, [column])[:, 0]
 
     def sums(self, earlier: Sums | None = None) -> Sums | None:
@@ -93,7 +93,7 @@ def extract(
         table, columns, wide = one_row_each(table, columns)
         if outcomes_from is not None:
             table, columns = join_outcomes(table, outcomes_from, columns, on or {})
-    names = Names(table.name, table.header)
+    names = Names.of(table)
     if not columns.outcome:
         raise InputError(
             f"Name the outcome's column with --outcome, or a table that has it with --outcomes-from. "
@@ -126,7 +126,7 @@ def extract_forecasts(table: Table, columns: Columns, labels: Sequence[str] = ()
     """
     with naming_targets(table):
         table, columns, wide = one_row_each(table, columns)
-    names = Names(table.name, table.header)
+    names = Names.of(table)
     data = _forecasts(table, names, columns, wide, labels)
     return attrs.evolve(data, known={**data.known, **read_optional_roles(table, names, columns)})
 
@@ -142,7 +142,7 @@ def stream_forecasts(
         rows: How many to a batch. By default that follows from the table's width.
         labels: The classes to expect, where `columns` has not settled them.
     """
-    is_long = long_column(Names(source.name, source.header), columns) is not None
+    is_long = long_column(Names.of(source), columns) is not None
     tables = [source.read()] if is_long else source.batches(rows)
     sums = None
     # One batch ahead, so that a row of totals is refused before the last batch is handed on.

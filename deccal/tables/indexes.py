@@ -9,7 +9,7 @@ from deccal.tables.times import holds_dates
 
 def dated_index(table: Table) -> list[int]:
     """The columns of an unnamed index that has dates: those, and any levels beside them, such as the series."""
-    unnamed = Names(table.name, table.header).unnamed
+    unnamed = Names.of(table).unnamed
     if not any(holds_dates(table, column) for column in unnamed):
         return []
     return [column for column in unnamed if not _numbers_rows(table, column)]

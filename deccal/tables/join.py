@@ -24,7 +24,7 @@ _OBSERVED = "_observed"
 
 def name_outcomes(observed: Table, columns: Columns) -> Columns:
     """Settle which columns of the second table are the outcome."""
-    names = Names(observed.name, observed.header)
+    names = Names.of(observed)
     wanted = [name if name in names else _as_observed(name, names) for name in columns.outcome]
     wanted = wanted or [name for name in _USUAL_OUTCOMES if name in names][:1]
     if not wanted:
@@ -48,8 +48,8 @@ def join_outcomes(table: Table, observed: Table, columns: Columns, on: Mapping[s
         `table` with the outcome's columns added, and `columns` with their names there. Rows that find no outcome
         have it missing, with a warning.
     """
-    names = Names(table.name, table.header)
-    theirs = Names(observed.name, observed.header)
+    names = Names.of(table)
+    theirs = Names.of(observed)
     added = _added_names(names, theirs, columns)
     pairs = key_pairs(table, observed, columns, on)
     observed = of_output_type(observed, columns.form)
@@ -100,7 +100,7 @@ def _refuse_conflicts(
 ) -> None:
     """Refuse two outcomes for one key. `firsts` is, for each row, the first row that has its key."""
     must_agree = has_key
-    for column in Names(observed.name, observed.header).like("as_of"):  # an earlier version may differ
+    for column in Names.of(observed).like("as_of"):  # an earlier version may differ
         versions = key_cells(observed, column)
         must_agree = must_agree & versions.eq_missing(versions.gather(firsts)).to_numpy()
     for name, cells in values.items():

@@ -25,8 +25,8 @@ _LIKE_STEPS = 2  # the most by which the steps of two columns of dates differ, i
 
 def key_pairs(table: Table, observed: Table, columns: Columns, on: Mapping[str, str]) -> Pairs:
     """The columns that both tables have, those that `on` pairs, and an unnamed index of dates."""
-    names = _names(table)
-    theirs = _names(observed)
+    names = Names.of(table)
+    theirs = Names.of(observed)
     excluded = {fold(name) for name in (*on, *on.values(), *columns.outcome, "as_of")}
     excluded |= {fold(each[column]) for each in (names, theirs) for column in each.unnamed}
     shared = {
@@ -72,7 +72,7 @@ def require_own_outcomes(table: Table, observed: Table, columns: Columns, pairs:
         pairs: What the rows were matched on.
         rows: (n,): each forecast's row of `observed`, or null.
     """
-    names = _names(table)
+    names = Names.of(table)
     series = _columns_named(names, columns.series)
     opening = f"{table.name} and {observed.name} are matched only on {listed(names[own] for own in pairs)}"
     for own, other in _unpaired_labels(table, observed, columns, pairs):
@@ -81,7 +81,7 @@ def require_own_outcomes(table: Table, observed: Table, columns: Columns, pairs:
         if differs and (own in series or shares_outcomes(labels, rows)):
             raise InputError(
                 f"{opening}, so forecasts for one {names[own]!r} would get another's outcomes. "
-                f"Match on that too, with --on {names[own]}={_names(observed)[other]}."
+                f"Match on that too, with --on {names[own]}={Names.of(observed)[other]}."
             )
     times = [] if _has_dates(table, pairs) else _columns_named(names, columns.of("time"))
     for own in (*series, *times):
@@ -93,17 +93,13 @@ def require_own_outcomes(table: Table, observed: Table, columns: Columns, pairs:
             raise InputError(
                 f"{opening}, so forecasts that differ in {names[own]!r} would all get one outcome. Add that column "
                 f"to {observed.name}, or pair it with --on {names[own]}=COLUMN, where COLUMN is one of "
-                f"{listed(_names(observed).names)}. {remedy}"
+                f"{listed(Names.of(observed).names)}. {remedy}"
             )
 
 
 def shares_outcomes(labels: pl.Series, rows: pl.Series) -> bool:
     """Whether forecasts with different `labels` have one of the outcomes' `rows`. Both are (n,)."""
     return bool(pl.DataFrame({"row": rows, "label": labels}).drop_nulls().unique()["row"].is_duplicated().any())
-
-
-def _names(table: Table) -> Names:
-    return Names(table.name, table.header)
 
 
 def _columns_named(names: Names, given: Collection[str]) -> list[int]:
@@ -116,14 +112,14 @@ def _has_dates(table: Table, pairs: Pairs) -> bool:
 
 def _index_pairs(table: Table, observed: Table, columns: Columns, taken: Pairs) -> Pairs:
     """An unnamed index of dates goes with the other table's dates, and its other levels with the other index's."""
-    names = _names(table)
+    names = Names.of(table)
     own_index = dated_index(table)
     other_index = dated_index(observed)
     if not own_index and not other_index:
         return {}
     time = _columns_named(names, columns.of("time"))
     own = _only_dates(table, time or own_index, _columns_named(names, columns.of("origin")))
-    other = _only_dates(observed, other_index, _names(observed).like("as_of"))
+    other = _only_dates(observed, other_index, Names.of(observed).like("as_of"))
     if own is None or other is None or not (own in own_index or other in other_index):
         return {}
     own_levels = [column for column in own_index if column != own and column not in taken]
@@ -143,7 +139,7 @@ def _unpaired_labels(table: Table, observed: Table, columns: Columns, pairs: Pai
 
     Numbers, dates and flags show nothing, since unrelated columns share them.
     """
-    used = {*pairs.values(), *_columns_named(_names(observed), columns.outcome)}
+    used = {*pairs.values(), *_columns_named(Names.of(observed), columns.outcome)}
     for other, cells in enumerate(observed.frame):
         if other in used or cells.dtype not in _TEXT:
             continue

@@ -49,7 +49,7 @@ def one_row_each(table: Table, columns: Columns) -> tuple[Table, Columns, tuple[
         The wide table; `columns` with whatever a known long format implies; and the names or globs that find
         the forecast in the wide table.
     """
-    names = Names(table.name, table.header)
+    names = Names.of(table)
     key = long_column(names, columns)
     if columns.form is not None and columns.long is None:
         _refuse_misreading(names, columns, key)
@@ -90,7 +90,7 @@ def _refuse_misreading(names: Names, columns: Columns, key: str | None) -> None:
 
 def targets_of(table: Table) -> int | None:
     """The column by which a hub's table tells what is forecast."""
-    names = Names(table.name, table.header)
+    names = Names.of(table)
     return next((column for name in ("target", "target_variable") for column in names.like(name)), None)
 
 
@@ -110,7 +110,7 @@ def naming_targets(table: Table, other: Table | None = None) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        is_plain = other is None and long_column(Names(table.name, table.header), Columns()) is None
+        is_plain = other is None and long_column(Names.of(table), Columns()) is None
         remedy = "" if is_plain else targets_remedy(table) or targets_remedy(other)
         raise error.changed(template=error.template + remedy) from None
 
@@ -132,7 +132,7 @@ def _only_type(table: Table, names: Names) -> Form:
 
 def of_output_type(table: Table, form: Form | None) -> Table:
     """The rows of a hubverse table that have this form. Other tables are returned whole."""
-    names = Names(table.name, table.header)
+    names = Names.of(table)
     if "output_type" not in names or "output_type_id" not in names or not len(table):
         return table
     types = _output_types(table, names)
@@ -164,7 +164,7 @@ def _widen(table: Table, columns: Columns) -> tuple[Table, tuple[str, ...]]:
             "values with --quantiles, --samples, --probabilities or --logits, and one outcome."
         )
     table = of_output_type(table, columns.form)
-    names = Names(table.name, table.header)
+    names = Names.of(table)
     key = names.find(columns.long or "", "--long")
     value = names.find(columns.forecast[0], f"--{columns.form}")
     outcome = [column for name in columns.outcome for column in names.like(name) if column != value]

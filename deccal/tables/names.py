@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import takewhile
+from typing import Protocol, Self
 
 from deccal.core.errors import InputError, listed, nearest
 from deccal.tables.periods import periods_hint
@@ -30,6 +31,16 @@ def _unnamed(folded: Sequence[str]) -> list[int]:
     """The columns of an index that was saved without a name. They adjoin, so a later blank name is something else."""
     found = [column for column, name in enumerate(folded) if _INDEX.fullmatch(name)]
     return [column for level, column in enumerate(found) if column == found[0] + level or folded[column][:2] == "__"]
+
+
+class _Headed(Protocol):
+    """A `Table` or a `Source`."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def header(self) -> Sequence[str]: ...
 
 
 class Names:
@@ -59,6 +70,10 @@ class Names:
             if name not in self._columns:
                 self.names[column] = name
                 self._columns[name].append(column)
+
+    @classmethod
+    def of(cls, table: _Headed) -> Self:
+        return cls(table.name, table.header)
 
     def __contains__(self, name: str) -> bool:
         return fold(name) in self._columns

@@ -21,7 +21,7 @@ def together(sources: Sequence[Source]) -> Source:
     names = tuple(each.name for each in sources)
     if len({each.conventions.separator == ";" for each in sources}) > 1:
         raise InputError(f"Only some of {listed(names)} have semicolons, so their numbers may differ. Save them alike.")
-    keys = [distinct(map(fold, Names(each.name, each.header).names)) for each in sources]
+    keys = [distinct(map(fold, Names.of(each).names)) for each in sources]
     header: dict[str, str] = {}
     for own, source in zip(keys, sources, strict=True):
         header |= {key: name for key, name in zip(own, source.header, strict=True) if key not in header}

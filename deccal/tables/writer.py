@@ -75,7 +75,7 @@ def write_table(path: PathLike, parts: Iterable[Extended]) -> int:
 
 
 def _extended(table: Table, added: Mapping[str, ArrayLike]) -> Table:
-    names = Names(table.name, table.header)
+    names = Names.of(table)
     clash = [name for name in added if name in names]
     if clash:
         raise InputError(

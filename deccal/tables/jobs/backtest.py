@@ -102,7 +102,7 @@ class _ExtraColumns:
                 found[BUDGET_GROUP] = self.spec.budget_groups(data)
         if self.against is not None:
             table = data.table
-            column = Names(table.name, table.header).find(self.against, "--against")
+            column = Names.of(table).find(self.against, "--against")
             found[AGAINST] = read_keys(table, column) if self.has_labels else read_numbers(table, [column])[:, 0]
         if self.by_path is not None:
             found |= self.by_path.periods_column(data)

@@ -107,7 +107,7 @@ class _DecisionsFile:
         for name in ("action", "against_action"):
             if added[name].dtype.kind == "f" and not np.any(np.nan_to_num(added[name]) % 1):
                 added[name] = as_integers(added[name])
-        names = Names(self.table.name, self.table.header)
+        names = Names.of(self.table)
         if any(name in names for name in added):  # the table may hold today's decisions under the usual names
             added = {f"backtest_{name}": values for name, values in added.items()}
         return Written(counted(write_table(self.output, [(rows, added)]), "row"))

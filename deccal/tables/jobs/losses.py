@@ -86,5 +86,5 @@ def cost_columns(specs: Sequence[LossSpec]) -> dict[str, str]:
 
 
 def _labels(data: Dataset, columns: Sequence[str]) -> dict[str, object]:
-    names = Names(data.table.name, data.table.header)
+    names = Names.of(data.table)
     return {each: read_keys(data.table, names.find(each, "--per")) for each in columns}

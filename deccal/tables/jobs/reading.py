@@ -22,7 +22,7 @@ def batch_of(data: Dataset, ignored: Collection[str] = ()) -> Batch:
 
 def report_inferred(asked: Columns, data: Dataset, listener: Listener) -> None:
     """Say what was read where the user did not spell it out: globs, long tables and quantile levels."""
-    header = Names(data.table.name, data.table.header)
+    header = Names.of(data.table)
     found = data.columns
     weights = data.names[data.values.shape[-1] - 1 :: data.values.shape[-1]] if found.sample_weights else ()
     roles = [

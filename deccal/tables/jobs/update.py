@@ -34,7 +34,7 @@ def update(source: TableSource, columns: Columns, model: Model, optional: Sequen
 
 
 def _without_absent(columns: Columns, optional: Sequence[str], source: TableSource) -> Columns:
-    names = Names(source.name, source.header)
+    names = Names.of(source)
     for role in optional:
         column = getattr(columns, role)
         if column and column not in names:
