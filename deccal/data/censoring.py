@@ -43,9 +43,11 @@ def filled_rows(rows: Rows[Batch]) -> Rows[Batch]:
 
 
 def count_censored(rows: Rows[Batch]) -> int:
-    return int(
-        rows.total(lambda block: {"n": np.isfinite([] if block.censored is None else block.censored).sum()})["n"]
-    )
+    return int(rows.total(lambda block: {"n": np.asarray(censored_in(block))})["n"])
+
+
+def censored_in(batch: Batch) -> int:
+    return 0 if batch.censored is None else int(np.isfinite(batch.censored).sum())
 
 
 def warn_of_censored(censored: int, total: int) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deccal.core import inputs
-from deccal.core.arrays import Indices
+from deccal.core.arrays import Indices, Mask
 from deccal.core.domain import label_key
 
 Keys = NDArray[np.object_]
@@ -35,6 +35,15 @@ def joined_keys(columns: Sequence[object], what: str) -> Keys:
     for codes, keys, _ in (inputs.categories(each, what) for each in columns):
         parts.append(np.array([*(_LONE_SLASHES.sub(r"\g<0>/", key) for key in keys), None], object)[codes])
     return np.array([None if None in row else _BETWEEN.join(row) for row in zip(*parts, strict=True)], object)
+
+
+def are_missing(keys: Keys) -> Mask:
+    return np.asarray(np.equal(keys, np.array(None)))
+
+
+def blank_if_missing(keys: Keys) -> Keys:
+    """For a report, in which the rows that have no key are told of together."""
+    return np.where(are_missing(keys), "", keys)
 
 
 def places_of(keys: Keys, known: Iterable[str]) -> Indices:

@@ -14,7 +14,7 @@ from deccal.data import context as contexts
 from deccal.data.batch import Batch
 from deccal.data.calendar import is_dated
 from deccal.data.context import read_context
-from deccal.data.keys import Keys, hashed, joined_keys
+from deccal.data.keys import Keys, are_missing, hashed, joined_keys
 from deccal.data.numbered import seconds_of, spellings_of
 from deccal.data.roles import ROLES, KnownRoles, Roles
 from deccal.forecasts.forecast import Forecast
@@ -111,7 +111,7 @@ def _require_values(values: np.ndarray, name: str, used: Mask) -> None:
         if unclear.any():
             message = f"{ROW_FIRST} does not say whether it is {name}. Give true or 1 if it is, and false or 0 if not."
             raise InputError(message, first(unclear), code="not-a-flag", role=name)
-    gaps = (np.equal(values, np.array(None)) if values.dtype == object else np.isnan(values)) & used
+    gaps = (are_missing(values) if values.dtype == object else np.isnan(values)) & used
     if gaps.any():
         message = f"{ROW_FIRST} has no {ROLES[name].flag}. Fill it in, or leave the row out."
         raise InputError(message, first(gaps), code="missing-value", role=name)

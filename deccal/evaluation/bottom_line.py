@@ -11,7 +11,7 @@ from deccal.core.arrays import Array, State, added
 from deccal.data.batch import Batch
 from deccal.data.dating import series_of
 from deccal.data.keyed import Keyed
-from deccal.data.keys import hashed
+from deccal.data.keys import blank_if_missing, hashed
 from deccal.data.rows import Rows
 from deccal.evaluation.evidence.uncertainty import Buckets, estimates
 from deccal.evaluation.measures import Measuring
@@ -90,7 +90,7 @@ def _sums(view: Callable[[Batch], Batch], how: Measuring, buckets: Buckets, bloc
     keys = series_of(batch)
     series = None
     if keys is not None:
-        keys = np.where(np.equal(keys, np.array(None)), "", keys)
+        keys = blank_if_missing(keys)
         series = Keyed.of([hashed(keys)], columns, labels=keys)
     return _Sums(noise, Keyed.of([how.bins(figures.action)], columns), series)
 

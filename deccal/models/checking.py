@@ -17,7 +17,7 @@ from deccal.core.gathering import among
 from deccal.core.progress import Progress
 from deccal.data.along_paths import PERIODS, as_totals, by_paths
 from deccal.data.batch import Batch, in_memory, sample_of, usable
-from deccal.data.censoring import count_censored, filled, warn_of_censored
+from deccal.data.censoring import censored_in, count_censored, filled, warn_of_censored
 from deccal.data.context import read_context
 from deccal.data.rows import Rows, count
 from deccal.deciding.losses import Loss, members_of
@@ -91,7 +91,7 @@ def audit_totals(
 ) -> Report:
     """`batch` have the calibrated forecast. The raw one says nothing of totals, so there is no `before`."""
     paths, layout = _as_paths(batch, periods)
-    sold_out = 0 if batch.censored is None else int(np.isfinite(batch.censored).sum())
+    sold_out = censored_in(batch)
     if sold_out:
         warn_of_censored(sold_out, len(batch))
     paths = evolve(paths, row=np.arange(len(paths)))

@@ -17,7 +17,7 @@ from deccal.core.errors import holding
 from deccal.data.batch import Batch
 from deccal.data.calendar import Calendar
 from deccal.data.keyed import Keyed, keyed
-from deccal.data.keys import Hashes, Keys, joined_keys
+from deccal.data.keys import Hashes, Keys, blank_if_missing, joined_keys
 from deccal.deciding.outlook import totals_of
 from deccal.forecasts.calibrated import Calibrated
 from deccal.forecasts.inner import outlooks
@@ -151,9 +151,7 @@ def _served(contents: Contents, batch: Batch) -> Array:
 
 
 def _names(batch: Batch) -> Keys | None:
-    columns = [
-        np.where(np.equal(each, np.array(None)), "", each) for each in (batch.series, batch.by) if each is not None
-    ]
+    columns = [blank_if_missing(each) for each in (batch.series, batch.by) if each is not None]
     return joined_keys(columns, "series") if len(columns) > 1 else next(iter(columns), None)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from deccal.core.arrays import Mask, first
 from deccal.core.errors import BY, COUNT, NAMES, PLURAL, ROW, ROWS, TOTAL, warn
 from deccal.data.coding import Vocabulary, as_keys, lookalikes
-from deccal.data.keys import Keys
+from deccal.data.keys import Keys, are_missing
 from deccal.forecasts.inner import selected
 from deccal.forecasts.reach import outside_reach
 from deccal.models.serving import Served
@@ -43,7 +43,7 @@ def _warn_of_pooled(keys: Keys) -> None:
 def _warn_of_new_series(series: Keys, vocabulary: Vocabulary, untracked: Mask) -> None:
     words = f"A series that calibration never saw gets the pool's centre, spread and shape in {ROWS}"
     _warn_of_new(series[untracked], vocabulary, words, "series")
-    blank = untracked & np.equal(series, np.array(None))
+    blank = untracked & are_missing(series)
     if blank.any():
         message = f"The pool's centre, spread and shape serve {ROWS} whose series is missing, the first in {ROW}."
         warn(message, first(blank), code="no-series", role="series", count=int(blank.sum()))

@@ -12,6 +12,7 @@ from deccal.core.arrays import Array
 from deccal.data.batch import Batch
 from deccal.data.censoring import filled
 from deccal.data.keyed import Keyed
+from deccal.data.keys import blank_if_missing
 from deccal.data.rows import Rows
 from deccal.data.timeline import Timeline
 from deccal.evaluation.monitoring.cells import Cells, Watch
@@ -124,7 +125,7 @@ def _look(watch: Watch, unit: Array, has_origin: bool, batch: Batch) -> _Seen:
     surprises = surprises_of(batch)
     batch = evolve(batch, origin=batch.origin if has_origin else None)
     if batch.series is None and batch.by is not None:
-        batch = evolve(batch, series=np.where(np.equal(batch.by, np.array(None)), "", batch.by))
+        batch = evolve(batch, series=blank_if_missing(batch.by))
     axes = 0 if watch.idle or not batch.kind.has_size else batch.outcomes.shape[1]
     far = far_out(batch, cast(Mixture, batch.forecast).atoms, axes)
     return _Seen(watch.cells(batch), far, np.array([batch.weights.sum(), *scores]), surprises)

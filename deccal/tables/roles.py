@@ -3,6 +3,7 @@
 import numpy as np
 
 from deccal.core.arrays import Mask
+from deccal.data.keys import are_missing
 from deccal.data.roles import ROLES, Role
 from deccal.tables.cells import read_keys, read_numbers
 from deccal.tables.classes import FLAGS
@@ -61,7 +62,7 @@ def _read_column(table: Table, column: int, role: Role) -> tuple[object, Mask, s
     match role.kind:
         case "key":
             keys = read_keys(table, column)
-            return keys, np.equal(keys, np.array(None)), f"a {role.flag}"
+            return keys, are_missing(keys), f"a {role.flag}"
         case "time":
             times = read_times(table, column)
             return times, ~np.isfinite(times), "a time"

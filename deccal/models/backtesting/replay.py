@@ -18,6 +18,7 @@ from deccal.data.batch import Batch, thinned
 from deccal.data.calendar import is_dated
 from deccal.data.dating import as_dated, spelling_in
 from deccal.data.keyed import Keyed
+from deccal.data.keys import are_missing
 from deccal.data.numbered import SPELLINGS, seconds_of
 from deccal.data.rows import Rows
 from deccal.data.surveying import with_sound_times
@@ -183,7 +184,7 @@ def is_learnable(batch: Batch) -> Mask:
 def is_decidable(batch: Batch) -> Mask:
     """A row whose outcome has not come is still decided, if all else is known of it."""
     found = ~batch.forecast.missing & ~np.isnan(origins_of(batch))
-    return found if batch.series is None else np.asarray(found & ~np.equal(batch.series, np.array(None)))
+    return found if batch.series is None else np.asarray(found & ~are_missing(batch.series))
 
 
 def _first_scored_time(rows: Rows[Batch], like: Batch, start: object, style: str) -> float:

@@ -16,7 +16,7 @@ from deccal.core.errors import ROWS, TOTAL, DeccalError, InputError, warn
 from deccal.core.gathering import Tally, handling
 from deccal.core.progress import Progress
 from deccal.data.batch import Batch
-from deccal.data.censoring import warn_of_censored
+from deccal.data.censoring import censored_in, warn_of_censored
 from deccal.data.rows import FAN_IN
 from deccal.data.timeline import Timeline
 from deccal.deciding.losses import presented
@@ -116,7 +116,7 @@ def _scored(buckets: Buckets, keep: Keep, at_origin: AtOrigin, block: Batch) -> 
     return _Found(
         scores,
         rows=len(block),
-        censored_rows=0 if block.censored is None else int(np.isfinite(block.censored).sum()),
+        censored_rows=censored_in(block),
         units=len(units),
         unscored_units=int(np.sum(~is_complete)),
         kept=keep(units, _by_row(decider, units.row, choices, costs)),
