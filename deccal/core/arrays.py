@@ -38,7 +38,12 @@ def cached_spans(count: int, width: int, least: int = 1) -> Iterator[slice]:
 
 
 def at_most(most: int, count: int) -> slice:
-    """An evenly spaced choice of at most `most` of `count` rows."""
+    """An evenly spaced choice of at most `most` of `count` rows.
+
+    Example:
+        >>> list(range(10))[at_most(4, 10)]
+        [0, 3, 6, 9]
+    """
     return slice(None, None, max(1, math.ceil(count / most)))
 
 
@@ -109,6 +114,26 @@ def weighted_quantiles(values: Array, weights: Array, levels: Array | list[float
         ranks = np.ceil(np.multiply(levels, len(values)) - 1e-9).astype(np.intp).clip(1) - 1
         return np.asarray(np.sort(values, axis=0)[ranks])
     return np.asarray(np.quantile(values, levels, axis=0, weights=weights, method="inverted_cdf"))
+
+
+def effective_rows(weights: Array) -> float:
+    """How many rows of equal weight would give as precise a mean as these (n,) weights do (Kish, 1965).
+
+    Example:
+        >>> effective_rows(np.array([5.0, 5.0, 0.0]))
+        2.0
+    """
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def effective_weights(weights: Array) -> Array:
+    """The (n,) weights, scaled to sum to their `effective_rows`.
+
+    Example:
+        >>> effective_weights(np.array([5.0, 5.0, 0.0])).tolist()
+        [1.0, 1.0, 0.0]
+    """
+    return np.asarray(weights * weights.sum() / (weights @ weights))
 
 
 def unit_of(outcomes: Array, weights: Array) -> Array:

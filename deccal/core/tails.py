@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from attrs import frozen
 
-from deccal.core.arrays import Array, softmax
+from deccal.core.arrays import Array, effective_rows, softmax
 from deccal.core.support import infer_support
 
 # A shape of -1 is a uniform tail with an end, 0 an exponential one, and 0.5 the first with no variance.
@@ -57,7 +57,7 @@ def tail_grid(grid: Array, values: Array, weights: Array) -> Array:
     step = support.step[0]
     places = np.searchsorted(_edges(grid), values)
     masses = np.bincount(places, weights, len(grid))[None] / weights.sum()
-    rows = np.array([weights.sum() ** 2 / (weights @ weights)])
+    rows = np.array([effective_rows(weights)])
     added = [np.zeros(0)]
     if support.upper[0] != values.max():
         added.append(_far_points(grid, masses, rows, step))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.core.arrays import Array, Indices
+from deccal.core.arrays import Array, Indices, effective_weights
 from deccal.core.atoms import Atoms
 from deccal.core.kinds.classes import Classes
 from deccal.data.batch import Batch
@@ -118,5 +118,5 @@ class HeldOut:
         batch = self.batch.take(self.tested)
         if batch.time is not None or batch.groups is not None:
             return False
-        weights = batch.weights * batch.weights.sum() / (batch.weights @ batch.weights)
+        weights = effective_weights(batch.weights)
         return bool(np.minimum(weights, 1) @ (raw - fitted) > np.log(_ODDS))

@@ -5,8 +5,7 @@ from typing import cast
 import numpy as np
 from numpy.random import Generator
 
-from deccal.protocols import Array, Sample, softmax
-from deccal_builtins.thinning import thinned
+from deccal.protocols import Array, Sample, at_most, softmax
 
 _LIMIT = 30.0  # on the norm of an action's weights, in units of the features' spread
 _RATE = 0.75
@@ -58,7 +57,7 @@ def _axes(rows: Array, count: int) -> Array:
 
     The sketch is the range finder of Halko, Martinsson and Tropp (2011), "Finding structure with randomness".
     """
-    some = rows[thinned(len(rows), _AXIS_ROWS)]
+    some = rows[at_most(_AXIS_ROWS, len(rows))]
     if some.shape[1] > _EXACT_COLUMNS:  # a sketch of the row space keeps this linear in m
         sketch = np.random.default_rng(0).standard_normal((len(some), 2 * count), np.float32)
         basis = np.linalg.qr(some.T @ (some @ np.linalg.qr(some.T @ sketch)[0]))[0]

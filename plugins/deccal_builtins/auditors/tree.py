@@ -16,10 +16,10 @@ from deccal.protocols import (
     State,
     Trait,
     Witness,
+    at_most,
 )
 from deccal_builtins.auditors.groups import principal_axes
 from deccal_builtins.auditors.questions import Columns, answers, values_of
-from deccal_builtins.thinning import thinned
 
 _COMPONENTS = 6  # of the errors
 _PAIRED = 320  # questions that are tried in pairs
@@ -150,7 +150,7 @@ class _Grower:
     def _first(self) -> tuple[float, int]:
         """A question is also credited with what the best question on each of its sides gains beyond chance."""
         gains = self._gains_of_questions(np.ones(self.yes.shape[1], np.float32))
-        tried = np.union1d(np.arange(len(gains))[thinned(len(gains), _PAIRED)], gains.argmax())
+        tried = np.union1d(np.arange(len(gains))[at_most(_PAIRED, len(gains))], gains.argmax())
         yes = self.yes[tried]
         both = np.array([(yes * each) @ yes.T for each in self.figures])
         alone = np.einsum("fqq->fq", both)

@@ -6,10 +6,20 @@ import numpy as np
 from attrs import frozen
 from numpy.random import Generator
 
-from deccal.protocols import Array, ConvexFamily, DecisionRule, Panel, Sample, Smooth, Space, checked, choices_of
+from deccal.protocols import (
+    Array,
+    ConvexFamily,
+    DecisionRule,
+    Panel,
+    Sample,
+    Smooth,
+    Space,
+    at_most,
+    checked,
+    choices_of,
+)
 from deccal_builtins.decision_rules.quantal import Quantal
 from deccal_builtins.loss_families.sets import onto_sphere
-from deccal_builtins.thinning import thinned
 
 _MOMENTUM = 0.6
 _GROW = 1.3
@@ -170,5 +180,5 @@ def _climb(objective: Objective, policy: Array, rule: DecisionRule, size: float,
 def _surrogate(objective: Objective, policy: Array, done: float) -> Quantal:
     """A smooth rule to climb on, for one with no derivative. It sharpens as the search goes."""
     leads = (policy - policy.mean(axis=1, keepdims=True)).reshape(-1, policy.shape[-1])
-    spread = float((objective.view[thinned(len(objective.view), _SPREAD_ROWS)] @ leads.T).std(axis=0).mean())
+    spread = float((objective.view[at_most(_SPREAD_ROWS, len(objective.view))] @ leads.T).std(axis=0).mean())
     return Quantal((2 + 8 * done) / spread if spread > 1e-100 else 1.0)

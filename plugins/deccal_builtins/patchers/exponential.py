@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deccal.protocols import Array, Atoms, State, cached_spans
+from deccal.protocols import Array, Atoms, State, cached_spans, effective_weights
 
 _NEWTON_STEPS = 2
 _SHARED_PRIOR_ROWS = 15.0
@@ -19,7 +19,7 @@ class Exponential:
     __slots__ = ()
 
     def fit_weights(self, forecast: Atoms, outcomes: Array, weights: Array, choices: Array, /) -> State:
-        shares = (choices * (weights * weights.sum() / (weights @ weights))[:, None]).T
+        shares = (choices * effective_weights(weights)[:, None]).T
         identity = np.eye(outcomes.shape[1])
         penalty = _penalty(len(shares))
         tilts = np.zeros((len(shares), len(identity)))

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.protocols import Array, Atoms, Covariates, State, Trait, ordered, softmax
+from deccal.protocols import Array, Atoms, Covariates, State, Trait, effective_weights, ordered, softmax
 from deccal_builtins.starts.cells import resampled, shuffled
 from deccal_builtins.starts.copula import members
 from deccal_builtins.starts.histograms import Ranked
@@ -71,7 +71,7 @@ class Cautious:
                 return {}
         slopes = (observed - np.einsum("nk,nkf->nf", forecast.weights, features)) * weights[:, None]
         # These sum to the effective number of independent rows.
-        row_weights = weights * weights.sum() / (weights @ weights) / _design_effect(slopes, rows)
+        row_weights = effective_weights(weights) / _design_effect(slopes, rows)
         tilt, log_odds = _posterior(forecast.weights, features, observed, row_weights)
         if log_odds < np.log(_LEAST_ODDS[forecast.kind]):
             return {}

@@ -12,6 +12,7 @@ from deccal.protocols import (
     Parts,
     State,
     Trait,
+    at_most,
     hats,
     piled_dimensions,
     unit_of,
@@ -20,7 +21,6 @@ from deccal_builtins.starts.cells import blurred, cells_of, resampled, shuffled
 from deccal_builtins.starts.frames import Frame, fit_frame, frame_of
 from deccal_builtins.starts.histograms import Ranked, masses_at
 from deccal_builtins.starts.states import nested, part
-from deccal_builtins.thinning import thinned
 
 _KNOTS = (1, 2, 5, 12, 28, 64)
 _KEEPING_ZERO = ("absolute", "ratio")
@@ -165,7 +165,7 @@ def _noise(state: State, means: Array, count: int, may_shift: Mask) -> State:
     """
     past = state["past"]
     weights = state["weights"]
-    rows = np.arange(len(past))[thinned(len(past), _TRIED_ROWS)]
+    rows = np.arange(len(past))[at_most(_TRIED_ROWS, len(past))]
     found = _neighbours(state, means[rows], count)
     mean = np.average(past, axis=0, weights=weights)
     others = weights[found] * (found != rows[:, None]) + 1e-300

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from deccal.protocols import Array, Indices, State, softmax
-from deccal_builtins.thinning import thinned
+from deccal.protocols import Array, Indices, State, at_most, effective_weights, softmax
 
 _LEAST = 1e-12
 _SHALLOW = 3.0  # log odds within which a probability's depth is much like its log
@@ -25,10 +24,10 @@ def fit(probabilities: Array, labels: Indices, weights: Array, ridge: float) -> 
         weights: (n,).
         ridge: The penalty on the second step, which `inf` leaves out.
     """
-    some = thinned(len(labels), max(_FEWEST_ROWS, _CELLS // probabilities.shape[1]))
+    some = at_most(max(_FEWEST_ROWS, _CELLS // probabilities.shape[1]), len(labels))
     state = {"temperature": _fit_temperature(np.maximum(probabilities[some], 0), labels[some], weights[some])}
     if np.isfinite(ridge):
-        effective = weights * weights.sum() / (weights @ weights)  # they sum to the effective number of rows
+        effective = effective_weights(weights)
         state |= _fit_matrix(_features(state, probabilities), labels, effective, ridge)
     return state
 

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from deccal.protocols import Array, Atoms, State, ordered, piles_at_zero, unit_of
+from deccal.protocols import Array, Atoms, State, at_most, ordered, piles_at_zero, unit_of
 from deccal_builtins.starts.frames import floor_of
-from deccal_builtins.thinning import thinned
 
 _CELLS = 200_000  # four parameters need no more
 _FEWEST_ROWS = 2000
@@ -30,7 +29,7 @@ def fit(forecast: Atoms, outcomes: Array, weights: Array) -> State:
         "reach": np.array([means.min(), np.average(means[:, 0], weights=weights), means.max()]),
         "zeros": np.array(float(piles_at_zero(outcomes))),
     }
-    some = thinned(len(outcomes), max(_FEWEST_ROWS, _CELLS // forecast.weights.shape[1]))
+    some = at_most(max(_FEWEST_ROWS, _CELLS // forecast.weights.shape[1]), len(outcomes))
     forecast = forecast.take(some)
     observed = outcomes[some]
     shares = weights[some] / weights[some].sum()

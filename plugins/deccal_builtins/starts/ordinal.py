@@ -3,11 +3,10 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.protocols import Array, Atoms, Indices, Parts, State, Trait, softmax
+from deccal.protocols import Array, Atoms, Indices, Parts, State, Trait, at_most, softmax
 from deccal_builtins.starts import logits
 from deccal_builtins.starts.smooth import polynomials
 from deccal_builtins.starts.states import nested, part
-from deccal_builtins.thinning import thinned
 
 _DEGREES = 5
 _OWN = 4  # the terms that differ by row
@@ -45,7 +44,7 @@ class Ordinal:
         return [self]
 
     def fit(self, forecast: Atoms, outcomes: Array, weights: Array, /) -> State:
-        some = thinned(len(weights), max(_FEWEST_ROWS, _CELLS // forecast.weights.shape[1]))
+        some = at_most(max(_FEWEST_ROWS, _CELLS // forecast.weights.shape[1]), len(weights))
         given = forecast.weights[some].clip(min=0)
         labels = outcomes[some, 0].astype(np.intp)
         weights = weights[some] * weights[some].sum() / (weights[some] @ weights[some])  # the effective rows in all

@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from numpy.random import Generator
 
 from deccal.assembly.assemble import Assembly
-from deccal.core.arrays import Array, Selection, State, cached_spans
+from deccal.core.arrays import Array, Selection, State, cached_spans, effective_rows
 from deccal.core.atoms import Atoms
 from deccal.core.progress import Progress
 from deccal.core.summary import RoundRecord
@@ -195,11 +195,10 @@ def _is_confirmed(rows: Rehearsed, gains: Array, looks: int) -> bool:
     Under a true forecast a likelihood ratio seldom passes any large odds, even for an event that is too rare to have
     come up. Rows that are related count as fewer, by how much wider they make an interval (Kish, 1965).
     """
-    weights = rows.batch.weights
     found = rows.mean(gains)
     apart = estimate(evolve(rows.batch, time=None, groups=None), gains)
     if not found.freedom or found.value <= _FEWEST_ERRORS * found.error:
         return False
     design_effect = max(1.0, found.margin(_LEVEL) / apart.margin(_LEVEL)) ** 2 if apart.error else 1.0
-    effective_rows = weights.sum() ** 2 / (weights @ weights) / design_effect
-    return bool(found.value * effective_rows > np.log(_LEAST_ODDS * looks))
+    log_ratio = found.value * (effective_rows(rows.batch.weights) / design_effect)
+    return bool(log_ratio > np.log(_LEAST_ODDS * looks))

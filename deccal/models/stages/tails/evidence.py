@@ -4,7 +4,7 @@ import numpy as np
 from attrs import evolve
 from numpy.lib.stride_tricks import sliding_window_view
 
-from deccal.core.arrays import Array, Mask
+from deccal.core.arrays import Array, Mask, effective_weights
 from deccal.data.batch import Batch
 from deccal.evaluation.evidence.uncertainty import estimate
 from deccal.models.stages.coding import covariates_in
@@ -29,7 +29,7 @@ def log_odds_of_thin(side: Side, outcomes: Array, batch: Batch) -> float:
     beyond = side.chance(side.values > outcomes[:, None])
     reached = np.maximum(side.chance(side.values >= outcomes[:, None]), beyond + _LEAST_CHANCE)
     logs = np.log((_thicker(reached) - _thicker(beyond)) / (reached - beyond)[:, None])
-    weights = batch.weights * batch.weights.sum() / (batch.weights @ batch.weights)
+    weights = effective_weights(batch.weights)
     totals = weights @ logs
     totals /= _design_effect(batch, logs[:, totals.argmax()])
     return float(np.logaddexp.reduce(totals) - np.log(len(totals)))

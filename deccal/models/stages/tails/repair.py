@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from attrs import frozen
 
-from deccal.core.arrays import Array, Mask, bracket, weighted_quantiles
+from deccal.core.arrays import Array, Mask, bracket, effective_weights, weighted_quantiles
 from deccal.core.tails import tail_grid, with_tails
 from deccal.models.stages.tails.side import End, Side
 
@@ -39,7 +39,7 @@ class TailRepair:
     @classmethod
     def of(cls, end: End, side: Side, outcomes: Array, weights: Array, log_odds: float) -> Self | None:
         """From the side's (n,) outcomes, and the log odds that its tail is thin. None if too few lay in their tails."""
-        weights = weights * weights.sum() / (weights @ weights)
+        weights = effective_weights(weights)
         level = float(np.clip(_LEVEL_ROOTS / np.sqrt(weights.sum()), *_LEVEL_RANGE))
         tail = side.tail(level)
         excesses = (outcomes - tail.begins).clip(0)

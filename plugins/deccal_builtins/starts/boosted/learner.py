@@ -7,11 +7,10 @@ from typing import cast
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.protocols import Array, Covariates, Indices, State
+from deccal.protocols import Array, Covariates, Indices, State, at_most
 from deccal_builtins.starts.boosted import additive, growing, trees
 from deccal_builtins.starts.boosted.problem import Problem
 from deccal_builtins.starts.states import nested, part
-from deccal_builtins.thinning import thinned
 
 _DIRECTIONS = 12  # trees move the margins along at most this many
 _FLAGGED = 8  # a column with no more categories gets a flag for each
@@ -135,7 +134,7 @@ def disagreement(state: State, columns: Columns) -> Array:
     It is measured among the folds that learnt from a row, since the one that did not stands apart for that reason.
     """
     count = len(state["lines"])
-    some = columns.take(thinned(len(columns.folds), _COMPARED_ROWS))
+    some = columns.take(at_most(_COMPARED_ROWS, len(columns.folds)))
     if count < 3:
         return np.zeros(state["directions"].shape[1])
     others = (evolve(some, folds=(some.folds + step) % count) for step in range(1, count))
@@ -190,6 +189,6 @@ def _directions(problem: Problem, margins: Array, start: Array) -> Array:
         return np.array([[-1.0, 1.0]])
     if count <= _DIRECTIONS:
         return np.eye(count)
-    some = thinned(len(start), _DIRECTION_ROWS)
+    some = at_most(_DIRECTION_ROWS, len(start))
     moves = np.r_[(margins[0] - start)[some], 0.01 * slopes[some]]
     return np.asarray(np.linalg.svd(moves, full_matrices=False).Vh[:_DIRECTIONS])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from deccal.protocols import Array, Indices, Mask
+from deccal.protocols import Array, Indices, Mask, effective_rows
 from deccal_builtins.starts.cells import CELL_ROWS, cells_of, resampled
 
 MOST_CORRELATED = 500
@@ -112,10 +112,6 @@ def _matched(points: Array, scores: Array, wanted: Array, rng: Generator) -> Arr
 
 def _whitened(points: Array) -> Array:
     return points @ power(correlation(points, np.ones(len(points))), -0.5)
-
-
-def effective_rows(weights: Array) -> float:
-    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def correlation(scores: Array, weights: Array) -> Array:

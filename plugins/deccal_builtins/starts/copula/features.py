@@ -5,10 +5,9 @@ from typing import Self
 import numpy as np
 from attrs import frozen
 
-from deccal.protocols import Array, Atoms, Indices, State, hats, softmax, weighted_quantiles
+from deccal.protocols import Array, Atoms, Indices, State, at_most, hats, softmax, weighted_quantiles
 from deccal_builtins.starts.cells import CELL_ROWS, cell_means
 from deccal_builtins.starts.frames import floor_of
-from deccal_builtins.thinning import thinned
 
 _KNOT_LEVELS = [0, 0.1, 0.3, 0.5, 0.7, 0.9, 1]
 _SPREAD_SHARE = 0.1  # of a dimension's forecasts, which must have a spread for it to be used
@@ -84,7 +83,7 @@ def fit(means: Array, spreads: Array, outcomes: Array, weights: Array) -> State:
     own = _scaled(own, state["own"])
     state["summaries"] = _scaling(_summaries(own))
     summaries = _scaled(_summaries(own), state["summaries"]).clip(-_FAR, _FAR)
-    pattern = _pattern(own, summaries)[thinned(len(own), _SEARCHED_ROWS)]
+    pattern = _pattern(own, summaries)[at_most(_SEARCHED_ROWS, len(own))]
     axes = _principal_axes(pattern)
     return state | {"axes": axes, **_clusters(pattern, pattern @ axes[:, 0])}
 

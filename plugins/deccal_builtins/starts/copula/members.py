@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from deccal.protocols import Array, Atoms, State, quantiles
+from deccal.protocols import Array, Atoms, State, at_most, effective_rows, quantiles
 from deccal_builtins.starts.copula import dependence
-from deccal_builtins.thinning import thinned
 
 _SEEN_MEMBERS = 50_000  # of all rows together, from which the forecast's own correlations are found
 _RIDGE = 0.01  # a direction in which the members never vary cannot be stretched
@@ -24,7 +23,7 @@ def fit_mixing(forecast: Atoms, outcomes: Array, weights: Array, errors: float =
     count, dimensions = forecast.values.shape[1:]
     if dimensions > dependence.MOST_CORRELATED:
         return {}
-    some = forecast.take(thinned(len(forecast), max(1, _SEEN_MEMBERS // count)))
+    some = forecast.take(at_most(max(1, _SEEN_MEMBERS // count), len(forecast)))
     own = dependence.correlation(
         ndtri(_levels(some.outcomes(), some.weights)).reshape(-1, dimensions), some.weights.ravel()
     )
@@ -33,7 +32,7 @@ def fit_mixing(forecast: Atoms, outcomes: Array, weights: Array, errors: float =
     below = 0.5 + np.einsum("nk,nkd->nd", forecast.weights, sides) / 2
     scores = ndtri(below.clip(0.5 / (count + 1), 1 - 0.5 / (count + 1)))
     seen = dependence.correlation(scores, weights)
-    rows = dependence.effective_rows(weights)
+    rows = effective_rows(weights)
 
     # An error that all pairs share counts most, since it adds up in a total, and it is the first to show.
     is_pair = ~np.eye(dimensions, dtype=bool)
