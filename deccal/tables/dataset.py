@@ -264,7 +264,8 @@ def _refuse_label_of_totals(table: Table, outcome: Sequence[int]) -> None:
     if len(table) < 3 or not len(filled):
         return
     row = max(0, len(table) - _LAST_ROWS) + int(filled[-1])
-    for column, cell in enumerate(table.frame.row(row)):
+    for column, cells in enumerate(table.frame):
+        cell = None if cells.dtype.is_nested() else cells[row]
         is_total = isinstance(cell, str) and fold(cell).rstrip(":") in _TOTALS and column not in outcome
         if is_total and (table.cells(column) == cell).sum() == 1:
             raise table.refuse(column, row, "marks a row of totals, which is no forecast. Remove the row.")

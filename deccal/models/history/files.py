@@ -94,8 +94,9 @@ class Files:
         try:
             return pl.read_parquet(io.BytesIO(self.content(name)))
         except (OSError, pl.exceptions.PolarsError) as error:
+            cause = str(error).partition("\n")[0]
             raise InputError(
-                f"Cannot read {path}, a file of the model's history: {error}. Restore it from a backup, or move it "
+                f"Cannot read {path}, a file of the model's history: {cause}. Restore it from a backup, or move it "
                 "away to go on without the rows up to its time.",
                 code="damaged-history",
             ) from error

@@ -11,7 +11,7 @@ KEPT = "keeps tails"
 """The key that a state has if it does so. A stored state without it goes on as it was."""
 _QUARTILE = int(np.abs(LEVELS - 0.25).argmin())
 _CLEAR_STEPS = 2  # a median that is more steps than this from the bounds is clear of them
-_SLACK = 1.5  # the factor by which a moved tail may be longer or shorter than the fit's, stretched
+_SLACK = 1.4  # the factor by which a moved tail may be longer or shorter than the fit's, stretched
 _PRIOR_ROWS = 10.0  # what the fit's quantile is worth, in recent rows beyond it
 _SELDOM = (0.3, 0.6)  # times as often as it should be: a quantile is surely too far out, and no longer so
 _LEAST_CHANCE = 0.2  # of the fit's chance that an outcome is above the floor
