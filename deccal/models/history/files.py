@@ -1,5 +1,6 @@
 """Where the files of a history are: still in memory, in a temporary folder, or beside a model."""
 
+import hashlib
 import io
 import shutil
 import stat
@@ -74,6 +75,12 @@ class Files:
             source = rows.fold(lambda block: [block], _flattened) or []
             names = (_name(prefix, source),)
         return evolve(self, unsaved={**self.unsaved, **dict.fromkeys(names, source)}), names
+
+    def with_frame(self, frame: "pl.DataFrame", prefix: str) -> tuple[Self, str]:
+        """With a new file for some rows of another, and its name."""
+        content = _bytes_of(frame)
+        name = f"{prefix}-{hashlib.sha256(content).hexdigest()[:16]}.parquet"
+        return evolve(self, unsaved={**self.unsaved, name: content}), name
 
     @property
     def are_lost(self) -> bool:
@@ -193,8 +200,12 @@ def _name(prefix: str, blocks: Sequence[Batch]) -> str:
 def _parquet(blocks: Sequence[Batch]) -> bytes:
     import polars as pl
 
+    return _bytes_of(pl.concat(map(frame_of, blocks)))
+
+
+def _bytes_of(frame: "pl.DataFrame") -> bytes:
     content = io.BytesIO()
-    pl.concat(map(frame_of, blocks)).write_parquet(content)
+    frame.write_parquet(content)
     return content.getvalue()
 
 

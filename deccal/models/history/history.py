@@ -10,7 +10,7 @@ from deccal.assembly.config import Keeping
 from deccal.core.arrays import Array, Indices
 from deccal.core.domain import Domain
 from deccal.data.batch import Batch
-from deccal.data.rows import InMemory, Rows
+from deccal.data.rows import Rows
 from deccal.forecasts.inner import as_atoms
 from deccal.models.history.files import Files
 from deccal.models.history.frames import batches_of
@@ -153,7 +153,7 @@ class History:
     def without_last(self) -> Self:
         return evolve(self, parts=self.parts[:-1])
 
-    def bounded(self, keeping: Keeping, domain: Domain, dated: bool) -> Self:
+    def bounded(self, keeping: Keeping) -> Self:
         """Without its oldest periods, if it has more rows than it may keep."""
         if self.rows <= keeping.rows:
             return self
@@ -169,17 +169,28 @@ class History:
             if part.first > since:
                 trimmed = evolve(trimmed, parts=(*trimmed.parts, part))
             elif part.last > since:
-                trimmed = trimmed._with_rest_of(part, domain, dated)
+                trimmed = trimmed._with_rest_of(part)
         expired = set(self.names) - set(trimmed.names)
         unsaved = {name: each for name, each in trimmed.files.unsaved.items() if name not in expired}
         return evolve(trimmed, files=evolve(trimmed.files, unsaved=unsaved, expired=self.files.expired | expired))
 
-    def _with_rest_of(self, part: Part, domain: Domain, dated: bool) -> Self:
-        """Its rows after `since`, in a new file."""
-        rest = cast(Batch, evolve(self, parts=(part,)).read(domain, dated, self.since))
-        prefix = part.files[0].rpartition("-")[0]
-        files, names = self.files.with_rows(InMemory.of([rest]), prefix)
-        part = evolve(part, files=names, rows=len(rest), first=float(cast(Array, rest.time).min()))
+    def _with_rest_of(self, part: Part) -> Self:
+        """Its rows after `since`. One file is read at a time, and only those that lose some rows are made anew."""
+        files = self.files
+        names = []
+        rows = 0
+        first = part.last
+        for name in part.files:
+            frame = files.frame(name)
+            rest = frame.filter(frame["time_number"] > self.since)
+            if rest.is_empty():
+                continue
+            if len(rest) < len(frame):
+                files, name = files.with_frame(rest, name.rpartition("-")[0])
+            names.append(name)
+            rows += len(rest)
+            first = min(first, cast(float, rest["time_number"].min()))
+        part = evolve(part, files=tuple(names), rows=rows, first=first)
         return evolve(self, parts=(*self.parts, part), files=files)
 
 

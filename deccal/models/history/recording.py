@@ -96,7 +96,7 @@ def recorded(contents: Contents, history: History, calendar: Calendar, arrival: 
     keeping = contents.assembly.history
     index = arrival.index
     history = history.with_rows(rows, index.time, index.row, keeping, (arrival.replaced, arrival.replacing))
-    return with_ledger(history.bounded(keeping, contents.domain, calendar.dated), contents, calendar, index)
+    return with_ledger(history.bounded(keeping), contents, calendar, index)
 
 
 def with_ledger(history: History, contents: Contents, calendar: Calendar, index: Index) -> History:
