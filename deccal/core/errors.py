@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Self, TypedDict, Unpack
 
 _PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
+_DECORATORS = inspect.getfile(contextmanager)  # whose frames may lie between two of deccal's
 
 # Slots that a message leaves for its facts, so that whoever shows it can place them or add them up.
 ROW = "\0row\0"  # row 3
@@ -131,7 +132,7 @@ def warn(message: str | DeccalWarning, row: int | None = None, **facts: Unpack[F
         return held.append(warning)
     level = 1
     frame = inspect.currentframe()
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame is not None and frame.f_code.co_filename.startswith((_PACKAGE, _DECORATORS)):
         level += 1
         frame = frame.f_back
     return warnings.warn(warning, stacklevel=level)

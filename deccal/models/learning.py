@@ -9,6 +9,7 @@ from deccal.assembly.assemble import Assembly
 from deccal.core.arrays import Array, State
 from deccal.core.errors import warn
 from deccal.core.progress import Progress
+from deccal.core.threads import one_blas_thread
 from deccal.data.batch import Batch, sample_of, usable
 from deccal.data.calendar import Calendar
 from deccal.data.dating import horizons_of
@@ -35,6 +36,7 @@ def _as_weighed(batch: Batch) -> Batch:
     return evolve(batch, weights=batch.weights * batch.weight_unit, weight_unit=1.0, ids=batch.tracked)
 
 
+@one_blas_thread()
 def fitted(rows: Rows[Batch], assembly: Assembly, naming: Naming, progress: Progress | None, spelling: str) -> Contents:
     """From rows that are `usable`, whose dates were written in that `spelling`."""
     tell = progress or (lambda _: None)

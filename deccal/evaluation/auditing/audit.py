@@ -11,6 +11,7 @@ from deccal.assembly.registry import Registry
 from deccal.core.arrays import unit_of
 from deccal.core.errors import BY, NAMES, InputError, counted, warn
 from deccal.core.progress import Progress
+from deccal.core.threads import one_blas_thread
 from deccal.data.batch import Batch, in_memory, sample_of, usable
 from deccal.data.by_value import by_counts, rows_by
 from deccal.data.censoring import filled_rows
@@ -93,6 +94,7 @@ def audit(
     return audit_rows(rows, losses, assembly, known, progress, left_out, batch)
 
 
+@one_blas_thread()
 def audit_rows(
     rows: Rows[Batch],
     losses: Loss | Sequence[Loss],
