@@ -10,8 +10,9 @@ from rich.console import RenderableType
 from deccal.cli import console
 from deccal.core.errors import InputError
 from deccal.core.files import beside, refuse_overwrite
+from deccal.tables.writer import PARQUET_SUFFIXES
 
-_TABLES = (".csv", ".tsv", ".tab", ".txt", ".parquet", ".parq", ".pq", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_TABLES = (".csv", ".tsv", ".tab", ".txt", *PARQUET_SUFFIXES, ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SORTS = {"table": _TABLES, "model": (".deccal",)}
 
 

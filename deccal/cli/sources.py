@@ -18,9 +18,7 @@ from deccal.tables.jobs.local import LocalSource
 from deccal.tables.jobs.protocols import Listener, TableSource
 from deccal.tables.names import Names
 from deccal.tables.source import open_table
-from deccal.tables.writer import require_table_name
-
-_PARQUET = (".parquet", ".parq", ".pq")
+from deccal.tables.writer import PARQUET_SUFFIXES, require_table_name
 
 
 def paths_of(given: Sequence[str]) -> list[str]:
@@ -38,7 +36,7 @@ def paths_of(given: Sequence[str]) -> list[str]:
 def needs_cluster(paths: Sequence[str], scheduler: str | None) -> bool:
     """Whether a scheduler is named, or a folder of Parquet files."""
     files = (file for folder in filter(os.path.isdir, paths) for file in Path(folder).rglob("*"))
-    return scheduler is not None or any(file.suffix in _PARQUET for file in files)
+    return scheduler is not None or any(file.suffix in PARQUET_SUFFIXES for file in files)
 
 
 @contextmanager

@@ -39,6 +39,18 @@ def as_labels(labels: tuple[Label, ...]) -> LabelArray:
     return np.array(labels, dtype=object if len(kinds) > 1 else None)
 
 
+def order_by_name(names: Sequence[str], keys: Sequence[str]) -> list[int] | None:
+    """The place of each key among columns' names, if they are named after the keys, as `Cat_prob` is after cat."""
+    for own, wanted in _spellings(names, keys):
+        if len(set(own)) == len(own) and set(own) == set(wanted):
+            return [own.index(each) for each in wanted]
+    return None
+
+
+def _spellings(names: Sequence[str], keys: Sequence[str]) -> list[tuple[Sequence[str], Sequence[str]]]:
+    return [(names, keys), (_stems(names), _stems(keys)), (_stems(names), [key.casefold() for key in keys])]
+
+
 def _stems(names: Sequence[str]) -> list[str]:
     """The names without case, and without the beginning and the end that all share."""
     folded = [name.casefold() for name in names]
@@ -106,11 +118,10 @@ class Domain:
         keys = list(map(label_key, self.labels))
         if not self.has_named_labels or names in ([], [str(place) for place in range(len(names))]):
             return slice(None)
-        pairs = [(names, keys), (_stems(names), _stems(keys)), (_stems(names), [key.casefold() for key in keys])]
-        for own, wanted in pairs:
-            if len(set(own)) == len(own) and set(own) == set(wanted):
-                return [own.index(each) for each in wanted]
-        for own, wanted in pairs:
+        order = order_by_name(names, keys)
+        if order is not None:
+            return order
+        for own, wanted in _spellings(names, keys):
             strays = [name for name, stem in zip(names, own, strict=True) if stem not in wanted]
             if strays and any(stem in wanted and stem and not stem.isdigit() for stem in own):
                 self.label_place(strays[0])  # others are named after labels, so this is a mistake

@@ -110,8 +110,12 @@ def categories(data: object, what: str) -> tuple[Indices, list[str], list[object
 
 def _key(label: object) -> str:
     if isinstance(label, np.datetime64 | datetime.date):
-        moment = label.isoformat()[:19] if isinstance(label, datetime.date) else label
-        return str(np.datetime_as_string(np.datetime64(moment).astype("M8[s]"))).removesuffix("T00:00:00")
+        local = label.replace(tzinfo=None) if isinstance(label, datetime.datetime) else label
+        moment = np.datetime64(local.isoformat()) if isinstance(local, datetime.date) else local
+        written = str(np.datetime_as_string(moment.astype("M8[us]")))
+        # When the clocks go back, an hour comes twice.
+        again = " again" if getattr(label, "fold", 0) else ""
+        return written.removesuffix(".000000").removesuffix("T00:00:00") + again
     return label_key(label)
 
 
@@ -120,6 +124,13 @@ def index_of(data: object) -> LabelArray | None:
     if type(data).__module__.partition(".")[0] == "pandas" and hasattr(data, "iloc"):
         return cast(LabelArray, np.asarray(getattr(data, "index")))  # noqa: B009
     return None
+
+
+def indexes_of(what: str, data: object) -> dict[str, LabelArray | None]:
+    """For `require_aligned`: the row labels of one column or frame, or of each column in a mapping."""
+    if isinstance(data, Mapping):
+        return {f"the {what} column {name!r}": index_of(each) for name, each in data.items()}
+    return {what: index_of(data)}
 
 
 def require_aligned(indexes: Mapping[str, LabelArray | None]) -> None:

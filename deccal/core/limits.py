@@ -36,6 +36,6 @@ def require_series(count: int) -> None:
 
 def require_draws(count: int, of: str) -> None:
     """Refuse a wrong number of draws for each row, or whatever else they are `of`."""
-    if not isinstance(count, int | np.integer) or count < 1:
+    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
         raise InputError(f"The number of draws must be a positive whole number, not {count!r}.")
     require_at_most(count, MEMBERS, f"draws for each {of}", "Draw in several calls.")

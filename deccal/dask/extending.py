@@ -12,7 +12,7 @@ from distributed import Client
 import dask
 from deccal.core.arrays import spans
 from deccal.core.domain import as_labels
-from deccal.core.errors import InputError, listed, warn
+from deccal.core.errors import InputError, warn
 from deccal.core.files import PathLike
 from deccal.dask import regrouping
 from deccal.dask.folders import DESCRIPTION, new_folder, write_part
@@ -29,6 +29,7 @@ from deccal.tables.jobs.protocols import Written
 from deccal.tables.jobs.results import Decisions, Results
 from deccal.tables.notices import placing_errors
 from deccal.tables.table import Table
+from deccal.tables.writer import require_no_clash
 
 _ACTION_TYPES = {"f": "float64", "i": "Int64", "b": "boolean"}  # by NumPy's kind; each can hold a gap
 
@@ -79,11 +80,7 @@ class ForecastsOnCluster:
         task = _Task(name, self.some_rows.columns, trial.extension, empty)
         if trial.extension.by_path is not None:
             return evolve(task, keys=list(flat(self.parts.frame._meta).columns[key_columns(trial.data)]))
-        clashes = [column for column in empty if column in self.parts.sample.header]
-        if clashes:
-            raise InputError(
-                f"{name} already has {listed(clashes)}, which the result would add. Rename or drop those columns."
-            )
+        require_no_clash(self.parts.sample, empty)
         return task
 
     def _marked(self, extension: Extension) -> dd.DataFrame:

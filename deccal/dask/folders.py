@@ -19,6 +19,7 @@ from deccal.core.files import PathLike
 from deccal.dask.schemas import common_schema
 from deccal.tables.names import is_index
 from deccal.tables.parquet import range_indexes, reporting_damage
+from deccal.tables.writer import PARQUET_SUFFIXES
 
 DESCRIPTION = "Parquet files"
 """What a message calls a folder that the workers have written."""
@@ -80,7 +81,7 @@ def write_part(part: pd.DataFrame, path: str) -> None:
 def _paths(name: str, files: fsspec.AbstractFileSystem, root: str) -> list[str]:
     if files.isdir(root):
         visible = [path for path in files.find(root) if not _HIDDEN.search(path.removeprefix(root))]
-        paths = [path for path in visible if path.endswith((".parquet", ".parq", ".pq"))]
+        paths = [path for path in visible if path.endswith(PARQUET_SUFFIXES)]
         if not paths:
             raise InputError(f"{name} holds no Parquet files. Their names must end in .parquet, .parq or .pq.")
     else:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from deccal.core import inputs
 from deccal.core.arrays import Indices, Mask
 from deccal.core.domain import label_key
+from deccal.core.errors import InputError
 
 Keys = NDArray[np.object_]
 """Each row's key as text, or None where it is missing."""
@@ -34,6 +35,8 @@ def joined_keys(columns: Sequence[object], what: str) -> Keys:
     parts = []
     for codes, keys, _ in (inputs.categories(each, what) for each in columns):
         parts.append(np.array([*(_LONE_SLASHES.sub(r"\g<0>/", key) for key in keys), None], object)[codes])
+    if len(set(map(len, parts))) > 1:
+        raise InputError(f"The columns of {what} differ in length. Give each a label for every row.")
     return np.array([None if None in row else _BETWEEN.join(row) for row in zip(*parts, strict=True)], object)
 
 

@@ -132,11 +132,10 @@ def require_forecast(forecast: object, beside: dict[str, object]) -> None:
             f"A forecast must say what its numbers mean, and {type(forecast).__name__} does not. Wrap it in "
             "deccal.Point, Samples, Quantiles, Parametric, Probabilities or Labels."
         )
-    indexes = {name: inputs.index_of(values) for name, values in beside.items()}
-    context = beside.get("context")
-    if isinstance(context, dict):
-        indexes |= {f"the context column {name!r}": inputs.index_of(each) for name, each in context.items()}
-    inputs.require_aligned({"the forecast": row_labels(forecast), **indexes})
+    indexes = {"the forecast": row_labels(forecast)}
+    for name, values in beside.items():
+        indexes |= inputs.indexes_of(name, values)
+    inputs.require_aligned(indexes)
 
 
 def layout_of(forecast: Forecast, by: object, series: object) -> dict[str, tuple[str, ...]]:

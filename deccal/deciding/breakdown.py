@@ -10,6 +10,7 @@ from deccal.deciding.losses import Loss, as_amounts
 from deccal.deciding.outlook import Outlook
 from deccal.deciding.solver import solver_of
 
+PARTS = ("from_raw_forecast", "from_correction", "from_safety_stock", "from_stock_on_hand", "from_rounding_or_limits")
 WANTED = "wanted"
 """The column of a plan that has `wanted_stock`, until `broken_down` takes its place."""
 
@@ -37,11 +38,6 @@ def broken_down(loss: Loss, orders: Array, raw: Array, expected: Array, wanted: 
     """
     on_hand = None if loss.stock is None else loss.stock(loss.parameters).on_hand
     held = np.zeros(len(orders)) + (0 if on_hand is None else on_hand)
-    parts = {
-        "from_raw_forecast": raw,
-        "from_correction": expected - raw,
-        "from_safety_stock": wanted - expected,
-        "from_stock_on_hand": -held,
-        "from_rounding_or_limits": orders - (wanted - held),
-    }
-    return {name: np.where(np.isnan(orders), np.nan, each + 0.0) for name, each in parts.items()}  # with no −0
+    parts = (raw, expected - raw, wanted - expected, -held, orders - (wanted - held))
+    named = zip(PARTS, parts, strict=True)
+    return {name: np.where(np.isnan(orders), np.nan, each + 0.0) for name, each in named}  # with no −0

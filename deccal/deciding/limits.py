@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from deccal.core import inputs
 from deccal.core.arrays import Array, Selection
-from deccal.core.domain import label_key
+from deccal.core.domain import LabelArray, label_key
 from deccal.core.errors import InputError, about
 from deccal.deciding.limit_table import LIMITS, ByAction, Groups, Limit, Numbers, Setting, in_words, key_of, name_in
 from deccal.deciding.parameters import Parameters, parameters_of
@@ -37,7 +37,7 @@ class Limits:
 
         by_row: dict[str, ArrayLike] = {}
         settings: dict[str, object] = {}
-        index = None
+        indexes: dict[str, LabelArray | None] = {}
         for name, value in given.items():
             match LIMITS[name].form:
                 case Numbers():
@@ -46,10 +46,10 @@ class Limits:
                     by_row |= _by_action(name, value)
                 case Groups():
                     by_row[name] = _group_codes(name, value)
-                    index = inputs.index_of(value)
+                    indexes |= inputs.indexes_of(f"`{name}`", value)
                 case Setting(read=read):
                     settings[name] = read(value)
-        values = parameters_of(by_row, index)
+        values = parameters_of(by_row, indexes)
         for key in values:
             match LIMITS[name_in(key)].form:
                 case (Numbers() as form) | ByAction(each=form):

@@ -37,14 +37,16 @@ class Parameters(dict[str, Array]):
         return np.asarray(np.isnan(sum(self.values(), np.zeros(count)))) if self else np.zeros(count, bool)
 
 
-def parameters_of(given: Mapping[str, ArrayLike] | None, beside: LabelArray | None = None) -> Parameters:
-    """Read and check numbers by name. `beside` is the pandas index of another column that goes with them."""
+def parameters_of(
+    given: Mapping[str, ArrayLike] | None, beside: Mapping[str, LabelArray | None] | None = None
+) -> Parameters:
+    """Read and check numbers by name. `beside` has the pandas indexes of other columns that go with them."""
     if isinstance(given, Parameters):
         return given
     if not hasattr(given, "items") and given is not None:
         raise InputError("A loss's parameters must be a mapping of names to values, as in {'under': margins}.")
     arrays = {}
-    indexes = {"the labels": beside}
+    indexes = dict(beside or {})
     for name, values in (given or {}).items():
         what = f"the loss parameter {name!r}"
         with about("loss", name):

@@ -1,6 +1,6 @@
 """Forecasts of classes."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from deccal.core import inputs, limits
 from deccal.core.arrays import Array, Mask, any_along, first, softmax
 from deccal.core.atoms import Atoms
-from deccal.core.domain import Domain, Label, label_key
+from deccal.core.domain import Domain, Label, label_key, order_by_name
 from deccal.core.errors import LOGITS, ROW_FIRST, InputError, listed
 from deccal.core.kinds.ordered import ORDERED
 from deccal.forecasts.given import Given
@@ -41,8 +41,6 @@ class Probabilities(Given):
     def __init__(self, values: object, classes: Classes = None, *, ordered: bool = False) -> None:
         if not isinstance(ordered, bool | np.bool_):
             raise InputError(f"`ordered` must be True or False, not {ordered!r:.60}. List the order in `classes`.")
-        if ordered and isinstance(classes, Set):
-            raise InputError("A set has no order. Give `classes` as a list, from lowest to highest.")
         array = _table(values, "Probabilities")
         missing = any_along(np.isnan(array))
         _require_probabilities(array, missing)
@@ -114,11 +112,7 @@ def _labelled(classes: Classes, count: int, values: object) -> tuple[tuple[Label
         return labels, [1, 0] if keys[0] in (names[0], names[0].partition("_")[2]) else slice(None)
     # Columns 0, 1, 2 are how a frame numbers what has no name.
     if len(names) == count and names != [str(place) for place in range(count)]:
-        for cut in range(len(names[0])):
-            prefixes = {name[:cut] for name in names}
-            stems = [name[cut:] for name in names]
-            if len(prefixes) == 1 and set(stems) == set(keys):
-                return labels, [stems.index(key) for key in keys]
+        return labels, order_by_name(names, keys) or slice(None)
     return labels, slice(None)
 
 
@@ -130,6 +124,8 @@ def _labels(classes: Classes, count: int, columns: list[object]) -> tuple[Label,
         return tuple(map(int, keys)) if named and len(set(keys)) == count else tuple(range(count))
     if isinstance(classes, str) or not isinstance(classes, Iterable):
         raise InputError(f"`classes` must list a label for each column, not {classes!r}.")
+    if isinstance(classes, set | frozenset):
+        raise InputError("A set has no order. Give `classes` as a list, in the order of the columns.")
     labels: list[Label] = []
     for each in classes:
         label = each.item() if isinstance(each, np.generic) else each

@@ -7,6 +7,7 @@ import numpy as np
 from deccal.core.arrays import Mask, first
 from deccal.core.errors import BY, COUNT, NAMES, PLURAL, ROW, ROWS, TOTAL, warn
 from deccal.data.coding import Vocabulary, as_keys, lookalikes
+from deccal.data.dating import series_of
 from deccal.data.keys import Keys, are_missing
 from deccal.forecasts.inner import selected
 from deccal.forecasts.reach import outside_reach
@@ -84,7 +85,7 @@ def _warn_beyond_reach(served: Served) -> None:
         spans = [f"{low:.6g} to {high:.6g}" for low, high in reaches[fits[row]].T]
         classes = served.contents.domain.classes
         ranges = f"{spans[beyond[row]]} for the class {classes[beyond[row]]!r}" if classes else ", ".join(spans[:4])
-        keys = batch.series if batch.by is None else batch.by
+        keys = series_of(batch)
         names = () if keys is None else tuple(dict.fromkeys(keys[outside]))
         message = (
             f"{COUNT} forecast{PLURAL} of {TOTAL} fell outside the calibration range ({ranges}), the first in {ROW}. "

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from deccal.report import sentences
 from deccal.report.document import Table
 from deccal.report.findings import Change, Findings, LabelFinding, LossFinding, SeriesCheck
-from deccal.report.formats import chance, frequency, number, percent, span
+from deccal.report.formats import chance, frequency, number, percent, rate, span
 from deccal.report.ranking import listed_losses, misled, sign, worst_parts
 
 
@@ -104,7 +104,7 @@ def series(check: SeriesCheck, most: int) -> Table:
     """The series that stand out, or if none does those that are furthest off."""
     clear = [each for each in check.worst if each.stands_out]
     rows = [
-        [f"{each.name}: {each.event}", f"{each.rows:,}", percent(each.promised), percent(each.happened)]
+        [f"{each.name}: {each.event}", f"{each.rows:,}", frequency(each.promised), frequency(each.happened)]
         for each in (clear or check.worst)[:most]
     ]
     notes = cut_note(len(rows), check.count, "worst")
@@ -156,9 +156,9 @@ def _service_notes(listed: Sequence[LossFinding], opening: str = "With ") -> lis
         service = loss.service
         if service is not None:
             notes.append(
-                f"{opening}{loss.name}, {service.realised:.1%} of rows had no shortage "
-                f"({service.promised:.1%} promised), and {service.realised_fill_rate:.1%} of demand was met "
-                f"({service.promised_fill_rate:.1%} promised)."
+                f"{opening}{loss.name}, {rate(service.realised)} of rows had no shortage "
+                f"({rate(service.promised)} promised), and {rate(service.realised_fill_rate)} of demand was met "
+                f"({rate(service.promised_fill_rate)} promised)."
             )
     return notes
 

@@ -7,7 +7,7 @@ from deccal.report import backtest_service_words as service_words
 from deccal.report import backtest_words as words
 from deccal.report.backtest_findings import BacktestFindings, Measure, Period, Service
 from deccal.report.document import Block, Detail, Document, Figure, Paragraph, Plot, Section, Span, Table, labelled
-from deccal.report.formats import number
+from deccal.report.formats import number, rate
 from deccal.report.ranking import sign
 
 _PLOTS = "deccal.report.time_plots"
@@ -122,9 +122,9 @@ def _policy_cells(backtest: BacktestFindings, realised: float, service: Service 
     """One way of deciding, by column heading."""
     cells = {"Cost per\ndecision": number(realised, 4)} if backtest.has_costs else {}
     if service is not None:
-        cells["Service\nlevel"] = f"{service.service_level:.1%}"
+        cells["Service\nlevel"] = rate(service.service_level)
         if service.fill_rate is not None:
-            cells["Fill\nrate"] = f"{service.fill_rate:.1%}"
+            cells["Fill\nrate"] = rate(service.fill_rate)
         cells["Mean\norder"] = number(service.mean_order, 4)
         if any(each and each.mean_stock != each.mean_order for each in (backtest.service, backtest.against.service)):
             cells["Mean\nstock"] = number(service.mean_stock, 4)
@@ -142,7 +142,7 @@ def _worst_served(backtest: BacktestFindings, most: int) -> Iterator[Block]:
     name = service_words.name_of(measure)
     yield Paragraph(f"Of {len(backtest.series):,} series, {len(short):,} got a lower {name} than was asked.")
     rows = [
-        [each.name, f"{each.rows:,}", f"{target.asked:.1%}", f"{target.reached:.1%}", f"{target.against:.1%}"]
+        [each.name, f"{each.rows:,}", rate(target.asked), rate(target.reached), rate(target.against)]
         for each, target in short[:most]
     ]
     yield Table(["Series", "Decisions", "Asked", "deccal", "Rival"], rows)

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from deccal.core.errors import counted
 from deccal.report.bottom_line import BottomLine, Part
 from deccal.report.document import Block, Detail, Section, Table
-from deccal.report.formats import frequency, number, percent
+from deccal.report.formats import number, percent, rate
 from deccal.report.sentences import capitalised
 
 _SHOWN = 5
 _WHOLE = (10, 999_999)  # the totals that are written as whole numbers
-_RARE = 0.001  # below which one decimal would hide a share
 _GROSS = 50  # times a promise, beyond which a ratio says nothing more
 _MEASURES = {"service": "Service", "fill_rate": "The fill rate"}
 _NOUNS = {"cost": "Cost a row", "service": "Service", "fill_rate": "Fill rate", "frequency": "Share"}
@@ -27,8 +26,8 @@ def headline(line: BottomLine) -> str:
     """What came against what was promised, with no full stop."""
     if line.measure == "cost":
         return f"Costs were {_against(line.realised, line.promised)}"
-    realised = _share(line.realised)
-    promised = _share(line.promised)
+    realised = rate(line.realised)
+    promised = rate(line.promised)
     if line.measure == "frequency":
         return f"{capitalised(line.subject)} in {realised} of rows, where the forecast said {promised}"
     if is_certain(line):
@@ -47,8 +46,8 @@ def figures(line: BottomLine, *, after_headline: bool = False) -> str:
             f"Acting on the forecast{how} cost {number(line.realised)} a row, where it promised "
             f"{number(line.promised)}. Over {rows}, that is {total} planned."
         )
-    realised = _share(line.realised)
-    promised = _share(line.promised)
+    realised = rate(line.realised)
+    promised = rate(line.promised)
     if line.measure == "frequency":
         came, expected = (_count((line.weight or 0) * each) for each in (line.realised, line.promised))
         if after_headline:
@@ -98,7 +97,7 @@ def certainty(line: BottomLine) -> str:
     if not (math.isfinite(low) and math.isfinite(high)):
         return "These rows are too few or too alike to tell the figure from chance."
     if line.measure != "cost":
-        least, most = (_share(min(max(line.promised + each, 0.0), 1.0)) for each in (low, high))
+        least, most = (rate(min(max(line.promised + each, 0.0), 1.0)) for each in (low, high))
         return f"With 95% confidence, the true {_NOUNS[line.measure].lower()} is between {least} and {most}."
     if low >= 0:
         span = f"{number(low)} to {number(high)} a row above"
@@ -144,7 +143,7 @@ def _action_words(line: BottomLine) -> tuple[str, str]:
 def _table(line: BottomLine, heading: str, parts: Sequence[Part], note: str) -> Table:
     sign = -1 if line.measure in ("service", "fill_rate") else 1
     what = _NOUNS[line.measure]
-    each_row = number if line.measure == "cost" else _share
+    each_row = number if line.measure == "cost" else rate
     in_all = amount if line.measure in ("cost", "fill_rate") else _count
     rows = []
     for part in parts[:_SHOWN]:
@@ -161,10 +160,6 @@ def _against(realised: float, promised: float) -> str:
         return f"{number(realised / promised, 2)} times what the forecast promised"
     side = "higher" if realised > promised else "lower"
     return f"{percent(abs(realised - promised) / abs(promised))} {side} than the forecast promised"
-
-
-def _share(share: float) -> str:
-    return frequency(share) if share < _RARE else f"{share:.1%}"
 
 
 def _count(value: float, *, signed: bool = False) -> str:

@@ -6,6 +6,7 @@ import unicodedata
 # Controls, surrogates, line breaks, and format marks such as those that reverse the text after them.
 _UNSAFE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 _JOINERS = "\u200c\u200d"  # part of ordinary spelling in Persian, Indic scripts and emoji
+_RARE = 0.001  # below which one decimal would hide a share
 _SUFFIXES = {0: "", 6: "M", 9: "B"}  # by power of ten
 
 
@@ -59,7 +60,14 @@ def percent(share: float) -> str:
 
 def frequency(share: float) -> str:
     """As `percent`, but a rare event keeps two digits however rare it is."""
-    return f"{number(100 * share, 2)}%" if 1e-7 <= share < 0.001 else percent(share)
+    return f"{number(100 * share, 2)}%" if 1e-7 <= share < _RARE else percent(share)
+
+
+def rate(share: float) -> str:
+    """To a tenth of a per cent, and finer near either end, where service levels and rare events lie."""
+    if share < _RARE:
+        return frequency(share)
+    return f"{share:.2%}" if 1 - _RARE < share < 1 else f"{share:.1%}"
 
 
 def chance(p_value: float) -> str:

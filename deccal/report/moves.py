@@ -5,7 +5,7 @@ from typing import Literal
 from attrs import frozen
 
 from deccal.core.errors import counted
-from deccal.report.formats import number, percent, visible
+from deccal.report.formats import frequency, number, visible
 
 SERVICE = 0.9
 """The service level at which orders are told of, where the user's own costs are not known."""
@@ -49,7 +49,7 @@ class Move:
             mean = " on average" if self.rows > 1 else ""
             seen = f"Demand was {least}{number(self.happened)}{mean}, where {number(self.expected)} was expected"
         else:
-            seen = f"It came in {percent(self.happened)} of rows, where {percent(self.expected)} was expected"
+            seen = f"It came in {frequency(self.happened)} of rows, where {frequency(self.expected)} was expected"
         match self.cause:
             case "level":
                 return f"{seen}."

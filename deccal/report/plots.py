@@ -19,7 +19,7 @@ from deccal.core.summary import Summary
 from deccal.report import drawing
 from deccal.report.drawing import BLUE, GREY, INK, LITERAL, RED, SERIES
 from deccal.report.findings import Findings
-from deccal.report.formats import number, percent
+from deccal.report.formats import frequency, number
 from deccal.report.ranking import listed_losses, misled, strongest, worst_parts
 
 __all__ = ["by", "losses", "ratios", "reliability", "rounds", "witness"]
@@ -124,7 +124,7 @@ def witness(report: Findings, ax: Axes, *, before: bool = False) -> Axes:
     _, shown = strongest(_side(report, before))
     story = shown.witness
     bars = ax.barh([0, 1], [story.promised, story.happened], 0.7, color=[GREY, RED if shown.miscalibrated else GREY])
-    ax.bar_label(bars, [percent(story.promised), percent(story.happened)], padding=4, **LITERAL)
+    ax.bar_label(bars, [frequency(story.promised), frequency(story.happened)], padding=4, **LITERAL)
     ax.set(xlim=(0, 1.2 * max(story.promised, story.happened, 0.001)), ylim=(1.5, -0.5))
     drawing.no_frame(ax)
     ax.set_yticks([0, 1], ["forecast said", "happened"])

@@ -9,11 +9,15 @@ from itertools import takewhile
 from typing import Protocol, Self
 
 from deccal.core.errors import InputError, listed, nearest
+from deccal.deciding.breakdown import PARTS
+from deccal.deciding.solver import EXPLANATIONS
 from deccal.tables.periods import periods_hint
 
 _INDEX = re.compile(r"|unnamed:_\d+|__index_level_\d+__")
 # Index columns, tidymodels' predicted label, and what an earlier run added.
-_NOT_FOR_GLOBS = re.compile(rf"{_INDEX.pattern}|\.pred_class|calibrated_.*|expected_loss.*")
+_NOT_FOR_GLOBS = re.compile(rf"{_INDEX.pattern}|\.pred_class|calibrated_.*|expected_loss.*|shadow_price.*")
+# What `decide --explain` adds. Alone, such a name may be the user's own, as `p_short` is for a class called short.
+_EXPLAINED = {*EXPLANATIONS, *PARTS}
 
 
 def fold(name: str) -> str:
@@ -121,10 +125,11 @@ class Names:
         # Hyphens within brackets are ranges, and must not be folded.
         loose = pattern.casefold() if "[" in pattern else fold(pattern)
         wants_results = loose.startswith(("calibrated", "expected_loss"))
+        explained = _EXPLAINED if set(EXPLANATIONS) <= set(self._folded) else ()
         free = [
             column
             for column, name in enumerate(self._folded)
-            if column not in spared and (wants_results or not _NOT_FOR_GLOBS.fullmatch(name))
+            if column not in spared and name not in explained and (wants_results or not _NOT_FOR_GLOBS.fullmatch(name))
         ]
         exact = {column for column in free if fnmatchcase(self.names[column], pattern)}
         # P* takes p7 along with P1 to P6, but not "pressure".

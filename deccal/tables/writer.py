@@ -26,7 +26,7 @@ Extended = tuple[Table, Mapping[str, ArrayLike]]
 
 _FORMULA = r"^(?:\s*[=+@＝＋＠－-]|[\t\r])"
 _SIGNED_NUMBER = r"^ *[+-](?:[0-9.,'’\s]*(?:[eE][+-]?[0-9]+)?%?|(?i:inf|infinity)) *$"
-_PARQUET = (".parquet", ".pq")
+PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 _TABBED = (".tsv", ".tab")
 
 
@@ -34,7 +34,7 @@ def require_table_name(path: PathLike) -> str:
     """The suffix that gives the format of a table to be written."""
     name = Path(path).name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
-    if suffix not in ("", ".csv", ".txt", *_TABBED) and not name.endswith(_PARQUET):
+    if suffix not in ("", ".csv", ".txt", *_TABBED) and not name.endswith(PARQUET_SUFFIXES):
         raise InputError(f"Cannot write {path}: name it .csv, .tsv, .csv.gz, .tsv.gz or .parquet.")
     return suffix
 
@@ -66,7 +66,7 @@ def write_table(path: PathLike, parts: Iterable[Extended]) -> int:
         return rows
     with ExitStack() as stack:
         file = stack.enter_context(replacing(path))
-        if suffix in _PARQUET:
+        if suffix in PARQUET_SUFFIXES:
             return _write_parquet(file, tables, Path(path))
         if name.endswith(".gz"):
             # Without a name or a time in the header, the same table gives the same bytes.
@@ -74,7 +74,7 @@ def write_table(path: PathLike, parts: Iterable[Extended]) -> int:
         return _write_text(file, tables, tabbed=suffix in _TABBED, allow_bom=True)
 
 
-def _extended(table: Table, added: Mapping[str, ArrayLike]) -> Table:
+def require_no_clash(table: Table, added: Iterable[str]) -> None:
     names = Names.of(table)
     clash = [name for name in added if name in names]
     if clash:
@@ -82,6 +82,10 @@ def _extended(table: Table, added: Mapping[str, ArrayLike]) -> Table:
             f"{table.name} already has {listed(clash)}, which the result would add. "
             "Rename or remove those columns first."
         )
+
+
+def _extended(table: Table, added: Mapping[str, ArrayLike]) -> Table:
+    require_no_clash(table, added)
     return table.extend({name: _series(values) for name, values in added.items()})
 
 

@@ -22,6 +22,7 @@ from deccal.protocols import (
     Migrates,
     Narrows,
     Objects,
+    Reweights,
     SeesRows,
     Smooth,
 )
@@ -35,6 +36,7 @@ _OPTIONAL: Mapping[str, Sequence[type]] = {
     "stage": (Marks,),
     "loss_family": (HasRadius, ConvexFamily, Constrained, Narrows),
     "decision_rule": (Smooth,),
+    "patcher": (Reweights,),
     "start": (SeesRows, Blends),
 }
 

@@ -54,6 +54,8 @@ def test_every_command_keeps_the_order(cli, table):
         assert found["calibrated_q0.5"].to_list() == wanted.quantiles(0.5)[:, 0].tolist()
         np.testing.assert_allclose(found["calibrated_p_above_mid"], 1 - wanted.cdf("mid"), atol=1e-5)
     assert cli("predict grades.model later.csv").table.columns[-5:] == [f"calibrated_{each}" for each in COLUMNS]
+    medians = cli("predict grades.model later.csv --levels 0.5").table["calibrated_q0.5"]
+    assert medians.to_list() == wanted.quantiles(0.5)[:, 0].tolist()
     assert "no mean" in cli("predict grades.model later.csv --mean").refusal
     loss = "--loss threshold:at=high,miss=1,false_alarm=1"
     acts = cli(f"decide grades.model later.csv {loss}").table["action"] == "act"

@@ -155,3 +155,14 @@ def test_a_third_partys_start_sees_the_context_and_is_caught_if_it_peeks(rng):
         deccal.Point(np.zeros(400)), rng.normal(10 * (shop == "b")), context={"id": shop}, config=config
     )
     assert model.predict(deccal.Point([0.0, 0.0]), context={"id": ["b", "a"]}).mean() == pytest.approx([10, 0], abs=0.3)
+
+
+def test_a_column_with_too_many_categories_for_effects_is_left_to_the_trees(rng, monkeypatch):
+    monkeypatch.setattr("deccal_builtins.starts.boosted.additive._MOST_EFFECTS", 2)
+    shop = rng.integers(3, size=600)
+    config = {"start": "boosted", "rounds": {"max": 0}}
+    names = np.array(["a", "b", "c"])
+    outcomes = 5.0 * shop + rng.normal(size=600)
+    model = deccal.calibrate(deccal.Point(np.zeros(600)), outcomes, context={"shop": names[shop]}, config=config)
+    means = model.predict(deccal.Point(np.zeros(3)), context={"shop": names}).mean()
+    assert means == pytest.approx([0, 5, 10], abs=0.6)

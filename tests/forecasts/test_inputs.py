@@ -7,6 +7,7 @@ import pytest
 import scipy.stats
 
 import deccal
+from deccal.data.keys import keys_of
 from truth import QUICK, biased_points, overconfident
 
 FEW = {"rounds": {"max": 1}}
@@ -179,3 +180,33 @@ def test_columns_taken_by_position_must_keep_their_order(rng):
     model = deccal.calibrate(deccal.Point(table.a), table.b, context=table.to_numpy(), config=config)
     with pytest.raises(deccal.InputError, match="had 2 columns"):
         model.predict(deccal.Point(table.a), context=np.zeros((200, 3)))
+
+
+@pytest.mark.parametrize("names", [["dog_prob", "cat_prob"], ["Dog", "Cat"], ["p_dog", "p_cat"], ["pdog", "pcat"]])
+def test_columns_that_are_named_after_classes_are_matched_by_name(names):
+    forecast = deccal.Probabilities(pd.DataFrame([[0.9, 0.1]], columns=names), ["cat", "dog"])
+    assert forecast.probabilities().tolist() == [[0.1, 0.9]]
+
+
+def test_a_set_of_classes_is_refused():
+    with pytest.raises(deccal.InputError, match="set has no order"):
+        deccal.Probabilities([[0.9, 0.1]], {"cat", "dog"})
+
+
+def test_moments_that_differ_are_different_keys():
+    night = pd.date_range("2024-10-27", periods=4, freq="h", tz="Europe/Berlin")
+    instants = pd.to_datetime(["2024-01-01 00:00:00.000", "2024-01-01 00:00:00.250"])
+    assert len(set(keys_of(list(night), "id"))) == 4
+    for each in (instants.to_numpy(), list(instants)):
+        assert keys_of(each, "id").tolist() == ["2024-01-01", "2024-01-01T00:00:00.250000"]
+
+
+def test_key_columns_in_a_mapping_must_line_up():
+    forecast = deccal.Point(pd.Series([1.0, 2.0]))
+    shops = pd.Series(["a", "b"], index=[1, 0])
+    with pytest.raises(deccal.InputError, match="indexes"):
+        deccal.calibrate(forecast, [1, 2], series={"shop": shops})
+    with pytest.raises(deccal.InputError, match="indexes"):
+        forecast.decide(deccal.loss("newsvendor", under=4, over=1).subject_to(budget=9, per={"shop": shops}))
+    with pytest.raises(deccal.InputError, match="differ in length"):
+        deccal.calibrate(forecast, [1, 2], series={"shop": ["a", "b"], "item": ["c"]})

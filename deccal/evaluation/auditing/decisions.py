@@ -23,7 +23,7 @@ from deccal.report.findings import ActionFinding, Interval, LossFinding, Service
 _LISTED_ACTIONS = 12
 _BINNING_ROWS = 1000
 _TAIL_SHARE = 0.1  # of a promised loss. If the assumed tails add more, the report says so
-_ROUNDING = 1e-12
+_ROUNDING = 1e-9  # a stock is a sum, so it may fall short by rounding alone
 
 
 @frozen(eq=False)

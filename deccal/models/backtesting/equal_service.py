@@ -13,9 +13,10 @@ from attrs import frozen
 from deccal.core.arrays import Array, State, added, spans
 from deccal.data.batch import Batch
 from deccal.data.rows import BLOCK_ROWS
+from deccal.evaluation.auditing.decisions import suffices
 from deccal.evaluation.evidence.uncertainty import Buckets
 from deccal.models.backtesting.comparing import combination
-from deccal.models.backtesting.service import MODEL, RIVAL, Served, covers
+from deccal.models.backtesting.service import MODEL, RIVAL, Served
 from deccal.report.backtest_findings import EqualService, Target
 from deccal.report.findings import Change
 
@@ -43,7 +44,7 @@ def scaled_sums(units: Batch, served: Served, buckets: Buckets, is_whole: bool) 
             else:
                 columns += [
                     np.ones_like(demand),
-                    *((scaled - demand + 1).clip(0, 1) if is_whole else covers(scaled, demand)),
+                    *((scaled - demand + 1).clip(0, 1) if is_whole else suffices(scaled, demand).astype(np.float64)),
                 ]
         return buckets.cell_sums(units.take(rows), np.hstack(columns), np.zeros(len(demand), np.intp), 1, _NAME)
 

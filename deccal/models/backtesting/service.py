@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from deccal.core.arrays import Array, State
 from deccal.deciding.losses import Loss, as_amounts
 from deccal.deciding.plan import stocked
+from deccal.evaluation.auditing.decisions import suffices
 from deccal.evaluation.evidence.uncertainty import estimates
 from deccal.models.backtesting.comparing import combination
 from deccal.report.backtest_findings import Measure, Service, Target
@@ -22,7 +23,6 @@ MEASURES: Mapping[str, Measure] = {"service": "service_level", "fill_rate": "fil
 SERVED = "served"
 """The name of `Served.figures` in buckets."""
 
-_ROUNDING = 1e-9
 _NORMAL_QUANTILE = 1.96
 # The columns of `Served.figures`. A measure is the ratio of two sums: what was served, over its base.
 _NEGATIVE = 0
@@ -60,13 +60,8 @@ class Served:
             wanted * self.asked.get("fill_rate", 0),
         ]
         for order, stock in zip(self.orders, self.stocks, strict=True):
-            columns += [covers(stock, self.demand), stock.clip(0, wanted), order, stock]
+            columns += [suffices(stock, self.demand), stock.clip(0, wanted), order, stock]
         return np.column_stack(np.broadcast_arrays(*columns))
-
-
-def covers(stock: Array, demand: Array) -> Array:
-    """1 where the stock suffices, and else 0. A stock is a sum, so it may fall short by rounding alone."""
-    return (demand - stock <= _ROUNDING * np.abs(demand)).astype(np.float64)
 
 
 def asked_by(loss: Loss) -> dict[Measure, Array]:

@@ -10,6 +10,7 @@ from attrs import asdict, evolve, field, frozen
 from deccal.core.errors import ROWS, TOTAL, DeccalWarning, InputError, counted
 from deccal.core.files import PathLike
 from deccal.core.gathering import Tally, handling
+from deccal.core.inputs import is_missing
 from deccal.data.batch import Batch, in_memory
 from deccal.data.rows import InMemory, Rows
 from deccal.report.backtest_findings import RowResults
@@ -168,8 +169,8 @@ class _StreamedForecasts:
         rows = 0
         filled = 0
         for table, results in parts:
-            *_, last = results.values()  # always numbers, unlike an action
-            empty = int(np.isnan(np.asarray(last, np.float64)).sum())
+            *_, last = map(np.asarray, results.values())  # numbers, or the quantiles of ordered classes
+            empty = int(np.isnan(last).sum()) if last.dtype.kind == "f" else sum(map(is_missing, last.tolist()))
             if empty:
                 self.tally.add(DeccalWarning(_EMPTY, code="empty-results", count=empty, total=len(table)))
             rows += len(table)

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import evolve, frozen
 
-from deccal.protocols import Array, Atoms, Indices, Parts, State, Trait, at_most, softmax
+from deccal.protocols import Array, Atoms, Indices, Parts, State, Trait, at_most, effective_weights, softmax
 from deccal_builtins.starts import logits
 from deccal_builtins.starts.smooth import polynomials
 from deccal_builtins.starts.states import nested, part
@@ -47,7 +47,7 @@ class Ordinal:
         some = at_most(max(_FEWEST_ROWS, _CELLS // forecast.weights.shape[1]), len(weights))
         given = forecast.weights[some].clip(min=0)
         labels = outcomes[some, 0].astype(np.intp)
-        weights = weights[some] * weights[some].sum() / (weights[some] @ weights[some])  # the effective rows in all
+        weights = effective_weights(weights[some])
         state = nested("rough", logits.fit(given, labels, weights, np.inf))
         rough = _rough(state, given)
         moments = _moments(given, rough)

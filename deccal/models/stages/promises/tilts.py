@@ -8,7 +8,7 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from deccal.assembly.assemble import Assembly
-from deccal.core.arrays import Array, Selection, at_most
+from deccal.core.arrays import Array, at_most
 from deccal.core.atoms import Atoms
 from deccal.core.support import Support
 from deccal.engine.rounds import Embedded, Round
@@ -76,9 +76,6 @@ class View:
     def errors(self) -> Array:
         """The outcomes' coordinates: (n, m)."""
         return self.rows.outcomes[:, : len(self.reading.scale)]
-
-    def take(self, rows: Selection) -> Self:
-        return evolve(self, forecast=self.forecast.take(rows), rows=self.rows.take(rows))
 
 
 @frozen(eq=False)

@@ -88,7 +88,7 @@ def fit(problem: Problem, columns: Columns, start: Array, rate: float, most: int
     # Coarse columns go first, so that a fine one is shrunk towards them.
     for place, codes in sorted(enumerate(columns.categories), key=lambda each: each[1].max()):
         effects = additive.fit_effects(problem, codes, margins)
-        margins += effects[:, codes]
+        margins += np.array([additive.effects_at(each, codes) for each in effects])
         slots = codes.max() + 2  # the last is for the code -1
         state[f"effects {place}"] = effects
         state[f"counts {place}"] = np.bincount(codes % slots, minlength=slots)[:, None].astype(np.float64)
