@@ -104,7 +104,8 @@ def cells_of(array: pa.Array, metadata: dict[bytes, bytes] | None = None) -> pl.
         array = array.cast(pa.string())
     elif pa.types.is_timestamp(kind) and re.fullmatch(r"[+-]\d\d:?(?!00)\d\d", kind.tz or ""):
         array = array.cast(pa.timestamp(kind.unit, "UTC"))
-    cells = pl.Series(pl.from_arrow(array))
+    # As a table, since Polars 1.34 to 1.41 corrupt a bare array of lists of text.
+    cells = pl.DataFrame(pa.table([array], ["cells"])).to_series().alias("")
     frequency = re.search(rb'"freq": "\d*(.*?)"', (metadata or {}).get(_EXTENSION_METADATA, b""))
     return _starts(cells, frequency[1].decode()) if frequency else cells
 
